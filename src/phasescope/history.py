@@ -1,0 +1,71 @@
+"""A training history: the one form in which run folders and users' files reach the analysis."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from phasescope.arrays import Floats
+from phasescope.probe import Probe
+
+
+class Snapshots(Protocol):
+    """N×d arrays in time order: a T×N×d array, a list, or something that loads them on demand."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Floats: ...
+    def __iter__(self) -> Iterator[Floats]: ...
+
+
+@dataclass(frozen=True)
+class LazySnapshots:
+    """Snapshots that `load` fetches one at a time, so that together they may exceed memory."""
+
+    count: int
+    load: Callable[[int], Floats]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int, /) -> Floats:
+        return self.load(range(self.count)[index])
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.load, range(self.count))
+
+
+class Curve(NamedTuple):
+    """One quantity over time. Steps increase strictly."""
+
+    steps: Floats
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Everything recorded about one training run. A log of curves alone has no snapshots.
+
+    Attributes:
+        name: What to call the run.
+        unit: What a step is: "epoch", "step", or "snapshot" where the source has no steps.
+        steps: The time of each snapshot, strictly increasing.
+        snapshots: Finite embeddings of the probe.
+        probe: What is known about the rows.
+        scalars: Logged curves by name. The training loss is "loss".
+        paired: Whether row i is the same example in every snapshot.
+        rate_changes: Steps at which the learning rate is known to have jumped.
+        weight_steps: Steps whose weights were kept.
+        notes: Sentences on how the source was understood.
+    """
+
+    name: str
+    unit: str = "step"
+    steps: Floats = field(default_factory=lambda: np.empty(0))
+    snapshots: Snapshots = ()
+    probe: Probe = field(default_factory=Probe)
+    scalars: Mapping[str, Curve] = field(default_factory=dict)
+    paired: bool = True
+    rate_changes: tuple[float, ...] = ()
+    weight_steps: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
