@@ -1,0 +1,33 @@
+"""The papers' claims as experiments: each runs the real code and is judged by a stated rule.
+
+Every area (`linear`, `physics`, `vision`, `risk`) is a package that exports `EXPERIMENTS`.
+"""
+
+from phasescope.experiments.catalogue import AREAS, find_experiments
+from phasescope.experiments.context import SCALES, Context, MissingData, Scale
+from phasescope.experiments.experiment import Claim, Experiment, Finding, Paper, Size, Verdict
+from phasescope.experiments.results import Outcome, run_experiment, saved_outcome
+from phasescope.experiments.storage import Data, load_data
+from phasescope.experiments.style import COLOURS, GREY
+
+__all__ = [
+    "AREAS",
+    "COLOURS",
+    "GREY",
+    "SCALES",
+    "Claim",
+    "Context",
+    "Data",
+    "Experiment",
+    "Finding",
+    "MissingData",
+    "Outcome",
+    "Paper",
+    "Scale",
+    "Size",
+    "Verdict",
+    "find_experiments",
+    "load_data",
+    "run_experiment",
+    "saved_outcome",
+]

@@ -1,0 +1,93 @@
+"""What an experiment is: a measurement, figures of it, and claims that are judged on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, NamedTuple
+
+from phasescope.experiments.context import SCALES, Context, Scale
+from phasescope.experiments.storage import Data
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Paper(StrEnum):
+    """Where a claim comes from."""
+
+    TRANSITIONS = "Phase Transitions in Contrastive Learning"
+    GENERALIZATION = "Generalization Analysis for Supervised Contrastive Representation Learning"
+    NEITHER = "Questions that the papers leave open"
+
+
+class Verdict(StrEnum):
+    """What a measurement says of a claim."""
+
+    HOLDS = "holds"
+    DIFFERS = "differs"
+    NOT_RUN = "not run at this scale"
+
+
+class Finding(NamedTuple):
+    """The result of a rule: whether it was met (None: cannot tell), and the figures, in words."""
+
+    holds: bool | None
+    measured: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One statement and the rule that decides it, written down before anything is measured.
+
+    Attributes:
+        source: Where the paper makes it: "Figure 6", "Figures 4, 5", "Theorem 5.1", "Section 3.4".
+        statement: What is claimed, in one sentence.
+        rule: What the measurement must show for the claim to hold, with its thresholds.
+        judge: The rule as code.
+        needs: The smallest scale that is large enough for a verdict.
+    """
+
+    source: str
+    statement: str
+    rule: str
+    judge: Callable[[Data], Finding]
+    needs: Scale = "standard"
+
+    def decide(self, data: Data, scale: Scale) -> tuple[Verdict, str]:
+        """The verdict and the measured figures, which a scale too small to judge still gives."""
+        holds, measured = self.judge(data)
+        if holds is None or SCALES.index(scale) < SCALES.index(self.needs):
+            return Verdict.NOT_RUN, measured
+        return (Verdict.HOLDS if holds else Verdict.DIFFERS), measured
+
+
+class Size(NamedTuple):
+    """An experiment at one scale: its rough time on one core, and what is run, in words."""
+
+    seconds: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Only `measure` costs time. Figures and verdicts are made from the data that it saved.
+
+    Attributes:
+        name: Its area, a hyphen and a word or two: "linear-plateaus".
+        title: One line for the list.
+        paper: Where its claims come from.
+        sizes: One for each scale. Saved data are reused while the description stays the same.
+        measure: Runs the real code.
+        figures: By file name, a function that draws the data on an empty, styled figure.
+        claims: What the data decide.
+        data_set: The data that it reads from `--data`, if any.
+    """
+
+    name: str
+    title: str
+    paper: Paper
+    sizes: Mapping[Scale, Size]
+    measure: Callable[[Context], Data]
+    figures: Mapping[str, Callable[[Data, "Figure"], None]]
+    claims: tuple[Claim, ...]
+    data_set: str | None = None

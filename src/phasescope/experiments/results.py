@@ -1,0 +1,135 @@
+"""A folder of results: measure what is missing, then draw and judge what is there.
+
+results.json                      marks the folder as ours
+report.html, claims.md            the scorecard
+runs/                             training runs, named by a hash of their configuration
+SCALE/shared/                     sweeps and partial measurements
+SCALE/NAME/                       data.npz, verdicts.json, and each figure as PNG and PDF
+"""
+
+import json
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from phasescope.atomic import write_atomically
+from phasescope.errors import InputError
+from phasescope.experiments.context import SCALES, Context, Scale
+from phasescope.experiments.experiment import Claim, Experiment, Verdict
+from phasescope.experiments.storage import Data, load_data, save_data
+from phasescope.experiments.style import save_figure
+
+_MARKER = "results.json"
+_DATA = "data.npz"
+
+
+class Judgement(NamedTuple):
+    """A claim, its verdict, and the figures behind that."""
+
+    claim: Claim
+    verdict: Verdict
+    measured: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an experiment showed at one scale. One that was not measured has no folder."""
+
+    experiment: Experiment
+    scale: Scale
+    judgements: tuple[Judgement, ...]
+    folder: Path | None = None
+    seconds: float | None = None
+
+    @classmethod
+    def unmeasured(cls, experiment: Experiment, scale: Scale, reason: str) -> "Outcome":
+        """No verdict on any claim, and why."""
+        judgements = (Judgement(claim, Verdict.NOT_RUN, reason) for claim in experiment.claims)
+        return cls(experiment, scale, tuple(judgements))
+
+    @property
+    def command(self) -> str:
+        """The command line that gives this outcome."""
+        scale = "" if self.scale == "standard" else f" --scale {self.scale}"
+        data = " --data DIR" if self.experiment.data_set else ""
+        return f"phasescope reproduce {self.experiment.name}{scale}{data}"
+
+    @property
+    def figures(self) -> list[Path]:
+        """The PNG files. Each has a PDF beside it."""
+        if self.folder is None:
+            return []
+        return [self.folder / f"{name}.png" for name in self.experiment.figures]
+
+    def to_json(self) -> dict[str, Any]:
+        """The outcome as plain values."""
+        return {
+            "name": self.experiment.name,
+            "scale": self.scale,
+            "size": self.experiment.sizes[self.scale].description,
+            "seconds": self.seconds,
+            "figures": [str(path) for path in self.figures],
+            "claims": [
+                {
+                    "source": claim.source,
+                    "statement": claim.statement,
+                    "rule": claim.rule,
+                    "measured": measured,
+                    "verdict": verdict.value,
+                }
+                for claim, verdict, measured in self.judgements
+            ],
+        }
+
+
+def prepare_folder(out: Path) -> None:
+    """Make `out` a folder of results, unless it holds something else."""
+    if (out / _MARKER).exists():
+        return
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
+        raise InputError(f"{out} holds other work; give an empty or new folder as --out")
+    write_atomically(out / _MARKER, json.dumps({"format": 1}))
+
+
+def run_experiment(experiment: Experiment, context: Context, *, again: bool = False) -> Outcome:
+    """Measure, unless that was done before, and write the figures and the verdicts.
+
+    With `again` the measurement is repeated, though it still reuses finished runs and parts.
+    """
+    prepare_folder(context.out)
+    folder = context.out / context.scale / experiment.name
+    saved = None if again else _saved(experiment, context.scale, folder)
+    if saved is None:
+        began = time.monotonic()
+        data = experiment.measure(context)
+        size = experiment.sizes[context.scale].description
+        save_data(folder / _DATA, {"size": size, "seconds": time.monotonic() - began, "of": data})
+        saved = load_data(folder / _DATA)
+    for name, draw in experiment.figures.items():
+        save_figure(folder / name, partial(draw, saved["of"]))
+    outcome = _judge(experiment, context.scale, folder, saved)
+    write_atomically(folder / "verdicts.json", json.dumps(outcome.to_json(), indent=2))
+    return outcome
+
+
+def saved_outcome(experiment: Experiment, out: Path) -> Outcome | None:
+    """The outcome at the largest scale at which `out` holds a measurement."""
+    for scale in reversed(SCALES):
+        folder = out / scale / experiment.name
+        if (saved := _saved(experiment, scale, folder)) is not None:
+            return _judge(experiment, scale, folder, saved)
+    return None
+
+
+def _saved(experiment: Experiment, scale: Scale, folder: Path) -> Data | None:
+    if not (folder / _DATA).exists():
+        return None
+    saved = load_data(folder / _DATA)
+    return saved if saved["size"] == experiment.sizes[scale].description else None
+
+
+def _judge(experiment: Experiment, scale: Scale, folder: Path, saved: Data) -> Outcome:
+    judgements = (Judgement(each, *each.decide(saved["of"], scale)) for each in experiment.claims)
+    return Outcome(experiment, scale, tuple(judgements), folder, saved["seconds"])
