@@ -1,0 +1,72 @@
+"""Nearest neighbours, and what they tell of dimension, classes and change."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Floats, Ints
+
+# Queries at a time: their distances to a few thousand rows then stay in the cache.
+_BLOCK = 128
+
+
+class Neighbours(NamedTuple):
+    """For each of Q queries, its k nearest rows and their distances, nearest first (Q×k each)."""
+
+    rows: Ints
+    distances: Floats
+
+
+def nearest(z: Floats, queries: Ints, k: int, groups: Ints | None = None) -> Neighbours:
+    """Find the k Euclidean neighbours of the rows `queries` among N×d points.
+
+    A row is never its own neighbour, nor that of another row of its group.
+    """
+    centred = z - z.mean(axis=0, dtype=np.float64)
+    points = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
+    # One product then gives ‖y‖²/2 − x·y, which orders the rows y as their distance from x does.
+    targets = np.vstack([-points.T, np.einsum("nd,nd->n", points, points) / 2])
+    sources = np.column_stack([points[queries], np.ones(len(queries), dtype=np.float32)])
+    owners = (np.arange(len(z)) if groups is None else groups).astype(np.int32)
+    rows = np.empty((len(queries), k), dtype=np.intp)
+    for start in range(0, len(queries), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        order = sources[block] @ targets
+        order[owners[queries[block], None] == owners] = np.inf
+        rows[block] = _smallest(order, k)
+    offsets = z[rows] - z[queries, None]
+    distances = np.sqrt(np.einsum("qkd,qkd->qk", offsets, offsets, dtype=np.float64))
+    ranks = np.argsort(distances, axis=1, kind="stable")
+    return Neighbours(np.take_along_axis(rows, ranks, 1), np.take_along_axis(distances, ranks, 1))
+
+
+def _smallest(values: Floats, k: int) -> Ints:
+    """The columns of each row's k smallest values. For small k, this beats a partition."""
+    every_row = np.arange(len(values))
+    columns = np.empty((len(values), k), dtype=np.intp)
+    for rank in range(k):
+        columns[:, rank] = values.argmin(axis=1)
+        values[every_row, columns[:, rank]] = np.inf
+    return columns
+
+
+def intrinsic_dimension(distances: Floats) -> float:
+    """Levina and Bickel's estimate from Q×k sorted distances: 1 / mean log(r_k / r_j), j < k.
+
+    Queries that have a duplicate are left out; with no other, the answer is NaN.
+    """
+    distinct = distances[distances[:, 0] > 0]
+    growth = np.log(distinct[:, -1:] / distinct[:, :-1])
+    return float(1 / growth.mean()) if growth.any() else np.nan
+
+
+def knn_accuracy(neighbour_codes: Ints, true_codes: Ints) -> float:
+    """The share of Q queries whose Q×k neighbours vote for their class. Ties go to the nearest."""
+    votes = np.sum(neighbour_codes[:, :, None] == neighbour_codes[:, None, :], axis=2)
+    elected = neighbour_codes[np.arange(len(votes)), votes.argmax(axis=1)]
+    return float(np.mean(elected == true_codes))
+
+
+def neighbour_overlap(first: Ints, second: Ints) -> float:
+    """The share of neighbours that two Q×k lists, for the same queries, have in common."""
+    return float(np.sum(first[:, :, None] == second[:, None, :]) / first.size)
