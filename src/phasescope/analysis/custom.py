@@ -1,0 +1,53 @@
+"""Users' own metrics: functions of a snapshot, and of its probe if they ask for it."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from phasescope.arrays import Floats, to_numpy
+from phasescope.errors import InputError
+from phasescope.probe import Probe
+
+Metric = Callable[..., Any]
+Metrics = Metric | Iterable[Metric] | Mapping[str, Metric]
+
+
+def named_metrics(metrics: Metrics | None) -> dict[str, Metric]:
+    """Name one function, a list of them, or a mapping from names to them."""
+    if metrics is None:
+        return {}
+    if isinstance(metrics, Mapping):
+        named = {str(name): metric for name, metric in metrics.items()}
+    else:
+        named = {}
+        many = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+        for metric in metrics if many else [metrics]:  # type: ignore[union-attr]
+            name = getattr(metric, "__name__", type(metric).__name__).strip("<>")
+            named[f"{name} {len(named) + 1}" if name in named else name] = metric
+    for metric in named.values():
+        if not callable(metric):
+            raise InputError(
+                f"the metric {metric!r} is not a function; pass f(z) or f(z, probe) that returns "
+                "a number (the built-in metrics need not be named)"
+            )
+    return named
+
+
+def apply_metric(name: str, metric: Metric, z: Floats, probe: Probe) -> float:
+    """Call a user's metric on a copy of the snapshot, so that it cannot change the others."""
+    returned = metric(z.copy(), probe) if _needs_probe(metric) else metric(z.copy())
+    value = to_numpy(returned, f"the values of the metric {name!r}")
+    if value.size != 1 or value.dtype.kind not in "fiub":
+        what = repr(returned) if value.size == 1 else f"an array of shape {value.shape}"
+        raise InputError(f"the metric {name!r} returned {what}; it must return one real number")
+    return float(value.item())
+
+
+def _needs_probe(metric: Metric) -> bool:
+    try:
+        inspect.signature(metric).bind(None)
+    except TypeError:
+        return True
+    except ValueError:  # Some functions written in C have no signature.
+        pass
+    return False
