@@ -1,0 +1,69 @@
+"""The frame of every HTML page: one file that holds its own styles, scripts and data."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from phasescope import __version__
+
+
+def render_page(
+    title: str,
+    body: str,
+    *,
+    styles: Sequence[str] = (),
+    scripts: Sequence[str] = (),
+    data: Any = None,
+    plotly: bool = False,
+) -> str:
+    """A whole page that works offline, and whose content policy forbids any request.
+
+    Args:
+        title: Plain text.
+        body: HTML in which users' text is already escaped. `assets/styles/page.css` styles it.
+        styles: More CSS.
+        scripts: JavaScript, run in order once the body exists.
+        data: JSON values, which the scripts see as the constant `DATA`.
+        plotly: Whether the scripts need `Plotly`, which adds about 5 MB.
+    """
+    library = [_plotly_script()] if plotly else []
+    return render_template(
+        "page.html",
+        title=title,
+        version=__version__,
+        body=Markup(body),
+        styles=[Markup(style) for style in (asset("styles/page.css"), *styles)],
+        scripts=[Markup(script) for script in (*library, *scripts)],
+        data=data,
+    )
+
+
+def render_template(name: str, /, **values: Any) -> str:
+    """Fill a file of `templates/`, escaping every value."""
+    return _templates().get_template(name).render(values)
+
+
+def asset(name: str) -> str:
+    """The text of a file under `assets/`."""
+    return files("phasescope.report").joinpath("assets", name).read_text(encoding="utf-8")
+
+
+def _plotly_script() -> str:
+    return files("plotly").joinpath("package_data", "plotly.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("phasescope.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
