@@ -1,0 +1,43 @@
+"""Contrastive learning of a linear encoder z = Wᵀx, where all is known in closed form.
+
+Inputs are x ~ N(0, I) in n dimensions, and the positive of x is x + d with E[ddᵀ] = C, the
+"covariance". Time follows the gradient flow dW/dt = −β∇ℓ. Norms of matrices are Frobenius norms.
+"""
+
+from phasescope.linear.cosines import cosine, cosine_curve
+from phasescope.linear.covariance import factor
+from phasescope.linear.flows import (
+    flow_direction,
+    loss_curve,
+    many_negatives_flow,
+    one_negative_flow,
+)
+from phasescope.linear.losses import (
+    many_negatives_gradient,
+    many_negatives_loss,
+    one_negative_gradient,
+    one_negative_loss,
+)
+from phasescope.linear.phases import Crossover, Plateau, crossovers, design_weights, plateaus
+from phasescope.linear.supervised import supervised_cosine_curve, supervised_flow
+
+__all__ = [
+    "Crossover",
+    "Plateau",
+    "cosine",
+    "cosine_curve",
+    "crossovers",
+    "design_weights",
+    "factor",
+    "flow_direction",
+    "loss_curve",
+    "many_negatives_flow",
+    "many_negatives_gradient",
+    "many_negatives_loss",
+    "one_negative_flow",
+    "one_negative_gradient",
+    "one_negative_loss",
+    "plateaus",
+    "supervised_cosine_curve",
+    "supervised_flow",
+]
