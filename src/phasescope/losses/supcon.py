@@ -55,7 +55,9 @@ class SupCon(nn.Module):
 class _NearestClassmates:
     """Finds positives among an anchor's own class only, so other columns are never ranked."""
 
-    def __init__(self, codes: Tensor, alpha: float, draws: Tensor | None, dtype: torch.dtype):
+    def __init__(
+        self, codes: Tensor, alpha: float, draws: Tensor | None, dtype: torch.dtype
+    ) -> None:
         _, classes, sizes = codes.unique(return_inverse=True, return_counts=True)
         self.largest_class = int(sizes.max())
         self.index = torch.arange(len(codes), device=codes.device)
