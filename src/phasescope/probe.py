@@ -69,7 +69,9 @@ class Probe:
         latents: True quantities by name, one value a row.
         angles: The names of the latents that are angles in radians.
         order_parameter: The latent whose linear R² marks the phase, and the level it must pass.
-        outline: Rows that trace one path, in order, for the report to draw.
+        phase_names: What a phase is called while that R² is low, and once it is high.
+        meanings: Plain words for latents with short names.
+        outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
     """
 
@@ -79,6 +81,8 @@ class Probe:
     latents: Mapping[str, Floats] = field(default_factory=dict)
     angles: tuple[str, ...] = ()
     order_parameter: tuple[str, float] | None = None
+    phase_names: tuple[str, str] | None = None
+    meanings: Mapping[str, str] = field(default_factory=dict)
     outline: Ints | None = None
     thumbnails: NDArray[np.uint8] | None = None
 
