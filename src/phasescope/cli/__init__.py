@@ -1,0 +1,60 @@
+"""The `phasescope` command. Each subcommand is a function in the module of its name.
+
+Only the chosen one is imported, which keeps `--help` instant.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from phasescope import __version__
+from phasescope.errors import InputError, PhasescopeError
+
+COMMANDS = {
+    "demo": "Train a small model, find its phase transition and show it.",
+    "train": "Train a preset or a TOML config, and report on the run.",
+    "analyze": "Find the transitions in saved embeddings or logged curves.",
+    "embed": "Apply a trained run to new data.",
+    "risk": "Measure the contrastive risk of held-out embeddings, with an error bar.",
+    "sweep": "Time the transition over many seeds and settings.",
+    "reproduce": "Test the papers' claims.",
+}
+
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        return _run(name, rest)
+    except (PhasescopeError, OSError) as error:
+        print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        return FAILED if isinstance(error, RuntimeError) else BAD_INPUT
+    except KeyboardInterrupt as interrupt:
+        print("interrupted", *getattr(interrupt, "__notes__", ()), sep=": ", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    if name in ("-h", "--help"):
+        print(_help())
+    elif name == "--version":
+        print(f"phasescope {__version__}")
+    elif name in COMMANDS:
+        from phasescope.cli.parsing import call
+
+        return call(getattr(import_module(f"{__name__}.{name}"), name), arguments) or DONE
+    else:
+        raise InputError(f"there is no command {name!r}; choose from {', '.join(COMMANDS)}")
+    return DONE
+
+
+def _help() -> str:
+    commands = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: phasescope COMMAND [OPTIONS]\n\n"
+        "See how a contrastive model really learns.\n\n"
+        f"commands:\n{commands}\n\n"
+        "Start with `phasescope demo`. `phasescope COMMAND --help` lists a command's options."
+    )

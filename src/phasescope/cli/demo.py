@@ -1,0 +1,23 @@
+"""`phasescope demo`."""
+
+from pathlib import Path
+
+from phasescope.cli.output import unused_folder
+from phasescope.cli.training_run import train_and_report
+from phasescope.config import load_config
+
+
+def demo(
+    seed: int = 0, out: Path | None = None, overwrite: bool = False, json: bool = False
+) -> None:
+    """Train a small network on Kepler orbits, find its phase transition and show it.
+
+    Args:
+        seed: Decides the orbits, the first weights and the batches.
+        out: The folder for the run and its report. By default, a new one under runs/.
+        overwrite: Replace the run that the folder holds.
+        json: Print one JSON document instead of words.
+    """
+    config = load_config("kepler", {"seed": seed})
+    out = out or unused_folder(Path("runs/demo"))
+    train_and_report(config, out, overwrite=overwrite, json=json)

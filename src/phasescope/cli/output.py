@@ -1,0 +1,78 @@
+"""The terminal: results on standard output, and everything else on standard error."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+# Markup is off, so that brackets in users' names stay text. Style with rich.text.Text.
+stdout = Console(markup=False, highlight=False, emoji=False)
+stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+Advance = Callable[[float, float, str], None]
+
+
+def print_json(document: Mapping[str, Any]) -> None:
+    """Print strict JSON: NumPy values become plain ones, and what is not finite becomes null."""
+    print(json.dumps(_plain(document), indent=2, allow_nan=False))
+
+
+def note(message: str) -> None:
+    """Tell the user something that is no part of the result."""
+    stderr.print(message, style="dim", soft_wrap=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Advance]:
+    """Yield `advance(done, total, status)`. A log gets a line at each tenth instead of a bar."""
+    if not stderr.is_terminal:
+        yield _progress_lines(title)
+        return
+    columns = (
+        TextColumn("{task.description}", style="bold", markup=False),
+        BarColumn(bar_width=20),
+        TaskProgressColumn(),
+        TimeRemainingColumn(compact=True, elapsed_when_finished=True),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    with Progress(*columns, console=stderr, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None, status="")
+        yield lambda done, total, status: bar.update(
+            task, completed=done, total=total, status=status
+        )
+
+
+def unused_folder(stem: Path) -> Path:
+    """`stem`, or the first of `stem-2`, `stem-3`, … that does not exist."""
+    numbered = (stem.with_name(f"{stem.name}-{number}") for number in count(2))
+    return next(path for path in numbered if not path.exists()) if stem.exists() else stem
+
+
+def _progress_lines(title: str) -> Advance:
+    shown = 0
+
+    def advance(done: float, total: float, status: str) -> None:
+        nonlocal shown
+        if total and (tenths := int(10 * done / total)) > shown:
+            shown = tenths
+            note(f"{title} {done / total:4.0%}  {status}".rstrip())
+
+    return advance
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value

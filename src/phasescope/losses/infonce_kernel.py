@@ -1,0 +1,122 @@
+"""InfoNCE and both its gradients in one pass on the CPU, for narrow float32 embeddings.
+
+Embeddings are stored d×n, so that every inner loop runs over one contiguous row and vectorises.
+Only one anchor's distances exist at a time, and they stay in the first-level cache.
+"""
+
+import numpy as np
+from numba import njit
+
+from phasescope.arrays import Floats, Ints
+
+# Wider embeddings are faster through matrix products.
+MAX_WIDTH = 16
+NO_GROUPS = np.empty(0, dtype=np.int64)
+
+# Sums may be reordered, but NaN and infinity keep their meaning, so that divergence shows.
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "cache": True}
+
+f32 = np.float32
+_MASKED = f32(3e38)
+# A term of 2⁻⁶⁰ adds nothing to a sum that holds a 1, and smaller ones turn into slow denormals.
+_LEAST_EXPONENT = f32(-60)
+_LOG2_E = 1.4426950408889634
+
+
+def info_nce_with_gradients(
+    anchors: Floats,
+    positives: Floats,
+    temperature: float,
+    *,
+    euclidean: bool,
+    symmetric: bool,
+    groups: Ints = NO_GROUPS,
+) -> tuple[float, Floats, Floats]:
+    """The mean loss and its gradients for two contiguous d×n float32 arrays.
+
+    The distance is Euclidean, or else 1 − a·b for columns no longer than 1.
+    """
+    d_anchors, d_positives = np.zeros_like(anchors), np.zeros_like(positives)
+    shared = (groups, temperature, euclidean, 0.5 if symmetric else 1.0)
+    loss = _one_way(anchors, positives, d_anchors, d_positives, *shared)
+    if symmetric:
+        loss += _one_way(positives, anchors, d_positives, d_anchors, *shared)
+    return loss, d_anchors, d_positives
+
+
+@njit(inline="always", **_OPTIONS)
+def _exp2(x: np.float32) -> np.float32:
+    """2ˣ for −126 < x ≤ 0, to float32 precision. Unlike the library call, it vectorises."""
+    whole = np.floor(x + f32(0.5))
+    y = (x - whole) * f32(1 / _LOG2_E)
+    series = f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720))
+    series = f32(1) + y * (f32(1) + y * (f32(1 / 2) + y * (f32(1 / 6) + y * series)))
+    return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@njit(**_OPTIONS)
+def _one_way(
+    a: Floats,
+    b: Floats,
+    d_a: Floats,
+    d_b: Floats,
+    groups: Ints,
+    temperature: float,
+    euclidean: bool,
+    weight: float,
+) -> float:
+    """Return `weight` times the mean loss of anchors `a`, and add its gradients to d_a and d_b."""
+    width, n = a.shape
+    distance, pull = np.empty(n, np.float32), np.empty(n, np.float32)
+    # Non-negative floats order as their bits do, and only an integer minimum vectorises.
+    distance_bits = distance.view(np.int32)
+    sharpness, scale = f32(_LOG2_E / temperature), f32(weight / (n * temperature))
+    loss = 0.0
+    for i in range(n):
+        for j in range(n):
+            distance[j] = 0 if euclidean else 2  # 2 − a·b stays positive despite rounding.
+        for k in range(width):
+            own = a[k, i]
+            if euclidean:
+                for j in range(n):
+                    distance[j] += (own - b[k, j]) * (own - b[k, j])
+            else:
+                for j in range(n):
+                    distance[j] -= own * b[k, j]
+        if euclidean:
+            for j in range(n):
+                distance[j] = np.sqrt(distance[j])
+        positive = distance[i]
+        for j in range(len(groups)):
+            distance[j] = _MASKED if groups[j] == groups[i] else distance[j]
+        distance[i] = positive
+
+        least_bits = distance_bits[i]
+        for j in range(n):
+            least_bits = min(least_bits, distance_bits[j])
+        least, total = np.int32(least_bits).view(np.float32), f32(0)
+        for j in range(n):
+            exponent = (least - distance[j]) * sharpness
+            pull[j] = _exp2(exponent) if exponent > _LEAST_EXPONENT else f32(0)
+            total += pull[j]
+        loss += (positive - least) / temperature + np.log(total)
+
+        # ∂loss/∂distance is (1 for the positive − softmax)/τ; `pull` holds its negative.
+        pull[i] -= total
+        factor = scale / total
+        if euclidean:
+            for j in range(n):
+                pull[j] = factor * pull[j] / distance[j] if distance[j] > 0 else f32(0)
+        for k in range(width):
+            own, gradient = a[k, i], f32(0)
+            if euclidean:
+                for j in range(n):
+                    term = pull[j] * (own - b[k, j])
+                    gradient -= term
+                    d_b[k, j] += term
+            else:
+                for j in range(n):
+                    gradient += factor * pull[j] * b[k, j]
+                    d_b[k, j] += factor * pull[j] * own
+            d_a[k, i] += gradient
+    return weight * loss / n

@@ -1,0 +1,79 @@
+"""Starting or resuming a run. Everything is checked before anything on disk changes."""
+
+import math
+from pathlib import Path
+
+from phasescope.config import Config, load_config
+from phasescope.runs import Recorder, Run, claim, is_run_folder
+from phasescope.runs.folder import RunFolder
+from phasescope.training.assemble import build_method, build_task
+from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.devices import hardware
+from phasescope.training.loop import Loop, OnProgress, Until
+from phasescope.training.parts import Task
+from phasescope.training.schedule import Schedule, default_snapshot_spacing
+from phasescope.training.steppers import build_stepper
+from phasescope.training.stored import check_same_data, resumable_config, store
+
+
+def train(
+    config: Config | str | Path,
+    out: str | Path,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    task: Task | None = None,
+    until: Until | None = None,
+    on_progress: OnProgress | None = None,
+) -> Run:
+    """Train, recording to the folder `out`.
+
+    Args:
+        config: Settings, or the name of a preset or TOML file.
+        out: A new or empty folder.
+        resume: Go on from the checkpoint in `out`, or from the start if it has none.
+        overwrite: Replace the run in `out`.
+        task: Data to use in place of that which `config.data` describes.
+        until: Called with the epoch and embeddings of each snapshot. True ends the run there.
+        on_progress: Called after each step.
+    """
+    config = config if isinstance(config, Config) else load_config(config)
+    folder = RunFolder(Path(out))
+    if claim.is_writer():
+        claim.check_free(folder, may_hold_run=resume or overwrite)
+    earlier = Run(out) if resume and is_run_folder(out) else None
+    if earlier is not None:
+        config = resumable_config(config, earlier)
+    elif config.record.every is None:
+        config = config.updated({"record.every": default_snapshot_spacing(config.epochs)})
+
+    with hardware(config) as shard:
+        task = task or build_task(config)
+        shard.rows(config.batch_size)
+        schedule = Schedule(config, task.steps_per_epoch)
+        method = build_method(config, task.input_shape)
+        stepper = build_stepper(config, method, shard)
+        resumed_at = None
+        if earlier is not None:
+            check_same_data(task, earlier)
+            if folder.checkpoint.exists():
+                checkpoint = Checkpoint.read(folder.checkpoint)
+                checkpoint.restore(method, stepper)
+                resumed_at = checkpoint.step
+                if resumed_at == schedule.steps:
+                    return earlier
+
+        with Recorder(
+            out,
+            probe=task.probe,
+            unit="epoch",
+            config=config.to_dict(),
+            resume=resume,
+            overwrite=overwrite,
+        ) as recorder:
+            recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
+            if recorder.writes:
+                store(folder, config, task)
+            loop = Loop(task, method, stepper, schedule, recorder, shard, until, on_progress)
+            loop.run(resumed_at)
+    return Run(out)

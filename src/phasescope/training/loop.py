@@ -1,0 +1,128 @@
+"""The one training loop."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import islice
+from statistics import fmean
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from phasescope.arrays import Floats
+from phasescope.errors import TrainingError
+from phasescope.runs import Recorder
+from phasescope.runs.embedding import embed_inputs
+from phasescope.runs.folder import RunFolder
+from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.devices import agree
+from phasescope.training.parts import Method, Shard, Task
+from phasescope.training.schedule import Schedule
+from phasescope.training.steppers import Stepper
+
+logger = logging.getLogger(__name__)
+
+# Embeddings that differ by no more than this share of their size are equal but for rounding.
+_COLLAPSED = 1e-5
+
+
+class Progress(NamedTuple):
+    step: int
+    steps: int
+    epoch: float
+    loss: float
+
+
+Until = Callable[[float, Floats], bool]
+OnProgress = Callable[[Progress], object]
+
+
+@dataclass
+class Loop:
+    task: Task
+    method: Method
+    stepper: Stepper
+    schedule: Schedule
+    recorder: Recorder
+    shard: Shard
+    until: Until | None = None
+    on_progress: OnProgress | None = None
+    _checkpointed: int = field(default=0, init=False)
+    _collapsed: bool = field(default=False, init=False)
+
+    def run(self, resumed_at: int | None) -> None:
+        """Train from the start, or from the checkpoint at step `resumed_at`."""
+        start = self._checkpointed = resumed_at or 0
+        if resumed_at is None and self._pause(0, loss=None):
+            return
+        losses = []
+        batches = islice(self.task.batches(start, self.shard), self.schedule.steps - start)
+        for step, batch in enumerate(batches, start=start + 1):
+            loss = self.stepper(batch, step, self.schedule.rate(step - 1))
+            if not math.isfinite(loss):
+                self._diverged(step, f"the loss is {loss}")
+            losses.append(loss)
+            if self.on_progress:
+                self.on_progress(
+                    Progress(step, self.schedule.steps, self.schedule.epoch(step), loss)
+                )
+            if self.schedule.snapshot_due(step):
+                if self._pause(step, fmean(losses)):
+                    return
+                losses.clear()
+
+    def _pause(self, step: int, loss: float | None) -> bool:
+        """Write what is due, and say whether to stop. The checkpoint comes last, as it vouches for
+        the rest."""
+        epoch, stop = self.schedule.epoch(step), False
+        if self.recorder.writes:
+            embeddings = self._snapshot(step, loss)
+            stop = self.until is not None and self.until(epoch, embeddings)
+            if stop or self.schedule.weights_due(step):
+                self.recorder.save_weights(epoch, self.method.encoder)
+            if stop or self.schedule.checkpoint_due(step):
+                self.recorder.sync()
+                checkpoint = Checkpoint.take(step, self.method, self.stepper)
+                checkpoint.write(RunFolder(self.recorder.path).checkpoint)
+                self._checkpointed = step
+        return agree(stop, self.shard)
+
+    def _snapshot(self, step: int, loss: float | None) -> Floats:
+        encoder, config = self.method.encoder, self.schedule.config
+        rows = config.chunk_size or 2 * config.batch_size // self.shard.world
+        embeddings = embed_inputs(encoder, self.task.probe_inputs, batch_size=rows)
+        if not np.isfinite(embeddings).all():
+            self._diverged(step, "the embeddings are not finite")
+        self._watch_for_collapse(step, embeddings)
+        self.recorder.record(
+            self.schedule.epoch(step),
+            embeddings,
+            loss=loss,
+            lr=self.schedule.rate(step - 1) if step else None,
+            **self.method.scalars(embeddings, self.task.probe),
+            **self.task.scalars(encoder, embeddings),
+        )
+        return embeddings
+
+    def _watch_for_collapse(self, step: int, embeddings: Floats) -> None:
+        collapsed = (
+            np.abs(embeddings - embeddings[0]).max() <= _COLLAPSED * np.abs(embeddings).max()
+        )
+        if collapsed and not self._collapsed:
+            logger.warning(
+                "The model collapsed by %s: all embeddings are equal, so a contrastive loss is at "
+                "chance. Try a lower optimizer.lr or optimizer.weight_decay.",
+                self._when(step),
+            )
+        self._collapsed = bool(collapsed)
+
+    def _diverged(self, step: int, symptom: str) -> NoReturn:
+        raise TrainingError(
+            f"training diverged at {self._when(step)}: {symptom}. The checkpoint of "
+            f"{self._when(self._checkpointed)} is kept in {self.recorder.path}; "
+            "try a lower optimizer.lr"
+        )
+
+    def _when(self, step: int) -> str:
+        return f"step {step} (epoch {self.schedule.epoch(step):g})"

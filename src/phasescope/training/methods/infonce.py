@@ -1,0 +1,58 @@
+"""SimCLR's objective: tell each example's other view from the rest of the batch."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from phasescope.arrays import Floats, Ints
+from phasescope.config import Config
+from phasescope.config.core import InfoNceMethod
+from phasescope.errors import InputError
+from phasescope.losses.infonce import InfoNCE
+from phasescope.probe import Probe
+from phasescope.training.parts import Batch, Method
+
+
+class InfoNce(Method):
+    def __init__(self, encoder: nn.Module, criterion: InfoNCE, batch_size: int) -> None:
+        super().__init__(encoder)
+        self.criterion = criterion
+        self.batch_size = batch_size
+
+    def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
+        if len(views) != 2:
+            raise InputError(
+                f"infonce needs two views of each example, and this data gives {len(views)}; "
+                "change method.kind"
+            )
+        return self.criterion(views[0], views[1], batch.groups)
+
+    def scalars(self, embeddings: Floats, probe: Probe) -> dict[str, float]:
+        """The loss on pairs from the probe's groups, and what equal embeddings would score."""
+        if probe.groups is None:
+            return {}
+        pairs = _pairs(probe.groups, probe.outline)
+        size = min(self.batch_size, len(pairs))
+        if size < 2:
+            return {}
+        batches = pairs[: len(pairs) // size * size].reshape(-1, size, 2)
+        losses = [float(self.criterion(*torch.from_numpy(embeddings[rows.T]))) for rows in batches]
+        return {"probe_loss": sum(losses) / len(losses), "chance_loss": math.log(size)}
+
+
+def _pairs(groups: Ints, outline: Ints | None) -> Ints:
+    """The first and last row of each group that has two."""
+    rows = np.delete(np.arange(len(groups)), [] if outline is None else outline)
+    rows = rows[np.argsort(groups[rows], kind="stable")]
+    _, first, counts = np.unique(groups[rows], return_index=True, return_counts=True)
+    return np.stack([rows[first], rows[first + counts - 1]], axis=1)[counts > 1]
+
+
+def build(config: Config, encoder: nn.Module) -> Method:
+    method = config.method
+    assert isinstance(method, InfoNceMethod)
+    criterion = InfoNCE(method.temperature, method.distance, method.symmetric)
+    return InfoNce(encoder, criterion, config.batch_size)

@@ -1,0 +1,27 @@
+"""One update of the weights: through autograd anywhere, or written out for small CPU networks."""
+
+from typing import Protocol
+
+from phasescope.config import Config
+from phasescope.runs.tensor_file import Arrays
+from phasescope.training.parts import Batch, Method, Shard
+from phasescope.training.steppers.autograd import AutogradStepper
+from phasescope.training.steppers.fused import FusedStepper
+
+
+class Stepper(Protocol):
+    """Both steppers name their state alike, so either resumes the other's checkpoint."""
+
+    def __call__(self, batch: Batch, step: int, rate: float) -> float:
+        """Update the method's weights, and return the loss before the update."""
+
+    def state(self) -> Arrays:
+        """The optimiser's memory, as "ENTRY/PARAMETER"."""
+
+    def restore(self, state: Arrays) -> None: ...
+
+
+def build_stepper(config: Config, method: Method, shard: Shard) -> Stepper:
+    if shard.device.type == "cpu" and shard.world == 1 and FusedStepper.fits(config, method):
+        return FusedStepper(config, method)
+    return AutogradStepper(config, method, shard)

@@ -1,0 +1,137 @@
+"""The update for any method, device and precision, over any number of chunks and processes.
+
+The graph is cut at the embeddings. Every process computes the loss of the whole batch from detached
+embeddings, and sends the gradient of its own rows back through its own network. So gathering needs
+no autograd function, and gradient caching is the same step with the network run twice.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from phasescope.config import Config
+from phasescope.runs.tensor_file import Arrays
+from phasescope.training.parts import Batch, Method, Shard, generator
+from phasescope.training.steppers.batch_norm import share_statistics
+from phasescope.training.steppers.optimizers import (
+    build_optimizer,
+    optimizer_state,
+    restore_optimizer,
+)
+
+_SCALER = "scaler"
+
+
+class AutogradStepper:
+    def __init__(self, config: Config, method: Method, shard: Shard) -> None:
+        device = shard.device
+        self._config, self._method, self._device, self._shard = config, method, device, shard
+        self._network: nn.Module = method.to(device)
+        if shard.world > 1:
+            share_statistics(method, device)
+            self._network = DistributedDataParallel(method)
+        self._optimizer = build_optimizer(config.optimizer, method)
+        self._dtype = _compute_dtype(config.precision, device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
+
+    def __call__(self, batch: Batch, step: int, rate: float) -> float:
+        loss = self.compute_gradients(batch, step)
+        if (limit := self._config.optimizer.clip_norm) is not None:
+            self._scaler.unscale_(self._optimizer)
+            nn.utils.clip_grad_norm_(self._method.parameters(), limit)
+        for group in self._optimizer.param_groups:
+            group["lr"] = rate
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        with torch.no_grad():
+            self._method.after_step(rate / self._config.optimizer.lr)
+        return loss.item()
+
+    def compute_gradients(self, batch: Batch, step: int) -> Tensor:
+        """Set every parameter's `grad` for the whole batch, and return its loss."""
+        self._method.zero_grad()
+        inputs = torch.cat([view.to(self._device, non_blocking=True) for view in batch.views])
+        chunks = inputs.split(self._config.chunk_size or len(inputs))
+        cached = len(chunks) > 1
+        embeddings = (
+            self._embed_without_graph(chunks, step) if cached else self._embed(chunks, step)
+        )
+
+        loss, gradient = self._loss_and_gradient(embeddings.detach(), batch, step)
+        if not cached:
+            embeddings.backward(gradient)
+            return loss
+        for index, part in enumerate(gradient.split(len(chunks[0]))):
+            with self._reduce_gradients(index == len(chunks) - 1):
+                self._embed(chunks, step, index).backward(part)
+        return loss
+
+    def state(self) -> Arrays:
+        scaler = {f"{_SCALER}/{k}": np.array(v) for k, v in self._scaler.state_dict().items()}
+        return optimizer_state(self._optimizer, self._method) | scaler
+
+    def restore(self, state: Arrays) -> None:
+        scaler = {key: value for key, value in state.items() if key.startswith(f"{_SCALER}/")}
+        rest = {key: value for key, value in state.items() if key not in scaler}
+        restore_optimizer(self._optimizer, self._method, rest)
+        if scaler:
+            self._scaler.load_state_dict({k.split("/")[1]: v.item() for k, v in scaler.items()})
+
+    def _embed(self, chunks: tuple[Tensor, ...], step: int, index: int = 0) -> Tensor:
+        self._seed(step, f"chunk {index} of rank {self._shard.rank}")
+        if self._dtype is None:
+            return self._network(chunks[index])
+        with torch.autocast(self._device.type, self._dtype):
+            return self._network(chunks[index]).float()
+
+    @torch.no_grad()
+    def _embed_without_graph(self, chunks: tuple[Tensor, ...], step: int) -> Tensor:
+        """The first pass of gradient caching. Only the second moves batch norm's statistics."""
+        statistics = [buffer.clone() for buffer in self._method.buffers()]
+        parts = [self._embed(chunks, step, index) for index in range(len(chunks))]
+        for buffer, before in zip(self._method.buffers(), statistics, strict=True):
+            buffer.copy_(before)
+        return torch.cat(parts)
+
+    def _loss_and_gradient(self, own: Tensor, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
+        views = [self._gather(view).requires_grad_() for view in own.chunk(len(batch.views))]
+        labels, groups = (x if x is None else self._gather(x) for x in (batch.labels, batch.groups))
+        self._seed(step, "loss")
+        loss = self._method.loss(views, Batch((), labels, groups))
+        gradients = torch.autograd.grad(self._scaler.scale(loss), views, materialize_grads=True)
+        rows = self._shard.rows(len(views[0]))
+        # DDP takes the mean over processes where the chain rule takes the sum.
+        return loss.detach(), torch.cat([part[rows] for part in gradients]) * self._shard.world
+
+    def _gather(self, rows: Tensor) -> Tensor:
+        rows = rows.to(self._device)
+        if self._shard.world == 1:
+            return rows
+        parts = [torch.empty_like(rows) for _ in range(self._shard.world)]
+        dist.all_gather(parts, rows.contiguous())
+        return torch.cat(parts)
+
+    def _reduce_gradients(self, now: bool) -> AbstractContextManager[Any]:
+        if isinstance(self._network, DistributedDataParallel) and not now:
+            return self._network.no_sync()
+        return nullcontext()
+
+    def _seed(self, step: int, purpose: str) -> None:
+        """Make torch's draws depend on nothing else, so that a resume or a second pass repeats them."""
+        seed = int(generator(self._config.seed, purpose, step).integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        if self._device.type != "cpu":
+            torch.get_device_module(self._device).manual_seed(seed)
+
+
+def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
+    """The type to autocast to. "mixed" is the fast one on CUDA, and full precision elsewhere."""
+    if precision == "mixed" and device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)

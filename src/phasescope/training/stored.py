@@ -1,0 +1,77 @@
+"""What the trainer adds to a run folder, and what it reads back: settings, task and encoder."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from phasescope.atomic import write_atomically
+from phasescope.config import Config
+from phasescope.errors import InputError
+from phasescope.runs import Run
+from phasescope.runs.folder import RunFolder
+from phasescope.training.assemble import build_encoder, load_weights
+from phasescope.training.parts import Task
+
+# These change how fast a run goes, not what it is.
+_FREE_ON_RESUME = ("device", "threads")
+
+
+def load_encoder(run: Run | str | Path, step: float | None = None) -> nn.Module:
+    """The encoder as it was at `step`, or at the end, on the CPU and in evaluation mode."""
+    run = run if isinstance(run, Run) else Run(run)
+    with torch.random.fork_rng(devices=[]):
+        encoder = build_encoder(stored_config(run), tuple(stored_task(run)["input_shape"]))
+    load_weights(encoder, run.weights(step), run.path)
+    return encoder.eval()
+
+
+def stored_config(run: Run) -> Config:
+    """The settings that `train` ran with."""
+    if run.config is None or "optimizer" not in run.config:
+        raise InputError(f"{run.path} was recorded from another loop, not trained by phasescope")
+    return Config.from_dict(run.config)
+
+
+def stored_task(run: Run) -> dict[str, Any]:
+    """The task's "input_shape" and "description"."""
+    try:
+        return json.loads(run.folder.task.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{run.folder.task} cannot be read: {error}") from error
+
+
+def store(folder: RunFolder, config: Config, task: Task) -> None:
+    write_atomically(folder.config, config.to_toml())
+    write_atomically(folder.task, _task_json(task))
+
+
+def resumable_config(config: Config, run: Run) -> Config:
+    """`config` with the run's snapshot spacing, if it goes on with that run and changes nothing."""
+    before = stored_config(run)
+    if config.record.every is None:
+        config = config.updated({"record.every": before.record.every})
+    old, new = before.flat(), config.flat()
+    may_extend = config.optimizer.schedule == "constant"
+    for key in old:
+        extended = key == "epochs" and new[key] > old[key]
+        if old[key] == new.get(key) or key in _FREE_ON_RESUME or (extended and may_extend):
+            continue
+        why = " (a decaying rate depends on it)" if extended else ""
+        raise InputError(
+            f"cannot resume {run.path}: it has {key} = {old[key]!r}, not {new.get(key)!r}{why}; "
+            f"train {run.folder.config} to go on with its own settings"
+        )
+    return config
+
+
+def check_same_data(task: Task, run: Run) -> None:
+    if run.folder.task.exists() and stored_task(run) != json.loads(_task_json(task)):
+        raise InputError(f"cannot resume {run.path}: the data has changed since the run began")
+
+
+def _task_json(task: Task) -> str:
+    facts = {"input_shape": task.input_shape, "description": dict(task.description)}
+    return json.dumps(facts, indent=2) + "\n"

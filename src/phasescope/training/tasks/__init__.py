@@ -1,0 +1,1 @@
+"""One module for each `data.kind`, with `build(config) -> Task`."""
