@@ -76,7 +76,7 @@ def tiled_cross_entropy(
         wanted = torch.is_grad_enabled() and (queries.requires_grad or keys.requires_grad)
         loss = torch.stack([_tile_loss(tiles, rows, positives, wanted) for rows in _rows(keys)])
     known = (loss.sum(), tiles.query_gradient, tiles.key_gradient)
-    return _KnownGradients.apply(queries, keys, *(value.to(keys.dtype) for value in known))
+    return KnownGradients.apply(queries, keys, *(value.to(keys.dtype) for value in known))
 
 
 def _rows(keys: Tensor) -> list[slice]:
@@ -111,7 +111,7 @@ def _one_partner(partners: Tensor, groups: Tensor | None) -> Positives:
     return positives
 
 
-class _KnownGradients(torch.autograd.Function):
+class KnownGradients(torch.autograd.Function):
     """Joins a loss to the graph, given its gradients in the queries and the keys."""
 
     @staticmethod
