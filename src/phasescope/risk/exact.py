@@ -1,0 +1,128 @@
+"""The complete U-statistic: the mean loss over every tuple, a block of anchors at a time.
+
+Pairs are ordered, since the loss treats anchor and positive differently, so U_N is the mean over
+anchors of each anchor's mean loss. Memory is linear in N.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Bools, Floats, Ints
+from phasescope.risk.estimate import Estimate, Progress, Risks, class_means
+from phasescope.risk.kernels import Detail, Means, anchor_means
+from phasescope.risk.loss import TupleLoss
+from phasescope.risk.sample import Sample
+
+PAIRS_AT_ONCE = 2**18  # Similarities in a block: small enough for the cache.
+FEWEST_ANCHORS = 32  # With fewer, the matrix product waits on memory.
+
+
+class _Block(NamedTuple):
+    """Some anchors whose classes are equally large. Columns count the rows in order of class."""
+
+    anchors: Ints
+    positive_columns: Ints  # b × p
+    is_negative: Bools  # b × N
+    means: Means
+
+    def spread(self, positives: Floats | float, negatives: Floats) -> Floats:
+        """b×N, from values for each anchor's positives and negatives."""
+        table = np.zeros(self.is_negative.shape)
+        table[self.is_negative] = negatives.ravel()
+        np.put_along_axis(table, self.positive_columns, positives, axis=1)
+        return table
+
+
+def exact_risks(sample: Sample, loss: TupleLoss) -> Risks:
+    """U_N, and U(f|c) for each class."""
+    by_anchor = np.zeros(len(sample.classes))
+    for block in _blocks(sample, loss, Detail.NONE):
+        by_anchor[block.anchors] = block.means.anchors
+    return _averages(by_anchor, sample, loss)
+
+
+def exact_estimate(sample: Sample, loss: TupleLoss, progress: Progress | None = None) -> Estimate:
+    """U_N with each row's influence: what it adds as an anchor, a positive and a negative."""
+    classes = sample.classes
+    by_anchor, as_positive, as_negative = np.zeros((3, len(classes)))
+    for block in _blocks(sample, loss, Detail.GIVEN, progress):
+        means = block.means
+        by_anchor[block.anchors] = means.anchors
+        shares = means.positives / means.positives.shape[1]
+        as_positive += np.bincount(block.positive_columns.ravel(), shares.ravel(), len(classes))
+        shifts = block.spread(0.0, means.negatives - means.anchors[:, None])
+        as_negative += classes.k / means.negatives.shape[1] * shifts.sum(axis=0)
+
+    risks = _averages(by_anchor, sample, loss)
+    influence = np.empty(len(classes))
+    influence[classes.by_class] = as_positive + as_negative
+    anchors = classes.anchors
+    influence[anchors] += by_anchor[anchors] - risks.value - risks.by_class[classes.codes[anchors]]
+    return Estimate(risks, influence * (len(classes) / len(anchors)))
+
+
+def exact_gradient(sample: Sample, loss: TupleLoss) -> tuple[float, Floats]:
+    """U_N of labelled rows, and its N×d gradient by their embeddings."""
+    classes = sample.classes
+    keys = sample.keys[classes.by_class]
+    by_anchor, gradient = np.zeros(len(classes)), np.zeros_like(keys)
+    for block in _blocks(sample, loss, Detail.SLOPE):
+        means = block.means
+        by_anchor[block.anchors] = means.anchors
+        slopes = block.spread(
+            means.positives / means.positives.shape[1],
+            means.negatives * (classes.k / means.negatives.shape[1]),
+        )
+        gradient[block.anchors] += slopes @ keys
+        gradient[classes.by_class] += slopes.T @ sample.queries[block.anchors]
+    value = _averages(by_anchor, sample, loss).value
+    return value, gradient / (len(classes.anchors) * loss.temperature)
+
+
+def _averages(by_anchor: Floats, sample: Sample, loss: TupleLoss) -> Risks:
+    classes = sample.classes
+    means = np.clip(by_anchor[classes.anchors], 0.0, loss.ceiling(classes.k))  # Rounding only.
+    by_class = class_means(classes.codes[classes.anchors], means, len(classes.counts))
+    return Risks(float(means.mean()), by_class)
+
+
+def _blocks(
+    sample: Sample, loss: TupleLoss, detail: Detail, progress: Progress | None = None
+) -> Iterator[_Block]:
+    classes = sample.classes
+    sample.reach(loss.temperature)
+    order = classes.by_class
+    keys, codes = sample.keys[order].T.copy(), classes.codes[order].astype(np.int32)
+    query_norms, key_norms = sample.norms[:, order]
+    done = 0
+    for places, size in _places_by_class_size(sample):
+        similarities = (sample.queries[order[places]] / loss.temperature) @ keys
+        if classes.paired:
+            columns = places[:, None]
+        else:
+            columns = classes.starts[codes[places], None] + np.arange(size - 1)
+            columns += columns >= places[:, None]
+        positives = np.take_along_axis(similarities, columns, axis=1)
+        if loss.tie_tolerance:
+            allowance = loss.tie_tolerance / loss.temperature * query_norms[places, None]
+            positives -= allowance * key_norms[columns]
+        is_negative = codes[places, None] != codes
+        negatives = similarities[is_negative].reshape(len(places), -1)
+        means = anchor_means(positives, negatives, classes.k, loss, detail)
+        yield _Block(order[places], columns, is_negative, means)
+        done += len(places)
+        if progress:
+            progress(done, len(classes.anchors))
+
+
+def _places_by_class_size(sample: Sample) -> Iterator[tuple[Ints, int]]:
+    """Blocks of anchors, as places in the order of class, with the size of their classes."""
+    classes = sample.classes
+    at_once = max(FEWEST_ANCHORS, PAIRS_AT_ONCE // len(classes))
+    sizes = np.repeat(classes.counts, classes.counts)
+    for size in np.unique(classes.counts[classes.feasible]).tolist():
+        places = np.flatnonzero(sizes == size)
+        for start in range(0, len(places), at_once):
+            yield places[start : start + at_once], size

@@ -1,0 +1,151 @@
+"""Held-out embeddings, checked, with the rule that makes tuples of them."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from phasescope.arrays import Bools, Floats, Ints, to_matrix
+from phasescope.errors import InputError
+from phasescope.probe import Labels, Probe
+from phasescope.risk.checks import check_count
+
+# Sums of many similarities, and their squares, must stay inside float64.
+LARGEST_SIMILARITY = 1e100
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Which rows may share a tuple that has k negatives.
+
+    A positive is another row of the anchor's class. With `paired`, every row is a class of its
+    own, and its positive is its own document. Negatives come from the other classes.
+    """
+
+    codes: Ints
+    names: tuple[str, ...]
+    k: int
+    paired: bool = False
+
+    @classmethod
+    def of(cls, labels: Any, k: int) -> Self:
+        check_count("k", k)
+        if labels is None:
+            raise InputError("there are no labels; the risk needs the class of every row")
+        labels = Labels.of(labels)
+        present, codes = np.unique(labels.codes, return_inverse=True)
+        classes = cls(codes, tuple(labels.names[code] for code in present), int(k))
+        classes._check_some_tuple()
+        return classes
+
+    @classmethod
+    def of_pairs(cls, count: int, k: int) -> Self:
+        check_count("k", k)
+        if k >= count:
+            raise InputError(
+                f"k is {k}, but {count} pairs leave each query {count - 1} other documents; "
+                "lower k or add pairs"
+            )
+        return cls(np.arange(count), (), int(k), paired=True)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.codes)
+
+    @cached_property
+    def feasible(self) -> Bools:
+        """For each class, whether it has a positive and k negatives."""
+        return (self.paired | (self.counts >= 2)) & (len(self) - self.counts >= self.k)
+
+    @cached_property
+    def anchors(self) -> Ints:
+        """The rows of feasible classes. The others still serve as negatives."""
+        return np.flatnonzero(self.feasible[self.codes])
+
+    @cached_property
+    def by_class(self) -> Ints:
+        """The rows in order of class. Class c begins at `starts[c]`."""
+        return np.argsort(self.codes, kind="stable")
+
+    @cached_property
+    def starts(self) -> Ints:
+        return np.cumsum(self.counts) - self.counts
+
+    def _check_some_tuple(self) -> None:
+        if len(self.names) < 2:
+            found = f"only one class, {self.names[0]!r}" if self.names else "no class"
+            raise InputError(f"the labels hold {found}; negatives need at least two classes")
+        if self.counts.max() < 2:
+            raise InputError(
+                f"all {len(self)} labels differ, so no row has a positive; "
+                "give class labels, not ids, or score queries against their documents"
+            )
+        if not self.feasible.any():
+            most = len(self) - self.counts[self.counts >= 2].min()
+            raise InputError(
+                f"k is {self.k}, but no class with a positive has more than {most} rows outside "
+                f"it to draw negatives from; use k ≤ {most}"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Row i is embedded as `queries[i]` when it is the anchor, and otherwise as `keys[i]`.
+
+    Both are N×d in float64. For labelled rows they are one array.
+    """
+
+    queries: Floats
+    keys: Floats
+    classes: Classes
+
+    @classmethod
+    def of(cls, z: Any, labels: Any, k: int) -> Self:
+        z = to_matrix(z).astype(np.float64, copy=False)
+        labels = None if labels is None else Labels.of(labels)
+        Probe(labels=labels).check_rows(len(z))
+        return cls(z, z, Classes.of(labels, k))
+
+    @classmethod
+    def of_pairs(cls, queries: Any, documents: Any, k: int) -> Self:
+        queries = to_matrix(queries, "the queries").astype(np.float64, copy=False)
+        documents = to_matrix(documents, "the documents").astype(np.float64, copy=False)
+        if queries.shape != documents.shape:
+            raise InputError(
+                f"the queries have the shape {queries.shape} and the documents {documents.shape}; "
+                "give one document a query, in the same order and of the same width"
+            )
+        return cls(queries, documents, Classes.of_pairs(len(queries), k))
+
+    def normalized(self) -> Self:
+        """Scale every row to length 1. A zero row stays zero."""
+        queries = _unit_rows(self.queries)
+        keys = queries if self.keys is self.queries else _unit_rows(self.keys)
+        return replace(self, queries=queries, keys=keys)
+
+    @cached_property
+    def norms(self) -> Floats:
+        """2×N: the lengths of the queries, and of the keys."""
+        with np.errstate(over="ignore"):
+            return np.sqrt([np.einsum("nd,nd->n", z, z) for z in (self.queries, self.keys)])
+
+    def reach(self, temperature: float) -> float:
+        """A limit on the size of every similarity in this sample."""
+        reach = math.prod(self.norms.max(axis=1).tolist()) / temperature
+        if not reach <= LARGEST_SIMILARITY:
+            raise InputError(
+                f"similarities reach {reach:.3g} at temperature {temperature:g}, too large to "
+                "average; normalize the embeddings or raise the temperature"
+            )
+        return reach
+
+
+def _unit_rows(z: Floats) -> Floats:
+    largest = np.abs(z).max(axis=1, keepdims=True)
+    z = z / np.where(largest > 0, largest, 1.0)  # So that squares neither overflow nor vanish.
+    return z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1.0)
