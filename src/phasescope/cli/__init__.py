@@ -42,9 +42,11 @@ def _run(name: str, arguments: list[str]) -> int:
     elif name == "--version":
         print(f"phasescope {__version__}")
     elif name in COMMANDS:
+        from phasescope.cli.output import notes_from_library
         from phasescope.cli.parsing import call
 
-        return call(getattr(import_module(f"{__name__}.{name}"), name), arguments) or DONE
+        with notes_from_library():
+            return call(getattr(import_module(f"{__name__}.{name}"), name), arguments) or DONE
     else:
         raise InputError(f"there is no command {name!r}; choose from {', '.join(COMMANDS)}")
     return DONE

@@ -1,6 +1,7 @@
 """The terminal: results on standard output, and everything else on standard error."""
 
 import json
+import logging
 import math
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,6 +27,26 @@ def print_json(document: Mapping[str, Any]) -> None:
 def note(message: str) -> None:
     """Tell the user something that is no part of the result."""
     stderr.print(message, style="dim", soft_wrap=True)
+
+
+@contextmanager
+def notes_from_library() -> Iterator[None]:
+    """Show what the library logs, for as long as a command runs."""
+    logger, handler = logging.getLogger("phasescope"), _Notes()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        style = "yellow" if record.levelno >= logging.WARNING else "dim"
+        stderr.print(record.getMessage(), style=style, soft_wrap=True)
 
 
 @contextmanager

@@ -12,6 +12,8 @@ import tyro
 from phasescope.errors import InputError
 
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|[─-╿]")  # Colours and box drawing.
+# A flag is only ever switched on, and None is not a value that one types.
+_STYLE = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
 
 
 def call(command: Callable[..., int | None], arguments: list[str]) -> int | None:
@@ -26,9 +28,7 @@ def call(command: Callable[..., int | None], arguments: list[str]) -> int | None
     box = io.StringIO()
     try:
         with redirect_stderr(box):
-            positional, named = tyro.cli(
-                collect, args=arguments, prog=program, config=(tyro.conf.FlagCreatePairsOff,)
-            )
+            positional, named = tyro.cli(collect, args=arguments, prog=program, config=_STYLE)
     except SystemExit as stop:
         if not stop.code:
             return None  # The help was shown.

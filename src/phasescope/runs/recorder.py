@@ -85,7 +85,7 @@ class Recorder:
             self._open(unit, config, resume=resume, overwrite=overwrite)
 
     def record(self, step: float, embeddings: Any = None, **values: Any) -> Floats | None:
-        """Store the N×d embeddings at `step` and any scalars. Return the snapshot, if one is due."""
+        """Store N×d embeddings and any scalars at `step`. Return the snapshot, if one was due."""
         if not self.writes:
             return None
         step = self._checked(step)

@@ -122,7 +122,7 @@ class AutogradStepper:
         return nullcontext()
 
     def _seed(self, step: int, purpose: str) -> None:
-        """Make torch's draws depend on nothing else, so that a resume or a second pass repeats them."""
+        """Make torch's draws depend on nothing else, so a resume or second pass repeats them."""
         seed = int(generator(self._config.seed, purpose, step).integers(2**63))
         torch.default_generator.manual_seed(seed)
         if self._device.type != "cpu":

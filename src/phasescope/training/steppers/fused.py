@@ -86,7 +86,7 @@ class FusedStepper:
             self._layers, self._inputs, self._inputs[1:], strict=False
         ):
             np.matmul(layer, inputs, out=outputs[:-1])
-            _zero_where_off(outputs.ravel(), outputs.ravel())
+            _relu(outputs.ravel())
         return self._layers[-1] @ self._inputs[-1]
 
     def _backward(self, d_outputs: Floats) -> None:
@@ -96,7 +96,7 @@ class FusedStepper:
             if index:
                 weights = self._layers[index][:, :-1]
                 d_outputs = np.matmul(weights.T, d_outputs, out=self._d_hidden[index - 1])
-                _zero_where_off(d_outputs.ravel(), inputs.ravel())
+                _relu_backward(d_outputs.ravel(), inputs.ravel())
 
     def _split(self, vector: Floats) -> list[Floats]:
         """Views of a parameter vector: for each layer, its weights with the bias as last column."""
@@ -112,7 +112,13 @@ class FusedStepper:
 
 
 @njit(cache=True)
-def _zero_where_off(values: Floats, activations: Floats) -> None:
-    """ReLU's backward pass, in place. With the activations as values, it is the forward pass."""
+def _relu(values: Floats) -> None:
+    """In place, and several times as fast as `np.maximum`."""
     for i in range(len(values)):
-        values[i] = np.float32(0) if activations[i] <= 0 else values[i]
+        values[i] *= np.float32(values[i] > 0)  # A conditional store is slow on some processors.
+
+
+@njit(cache=True)
+def _relu_backward(gradients: Floats, activations: Floats) -> None:
+    for i in range(len(gradients)):
+        gradients[i] *= np.float32(activations[i] > 0)

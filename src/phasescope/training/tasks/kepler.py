@@ -34,7 +34,7 @@ class KeplerTask(WindowTask):
 
 
 def whole_orbits(count: int, rng: np.random.Generator) -> tuple[Probe, Floats]:
-    """A probe and its states: two from anywhere on each of `count` orbits, then one orbit traced."""
+    """A probe and its states: two from anywhere on each of `count` orbits, then one traced."""
     orbits = Orbits.sample(count, rng)
     pairs = orbits.states(window_phases(count, 2, 1.0, rng))
     trace = _OUTLINED.states_at(np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)[None])
