@@ -1,0 +1,27 @@
+"""A ResNet with a projector."""
+
+from collections import OrderedDict
+
+import torch
+from torch import nn
+
+from phasescope.config import Config
+from phasescope.config.vision import ResNetModel
+from phasescope.errors import InputError
+from phasescope.models.projector import projector
+from phasescope.models.resnet import ResNet
+
+
+def build(config: Config, input_shape: tuple[int, ...]) -> nn.Module:
+    model = config.model
+    assert isinstance(model, ResNetModel)
+    if len(input_shape) != 3:
+        raise InputError(
+            f"a resnet takes images, and {config.data.kind} data has the shape {input_shape}; "
+            "set model.kind=mlp"
+        )
+    backbone = ResNet(model.depth, stem=model.stem, width=model.width, channels=input_shape[0])
+    head = projector(backbone.features, model.hidden, model.output)
+    encoder = nn.Sequential(OrderedDict(backbone=backbone, projector=head))
+    # Convolutions are fastest in this layout, on CPUs and on tensor cores alike.
+    return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

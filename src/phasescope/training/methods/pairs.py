@@ -1,0 +1,35 @@
+"""What the methods that compare two views have in common."""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor, nn
+
+from phasescope.config import Config
+from phasescope.errors import InputError
+from phasescope.training.parts import Batch, Method
+
+
+class PairMethod(Method):
+    """A method that is no more than a loss on the encoder's outputs for two views."""
+
+    def __init__(self, encoder: nn.Module, criterion: Callable[[Tensor, Tensor], Tensor]) -> None:
+        super().__init__(encoder)
+        self.criterion = criterion
+
+    def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
+        return self.criterion(*two_views(views))
+
+
+def two_views(views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    if len(views) != 2:
+        raise InputError(
+            f"this method needs two views of each example, and the data gives {len(views)}; "
+            "change method.kind"
+        )
+    return views[0], views[1]
+
+
+def output_width(config: Config) -> int:
+    if (width := config.flat().get("model.output")) is None:
+        raise InputError(f"{config.method.kind} needs an mlp or a resnet; change model.kind")
+    return width
