@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt, ValidationError
 
 from phasescope.config.core import InfoNceMethod, KeplerData, MlpModel, Optimizer, Recording
 from phasescope.config.linear import LinearData, LinearMethod, LinearModel
-from phasescope.config.physics import PhysicsData
+from phasescope.config.physics import PhysicsData, PhysicsMethod
 from phasescope.config.risk import RiskData, RiskMethod, RiskModel
 from phasescope.config.section import Section, Seed
 from phasescope.config.vision import VisionData, VisionMethod, VisionModel
@@ -17,7 +17,7 @@ from phasescope.errors import InputError
 
 Data = KeplerData | PhysicsData | VisionData | RiskData | LinearData
 Model = MlpModel | VisionModel | RiskModel | LinearModel
-Method = InfoNceMethod | VisionMethod | RiskMethod | LinearMethod
+Method = InfoNceMethod | PhysicsMethod | VisionMethod | RiskMethod | LinearMethod
 
 # Tables whose `kind` decides which other keys they have.
 _KINDED = ("data", "model", "method")

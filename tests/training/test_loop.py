@@ -1,0 +1,158 @@
+import math
+import multiprocessing
+import os
+import signal
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from phasescope import InputError, Run, TrainingError
+from phasescope.training import load_encoder, train
+from phasescope.training.assemble import build_task
+from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.schedule import Schedule
+from tests.training.small import assert_identical, contents, small
+
+VARIANTS = {
+    "fused": {},
+    "cosine and batch norm": {"optimizer__schedule": "cosine", "model__batch_norm": True},
+    "amsgrad in mid-epoch": {"optimizer__kind": "amsgrad", "record__every": 2 / 3},
+    "lars in chunks": {"optimizer__kind": "lars", "chunk_size": 12},
+    "float16": {"precision": "float16"},
+    "alpha schedule": {"data__alpha_schedule": [[1, 0.5], [4, 0.01]]},
+}
+
+
+def interrupt_at(step):
+    def on_progress(progress):
+        if progress.step == step:
+            raise KeyboardInterrupt
+
+    return on_progress
+
+
+@pytest.mark.parametrize("changes", VARIANTS.values(), ids=VARIANTS)
+def test_a_resumed_run_is_bit_identical(tmp_path, changes):
+    config = small(**changes)
+    train(config, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path / "parts", on_progress=interrupt_at(11))
+    seen = []
+    train(config, tmp_path / "parts", resume=True, on_progress=seen.append)
+    assert seen[0].step > 6
+    assert_identical(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_a_resume_may_add_epochs_at_a_constant_rate(tmp_path):
+    train(small(), tmp_path / "whole")
+    train(small(epochs=3), tmp_path / "parts")
+    assert train(small(), tmp_path / "parts", resume=True).config["epochs"] == 6
+    assert_identical(tmp_path / "whole", tmp_path / "parts")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"alpha": 0.5}, r"data\.alpha = 0.07, not 0.5"),
+        ({"epochs": 5}, "epochs = 6, not 5"),
+        ({"epochs": 7}, "decaying rate"),
+        ({"model.kind": "resnet"}, "model"),
+    ],
+)
+def test_a_resume_with_other_settings_changes_nothing(tmp_path, change, message):
+    config = small(optimizer__schedule="cosine")
+    before = contents(train(config, tmp_path).path)
+    with pytest.raises(InputError, match=message):
+        train(config.updated(change), tmp_path, resume=True)
+    assert contents(tmp_path) == before
+
+
+def test_data_and_weights_have_separate_seeds(tmp_path):
+    base = train(small(epochs=1), tmp_path / "base")
+    weights = train(small(epochs=1, seed=1, data__seed=0), tmp_path / "weights")
+    data = train(small(epochs=1, data__seed=1), tmp_path / "data")
+    assert np.array_equal(base.probe.latents["L"], weights.probe.latents["L"])
+    assert not np.array_equal(base.probe.latents["L"], data.probe.latents["L"])
+    assert np.array_equal(base.weights(0)["0.weight"], data.weights(0)["0.weight"])
+    assert not np.array_equal(base.weights(0)["0.weight"], weights.weights(0)["0.weight"])
+
+
+def test_kept_weights_give_back_an_earlier_snapshot(tmp_path):
+    config = small(model__batch_norm=True)
+    run = train(config, tmp_path / "first")
+    assert run.weight_steps == [0, 3, 6]
+    with torch.no_grad():
+        embeddings = load_encoder(run, 3)(build_task(config).probe_inputs)
+    np.testing.assert_allclose(embeddings, run.at(3), atol=1e-5)
+
+    again = config.updated({"initial_weights": str(run.folder.weights.at(3))})
+    np.testing.assert_array_equal(train(again, tmp_path / "second")[0], run.at(3))
+    with pytest.raises(InputError, match="no weights at epoch 4; the nearest is 3"):
+        load_encoder(run, 4)
+
+
+def test_until_stops_a_run_with_its_weights(tmp_path):
+    run = train(small(), tmp_path, until=lambda epoch, _: epoch == 5)
+    assert run.steps[-1] == run.weight_steps[-1] == 5
+
+
+@pytest.mark.parametrize("changes", [{}, {"chunk_size": 64}], ids=["fused", "autograd"])
+def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, changes):
+    with pytest.raises(TrainingError, match=r"diverged at step \d+ \(epoch .* is kept"):
+        train(small(optimizer__lr=1e6, **changes), tmp_path)
+    weights = Checkpoint.read(Run(tmp_path).folder.checkpoint).weights
+    assert all(np.isfinite(array).all() for array in weights.values())
+
+
+def test_collapse_is_reported_once_by_step(tmp_path, caplog):
+    run = train(small(optimizer__weight_decay=20, optimizer__momentum=0), tmp_path)
+    (warning,) = caplog.messages
+    assert "collapsed by step" in warning
+    assert "chance" in warning
+    assert run.scalars["loss"].values[-1] == pytest.approx(math.log(16))
+
+
+def test_training_leaves_the_callers_state_alone(tmp_path):
+    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    train(small(epochs=1, threads=threads + 1, model__batch_norm=True), tmp_path)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert torch.get_num_threads() == threads
+
+
+def test_the_rate_warms_up_then_drops_or_decays():
+    stepped = Schedule(small(optimizer__lr=1, optimizer__drops=[2]), steps_per_epoch=2)
+    assert [stepped.rate(step) for step in range(6)] == pytest.approx([0.5, 1, 1, 1, 0.1, 0.1])
+    cosine = Schedule(small(optimizer__lr=1, optimizer__schedule="cosine"), steps_per_epoch=2)
+    assert [cosine.rate(step) for step in (2, 7, 12)] == pytest.approx([1, 0.5, 0])
+
+
+def train_and_signal(config, path, started):
+    train(config.updated({"epochs": 1}), path.with_name("warm-up"), overwrite=True)
+    started.set()
+    train(config, path, resume=True)
+
+
+@pytest.mark.slow
+def test_training_killed_at_100_random_moments_ends_bit_identical(tmp_path):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__, "phasescope.training"])
+    config, killed = small(epochs=10**6, record__every=1), tmp_path / "killed"
+    for delay in np.random.default_rng(0).uniform(0, 0.1, 100):
+        started = context.Event()
+        trainer = context.Process(target=train_and_signal, args=(config, killed, started))
+        trainer.start()
+        assert started.wait(120)
+        time.sleep(delay)
+        os.kill(trainer.pid, signal.SIGKILL)
+        trainer.join()
+        assert trainer.exitcode == -signal.SIGKILL
+        if (killed / "run.json").exists():
+            assert all(z.shape == (80, 3) for z in Run(killed)[-3:])
+
+    last = Run(killed).steps[-1] + 5
+    assert last > 10
+    for folder in (killed, tmp_path / "whole"):
+        train(config, folder, resume=True, until=lambda epoch, _: epoch == last)
+    assert_identical(killed, tmp_path / "whole")
