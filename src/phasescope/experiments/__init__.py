@@ -6,7 +6,14 @@ Every area (`linear`, `physics`, `vision`, `risk`) is a package that exports `EX
 from phasescope.experiments.catalogue import AREAS, find_experiments
 from phasescope.experiments.context import SCALES, Context, MissingData, Scale
 from phasescope.experiments.experiment import Claim, Experiment, Finding, Paper, Size, Verdict
-from phasescope.experiments.results import Outcome, run_experiment, saved_outcome
+from phasescope.experiments.results import (
+    Outcome,
+    check_folder,
+    gather_outcomes,
+    run_experiment,
+    saved_outcome,
+)
+from phasescope.experiments.scorecard import scorecard_html, scorecard_markdown, tally
 from phasescope.experiments.storage import Data, load_data
 from phasescope.experiments.style import COLOURS, GREY
 
@@ -26,8 +33,13 @@ __all__ = [
     "Scale",
     "Size",
     "Verdict",
+    "check_folder",
     "find_experiments",
+    "gather_outcomes",
     "load_data",
     "run_experiment",
     "saved_outcome",
+    "scorecard_html",
+    "scorecard_markdown",
+    "tally",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from phasescope.experiments.context import SCALES, Context, Scale
 from phasescope.experiments.storage import Data
@@ -91,3 +91,13 @@ class Experiment:
     figures: Mapping[str, Callable[[Data, "Figure"], None]]
     claims: tuple[Claim, ...]
     data_set: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Its entry in the list, as plain values."""
+        return {
+            "name": self.name,
+            "title": self.title,
+            "sources": list(dict.fromkeys(claim.source for claim in self.claims)),
+            "data_set": self.data_set,
+            "sizes": {scale: size._asdict() for scale, size in self.sizes.items()},
+        }

@@ -1,7 +1,7 @@
 """A folder of results: measure what is missing, then draw and judge what is there.
 
 results.json                      marks the folder as ours
-report.html, claims.md            the scorecard
+report.html                       the scorecard
 runs/                             training runs, named by a hash of their configuration
 SCALE/shared/                     sweeps and partial measurements
 SCALE/NAME/                       data.npz, verdicts.json, and each figure as PNG and PDF
@@ -9,6 +9,7 @@ SCALE/NAME/                       data.npz, verdicts.json, and each figure as PN
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 
 from phasescope.atomic import write_atomically
 from phasescope.errors import InputError
+from phasescope.experiments.catalogue import AREAS, find_experiments
 from phasescope.experiments.context import SCALES, Context, Scale
 from phasescope.experiments.experiment import Claim, Experiment, Verdict
 from phasescope.experiments.storage import Data, load_data, save_data
@@ -50,6 +52,11 @@ class Outcome:
         return cls(experiment, scale, tuple(judgements))
 
     @property
+    def size(self) -> str:
+        """What this scale runs, in words."""
+        return self.experiment.sizes[self.scale].description
+
+    @property
     def command(self) -> str:
         """The command line that gives this outcome."""
         scale = "" if self.scale == "standard" else f" --scale {self.scale}"
@@ -68,7 +75,7 @@ class Outcome:
         return {
             "name": self.experiment.name,
             "scale": self.scale,
-            "size": self.experiment.sizes[self.scale].description,
+            "size": self.size,
             "seconds": self.seconds,
             "figures": [str(path) for path in self.figures],
             "claims": [
@@ -84,13 +91,14 @@ class Outcome:
         }
 
 
-def prepare_folder(out: Path) -> None:
-    """Make `out` a folder of results, unless it holds something else."""
+def check_folder(out: Path, *, must_exist: bool = False) -> None:
+    """Refuse a folder that holds anything but results, without touching it."""
     if (out / _MARKER).exists():
         return
+    if must_exist:
+        raise InputError(f"{out} holds no results; give the --out of an earlier run")
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(f"{out} holds other work; give an empty or new folder as --out")
-    write_atomically(out / _MARKER, json.dumps({"format": 1}))
 
 
 def run_experiment(experiment: Experiment, context: Context, *, again: bool = False) -> Outcome:
@@ -98,7 +106,8 @@ def run_experiment(experiment: Experiment, context: Context, *, again: bool = Fa
 
     With `again` the measurement is repeated, though it still reuses finished runs and parts.
     """
-    prepare_folder(context.out)
+    check_folder(context.out)
+    write_atomically(context.out / _MARKER, json.dumps({"format": 1}))
     folder = context.out / context.scale / experiment.name
     saved = None if again else _saved(experiment, context.scale, folder)
     if saved is None:
@@ -107,9 +116,7 @@ def run_experiment(experiment: Experiment, context: Context, *, again: bool = Fa
         size = experiment.sizes[context.scale].description
         save_data(folder / _DATA, {"size": size, "seconds": time.monotonic() - began, "of": data})
         saved = load_data(folder / _DATA)
-    for name, draw in experiment.figures.items():
-        save_figure(folder / name, partial(draw, saved["of"]))
-    outcome = _judge(experiment, context.scale, folder, saved)
+    outcome = _conclude(experiment, context.scale, folder, saved, redraw=True)
     write_atomically(folder / "verdicts.json", json.dumps(outcome.to_json(), indent=2))
     return outcome
 
@@ -119,8 +126,21 @@ def saved_outcome(experiment: Experiment, out: Path) -> Outcome | None:
     for scale in reversed(SCALES):
         folder = out / scale / experiment.name
         if (saved := _saved(experiment, scale, folder)) is not None:
-            return _judge(experiment, scale, folder, saved)
+            return _conclude(experiment, scale, folder, saved, redraw=False)
     return None
+
+
+def gather_outcomes(out: Path, fresh: Sequence[Outcome]) -> list[Outcome]:
+    """All that `out` holds, each at its largest scale, and what `fresh` could not measure."""
+    by_name = {outcome.experiment.name: outcome for outcome in fresh}
+    names = {*by_name, *(path.parent.name for path in out.glob(f"*/*/{_DATA}"))}
+    areas = [area for area in AREAS if any(name.startswith(f"{area}-") for name in names)]
+    outcomes = (
+        saved_outcome(experiment, out) or by_name.get(experiment.name)
+        for area in areas
+        for experiment in find_experiments(area)
+    )
+    return [outcome for outcome in outcomes if outcome is not None]
 
 
 def _saved(experiment: Experiment, scale: Scale, folder: Path) -> Data | None:
@@ -130,6 +150,11 @@ def _saved(experiment: Experiment, scale: Scale, folder: Path) -> Data | None:
     return saved if saved["size"] == experiment.sizes[scale].description else None
 
 
-def _judge(experiment: Experiment, scale: Scale, folder: Path, saved: Data) -> Outcome:
+def _conclude(
+    experiment: Experiment, scale: Scale, folder: Path, saved: Data, *, redraw: bool
+) -> Outcome:
+    for name, draw in experiment.figures.items():
+        if redraw or not (folder / f"{name}.png").exists():
+            save_figure(folder / name, partial(draw, saved["of"]))
     judgements = (Judgement(each, *each.decide(saved["of"], scale)) for each in experiment.claims)
     return Outcome(experiment, scale, tuple(judgements), folder, saved["seconds"])

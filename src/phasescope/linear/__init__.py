@@ -19,6 +19,7 @@ from phasescope.linear.losses import (
     one_negative_loss,
 )
 from phasescope.linear.phases import Crossover, Plateau, crossovers, design_weights, plateaus
+from phasescope.linear.recording import record_flow
 from phasescope.linear.supervised import supervised_cosine_curve, supervised_flow
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "one_negative_gradient",
     "one_negative_loss",
     "plateaus",
+    "record_flow",
     "supervised_cosine_curve",
     "supervised_flow",
 ]
