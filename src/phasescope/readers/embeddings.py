@@ -1,0 +1,100 @@
+"""One N×d matrix of embeddings, with whatever its file says about the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.arrays import Floats, to_matrix
+from phasescope.errors import InputError
+from phasescope.probe import Probe
+from phasescope.readers import names
+from phasescope.readers.array_files import choose, is_array_file, open_arrays
+from phasescope.readers.columns import Roles, roles_of
+from phasescope.readers.facts import annotate, describe_probe, probe_of_arrays, with_latents
+from phasescope.readers.files import listing
+from phasescope.readers.tables import Table, read_table
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """Finite N×d `values`. `columns` names the coordinates, if a table's header did."""
+
+    values: Floats
+    probe: Probe
+    notes: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    scalars: dict[str, float] = field(default_factory=dict)
+
+
+def read_embeddings(path: str | Path, labels: Any = None) -> Embeddings:
+    """Read an array file or a table. `labels`, as values or a file, replace the file's own."""
+    found = read_matrix(Path(path))
+    probe, notes = annotate(found.probe, len(found.values), labels, None)
+    return replace(found, probe=probe, notes=(*found.notes, *notes, *describe_probe(probe)))
+
+
+def read_matrix(path: Path) -> Embeddings:
+    if is_array_file(path):
+        return _of_array_file(path)
+    table = read_table(path)
+    roles = roles_of(table)
+    if roles.step and (steps := table.frame[roles.step].nunique()) > 1:
+        raise InputError(
+            f"{path} holds {steps} steps in {roles.step!r}, where one snapshot is expected; "
+            "keep the rows of one step"
+        )
+    if not roles.coordinates:
+        raise InputError(
+            f"{path} has no columns of numbers to use as embeddings; "
+            f"its columns are {listing(table.columns)}"
+        )
+    probe, scalars = probe_and_scalars(facts_of(table, roles), roles)
+    notes = (*table.notes, roles.describe(table))
+    columns = roles.coordinates if table.has_header else ()
+    return Embeddings(table.numbers(roles.coordinates), probe, notes, columns, scalars)
+
+
+def facts_of(table: Table, roles: Roles) -> dict[str, NDArray[Any]]:
+    """The columns that say something of each row, but are not its coordinates."""
+    named = [column for column in (roles.id, roles.label, roles.group) if column]
+    facts: dict[str, NDArray[Any]] = {c: np.array(table.texts(c), dtype=object) for c in named}
+    return facts | dict(zip(roles.extras, table.numbers(roles.extras, gaps=True).T, strict=True))
+
+
+def probe_and_scalars(
+    facts: Mapping[str, NDArray[Any]], roles: Roles
+) -> tuple[Probe, dict[str, float]]:
+    """Of one snapshot's extra columns, a constant is a logged value, and others may be latents."""
+    extras = {name: facts[name] for name in roles.extras if np.isfinite(facts[name]).all()}
+    scalars = {name: float(v[0]) for name, v in extras.items() if (v == v[0]).all()}
+    probe = Probe.of(
+        ids=facts[roles.id] if roles.id else None,
+        labels=facts[roles.label] if roles.label else None,
+        groups=facts[roles.group] if roles.group else None,
+    )
+    return with_latents(probe, {k: v for k, v in extras.items() if k not in scalars}), scalars
+
+
+def _of_array_file(path: Path) -> Embeddings:
+    arrays = open_arrays(path)
+    facts = {key for key in arrays if names.find([key], names.LATENTS) and len(arrays) > 1}
+    key = choose({k: v for k, v in arrays.items() if k not in facts}, names.EMBEDDINGS, path, 2)
+    stored, others = arrays[key], {name: array for name, array in arrays.items() if name != key}
+    if len(stored.shape) != 2:
+        fix = "; save one snapshot a file" if len(stored.shape) == 3 else ""
+        raise InputError(
+            f"{path} has the shape {stored.shape}, where (rows, width) is expected{fix}"
+        )
+    values = to_matrix(stored.read(), f"the embeddings in {path}")
+    single = {name: a.read() for name, a in others.items() if a.shape in ((), (1,))}
+    scalars = {
+        name: float(value.item())
+        for name, value in single.items()
+        if value.dtype.kind in "fiu" and not names.find([name], names.STEP)
+    }
+    notes = (f"The embeddings are the array {key!r}.",) if others else ()
+    return Embeddings(values, probe_of_arrays(others, len(values), path), notes, scalars=scalars)

@@ -1,0 +1,101 @@
+"""One long table with a row for each example at each step. It may exceed memory."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.arrays import Floats
+from phasescope.errors import InputError
+from phasescope.history import History
+from phasescope.readers import names
+from phasescope.readers.columns import Roles, coordinate_family, roles_of
+from phasescope.readers.embeddings import facts_of, probe_and_scalars
+from phasescope.readers.files import listing
+from phasescope.readers.series import Snapshot, check_snapshot_count, join
+from phasescope.readers.spool import Spool
+from phasescope.readers.tables import Table
+
+
+@dataclass
+class _Step:
+    """The rows of one step, in as many pieces as the parts of the table that held some."""
+
+    pieces: list[Callable[[], Floats]] = field(default_factory=list)
+    facts: defaultdict[str, list[NDArray[Any]]] = field(default_factory=lambda: defaultdict(list))
+    rows: int = 0
+
+    def load(self) -> Floats:
+        return np.concatenate([piece() for piece in self.pieces])
+
+
+def long_roles(table: Table) -> Roles | None:
+    """The roles of the columns, if the table holds embeddings over time and is not a log."""
+    family = coordinate_family(table.columns)
+    if table.has_header and not table.find(*names.STEP):
+        if family and len(family) > 2:
+            raise InputError(
+                f"{table.path} holds embeddings, but no column of steps among "
+                f"{listing(table.columns)}; name it 'step', or give a folder with one file a step"
+            )
+        return None
+    roles = roles_of(table)
+    if roles.step is None or not roles.coordinates:
+        return None
+    named_id = roles.id is not None and not names.find([roles.id], names.INDEX)
+    if family and named_id:
+        return roles
+    repeats = len(table) >= 2 * table.frame[roles.step].nunique()
+    full = table.frame[list(roles.coordinates)].notna().to_numpy().mean() > 0.9
+    if not repeats or not full or any(map(names.is_measure, roles.coordinates)):
+        return None
+    one_reading_a_row = len(roles.coordinates) == 1 or table.find(*names.RUN, *names.METRIC_NAME)
+    return roles if family or (roles.id and not one_reading_a_row) else None
+
+
+def read_long_table(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:
+    assert roles.step is not None
+    spool, path, run_column = Spool(), first.path, first.find(*names.RUN)
+    steps: defaultdict[float, _Step] = defaultdict(_Step)
+    runs: dict[str, None] = {}
+    for part in parts:
+        if run_column:
+            of_rows = part.texts(run_column)
+            runs |= dict.fromkeys(of_rows)
+            part = part.take(np.array(of_rows) == (next(iter(runs)) if run is None else run))
+        _add_part(part, roles, spool, steps)
+        check_snapshot_count(len(steps), str(path))
+    if run not in runs and (run is not None or len(runs) > 1):
+        raise InputError(
+            f"{path} holds the runs {listing(runs)} in its column {run_column or 'run'!r}; "
+            "choose among them with --run"
+        )
+    snapshots = [_snapshot(time, step, roles, path) for time, step in steps.items()]
+    notes = [*first.notes, roles.describe(first)]
+    return join(snapshots, path.stem, names.unit_of(roles.step), notes)
+
+
+def _add_part(part: Table, roles: Roles, spool: Spool, steps: defaultdict[float, _Step]) -> None:
+    assert roles.step is not None
+    times, values = part.numbers([roles.step])[:, 0], part.numbers(roles.coordinates)
+    facts = facts_of(part, roles)
+    order = np.argsort(times, kind="stable")
+    distinct, starts = np.unique(times[order], return_index=True)
+    for time, rows in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
+        step = steps[time]
+        step.rows += len(rows)
+        step.pieces.append(spool.keep(values[rows]))
+        for column, cells in facts.items():
+            step.facts[column].append(cells[rows])
+
+
+def _snapshot(time: float, step: _Step, roles: Roles, path: Path) -> Snapshot:
+    facts = {column: np.concatenate(pieces) for column, pieces in step.facts.items()}
+    step.facts.clear()
+    probe, scalars = probe_and_scalars(facts, roles)
+    shape = (step.rows, len(roles.coordinates))
+    return Snapshot(f"{path}, step {time:.12g},", time, shape, step.load, probe, scalars=scalars)

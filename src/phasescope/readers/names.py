@@ -1,0 +1,72 @@
+"""What users call their columns and arrays. Each list is in order of preference."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+STEP = (
+    "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",
+    "training_step", "iteration", "iterations", "iter", "update", "updates", "checkpoint",
+    "epoch", "epochs", "snapshot",
+)  # fmt: skip
+EPOCH = ("epoch", "epochs", "train/epoch")
+ID = (
+    "id", "ids", "sample_id", "example_id", "point_id", "item_id", "image_id", "doc_id", "row_id",
+    "probe_id", "sample_ids", "sample_idx", "sample_index", "uid", "uuid", "sample", "example",
+    "point", "item", "filename", "file", "path", "idx",
+)  # fmt: skip
+# What pandas and R call the row names that they add to a table.
+INDEX = ("index", "unnamed: 0", "__index_level_0__", "row")
+LABEL = (
+    "label", "labels", "class", "classes", "target", "targets", "class_name", "label_name",
+    "class_id", "label_id", "class_label", "category", "y_true",
+)  # fmt: skip
+GROUP = ("group", "groups", "group_id")
+LATENTS = ("latents", "latent")
+EMBEDDINGS = (
+    "embeddings", "embedding", "emb", "embs", "embeds", "features", "feature", "feats",
+    "representations", "vectors", "vector", "z", "x",
+)  # fmt: skip
+COORDINATE_PREFIXES = (*EMBEDDINGS, "", "e", "d", "f", "h", "v", "dim", "feat", "pc", "component")
+RUN = ("run", "run_id", "run_name", "model", "model_index", "seed", "trial", "experiment", "layer")
+SPLIT = ("split", "phase", "mode", "stage", "subset")
+METRIC_NAME = ("tag", "metric", "key", "name", "variable")
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")  # Terminal colours, and padding.
+_MEASURE = re.compile(r"loss|acc|error|score|reward|perplexity|norm|\b(lr|rate|auc|top)\b")
+_ANGLE = re.compile(r"\b(angle|theta|phi|psi|azimuth|rad|radians)\b|[θφψ]")
+
+
+def clean(text: str) -> str:
+    """Remove the differences between two spellings of a name that nobody can see."""
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+
+
+def key_of(name: str) -> str:
+    """Reduce a name so that `Global Step`, `globalStep` and `global_step` are equal."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def words_of(name: str) -> str:
+    """Reduce a name to its words: `val/top1_acc` gives `val top acc`."""
+    return " ".join(re.findall(r"[^\W\d_]+", unicodedata.normalize("NFKC", name).casefold()))
+
+
+def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
+    """Return the name that is the most preferred of `wanted`, however it is spelled."""
+    # Of `step` and W&B's own counter `_step`, the user's is meant, so it overwrites the other.
+    by_key = {key_of(name): name for name in sorted(names, key=lambda name: name[:1] != "_")}
+    return next((by_key[key] for key in map(key_of, wanted) if key in by_key), None)
+
+
+def is_measure(name: str) -> bool:
+    """Whether this names something logged about a model, as opposed to a coordinate."""
+    return bool(_MEASURE.search(words_of(name)))
+
+
+def is_angle(name: str) -> bool:
+    return bool(_ANGLE.search(words_of(name)))
+
+
+def unit_of(step_name: str) -> str:
+    return "epoch" if "epoch" in step_name.casefold() else "step"

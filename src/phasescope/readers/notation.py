@@ -1,0 +1,63 @@
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, −3 and tensor(0.5)."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Literal
+
+# The decimal mark. With "?" nothing in the file tells, so 1,234 is refused and 1.234 is not.
+Decimal = Literal[".", ",", "?"]
+
+_MISSING = frozenset(("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"))
+_PRINTED = re.compile(r"(?:tensor|np\.\w+|array)\(\[?([^,\[\]()]+)\]?(?:, *\w+=.*)?\)")
+_INFINITY = re.compile(r"[+-]?inf(inity)?")
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:[{thousands}]\d{{3}})+|\d+)"
+    return re.compile(rf"[+-]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:e[+-]?\d+)?")
+
+
+_PATTERNS = {".": _pattern(".", ",'"), ",": _pattern(",", ".' "), "?": _pattern(".", "'")}
+
+
+def parse_number(cell: str, decimal: Decimal) -> float | None:
+    """Return the cell's value, NaN if it marks a missing value, or None if it is other text."""
+    text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
+    text = text.strip().lower()
+    if printed := _PRINTED.fullmatch(text):
+        text, decimal = printed[1], "."
+    if text in _MISSING:
+        return math.nan
+    if _INFINITY.fullmatch(text):
+        return float(text)
+    if not _PATTERNS[decimal].fullmatch(text):
+        return None
+    if decimal == ",":
+        text = text.replace(".", "").replace(",", ".")
+    return float(re.sub("[,' ]", "", text))
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    value = parse_number(cell, ".")
+    value = parse_number(cell, ",") if value is None else value
+    return value is not None and not math.isnan(value)
+
+
+def is_word(cell: str) -> bool:
+    """Whether the cell is neither a number nor missing."""
+    return parse_number(cell, ".") is None and parse_number(cell, ",") is None
+
+
+def decimal_of(cells: Iterable[str]) -> Decimal:
+    """Let the cells that are a number under one mark only vote for it."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        point, comma = parse_number(cell, "."), parse_number(cell, ",")
+        if (point is None) != (comma is None):
+            votes["." if comma is None else ","] += 1
+    if votes[","] > votes["."]:
+        return ","
+    return "." if votes["."] else "?"

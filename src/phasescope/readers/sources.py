@@ -1,0 +1,153 @@
+"""Tell what kind of source a path is, and read it as a History."""
+
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from phasescope.errors import InputError
+from phasescope.history import History
+from phasescope.readers.array_files import is_array_file
+from phasescope.readers.events import is_event_file, read_events
+from phasescope.readers.facts import annotate, describe_probe
+from phasescope.readers.files import (
+    DELIMITED_SUFFIXES,
+    JSON_SUFFIXES,
+    existing_file,
+    listing,
+    reading,
+    suffix_of,
+    visible_files,
+)
+from phasescope.readers.folder import SNAPSHOT_SUFFIXES, numbered_files, read_step_files
+from phasescope.readers.logs import read_log
+from phasescope.readers.long_table import long_roles, read_long_table
+from phasescope.readers.projector import read_projector
+from phasescope.readers.stack import history_in_memory, read_array_file
+from phasescope.readers.tables import read_table, read_table_in_parts
+
+_PROJECTOR_CONFIG = "projector_config.pbtxt"
+_TRAINER_STATE = "trainer_state.json"
+_LOG_NAMES = (_PROJECTOR_CONFIG, "metrics.csv", _TRAINER_STATE)
+
+
+def read_history(
+    path: str | Path,
+    labels: Any = None,
+    latents: Any = None,
+    column: str | None = None,
+    run: str | None = None,
+) -> History:
+    """Read saved snapshots or logged curves, in any of the forms in docs/inputs.md.
+
+    Args:
+        path: A file, or a folder that is not a run folder.
+        labels: One a row, as values or a file. They replace the source's own.
+        latents: True quantities for each row, as values or a file.
+        column: The one curve to keep from a log.
+        run: Which to read, where the source holds several runs, tags or series of files.
+    """
+    path = Path(path)
+    with reading(path):
+        is_folder = path.is_dir()
+    history = (_read_folder if is_folder else _read_file)(path, column, run)
+    if run is not None:
+        history = replace(history, name=f"{history.name} {run}")
+    return _described(with_facts(history, labels, latents))
+
+
+def history_of_array(
+    array: Any, steps: Any = None, labels: Any = None, latents: Any = None, name: str = "embeddings"
+) -> History:
+    """Wrap a T×N×d array or tensor, or a list of N×d ones, without copying it."""
+    return _described(with_facts(history_in_memory(array, steps, name), labels, latents))
+
+
+def with_facts(history: History, labels: Any = None, latents: Any = None) -> History:
+    """Give any history labels and latents, each as values, a file or None."""
+    if labels is None and latents is None:
+        return history
+    if not len(history.snapshots):
+        unused = "There are no embeddings here, so the labels and latents are not used."
+        return replace(history, notes=(*history.notes, unused))
+    probe, notes = annotate(history.probe, len(history.snapshots[0]), labels, latents)
+    return replace(history, probe=probe, notes=(*history.notes, *notes))
+
+
+def _described(history: History) -> History:
+    notes = []
+    if count := len(history.snapshots):
+        rows, width = history.snapshots[0].shape
+        span = f"{history.unit}s {history.steps[0]:.12g} to {history.steps[-1]:.12g}"
+        notes.append(f"{count:,} snapshots of {rows:,} rows × {width:,} coordinates, {span}.")
+    if history.scalars:
+        longest = max((curve.steps for curve in history.scalars.values()), key=len)
+        span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"
+        notes.append(f"Curves {listing(history.scalars)}: up to {len(longest):,} readings, {span}.")
+    return replace(history, notes=(*notes, *history.notes, *describe_probe(history.probe)))
+
+
+def _read_file(path: Path, column: str | None, run: str | None) -> History:
+    if is_event_file(existing_file(path)):
+        return read_events([path], path, column)
+    if suffix_of(path) == ".pbtxt":
+        return read_projector(path, run)
+    if is_array_file(path):
+        return read_array_file(path, run)
+    parts = read_table_in_parts(path)
+    first = next(parts)
+    if roles := long_roles(first):
+        return read_long_table(first, chain([first], parts), roles, run)
+    return read_log(first if next(parts, None) is None else read_table(path), column, run)
+
+
+def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
+    """Snapshots come before curves, and what lies in the folder before what lies deeper."""
+    files = visible_files(folder)
+    if folder / _PROJECTOR_CONFIG in files:
+        return read_projector(folder / _PROJECTOR_CONFIG, run)
+    deeper = [file for file in visible_files(folder, "*/*") if not _is_trainers_own(file)]
+    for level, suffixes in (
+        (files, SNAPSHOT_SUFFIXES),
+        (deeper, SNAPSHOT_SUFFIXES),
+        (files, ".txt"),
+    ):
+        usable = [file for file in level if suffix_of(file) and suffix_of(file) in suffixes]
+        if any(len(series) > 1 for series in numbered_files(folder, usable).values()):
+            return read_step_files(folder, [*usable, *(f for f in files if _is_fact(f))], run)
+    logs = _logs_among(files) or _logs_among(visible_files(folder, "**/*"))
+    readable = (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES, *DELIMITED_SUFFIXES)
+    found = logs or [file for file in files if suffix_of(file) in readable]
+    if len(found) != 1:
+        held = listing(file.relative_to(folder) for file in found or files)
+        raise InputError(
+            f"{folder} holds no series of files with a step in each name, and no one log (its "
+            f"files: {held}); name the snapshots like step_100.npy, or give one file"
+        )
+    if is_event_file(found[0]):
+        beside = [file for file in visible_files(found[0].parent) if is_event_file(file)]
+        return read_events(beside, found[0].parent, column)
+    history = _read_file(found[0], column, run)
+    note = f"The folder is read through {found[0].relative_to(folder)}."
+    return replace(history, name=folder.resolve().name, notes=(note, *history.notes))
+
+
+def _is_fact(file: Path) -> bool:
+    return file.stem.lower() in ("labels", "latents")
+
+
+def _is_trainers_own(file: Path) -> bool:
+    """Checkpoints and log folders are numbered too, but what trainers put there is no snapshot."""
+    own = ("model", "adapter_model", "optimizer", "scheduler", "scaler", "rng_state", "metrics")
+    return file.stem.lower().startswith(own)
+
+
+def _logs_among(files: list[Path]) -> list[Path]:
+    """The logs of the most telling kind: one for each run."""
+    for name in _LOG_NAMES:
+        logs = [file for file in files if file.name.lower() == name]
+        if name == _TRAINER_STATE and len({log.parent.parent for log in logs}) == 1:
+            return [max(logs, key=lambda log: (len(log.parent.name), log))]  # The last checkpoint.
+        if logs:
+            return logs
+    return list({file.parent: file for file in files if is_event_file(file)}.values())

@@ -1,0 +1,155 @@
+"""All snapshots in one place: a T×N×d array, in memory or in a file with its steps and labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phasescope.arrays import Floats, to_matrix, to_numpy
+from phasescope.errors import InputError
+from phasescope.history import Curve, History, LazySnapshots
+from phasescope.readers import names
+from phasescope.readers.array_files import choose, open_arrays
+from phasescope.readers.facts import probe_of_arrays
+from phasescope.readers.files import listing
+from phasescope.readers.numbering import series_of, steps_of
+from phasescope.readers.series import Snapshot, check_snapshot_count, join
+from phasescope.readers.stored import StoredArray
+from phasescope.readers.tensors import HeldArray
+
+_FACTS = (*names.ID[:2], *names.LABEL, "y", *names.GROUP, *names.LATENTS, "latent_names")
+
+
+def history_in_memory(snapshots: Any, steps: Any, name: str) -> History:
+    if isinstance(snapshots, list | tuple) and snapshots:
+        snapshots = [s if hasattr(s, "shape") else to_numpy(s, "the snapshots") for s in snapshots]
+    elif not hasattr(snapshots, "shape"):
+        snapshots = to_numpy(snapshots, "the snapshots")
+    return _history(HeldArray("the snapshots", snapshots), steps, name, "the array")
+
+
+def read_array_file(path: Path, run: str | None) -> History:
+    arrays = open_arrays(path)
+    if all(len(array.shape) <= 1 for array in arrays.values()):
+        return _curves_alone(arrays, path)
+    if run is None and all(len(array.shape) != 3 for array in arrays.values()):
+        series = series_of(key for key, array in arrays.items() if len(array.shape) == 2)
+        if len(series) == 1 and len(keys := next(iter(series.values()))) > 1:
+            return _one_array_a_step(arrays, keys, path)
+    if run is not None and run not in arrays:
+        raise InputError(f"{path} has no array {run!r}; it has {listing(arrays)}")
+    key = run or choose(arrays, names.EMBEDDINGS, path, axes=3)
+    others = {name: array for name, array in arrays.items() if name != key}
+    step_key = names.find(others, names.STEP)
+    steps = others.pop(step_key).read() if step_key else None
+    history = _history(arrays[key], steps, path.stem, str(path))
+    count, rows, _ = arrays[key].shape
+    scalars = _curves(others, steps if steps is not None else history.steps)
+    notes = [f"The snapshots are the array {key!r}."] if len(arrays) > 1 else []
+    if unused := [k for k in others if k not in scalars and not names.find([k], _FACTS)]:
+        notes.append(f"Not used, as they are not one number for each of {count} snapshots: ")
+        notes[-1] += f"{listing(unused)}."
+    return replace(
+        history,
+        unit=names.unit_of(step_key) if step_key else history.unit,
+        probe=probe_of_arrays(others, rows, path),
+        scalars=scalars,
+        notes=(*notes, *history.notes),
+    )
+
+
+def _history(stored: StoredArray, steps: Any, name: str, what: str) -> History:
+    if len(stored.shape) != 3 or 0 in stored.shape:
+        raise InputError(
+            f"{what} has the shape {stored.shape}, where (snapshots, rows, width) is expected; "
+            "stack the snapshots, or give a folder with one file a step"
+        )
+    count = stored.shape[0]
+    check_snapshot_count(count, what)
+    times = _checked_steps(np.arange(count) if steps is None else steps, count, what)
+    order = np.argsort(times)
+
+    def load(index: int) -> Floats:
+        at = int(order[index])
+        where = f"snapshot {at}" + ("" if steps is None else f" (step {times[at]:.12g})")
+        values = to_matrix(stored.read_slice(at), f"the embeddings in {what}, {where},")
+        if values.shape != stored.shape[1:]:
+            raise InputError(
+                f"{what}, {where}, has the shape {values.shape}, but the first has "
+                f"{stored.shape[1:]}; embed the same examples at the same width every time"
+            )
+        return values
+
+    return History(
+        name=name,
+        unit="snapshot" if steps is None else "step",
+        steps=times[order],
+        snapshots=LazySnapshots(count, load),
+        notes=("There are no steps, so time counts the snapshots from 0.",) * (steps is None),
+    )
+
+
+def _checked_steps(steps: Any, count: int, what: str) -> Floats:
+    steps = to_numpy(steps, "the steps")
+    if steps.shape != (count,):
+        raise InputError(
+            f"{what} has {count} snapshots, but its steps have the shape {steps.shape}; "
+            "give one step a snapshot"
+        )
+    times = to_matrix(steps[:, None], f"the steps of {what}")[:, 0].astype(np.float64)
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < count:
+        raise InputError(
+            f"{what} has the step {distinct[counts.argmax()]:.12g} {counts.max()} times; "
+            "keep one snapshot a step"
+        )
+    return times
+
+
+def _curves(arrays: Mapping[str, StoredArray], steps: Floats) -> dict[str, Curve]:
+    """Every array that has one number a step, in time order and without its gaps."""
+    curves, order = {}, np.argsort(steps)
+    for name, array in arrays.items():
+        if array.shape != steps.shape or names.find([name], (*_FACTS, *names.STEP)):
+            continue
+        values = array.read()[order]
+        if values.dtype.kind in "fiu" and (finite := np.isfinite(values)).any():
+            curves[name] = Curve(steps[order][finite].astype(float), values[finite].astype(float))
+    return curves
+
+
+def _curves_alone(arrays: dict[str, StoredArray], path: Path) -> History:
+    step_key = names.find(arrays, names.STEP)
+    count = max((array.shape[0] for array in arrays.values() if array.shape), default=0)
+    steps = arrays[step_key].read() if step_key else np.arange(count)
+    curves = _curves(arrays, _checked_steps(steps, count, str(path))) if count else {}
+    if not curves:
+        raise InputError(
+            f"{path} holds neither snapshots nor curves; save an array of the shape "
+            "(snapshots, rows, width) under the name 'embeddings'"
+        )
+    return History(path.stem, names.unit_of(step_key) if step_key else "row", scalars=curves)
+
+
+def _one_array_a_step(arrays: dict[str, StoredArray], keys: list[str], path: Path) -> History:
+    check_snapshot_count(len(keys), str(path))
+    steps, unit = steps_of(keys, str(path))
+    others = {name: array for name, array in arrays.items() if name not in set(keys)}
+    if step_key := names.find(others, names.STEP):
+        given = _checked_steps(others[step_key].read(), len(keys), str(path))
+        steps, unit = given[np.argsort(np.argsort(steps))].tolist(), names.unit_of(step_key)
+    elif keys[0].startswith("arr_"):  # NumPy's own names.
+        unit = "snapshot"
+    probe = probe_of_arrays(others, arrays[keys[0]].shape[0], path)
+
+    def load(key: str) -> Floats:
+        return to_matrix(arrays[key].read(), f"the embeddings in {path}, array {key!r},")
+
+    snapshots = [
+        Snapshot(f"{path}, array {key!r}", step, arrays[key].shape, partial(load, key), probe)
+        for key, step in zip(keys, steps, strict=True)
+    ]
+    return join(snapshots, path.stem, unit, [f"One array a step: {listing(keys)}."])
