@@ -51,7 +51,7 @@ class Meter:
         self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
         self.skipped: dict[str, str] = {}
         labels = None if probe.labels is None else probe.labels.codes
-        self.codes = self._shared(labels, "labels", "kNN accuracy, linear probe and risk")
+        self.codes = self._shared(labels, "labels", "Accuracy, risk and clusters")
         self.groups = self._shared(probe.groups, "groups of views", "Alignment and LiDAR")
         self._targets = self._latent_targets(probe)
         most = MOST_QUERIES if self.codes is None else MOST_LABELLED_QUERIES

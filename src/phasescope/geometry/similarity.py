@@ -3,6 +3,7 @@
 import numpy as np
 
 from phasescope.arrays import Floats
+from phasescope.geometry.procrustes import unit_cloud
 
 
 def cka(first: Floats, second: Floats) -> float:
@@ -19,7 +20,7 @@ def displacements(first: Floats, second: Floats) -> Floats:
     """How far each of N points moved, in radii, once shift, scale and rotation are taken out."""
     width = max(first.shape[1], second.shape[1])
     a, b = (np.pad(unit_cloud(z), [(0, 0), (0, width - z.shape[1])]) for z in (first, second))
-    return np.linalg.norm(a @ best_rotation(a, b) - b, axis=1)
+    return np.linalg.norm(a @ best_rotation(a, b) - b, axis=1) * len(a) ** 0.5
 
 
 def best_rotation(source: Floats, target: Floats) -> Floats:
@@ -31,9 +32,3 @@ def best_rotation(source: Floats, target: Floats) -> Floats:
 def radius(z: Floats) -> float:
     """The root-mean-square distance of N×d points from their centre."""
     return float(np.sqrt(np.var(z, axis=0, dtype=np.float64).sum()))
-
-
-def unit_cloud(z: Floats) -> Floats:
-    """Centre N×d points and scale them to radius 1. A single point stays at the origin."""
-    centred = z - z.mean(axis=0, dtype=np.float64)
-    return centred / (np.linalg.norm(centred) / np.sqrt(len(z)) or 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import import_extra
-from phasescope.geometry.similarity import unit_cloud
+from phasescope.geometry.procrustes import unit_cloud
 
 
 class Persistence(NamedTuple):
@@ -24,6 +24,7 @@ def persistence(z: Floats) -> Persistence:
     from scipy.spatial.distance import pdist, squareform
 
     ripser = import_extra("ripser", extra="topology").ripser
-    diagrams = ripser(squareform(pdist(unit_cloud(z))), distance_matrix=True, maxdim=1)["dgms"]
+    distances = squareform(pdist(unit_cloud(z))) * len(z) ** 0.5
+    diagrams = ripser(distances, distance_matrix=True, maxdim=1)["dgms"]
     lives = [deaths - births for births, deaths in (diagram.T for diagram in diagrams)]
     return Persistence(*(float(life[np.isfinite(life)].max(initial=0)) for life in lives))

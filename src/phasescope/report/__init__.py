@@ -1,5 +1,7 @@
 """What people look at: the HTML report, and the frame that other pages share with it."""
 
+from phasescope.report.document import render_report
 from phasescope.report.page import render_page
+from phasescope.report.table import curve_csv, curve_table
 
-__all__ = ["render_page"]
+__all__ = ["curve_csv", "curve_table", "render_page", "render_report"]

@@ -1,0 +1,66 @@
+"""The cloud's animation as a GIF, drawn as the report's first view draws it."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from phasescope.analysis import Analysis, wording
+from phasescope.arrays import Floats
+from phasescope.errors import InputError
+from phasescope.report.colours import Colouring, colourings
+from phasescope.report.frames import Frames
+
+FRAMES = 80
+FRAME_MILLISECONDS = 90
+HOLD_MILLISECONDS = 1500
+# Pillow draws without smoothing, so each picture is drawn this much larger and scaled down.
+_OVERSAMPLING = 2
+_PITCH = np.radians(20)
+_RADII_ACROSS = 4.2
+_GROUND, _INK = "#11151f", "#f2f4f8"
+
+
+def render_gif(analysis: Analysis, size: int) -> bytes:
+    """A looping GIF of `size`×`size` pixels."""
+    if analysis.phase_map is None:
+        raise InputError(f"{analysis.history.name} holds only curves, so it has no cloud to draw")
+    if not 64 <= size <= 2048:
+        raise InputError(f"the size of a GIF must be 64 to 2048 pixels, not {size}")
+    frames = Frames.of(analysis, FRAMES)
+    colouring = colourings(analysis, frames)[0]
+    pictures = [
+        _draw(points, colouring, _caption(analysis, step), size)
+        for points, step in zip(
+            frames.points, analysis.history.steps[frames.snapshots], strict=True
+        )
+    ]
+    durations = [FRAME_MILLISECONDS] * (len(pictures) - 1) + [HOLD_MILLISECONDS]
+    file = io.BytesIO()
+    pictures[0].save(
+        file, "GIF", save_all=True, append_images=pictures[1:], duration=durations, loop=0
+    )
+    return file.getvalue()
+
+
+def _caption(analysis: Analysis, step: float) -> str:
+    moving = any(found.start < step < found.end for found in analysis.transitions)
+    return f"{analysis.unit} {wording.step(step)}" + ("   transition" if moving else "")
+
+
+def _draw(points: Floats, colouring: Colouring, caption: str, size: int) -> Image.Image:
+    side, examples = size * _OVERSAMPLING, len(colouring.shades)
+    right, up, toward = points.T
+    height = up * np.cos(_PITCH) - toward * np.sin(_PITCH)
+    nearness = up * np.sin(_PITCH) + toward * np.cos(_PITCH)
+    places = side / 2 + np.column_stack([right, -height]) * side / _RADII_ACROSS
+    picture = Image.new("RGB", (side, side), _GROUND)
+    pen = ImageDraw.Draw(picture)
+    for row in np.argsort(nearness[:examples]):
+        dot = side / 190 * (1 + 0.15 * np.clip(nearness[row], -2, 2))
+        box = [*(places[row] - dot), *(places[row] + dot)]
+        pen.ellipse(box, fill=colouring.palette[colouring.shades[row]])
+    if len(places) > examples + 1:
+        pen.line(places[examples:].ravel().tolist(), fill=_INK, width=side // 200, joint="curve")
+    pen.text((side / 28, side / 32), caption, fill=_INK, font=ImageFont.load_default(side // 24))
+    return picture.reduce(_OVERSAMPLING).quantize(128, Image.Quantize.FASTOCTREE)

@@ -1,0 +1,97 @@
+"""The ways to colour the cloud. The palettes are made for a dark ground."""
+
+import colorsys
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.analysis import Analysis
+from phasescope.analysis.quantities import latent_title
+from phasescope.analysis.wording import figure
+from phasescope.arrays import Floats, Ints
+from phasescope.probe import Labels
+from phasescope.report.focus import featured_latent
+from phasescope.report.frames import Frames
+
+SHADES = 64
+MOST_LATENTS = 24
+# Lightness rises steadily along this ramp, so its order survives colour blindness.
+_RAMP = ("#4353e0", "#2a93e0", "#2cc7b5", "#a4df66", "#ffe95e")
+_WHEEL = ("#ff7a6b", "#f4cf4f", "#5fd68b", "#43b8f5", "#a98bff", "#f77fce", "#ff7a6b")
+_CLASSES = (
+    *("#56a8ff", "#ffa03c", "#4fd38a", "#ff6b6b", "#b794ff"),
+    *("#c9a17e", "#ff9ad5", "#cfd6e4", "#ece44d", "#3fdbe0"),
+)
+
+
+class Colouring(NamedTuple):
+    """Point i has the colour `palette[shades[i]]`.
+
+    Attributes:
+        title: What the colour shows.
+        palette: Colours as #rrggbb.
+        shades: One index into the palette for each example.
+        key: The name of each colour of classes, or the values at the two ends of a ramp.
+        values: For a ramp, each example's own value.
+    """
+
+    title: str
+    palette: list[str]
+    shades: Ints
+    key: list[str]
+    values: Floats | None = None
+
+
+def colourings(analysis: Analysis, frames: Frames) -> list[Colouring]:
+    """Every colouring that the run allows, the most telling first."""
+    probe, change = analysis.history.probe, analysis.main_change
+    rows = frames.rows[: frames.examples]
+    if not analysis.history.paired:
+        return [Colouring("nothing: the rows differ", [_CLASSES[0]], np.zeros_like(rows), [])]
+    featured = featured_latent(analysis)
+    found = [
+        (_angle if name in probe.angles else _ramp)(latent_title(name, probe), values[rows])
+        for name, values in sorted(probe.latents.items(), key=lambda item: item[0] != featured)
+    ][:MOST_LATENTS]
+    if probe.labels is not None:
+        found.insert(0 if analysis.rule is None else 1, _classes(probe.labels, rows))
+    last_shape = next((frame for frame in frames.points[::-1] if frame.any()), frames.points[-1])
+    found.append(_ramp("height at the end", last_shape[: frames.examples, 1]))
+    if change is not None and change.distances is not None:
+        found.append(_ramp("distance moved", change.distances[rows]))
+    return found
+
+
+def _ramp(title: str, values: Floats) -> Colouring:
+    # A few outliers would otherwise take most of the ramp.
+    low, high = np.percentile(values, [1, 99])
+    shades = np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * (SHADES - 1)).astype(int)
+    return Colouring(title, _blend(_RAMP), shades, [figure(low), figure(high)], values)
+
+
+def _angle(title: str, values: Floats) -> Colouring:
+    shades = np.rint(np.mod(values / (2 * np.pi), 1) * (SHADES - 1)).astype(int)
+    return Colouring(title, _blend(_WHEEL), shades, ["0", "2π"], values)
+
+
+def _classes(labels: Labels, rows: Ints) -> Colouring:
+    present, shades = np.unique(labels.codes[rows], return_inverse=True)
+    palette = list(_CLASSES[: len(present)])
+    if len(present) > len(_CLASSES):
+        # Classes with near numbers are often alike, so they get near hues.
+        hues = np.linspace(0, 0.9, len(present))
+        lightness = np.resize([0.55, 0.72], len(present))
+        colours = (colorsys.hls_to_rgb(*shade, 0.85) for shade in zip(hues, lightness, strict=True))
+        palette = [_hex(255 * np.array(colour)) for colour in colours]
+    return Colouring("class", palette, shades, [labels.names[code] for code in present])
+
+
+def _blend(stops: tuple[str, ...]) -> list[str]:
+    channels = np.array([list(bytes.fromhex(stop[1:])) for stop in stops]).T
+    places = np.linspace(0, len(stops) - 1, SHADES)
+    blended = [np.interp(places, np.arange(len(stops)), channel) for channel in channels]
+    return [_hex(colour) for colour in np.transpose(blended)]
+
+
+def _hex(channels: Floats) -> str:
+    return "#" + np.rint(channels).astype(np.uint8).tobytes().hex()
