@@ -69,3 +69,14 @@ class History:
     rate_changes: tuple[float, ...] = ()
     weight_steps: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+def rate_jumps(rate: Curve) -> tuple[float, ...]:
+    """The steps at which a rate moved by over a fifth, and five times as far as on either side.
+
+    Warm-up and decay move it steadily, so they have none.
+    """
+    moves = np.abs(np.diff(rate.values))
+    beside = np.maximum(np.r_[np.inf, moves[:-1]], np.r_[moves[1:], 0.0])[: len(moves)]
+    sudden = (moves > np.abs(rate.values[:-1]) / 5) & (moves > 5 * beside)
+    return tuple(rate.steps[:-1][sudden].tolist())

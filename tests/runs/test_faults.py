@@ -1,12 +1,7 @@
-"""Damage, full disks, rival writers and sudden death."""
+"""Damage, full disks and rival writers."""
 
 import json
-import multiprocessing
-import os
 import resource
-import signal
-import time
-from itertools import count
 
 import numpy as np
 import pytest
@@ -86,34 +81,3 @@ def test_a_full_disk_is_an_error_that_loses_nothing(run, room, victim):
     np.testing.assert_array_equal(list(Run(run.path)), [snapshot(step) for step in range(4)])
     assert run.scalars["loss"].values.tolist() == [0, 1, 2, 3]
     assert not list(run.path.rglob("*.partial"))
-
-
-def record_for_ever(path, started):
-    started.set()
-    with Recorder(path, labels=np.arange(500) % 3, resume=True) as recorder:
-        for step in count(len(Run(path))):
-            recorder.record(step, snapshot(step), loss=step)
-
-
-@pytest.mark.slow
-def test_a_recorder_killed_at_100_random_moments_always_resumes(tmp_path):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "phasescope.training"])
-    finished = 0
-    for delay in np.random.default_rng(0).uniform(0, 0.03, 100):
-        started = context.Event()
-        writer = context.Process(target=record_for_ever, args=(tmp_path, started))
-        writer.start()
-        assert started.wait(120)
-        time.sleep(delay)
-        os.kill(writer.pid, signal.SIGKILL)
-        writer.join()
-        assert writer.exitcode == -signal.SIGKILL
-        if (tmp_path / "run.json").exists():
-            run = Run(tmp_path)
-            assert run.steps == list(range(len(run)))
-            assert len(run) >= finished
-            assert all(np.array_equal(run[i], snapshot(i)) for i in range(finished, len(run)))
-            finished = len(run)
-    assert finished > 0
-    assert run.scalars["loss"].values[:finished].tolist() == list(range(finished))

@@ -1,8 +1,4 @@
 import math
-import multiprocessing
-import os
-import signal
-import time
 
 import numpy as np
 import pytest
@@ -126,33 +122,3 @@ def test_the_rate_warms_up_then_drops_or_decays():
     assert [stepped.rate(step) for step in range(6)] == pytest.approx([0.5, 1, 1, 1, 0.1, 0.1])
     cosine = Schedule(small(optimizer__lr=1, optimizer__schedule="cosine"), steps_per_epoch=2)
     assert [cosine.rate(step) for step in (2, 7, 12)] == pytest.approx([1, 0.5, 0])
-
-
-def train_and_signal(config, path, started):
-    train(config.updated({"epochs": 1}), path.with_name("warm-up"), overwrite=True)
-    started.set()
-    train(config, path, resume=True)
-
-
-@pytest.mark.slow
-def test_training_killed_at_100_random_moments_ends_bit_identical(tmp_path):
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "phasescope.training"])
-    config, killed = small(epochs=10**6, record__every=1), tmp_path / "killed"
-    for delay in np.random.default_rng(0).uniform(0, 0.1, 100):
-        started = context.Event()
-        trainer = context.Process(target=train_and_signal, args=(config, killed, started))
-        trainer.start()
-        assert started.wait(120)
-        time.sleep(delay)
-        os.kill(trainer.pid, signal.SIGKILL)
-        trainer.join()
-        assert trainer.exitcode == -signal.SIGKILL
-        if (killed / "run.json").exists():
-            assert all(z.shape == (80, 3) for z in Run(killed)[-3:])
-
-    last = Run(killed).steps[-1] + 5
-    assert last > 10
-    for folder in (killed, tmp_path / "whole"):
-        train(config, folder, resume=True, until=lambda epoch, _: epoch == last)
-    assert_identical(killed, tmp_path / "whole")

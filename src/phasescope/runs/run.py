@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, LazySnapshots
+from phasescope.history import Curve, History, LazySnapshots, rate_jumps
 from phasescope.probe import Probe
 from phasescope.runs.folder import RunFolder
 from phasescope.runs.probe_file import read_probe
@@ -97,7 +97,7 @@ class Run(Sequence[Floats]):
             snapshots=LazySnapshots(len(steps), lambda index: self._load(steps[index])),
             probe=self.probe,
             scalars=scalars,
-            rate_changes=() if rate is None else _jumps(rate),
+            rate_changes=() if rate is None else rate_jumps(rate),
             weight_steps=tuple(self.weight_steps),
         )
 
@@ -115,14 +115,3 @@ class Run(Sequence[Floats]):
                 f"{self.path} has no {what} at {self.unit} {step:g}; the nearest is {nearest:g}"
             )
         return step
-
-
-def _jumps(rate: Curve) -> tuple[float, ...]:
-    """The steps at which a rate moved by over a fifth, and five times as far as on either side.
-
-    Warm-up and decay move it steadily, so they have none.
-    """
-    moves = np.abs(np.diff(rate.values))
-    beside = np.maximum(np.r_[np.inf, moves[:-1]], np.r_[moves[1:], 0.0])[: len(moves)]
-    sudden = (moves > np.abs(rate.values[:-1]) / 5) & (moves > 5 * beside)
-    return tuple(rate.steps[:-1][sudden].tolist())

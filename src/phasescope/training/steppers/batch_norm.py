@@ -5,19 +5,24 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 
 def share_statistics(module: nn.Module, device: torch.device) -> None:
     """Replace the module's batch norms in place. Parameters and state-dict keys stay."""
-    nn.SyncBatchNorm.convert_sync_batchnorm(module)
-    if device.type != "cuda":
-        for layer in module.modules():
-            if isinstance(layer, nn.SyncBatchNorm):
-                layer.__class__ = _PortableSyncBatchNorm
+    if device.type == "cuda":
+        nn.SyncBatchNorm.convert_sync_batchnorm(module)
+        return
+    for layer in module.modules():
+        if isinstance(layer, _BatchNorm):
+            layer.__class__ = _SharedBatchNorm
 
 
-class _PortableSyncBatchNorm(nn.SyncBatchNorm):
-    """Torch's own runs on GPUs only. Every process must hold the same number of rows."""
+class _SharedBatchNorm(_BatchNorm):
+    """Torch's SyncBatchNorm needs a GPU. Every process must hold the same number of rows."""
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """It stands in for batch norm of any number of dimensions."""
 
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
