@@ -14,6 +14,8 @@ SLOW_PERIOD = float(2 * np.pi / np.sqrt(2 - ROOT_TWO))
 LOW_ENERGY = -1.5
 # The solver bounds the mean error over a batch, so this leaves room for its wildest member.
 TOLERANCE = 1e-9
+# The solver reports all pendulums at the same times, so a window's states are drawn from a grid.
+_TIMES_IN_A_WINDOW = 256
 
 
 def draw_starts(count: int, rng: np.random.Generator) -> Floats:
@@ -22,6 +24,15 @@ def draw_starts(count: int, rng: np.random.Generator) -> Floats:
     states[:, 0::2] = rng.uniform(-np.pi, np.pi, (count, 2))
     states[:, 1::2] = rng.normal(0, 0.5, (count, 2))
     return states
+
+
+def windows(starts: Floats, states: int, alpha: float, rng: np.random.Generator) -> Floats:
+    """N×states×4, uniform over α slow periods from a random moment of each pendulum's first one."""
+    delays = rng.uniform(0, SLOW_PERIOD, len(starts))
+    first = simulate(starts, delays, np.ones(1))[:, 0]
+    grid = simulate(first, alpha * SLOW_PERIOD, np.linspace(0, 1, _TIMES_IN_A_WINDOW))
+    times = rng.integers(_TIMES_IN_A_WINDOW, size=(len(starts), states, 1))
+    return np.take_along_axis(grid, times, axis=1)
 
 
 def simulate(starts: Floats, durations: Floats | float, shares: Floats) -> Floats:

@@ -1,0 +1,113 @@
+"""`phasescope sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import tyro
+from rich.table import Table
+
+from phasescope.cli.output import note, print_json, progress_bar, stdout
+from phasescope.cli.train import Changes, Source
+from phasescope.config import load_config, parse_changes, parse_value
+from phasescope.errors import InputError, TrainingError
+
+if TYPE_CHECKING:
+    from phasescope.sweep import Summary
+
+Grid = Annotated[
+    tyro.conf.UseAppendAction[tuple[list[str], ...]],
+    tyro.conf.arg(metavar="KEY VALUE [VALUE ...]", help_behavior_hint=""),
+]
+
+
+def sweep(
+    source: Source,
+    /,
+    *,
+    out: Path,
+    alpha: tuple[float, ...] = (),
+    seeds: int = 4,
+    vary: Grid = (),
+    epochs: int | None = None,
+    data: str | None = None,
+    changes: Changes = (),
+    stop_after: float | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    no_run_reports: bool = False,
+    json: bool = False,
+) -> None:
+    """Time the transition over many seeds and settings. Repeat the command to go on with a sweep.
+
+    Args:
+        out: The folder for the runs and the report. On a cluster, all workers must see it.
+        alpha: The strengths of augmentation to try.
+        seeds: How many runs each setting gets.
+        vary: Try values of any other setting, as in `--vary optimizer.lr 0.01 0.04`. Repeatable.
+        epochs: The most that a run may train.
+        data: The file or folder to train on, for presets that take one.
+        changes: Change a setting in every run, as in `--set model.output=4`.
+        stop_after: End each run about this many epochs after its transition.
+        jobs: How many runs at a time on this machine. By default, one for each core.
+        scheduler: Use the Dask cluster at this address instead, such as tcp://HOST:8786.
+        no_run_reports: Write only the sweep's report, which saves some seconds a run.
+        json: Print one JSON document instead of words.
+    """
+    from phasescope import sweep as sweeps
+
+    if jobs is not None and scheduler is not None:
+        raise InputError("--jobs is for this machine and --scheduler for a cluster; give one")
+    config = load_config(source, parse_changes(change for group in changes for change in group))
+    config = config.updated({} if epochs is None else {"epochs": epochs})
+    if data is not None:
+        if "data.path" not in config.flat():
+            raise InputError(f"{config.data.kind} data is simulated; leave out --data")
+        path = Path(data)
+        config = config.updated({"data.path": str(path.resolve()) if path.exists() else data})
+    executor = sweeps.DaskExecutor(scheduler) if scheduler else sweeps.LocalExecutor(jobs)
+
+    try:
+        with progress_bar("Sweeping") as advance:
+            summary = sweeps.sweep(
+                config,
+                _grid(alpha, vary),
+                seeds,
+                out,
+                executor=executor,
+                stop_after=stop_after,
+                reports=not no_run_reports,
+                progress=advance,
+            )
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("the same command goes on from here")
+        raise
+
+    if json:
+        print_json({**summary.to_json(), "report": out / "report.html"})
+    else:
+        _print_table(summary)
+    for failure in summary.failures:
+        note(f"{failure.folder.name} failed: {failure.reason}")
+    if summary.failures:
+        raise TrainingError(f"{len(summary.failures)} runs failed; the same command retries them")
+
+
+def _grid(alpha: tuple[float, ...], vary: tuple[list[str], ...]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {"alpha": list(alpha)} if alpha else {}
+    for words in vary:
+        if len(words) < 2 or words[0] in grid:
+            raise InputError(
+                f"--vary {' '.join(words)} must name a new setting and then its values, as in "
+                "--vary optimizer.lr 0.01 0.04"
+            )
+        grid[words[0]] = [parse_value(text) for text in words[1:]]
+    return grid
+
+
+def _print_table(summary: "Summary") -> None:
+    header, *rows = summary.table()
+    table = Table(*header, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    stdout.print(table)
+    stdout.print(f"\nReport: {summary.folder / 'report.html'}", soft_wrap=True)

@@ -1,0 +1,111 @@
+"""From trajectories as they were read to those that are trained on, and those held out."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Floats
+from phasescope.config.physics import TrajectoryData
+from phasescope.data.trajectories.collection import Trajectories
+from phasescope.errors import InputError
+from phasescope.readers.files import listing
+
+# Two to tell apart in training, and two in the probe.
+MIN_TRAJECTORIES = 4
+# What fewer recordings than that are cut into, as long as each window keeps a few states.
+DEFAULT_WINDOWS, MIN_WINDOW_STATES = 64, 4
+# A column is constant along trajectories if it varies this little there, against its whole spread.
+CONSTANT = 1e-3
+# Shuffled rows rise for two at a time on average. Trials that were joined rise for far longer.
+MIN_TRIAL_STATES = 4
+
+
+class Split(NamedTuple):
+    """Both parts are sorted by trajectory and time, and share no trajectory."""
+
+    train: Trajectories
+    held_out: Trajectories
+
+
+def prepare(found: Trajectories, settings: TrajectoryData, rng: np.random.Generator) -> Split:
+    """Order, cut and split the trajectories, and note each choice that was made for the user."""
+    found = _in_time_order(found)
+    if settings.columns is None and found.columns:
+        found = _without_constants(found)
+    if settings.window is not None or len(found.ids) < MIN_TRAJECTORIES:
+        found = _in_windows(found, settings.window)
+    found = _without_lone_states(found)
+    count = len(found.ids)
+    if count < MIN_TRAJECTORIES:
+        raise InputError(
+            f"the data gives {count} trajectories of two or more states, and training needs "
+            f"{MIN_TRAJECTORIES}; record more, or cut them with a shorter window"
+        )
+    held = int(np.clip(round(settings.held_out * count), 2, count - 2))
+    found = found.noting(f"{count - held} trajectories are trained on, and {held} are held out.")
+    is_held = (rng.permutation(count) < held)[found.owners]
+    return Split(found.take(~is_held), found.take(is_held))
+
+
+def _in_time_order(found: Trajectories) -> Trajectories:
+    """Sort, and give every state a time: its place in its trajectory, if it has no other."""
+    found = found.take(np.argsort(found.owners, kind="stable"))
+    if found.times is None:
+        return replace(found, times=_since_start(found, np.arange(len(found.owners), dtype=float)))
+    times, within = found.times, np.diff(found.owners) == 0
+    restarts = np.cumsum(np.append(False, (np.diff(times) < 0) & within))
+    if restarts[-1] and (restarts[-1] + len(found.ids)) * MIN_TRIAL_STATES <= len(times):
+        found = found.divided(_since_start(found, restarts).astype(int))
+        found = found.noting(f"Time starts again {restarts[-1]} times; each begins a trajectory.")
+    order = np.lexsort((times, found.owners))
+    if len(found.ids) == 1 and 2 * len(np.unique(times)) <= len(times):
+        raise InputError(
+            "most times occur twice or more, but no column tells the trajectories apart; name "
+            'it as trajectory_column, or set time_column to "" for one recording in row order'
+        )
+    return found.take(order)
+
+
+def _since_start(found: Trajectories, values: Floats) -> Floats:
+    """Each value less the first of its trajectory, for rows that are sorted by trajectory."""
+    return values - values[np.searchsorted(found.owners, found.owners)]
+
+
+def _without_constants(found: Trajectories) -> Trajectories:
+    """A mass or a logged energy names its trajectory outright, leaving nothing to learn."""
+    within = (found.states - found.means(found.states)[found.owners]).std(axis=0)
+    constant = within < CONSTANT * found.states.std(axis=0)
+    if not constant.any() or constant.all():
+        return found
+    aside = np.flatnonzero(constant).tolist()
+    return found.with_columns(np.flatnonzero(~constant).tolist(), aside).noting(
+        f"Constant along every trajectory, so compared with the embedding and not fed to it: "
+        f"{listing(found.column_names[index] for index in aside)}. Set columns to override this."
+    )
+
+
+def _in_windows(found: Trajectories, window: float | None) -> Trajectories:
+    assert found.times is not None
+    elapsed = _since_start(found, found.times)
+    ends = np.cumsum(found.lengths) - 1
+    if window is None:
+        count = np.clip(len(elapsed) // MIN_WINDOW_STATES, 1, DEFAULT_WINDOWS)
+        window = float(elapsed[ends].sum() / count) or 1.0
+    if window * len(elapsed) < elapsed[ends].max():
+        raise InputError(f"a window of {window:g} holds less than one state; choose a longer one")
+    # A recording's very last moment belongs to its last window, not to one of its own.
+    last = np.maximum(np.ceil(elapsed[ends] / window - 1e-9) - 1, 0)[found.owners]
+    cut = found.divided(np.minimum(elapsed // window, last).astype(int))
+    return replace(cut, latents={**cut.latents, "time": found.times}).noting(
+        f"The recordings are cut into {len(cut.ids)} windows of {window:.4g} in time. A window "
+        "should span a whole cycle of the motion; set window to change it."
+    )
+
+
+def _without_lone_states(found: Trajectories) -> Trajectories:
+    lone = found.lengths < 2
+    if not lone.any():
+        return found
+    kept = found.take(~lone[found.owners])
+    return kept.noting(f"{lone.sum()} trajectories of a single state are left out.")

@@ -1,0 +1,102 @@
+"""Applying a trained run to new data, and writing what comes out."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.arrays import Floats
+from phasescope.atomic import write_atomically
+from phasescope.config.vision import ImageData
+from phasescope.data.images import open_images
+from phasescope.data.images.loading import PlainImages
+from phasescope.errors import InputError
+from phasescope.integrations.state_encoder import StateEncoder
+from phasescope.report.table import as_text
+from phasescope.runs import Run
+from phasescope.runs.embedding import embed_inputs
+from phasescope.training import load_encoder
+from phasescope.training.stored import stored_config, stored_task
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    """New data's embeddings.
+
+    Attributes:
+        rows: N×d, in the order of the data.
+        array: The same values with the data's own leading axes, such as trajectories×states×d.
+        facts: What else is known of each row, by name: its trajectory and time, or its label.
+        notes: Sentences on how the data was understood.
+    """
+
+    rows: Floats
+    array: Floats
+    facts: Mapping[str, NDArray[Any]]
+    notes: tuple[str, ...]
+
+    def save(self, path: Path) -> None:
+        """Write the format that the suffix names. A table's embeddings are z0, z1, ..."""
+        content, suffix = io.BytesIO(), path.suffix.lower()
+        if suffix == ".npy":
+            np.save(content, self.array)
+        elif suffix == ".npz":
+            arrays: dict[str, Any] = dict(self.facts) if self.array.ndim == 2 else {}
+            np.savez(content, embeddings=self.array, **arrays)
+        else:
+            self._write_table(content, suffix)
+        write_atomically(path, content.getvalue())
+
+    def _write_table(self, content: io.BytesIO, suffix: str) -> None:
+        import pandas as pd
+
+        coordinates = {f"z{index}": column for index, column in enumerate(self.rows.T)}
+        table = pd.DataFrame({**self.facts, **coordinates})
+        if suffix == ".parquet":
+            table.to_parquet(content, index=False)
+            return
+        for name, values in self.facts.items():
+            if values.dtype.kind == "U":
+                table[name] = table[name].map(as_text)
+        table.to_csv(content, index=False, sep="\t" if suffix == ".tsv" else ",")
+
+
+def apply(source: Path, data: Path, epoch: float | None = None) -> Embedded:
+    """Embed `data` with a saved encoder, or with the weights that a run kept at `epoch` or last."""
+    if not source.is_dir():
+        if epoch is not None:
+            raise InputError(f"{source} holds one set of weights; leave out the epoch")
+        return _states(StateEncoder.open(source), data)
+    run = Run(source)
+    if isinstance(stored_config(run).data, ImageData):
+        return _images(run, data, epoch)
+    return _states(StateEncoder.of_run(run, epoch), data)
+
+
+def _states(encoder: StateEncoder, data: Path) -> Embedded:
+    found = encoder.read(data)
+    rows, facts = encoder(found.states), {}
+    if len(found.ids) > 1:
+        facts["trajectory"] = np.array(found.ids)[found.owners]
+    if found.times is not None:
+        facts["time"] = found.times
+    return Embedded(rows, found.laid_out(rows), facts, found.notes)
+
+
+def _images(run: Run, data: Path, epoch: float | None) -> Embedded:
+    channels, size, _ = stored_task(run)["input_shape"]
+    images = open_images(data, size=size)
+    if images.channels != channels:
+        raise InputError(
+            f"{data} holds images of {images.channels} colour channels, and {run.path} was trained "
+            f"on {channels}; convert them"
+        )
+    inputs = PlainImages(images, np.arange(len(images)), workers=0)
+    rows, facts = embed_inputs(load_encoder(run, epoch), inputs), {"id": images.ids}
+    if images.labels is not None:
+        facts["labels"] = np.array(images.labels.names)[images.labels.codes]
+    return Embedded(rows, rows, facts, tuple(images.notes))

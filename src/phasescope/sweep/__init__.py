@@ -1,0 +1,22 @@
+"""Many runs over a grid of settings, here or on a cluster, and when their transitions come."""
+
+from phasescope.sweep.executors import DaskExecutor, Executor, LocalExecutor
+from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.runner import sweep
+from phasescope.sweep.summary import Failure, Group, Summary, Trial
+from phasescope.sweep.timing import Timing, first_passage, kaplan_meier
+
+__all__ = [
+    "DaskExecutor",
+    "Executor",
+    "Failure",
+    "Group",
+    "LocalExecutor",
+    "Outcome",
+    "Summary",
+    "Timing",
+    "Trial",
+    "first_passage",
+    "kaplan_meier",
+    "sweep",
+]

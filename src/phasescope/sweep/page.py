@@ -1,0 +1,80 @@
+"""A sweep's report: one offline page, with a link to each run."""
+
+import base64
+import io
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.resources import files
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote
+
+from jinja2 import Template
+
+from phasescope.report import render_page
+from phasescope.sweep.charts import draw_curves, draw_timing
+from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.summary import Group, Summary, Trial, describe
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_STYLE = """
+.charts { display: grid; gap: 18px; margin-top: 12px; }
+.charts { grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr)); }
+.charts.wide { grid-template-columns: repeat(auto-fill, minmax(min(100%, 560px), 1fr)); }
+details { margin-top: 10px; }
+"""
+
+
+class _Chart(NamedTuple):
+    title: str
+    source: str
+
+
+def render_report(summary: Summary) -> str:
+    """The page, whose links are relative to the sweep's folder."""
+    text = files("phasescope.sweep").joinpath("page.html").read_text(encoding="utf-8")
+    body = Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+        summary=summary,
+        table=summary.table(),
+        timing=list(_timing_charts(summary)),
+        curves=[_curve_chart(group) for group in summary.groups if group.order_parameter],
+        link=_link,
+    )
+    return render_page(f"Sweep {summary.folder.resolve().name}", body, styles=[_STYLE])
+
+
+def _timing_charts(summary: Summary) -> Iterator[_Chart]:
+    """One chart against α for each combination of the other settings."""
+    series: dict[str, list[Group]] = {}
+    for group in summary.groups:
+        others = {key: value for key, value in group.settings.items() if "alpha" not in key}
+        if group.trials and group.alpha:
+            series.setdefault(describe(others), []).append(group)
+    rule = summary.order_parameter and "R² of {} above {:g}".format(*summary.order_parameter)
+    for title, groups in series.items():
+        draw = partial(draw_timing, groups=[group.to_json() for group in groups], rule=rule)
+        yield _Chart(title, _picture(draw, (6.4, 3.8)))
+
+
+def _curve_chart(group: Group) -> _Chart:
+    outcomes = filter(None, (Outcome.load(trial.folder) for trial in group.trials))
+    return _Chart(group.name, _picture(partial(draw_curves, outcomes=outcomes), (4.0, 2.7)))
+
+
+def _picture(draw: Callable[["Axes"], None], inches: tuple[float, float]) -> str:
+    """A PNG as an address. Unlike an SVG, it stays small however many runs it shows."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=inches, layout="constrained")
+    axes = figure.subplots()
+    axes.spines[["top", "right"]].set_visible(False)
+    draw(axes)
+    content = io.BytesIO()
+    figure.savefig(content, format="png", dpi=180)
+    return f"data:image/png;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def _link(trial: Trial) -> str:
+    page = "report.html" if (trial.folder / "report.html").exists() else ""
+    return quote(f"runs/{trial.folder.name}/{page}", safe="/=")
