@@ -70,7 +70,7 @@ class Probe:
         angles: The names of the latents that are angles in radians.
         order_parameter: The latent whose linear R² marks the phase, and the level it must pass.
         phase_names: What a phase is called while that R² is low, and once it is high.
-        meanings: Plain words for latents with short names.
+        meanings: Plain words for latents with short names, and for "groups" and "outline".
         outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
     """
