@@ -1,0 +1,102 @@
+"""Transitions, phases and the state of a run, from the distances between its snapshots."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from phasescope.arrays import Floats, Ints, to_matrix
+from phasescope.errors import InputError
+from phasescope.transitions.findings import Detection, Phase, State, Transition
+from phasescope.transitions.track import MIN_READINGS, Track, View, mark_rate_changes, to_numbers
+
+LEAST_JITTER = 1e-3  # As a share of the cloud's size, like the next.
+LEAST_DRIFT = 0.03
+RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
+WINDOW_SHARE = 0.03  # Of the run, on each side, for `Detection.change`.
+
+
+def detect(steps: Any, distances: Any, rate_changes: Sequence[float] = ()) -> Detection:
+    """Find the transitions of a run in its phase map.
+
+    Args:
+        steps: The time of each of T snapshots, increasing, at any spacing.
+        distances: The T×T squared distances that `geometry.procrustes.phase_map` gives.
+        rate_changes: Steps at which the learning rate is known to have jumped.
+    """
+    steps = to_numbers(steps, "steps")
+    if len(steps) == 0:
+        return Detection([], [], State.UNKNOWN, np.empty(0))
+    distances = to_matrix(distances, "the distances").astype(np.float64, copy=False)
+    _check(steps, distances)
+    change = _change(distances)
+    if len(steps) < MIN_READINGS:
+        return Detection([], _phases(steps, []), State.UNKNOWN, change)
+    view = View(_Shapes(steps, distances), 0, len(steps))
+    transitions = mark_rate_changes(view.transitions(), rate_changes)
+    return Detection(transitions, _phases(steps, transitions), _state(view, transitions), change)
+
+
+class _Shapes(Track):
+    def __init__(self, steps: Floats, distances: Floats) -> None:
+        super().__init__(steps, LEAST_JITTER)
+        self._distances = distances
+
+    def pool(self, bins: Ints) -> Floats:
+        """Coordinates for the mean shape of each bin, by classical multidimensional scaling."""
+        readings = slice(bins[0, 0], bins[-1, -1] + 1)
+        means = self._distances[readings, readings].reshape(bins.shape * 2).mean(axis=(1, 3))
+        means -= means.mean(axis=0)
+        variances, axes = np.linalg.eigh((means.mean(axis=1, keepdims=True) - means) / 2)
+        count = max(np.count_nonzero(variances > LEAST_JITTER**2), 1)
+        return axes[:, -count:] * np.sqrt(np.maximum(variances[-count:], 0))
+
+    def describe(self, before: Floats, after: Floats) -> tuple[float, int]:
+        return float(np.sum((after - before) ** 2)), 0
+
+
+def _check(steps: Floats, distances: Floats) -> None:
+    if distances.shape != (len(steps), len(steps)):
+        raise InputError(
+            f"{len(steps)} steps need a {len(steps)}×{len(steps)} map of distances, "
+            f"not one of shape {distances.shape}; make it with phase_map"
+        )
+    faults = np.flatnonzero(~np.isfinite(steps) | ~(np.diff(steps, prepend=-np.inf) > 0))
+    if faults.size:
+        raise InputError(
+            f"snapshot {faults[0]} has the step {steps[faults[0]]:g}; "
+            "steps must be finite, and each larger than the one before"
+        )
+
+
+def _phases(steps: Floats, transitions: list[Transition]) -> list[Phase]:
+    starts = [float(steps[0]), *(t.end for t in transitions if not t.unfinished)]
+    ends = [*(t.start for t in transitions), float(steps[-1])]
+    return [Phase(start, end) for start, end in zip(starts, ends, strict=False)]
+
+
+def _state(view: View, transitions: list[Transition]) -> State:
+    """Settled when the fitted shape has lately moved less than a snapshot jitters about it."""
+    if transitions and transitions[-1].unfinished:
+        return State.IN_TRANSITION
+    times, path = view.series.times, view.fit.path
+    since = times[-1] - RECENT_SHARE * (times[-1] - times[0])
+    if transitions:
+        last = transitions[-1]
+        since = max(since, last.end + (last.end - last.start) / 2)
+    recent = slice(min(np.searchsorted(times, since), len(times) - 2), None)
+    drift = np.linalg.norm(path[-1] - path[recent][0])
+    jitter = np.median(np.linalg.norm(view.series.points[recent] - path[recent], axis=1))
+    return State.DRIFTING if drift > max(jitter, LEAST_DRIFT) else State.SETTLED
+
+
+def _change(distances: Floats) -> Floats:
+    """Mean distance across each snapshot, less the mean within the windows on its two sides."""
+    count = len(distances)
+    change = np.zeros(count)
+    for index in range(2, count - 1):
+        width = min(max(round(WINDOW_SHARE * count), 2), index, count - index)
+        before, after = slice(index - width, index), slice(index, index + width)
+        within = distances[before, before].sum() + distances[after, after].sum()
+        change[index] = distances[before, after].mean() - within / (2 * width * (width - 1))
+    return np.maximum(change, 0)

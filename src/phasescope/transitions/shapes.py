@@ -1,0 +1,76 @@
+"""The shapes that a run is fitted with: smooth trends, steps and spikes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Floats
+
+SHARPEST = 0.05  # A logistic this narrow, in readings, is a plain jump.
+WIDEST_SHARE = 0.1  # Such a logistic takes 44% of the run to go from a tenth to nine tenths.
+RECOVERIES = (0.05, 1.5, 4.0, 10.0, 25.0)  # Of spikes, in readings. The first is one bad reading.
+SLOWEST_RECOVERY_SHARE = 0.125
+WAVES = 8
+
+
+class Shape(NamedTuple):
+    """A logistic step or, if `returns`, a jump that decays. Both lengths are in readings."""
+
+    centre: float
+    width: float
+    returns: bool = False
+
+
+def step_columns(times: Floats, centres: Floats, widths: Floats) -> Floats:
+    """M×T logistic steps from 0 to 1, each as wide in time as `width` readings are around it."""
+    index = np.arange(len(times))
+    first, last = np.maximum(centres - widths, 0), np.minimum(centres + widths, index[-1])
+    pace = (np.interp(last, index, times) - np.interp(first, index, times)) / (last - first)
+    offsets = times - np.interp(centres, index, times)[:, None]
+    return 0.5 + 0.5 * np.tanh(offsets / (2 * widths * pace)[:, None])
+
+
+def spike_columns(times: Floats, centres: Floats, widths: Floats) -> Floats:
+    """M×T spikes: 0 before the reading `centre`, 1 at it, and then decaying."""
+    age = np.arange(len(times)) - centres[:, None]
+    return np.exp(-np.clip(age / widths[:, None], 0, 40)) * (age >= 0)
+
+
+def columns(times: Floats, shapes: list[Shape]) -> Floats:
+    """M×T values of any shapes."""
+    centres, widths, returns = np.array(shapes, dtype=float).reshape(-1, 3).T
+    values = np.empty((len(shapes), len(times)))
+    for chosen, make in ((returns == 0, step_columns), (returns == 1, spike_columns)):
+        values[chosen] = make(times, centres[chosen], widths[chosen])
+    return values
+
+
+def families(count: int) -> list[list[Shape]]:
+    """Steps and spikes at every place in a run of `count` readings, one list for each width."""
+    widths = [SHARPEST, *2.0 ** np.arange(-1, np.log2(WIDEST_SHARE * count))]
+    steps = [
+        [Shape(c, w) for c in np.arange(0.5 + int(4.5 * w), count - 2, max(w, 1)).tolist()]
+        for w in widths
+    ]
+    return steps + [
+        [Shape(c, w, returns=True) for c in range(int(2 * w), count)] for w in recoveries(count)
+    ]
+
+
+def recoveries(count: int) -> list[float]:
+    """The decay times that count as a spike's, in a run of `count` readings."""
+    return [time for time in RECOVERIES if time <= SLOWEST_RECOVERY_SHARE * count]
+
+
+def trend_columns(times: Floats) -> Floats:
+    """R×T curves whose random sums are the smooth trends.
+
+    Decays at every time scale span exponentials, power laws and logarithms. A line and a few
+    long waves, the faster the fainter, add what a schedule does.
+    """
+    elapsed = (times - times[0]) / (times[-1] - times[0])
+    octaves = np.arange(min(np.ceil(-np.log2(elapsed[1])), 30) + 1)
+    decays = np.exp(-np.minimum(elapsed * 2 ** octaves[:, None], 40))
+    turns = np.arange(1, WAVES + 1)[:, None]
+    waves = np.cos(np.pi * turns * elapsed) * np.exp(-(turns**2) / 4)
+    return np.vstack([decays, elapsed, elapsed**2, waves])
