@@ -108,9 +108,9 @@ EXPERIMENT = Experiment(
     title="The detector against exactly known transitions",
     paper=Paper.NEITHER,
     sizes={
-        "quick": Size(5, "Figure 2's flow and run; 5 random designs"),
-        "standard": Size(15, "Figure 2's flow and run; 40 random designs"),
-        "paper": Size(120, "Figure 2's flow and run; 400 random designs"),
+        "quick": Size(3, "Figure 2's flow and run; 5 random designs"),
+        "standard": Size(6, "Figure 2's flow and run; 40 random designs"),
+        "paper": Size(50, "Figure 2's flow and run; 400 random designs"),
     },
     measure=measure,
     figures={"detection": draw},

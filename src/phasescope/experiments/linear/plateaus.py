@@ -9,7 +9,7 @@ from phasescope import linear
 from phasescope.arrays import Floats
 from phasescope.config import Config, load_config
 from phasescope.config.linear import LinearData, LinearModel
-from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.experiments.linear.problems import at_every_scale
 
 if TYPE_CHECKING:
@@ -31,12 +31,13 @@ def flow_of(config: Config) -> tuple[Floats, Floats, float]:
 def measure(context: Context) -> Data:
     config = load_config("linear")
     times, exact = context.train(config).scalars["cosine"]
-    sampled = context.train(config.updated({"data.sampling": "normal"})).scalars["cosine"]
+    epochs = context.pick(quick=400, standard=config.epochs, paper=config.epochs)
+    noisy = context.train(config.updated({"data.sampling": "normal", "epochs": epochs}))
     return {
         "times": times,
         "theory": linear.cosine_curve(*flow_of(config), times),
         "exact": exact,
-        "sampled": sampled.values,
+        "sampled": noisy.scalars["cosine"].values,
         "crossovers": [crossover.at for crossover in linear.crossovers(*flow_of(config))],
     }
 
@@ -58,20 +59,22 @@ def draw(data: Data, figure: "Figure") -> None:
     for axes, (name, title) in zip(panels, titles.items(), strict=True):
         axes.vlines(data["crossovers"], -0.02, 0.64, GREY, ":", label="crossovers", linewidth=0.8)
         axes.plot(data["times"], data["theory"], "C0", label="gradient flow")
-        axes.plot(data["times"][::3], data[name][::3], "oC1", markersize=2.4, label="training")
+        times = data["times"][: len(data[name])]
+        axes.plot(times[::3], data[name][::3], "oC1", markersize=2.4, label="training")
         axes.set(title=title, xlabel="time (β = 0.01)")
     panels[0].set_ylabel("cos(W, B)")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
 
 
 def judge(data: Data) -> Finding:
-    levels, noisy = (plateau_levels(data["times"], data[name]) for name in ("exact", "sampled"))
+    levels = plateau_levels(data["times"], data["exact"])
+    erased = data["times"][: len(data["sampled"])][np.abs(data["sampled"]) < 0.05]
     rises_and_falls = np.diff(levels).max(initial=0) > 0.1 and np.diff(levels).min() < -0.1
     gap = np.abs(data["exact"] - data["theory"]).max()
     return Finding(
         len(levels) >= 3 and bool(rises_and_falls) and gap < 0.02,
         f"Plateaus at {', '.join(f'{level:.2f}' for level in levels)}; training within {gap:.3f} "
-        f"of theory. With sampled batches {len(noisy)} of them remain.",
+        f"of theory. With sampled batches it is under 0.05 by t = {erased.min(initial=np.inf):g}.",
     )
 
 
@@ -79,7 +82,8 @@ EXPERIMENT = Experiment(
     name="linear-plateaus",
     title="Plateaus of the cosine, in any order",
     paper=Paper.TRANSITIONS,
-    sizes=at_every_scale(25, "4 dimensions; two runs of 17,500 steps"),
+    sizes=at_every_scale(55, "4 dimensions; two runs of 17,500 steps")
+    | {"quick": Size(30, "4 dimensions; runs of 17,500 and 2,000 steps")},
     measure=measure,
     figures={"figure-2": draw},
     claims=(

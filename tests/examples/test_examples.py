@@ -1,0 +1,53 @@
+"""Each example, made short, as a user would run it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from huggingface_hub import hf_hub_download
+
+import phasescope as ps
+
+pytestmark = pytest.mark.slow
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def run_example(name, folder, *options):
+    command = [sys.executable, EXAMPLES / name, "out", *options]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return folder / "out", done.stdout
+
+
+def test_grokking(tmp_path):
+    out, printed = run_example("grokking.py", tmp_path, "--steps", "1200")
+    log = pd.read_csv(out / "log.csv", index_col="step")
+    assert log.train_accuracy[200] == 1
+    assert log.test_accuracy[200] < 0.1 < 0.9 < log.test_accuracy[1200]
+    assert "61 snapshots" in printed
+    assert (out / "analysis" / "report.html").exists()
+
+
+def test_lightning_supcon(tmp_path):
+    out, _ = run_example("lightning_supcon.py", tmp_path, "--epochs", "12")
+    run = ps.Run(out / "run")
+    assert run.steps == list(range(0, 121, 10))
+    assert run.scalars["loss"].values[-1] < run.scalars["loss"].values[0] - 0.5
+    assert (out / "report.html").exists()
+
+
+def test_finetune_minilm(tmp_path):
+    try:
+        hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "config.json")
+    except Exception as error:  # Each of the client's versions fails in a way of its own.
+        pytest.skip(f"all-MiniLM-L6-v2 cannot be downloaded: {error}")
+    out, printed = run_example("finetune_minilm.py", tmp_path, "--steps", "2", "--held-out", "64")
+    run = ps.Run(out / "run")
+    assert (run.steps, run[0].shape) == ([0, 2], (64, 384))
+    assert not np.allclose(run[0], run[-1])
+    assert "first.npz" in printed
+    assert (out / "run" / "report.html").exists()
