@@ -119,13 +119,14 @@ def analyze_history(
     _add_logged(found, history)
     watched = [name for name in (*_WATCHED, *custom) if name in found.curves]
     curve_steps = {name: detect_in_curve(*found.curves[name]) for name in watched}
+    loss_steps = curve_steps.get("loss", [])
     unfinished = any(transition.unfinished for transition in detection.transitions)
     return Analysis(
         history=history,
         transitions=detection.transitions,
         phases=detection.phases,
         phase_names=name_phases(history, found.curves, detection.phases),
-        changes=explain(history, found.curves, detection.transitions, curve_steps.get("loss", [])),
+        changes=explain(history, found.curves, phase_map, detection.transitions, loss_steps),
         state=detection.state.value if collapse is None else COLLAPSED,
         collapsed_at=collapse,
         checkpoint=checkpoint_step(history, [] if unfinished else detection.phases, collapse),

@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.analysis.meter import MOST_COMPONENTS
 from phasescope.analysis.sample import example_rows
-from phasescope.analysis.search import is_bookkeeping, overlap
+from phasescope.analysis.search import PhaseMap, is_bookkeeping, overlap
 from phasescope.arrays import Floats
 from phasescope.geometry import displacements, principal_components
 from phasescope.history import Curve, History
@@ -55,7 +55,7 @@ class Change:
         moves: The curves that moved, the most telling first.
         loss: What the training loss did, if it was logged.
         loss_stepped: Whether the loss, searched by itself, shows a transition at the same time.
-        snapshots: The indices of a snapshot from before it and of one from after it.
+        snapshots: The indices of a typical snapshot from before it and of one from after it.
         distances: How far each row moved between those two, where rows correspond.
         points: The examples that moved most.
         classes: The classes whose examples moved most on average.
@@ -74,6 +74,7 @@ class Change:
 def explain(
     history: History,
     curves: Mapping[str, Curve],
+    phase_map: PhaseMap | None,
     transitions: Sequence[Transition],
     loss_steps: Sequence[Transition],
 ) -> list[Change]:
@@ -87,8 +88,11 @@ def explain(
     changes = []
     for transition, floor, ceiling in zip(transitions, floors, ceilings, strict=True):
         spans = _spans_beside(transition, floor, ceiling)
-        pair = _snapshots_in(history, spans)
-        distances = None if pair is None or not history.paired else _distances(history, pair)
+        pair = distances = None
+        if phase_map is not None:
+            before, after = (_most_typical(history.steps, phase_map, span) for span in spans)
+            pair = before, after
+            distances = _distances(history, pair) if history.paired else None
         changes.append(
             Change(
                 transition=transition,
@@ -105,10 +109,10 @@ def explain(
 
 
 def _spans_beside(transition: Transition, floor: float, ceiling: float) -> tuple[Span, Span]:
-    """As long as the transition on each side, but at most half of the phase that lies there."""
+    """Twice as long as the transition on each side, but at most half of the phase there."""
     start, end = transition.start, transition.end
-    before = min(end - start, (start - floor) / 2)
-    after = min(end - start, (ceiling - end) / 2)
+    before = min(2 * (end - start), (start - floor) / 2)
+    after = min(2 * (end - start), (ceiling - end) / 2)
     return (start - before, start), (end, end + after)
 
 
@@ -143,11 +147,12 @@ def _moves(curves: Mapping[str, Curve], spans: tuple[Span, Span]) -> list[Move]:
     return [move for _, move in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
 
 
-def _snapshots_in(history: History, spans: tuple[Span, Span]) -> tuple[int, int] | None:
-    if not len(history.snapshots):
-        return None
-    before, after = (int(np.abs(history.steps - np.mean(span)).argmin()) for span in spans)
-    return before, after
+def _most_typical(steps: Floats, phase_map: PhaseMap, span: Span) -> int:
+    """The snapshot of a span that is nearest to the others in it, and so has the least jitter."""
+    inside = np.flatnonzero((span[0] <= steps) & (steps <= span[1]))
+    if not inside.size:
+        return int(np.abs(steps - np.mean(span)).argmin())
+    return int(inside[phase_map.distances[np.ix_(inside, inside)].sum(axis=1).argmin()])
 
 
 def _distances(history: History, pair: tuple[int, int]) -> Floats:

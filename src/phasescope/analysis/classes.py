@@ -11,9 +11,9 @@ from phasescope.probe import Labels, Probe
 from phasescope.transitions import Transition
 
 # Each costs several times all other metrics together, so long runs are read at this many times.
-MOST_SNAPSHOTS = 50
+MOST_SNAPSHOTS = 40
 # Clustering takes N log N on the sphere, but N² in any other width.
-MOST_WIDE_ROWS = 1_000
+MOST_WIDE_ROWS = 500
 
 
 def costly_snapshots(steps: Floats, transitions: Sequence[Transition]) -> list[int]:

@@ -11,7 +11,7 @@ from phasescope.analysis.classes import ClassMeter, costly_snapshots
 from phasescope.analysis.custom import Metric, apply_metric
 from phasescope.analysis.meter import Meter, Reading
 from phasescope.analysis.quantities import Quantity, describe_measured
-from phasescope.analysis.sample import sample_rows
+from phasescope.analysis.sample import example_rows, sample_rows
 from phasescope.arrays import Floats
 from phasescope.history import Curve, History
 from phasescope.transitions import Transition
@@ -54,9 +54,12 @@ def measure_history(
     last = history.snapshots[count - 1]
     meter = Meter(probe, last.shape)
     final = meter.read(last)
-    found = Measurements(skipped=dict(meter.skipped), notes=_limits(meter, final, len(last)))
+    examples = len(example_rows(probe, len(last)))
+    found = Measurements(skipped=dict(meter.skipped), notes=_limits(meter, final, examples))
     if not topology:
-        found.skipped["Persistent homology"] = "it is slow, so it runs only with --topology"
+        found.skipped["Persistent homology"] = (
+            "it is slow, so it waits to be asked for (--topology)"
+        )
     if not history.paired:
         found.skipped["CKA and neighbour overlap"] = "rows do not correspond between snapshots"
 
@@ -82,7 +85,7 @@ def measure_history(
             columns[name][index] = value
         if progress:
             progress(count - index, count)
-    if classes:
+    if classes and last.shape[1] == 3:
         columns["buds"][costly] = classes.buds(history.snapshots[index] for index in costly)
 
     for name, column in columns.items():

@@ -81,7 +81,8 @@ def _other_steps(analysis: Analysis) -> str:
         f"{analysis.quantities[name].title} at {analysis.unit} {step(found.at)}"
         for name, steps in analysis.curve_steps.items()
         for found in steps
-        if not any(overlap(found, transition) for transition in analysis.transitions)
+        if name != "loss"
+        and not any(overlap(found, transition) for transition in analysis.transitions)
     ]
     return f"{listing(others)}, with no transition of the overall shape." if others else ""
 

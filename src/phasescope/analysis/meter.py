@@ -14,7 +14,7 @@ from phasescope.probe import Probe
 # Past these sizes, more rows add time and memory but no digit that a curve could show.
 MOST_ROWS = 10_000
 MOST_QUERIES = 256
-MOST_LABELLED_QUERIES = 1_000
+MOST_LABELLED_QUERIES = 512
 # A spectrum costs the cube of the smaller side, so very wide snapshots get only this many rows.
 WIDE = 1_024
 # Fits use leading components only, few enough that they cannot learn the rows by heart.
@@ -56,6 +56,7 @@ class Meter:
         self._targets = self._latent_targets(probe)
         most = MOST_QUERIES if self.codes is None else MOST_LABELLED_QUERIES
         self._queries = np.searchsorted(self.rows, sample_rows(probe, self.rows, most))
+        self._spread_rows = np.searchsorted(self.rows, sample_rows(probe, self.rows, MOST_QUERIES))
         largest = 1 if self.groups is None else np.bincount(self.groups).max()
         self._k = min(NEIGHBOURS, len(self.rows) - largest)
         if self._k < 2:
@@ -63,7 +64,7 @@ class Meter:
 
     def read(self, snapshot: Floats) -> Reading:
         """Measure one N×d snapshot. A metric that it leaves undefined is NaN."""
-        z = snapshot[self.rows]
+        z = snapshot.take(self.rows, axis=0)
         scores, singular_values = geometry.principal_components(z)
         leading = scores[:, : self.components] if scores.size else np.zeros((len(z), 1))
         values = _size_and_shape(z, singular_values) | self._r2(leading)
@@ -73,7 +74,7 @@ class Meter:
         if self._k < 2:
             return Reading(values, leading, None)
         near = geometry.nearest(z, self._queries, self._k, self.groups)
-        values["uniformity"] = geometry.uniformity(z[self._queries])
+        values["uniformity"] = geometry.uniformity(z[self._spread_rows])
         values["intrinsic_dimension"] = geometry.intrinsic_dimension(near.distances)
         if self.codes is not None:
             values |= self._accuracies(leading, near.rows, self.codes)

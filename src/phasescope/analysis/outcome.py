@@ -10,11 +10,11 @@ from phasescope.history import Curve, History
 from phasescope.transitions import Phase
 
 COLLAPSED = "collapsed"
-# A cloud is one point when its radius is this share of its distance from the origin, which is
-# about the rounding of half precision, and it has shrunk; or when only rounding is left of it.
-_POINT_LIKE = 1e-3
-_SHRUNK = 1e-2
+# A cloud is one point when its radius is only the rounding of its distance from the origin, or
+# almost none of the largest radius that it had, or small beside both of them.
+_ROUNDING = 1e-6
 _VANISHED = 1e-4
+_TIGHT, _SHRUNK = 1e-3, 1e-2
 
 
 class RuleOutcome(NamedTuple):
@@ -31,7 +31,7 @@ def collapse_step(history: History, radii: Curve) -> float | None:
     last = history.snapshots[len(history.snapshots) - 1]
     offset = float(np.linalg.norm(last.mean(axis=0, dtype=np.float64)))
     widest = radii.values.max()
-    limit = max(min(_POINT_LIKE * offset, _SHRUNK * widest), _VANISHED * max(offset, widest))
+    limit = max(_ROUNDING * offset, _VANISHED * widest, min(_TIGHT * offset, _SHRUNK * widest))
     if len(last) < 2 or geometry.radius(last) > limit:
         return None
     spread = np.flatnonzero(radii.values[:-1] > limit)

@@ -1,9 +1,8 @@
 """An analysis in the terminal: what happened, in plain words, and where to see it."""
 
+import textwrap
 from pathlib import Path
 
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from phasescope.analysis import Analysis, verdict
@@ -11,22 +10,20 @@ from phasescope.cli.output import stdout
 
 # Longer lines are hard to read, however wide the terminal is.
 _WIDTH = 96
+_NARROWEST = 24
 
 
 def print_verdict(result: Analysis, report_path: Path | None = None) -> None:
     """Print the headline, the summary, the findings and the report's path."""
     headline, summary, findings = verdict(result)
     width = min(stdout.width, _WIDTH)
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
+    indent = max(map(len, findings), default=0) + 4
+    stdout.print(f"\n{headline}", style="bold", soft_wrap=True)
+    stdout.print(textwrap.fill(summary, width) + "\n" * bool(findings), soft_wrap=True)
     for label, finding in findings.items():
-        table.add_row(label, Text(finding))
-    stdout.print()
-    stdout.print(Text(headline, style="bold"), width=width)
-    stdout.print(Text(summary), width=width)
-    if findings:
-        stdout.print(Padding(table, (1, 0, 0, 2), expand=False), width=width)
+        lines = textwrap.wrap(finding, max(width - indent, _NARROWEST))
+        answer = ("\n" + " " * indent).join(lines)
+        stdout.print(Text.assemble((f"  {label}".ljust(indent), "dim"), answer), soft_wrap=True)
     if report_path is not None:
         print_report_path(report_path)
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
+from phasescope.geometry.spectrum import centre
 
 # Queries at a time: their distances to a few thousand rows then stay in the cache.
 _BLOCK = 128
@@ -22,7 +23,7 @@ def nearest(z: Floats, queries: Ints, k: int, groups: Ints | None = None) -> Nei
 
     A row is never its own neighbour, nor that of another row of its group.
     """
-    centred = z - z.mean(axis=0, dtype=np.float64)
+    centred = centre(z)
     points = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
     # One product then gives ‖y‖²/2 − x·y, which orders the rows y as their distance from x does.
     targets = np.vstack([-points.T, np.einsum("nd,nd->n", points, points) / 2])

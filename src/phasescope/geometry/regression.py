@@ -3,6 +3,7 @@
 import numpy as np
 
 from phasescope.arrays import Floats
+from phasescope.geometry.spectrum import centre
 
 # Directions whose variance is below this share of the largest hold only rounding error.
 _NEGLIGIBLE = 1e-12
@@ -13,7 +14,7 @@ def linear_r2(z: Floats, y: Floats) -> float:
 
     Several targets are pooled: 1 − Σ residual² / Σ (y − ȳ)². It is NaN for constant targets.
     """
-    return float(r2_of_each(z, [y])[0])
+    return float(r2_of_each(np.asarray(z), [y])[0])
 
 
 def quadratic_r2(z: Floats, y: Floats) -> float:
@@ -23,22 +24,24 @@ def quadratic_r2(z: Floats, y: Floats) -> float:
 
 def r2_of_each(z: Floats, targets: list[Floats]) -> Floats:
     """`linear_r2` for each of several targets, at the cost of one fit."""
-    features = _standardised(z)
-    variances, axes = np.linalg.eigh(features.T @ features)
+    features = centre(z)
+    gram = features.T @ features
+    lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))[:, None]
+    variances, axes = np.linalg.eigh(gram / lengths / lengths.T)
     kept = variances > _NEGLIGIBLE * variances.max(initial=0)
-    whitening = axes[:, kept] / np.sqrt(variances[kept])
+    whitening = axes[:, kept] / np.sqrt(variances[kept]) / lengths
     scores = np.full(len(targets), np.nan)
     for index, target in enumerate(targets):
-        if np.ptp(target, axis=0).any():
-            centred = target - np.mean(target, axis=0, dtype=np.float64)
+        centred = centre(np.reshape(target, (len(target), -1)))
+        if total := np.sum(centred**2):
             explained = whitening.T @ (features.T @ centred)
-            scores[index] = min(1.0, np.sum(explained**2) / np.sum(centred**2))
+            scores[index] = min(1.0, np.sum(explained**2) / total)
     return scores
 
 
 def products(z: Floats) -> Floats:
     """The d(d+1)/2 products of two coordinates of N×d points, after centring them."""
-    centred = z - np.mean(z, axis=0, dtype=np.float64)
+    centred = centre(z)
     first, second = np.triu_indices(z.shape[1])
     return centred[:, first] * centred[:, second]
 
@@ -46,9 +49,3 @@ def products(z: Floats) -> Floats:
 def on_circle(angles: Floats) -> Floats:
     """N angles in radians as N×2 sines and cosines, so that 0 and 2π are the same target."""
     return np.column_stack([np.sin(angles), np.cos(angles)])
-
-
-def _standardised(z: Floats) -> Floats:
-    centred = z - np.mean(z, axis=0, dtype=np.float64)
-    lengths = np.sqrt(np.einsum("nd,nd->d", centred, centred))
-    return centred / np.where(lengths > 0, lengths, 1)

@@ -4,6 +4,7 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.geometry.procrustes import unit_cloud
+from phasescope.geometry.spectrum import centre
 
 
 def cka(first: Floats, second: Floats) -> float:
@@ -11,7 +12,7 @@ def cka(first: Floats, second: Floats) -> float:
 
     It ignores shift, scale and rotation, and is NaN where either cloud is one point.
     """
-    a, b = unit_cloud(first), unit_cloud(second)
+    a, b = centre(first), centre(second)
     scale = np.linalg.norm(a.T @ a) * np.linalg.norm(b.T @ b)
     return float(np.sum((a.T @ b) ** 2) / scale) if scale else np.nan
 
@@ -31,4 +32,4 @@ def best_rotation(source: Floats, target: Floats) -> Floats:
 
 def radius(z: Floats) -> float:
     """The root-mean-square distance of N×d points from their centre."""
-    return float(np.sqrt(np.var(z, axis=0, dtype=np.float64).sum()))
+    return float(np.linalg.norm(centre(z)) / len(z) ** 0.5)

@@ -8,6 +8,7 @@ from phasescope.arrays import Floats
 
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.
 _NEGLIGIBLE = 1e-13
+_NARROW = 16
 
 
 class Components(NamedTuple):
@@ -17,9 +18,18 @@ class Components(NamedTuple):
     singular_values: Floats
 
 
+def centre(z: Floats) -> Floats:
+    """N×d points less their mean, in double precision. Equal rows give exact zeros."""
+    # NumPy works through narrow rows several times more slowly than through long columns.
+    centred = np.array(z, dtype=np.float64, order="F" if z.shape[1] <= _NARROW else "K")
+    centred -= centred[0].copy()
+    centred -= centred.mean(axis=0)
+    return centred
+
+
 def principal_components(z: Floats) -> Components:
     """Turn N×d points into N×rank scores, through the smaller of their two Gram matrices."""
-    centred = z - z.mean(axis=0, dtype=np.float64)
+    centred = centre(z)
     tall = len(z) >= z.shape[1]
     squares, axes = np.linalg.eigh(centred.T @ centred if tall else centred @ centred.T)
     kept = np.flatnonzero(squares > _NEGLIGIBLE * squares[-1])[::-1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.geometry.spectrum import perplexity
+from phasescope.geometry.spectrum import centre, perplexity
 
 # Added to the scatter within groups, as a share of the mean variance, so that it has an inverse.
 RIDGE = 1e-4
@@ -18,7 +18,7 @@ def unit_rows(z: Floats) -> Floats:
 def group_means(z: Floats, groups: Ints) -> tuple[Floats, Ints]:
     """The mean of each group that occurs, in order of code, and each row's place among them."""
     _, place, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    ordered = z[np.argsort(place, kind="stable")]
+    ordered = z.take(np.argsort(place, kind="stable"), axis=0)
     sums = np.add.reduceat(ordered, np.cumsum(sizes) - sizes, dtype=np.float64)
     return sums / sizes[:, None], place
 
@@ -29,7 +29,7 @@ def alignment(z: Floats, groups: Ints) -> float:
     means, place = group_means(unit, groups)
     sizes = np.bincount(place)
     # Over a group of n, the squared distances of all pairs add up to n times its scatter.
-    total = sizes[place] @ np.sum((unit - means[place]) ** 2, axis=1)
+    total = np.sum(sizes[place] @ (unit - means.take(place, axis=0)) ** 2)
     pairs = sizes @ (sizes - 1) / 2
     return float(total / pairs) if pairs else np.nan
 
@@ -51,8 +51,8 @@ def lidar(z: Floats, groups: Ints) -> float:
     is the covariance within groups plus a small ridge.
     """
     means, place = group_means(z, groups)
-    between, within = means - means.mean(axis=0), z - means[place]
-    ridge = RIDGE * np.var(z, axis=0, dtype=np.float64).mean()
+    between, within = centre(means), z - means.take(place, axis=0)
+    ridge = RIDGE * np.mean(centre(z) ** 2)
     if ridge == 0:
         return 0.0
     scatter = within.T @ within / len(z) + ridge * np.eye(z.shape[1])

@@ -16,7 +16,7 @@ LINE_COLOURS = ("#2557c7", "#0f9384", "#9254c8", "#b9870b", "#c93d73", "#4f9a2e"
 GUIDE_COLOUR = "#858c9b"
 MOST_LINES = 8
 MOST_CHARTS = 120
-MOST_FIRST = 6
+FEWEST_FIRST, MOST_FIRST = 3, 6
 # A chart is a few hundred pixels wide; longer curves keep the extremes of this many stretches.
 STRETCHES = 600
 # Positive curves whose largest value is this many times their smallest get a logarithmic scale.
@@ -62,7 +62,7 @@ def charts(analyses: Sequence[Analysis]) -> list[Chart]:
     for place, chart in enumerate(ordered):
         values = np.concatenate([line["y"] for line in chart.lines])
         chart.log = bool(chart.log and values.max() > _WIDE_RANGE * values.min() > 0)
-        chart.first = place < MOST_FIRST
+        chart.first = place < (MOST_FIRST if chart.rank < len(_FIRST) else FEWEST_FIRST)
         chart.lines.sort(key=lambda line: line["guide"])
     return ordered
 

@@ -19,7 +19,7 @@ from phasescope.transitions import Phase
 
 STYLES = ("verdict", "timeline", "stage", "changes")
 SCRIPTS = (
-    *("basics", "clock", "plot", "timeline", "map"),
+    *("basics", "scale", "clock", "plot", "timeline", "map"),
     *("cloud", "view", "controls", "legend", "stage", "player", "main"),
 )
 # Time is drawn on a log scale when the last gap between snapshots is this many times the first.
@@ -66,6 +66,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         wording=wording,
     )
     data = {
+        "unit": unit,
         "logTime": all(map(_is_log_spaced, analyses)),
         "runs": [_pack_run(run) for run in runs],
         "charts": [asdict(chart) for chart in drawn],
@@ -76,7 +77,6 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
         data=data,
-        plotly=True,
     )
 
 

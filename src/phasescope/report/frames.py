@@ -20,6 +20,8 @@ MOST_OUTLINE_POINTS = 200
 MOST_FRAMES = 300
 # A latent points the way up only if a straight axis explains this much of it.
 _READABLE = 0.5
+# Matching one jittery frame to the next would let the cloud wander round; this many hold it.
+_MEMORY = 10
 _ON_SPHERE = 1e-2
 
 
@@ -92,7 +94,7 @@ def _project(history: History, indices: Ints, rows: Ints, examples: int) -> Floa
     """F×(n+1)×3: the rows and then the origin.
 
     The last frame is its three leading components. Each earlier one is the orthogonal projection
-    that comes nearest to the frame after it, so no axis ever flips or swaps with another.
+    that comes nearest to the frames after it, so no axis ever flips or swaps with another.
     """
     located = np.zeros((len(indices), len(rows) + 1, 3))
     target = axes = None
@@ -108,7 +110,7 @@ def _project(history: History, indices: Ints, rows: Ints, examples: int) -> Floa
         axes = best_rotation(z[:examples], target)
         view = z @ axes
         located[frame] = view / (radius(view[:examples]) or 1)
-        target = located[frame, :examples]
+        target = _MEMORY * target / (radius(target) or 1) + located[frame, :examples]
     return located
 
 

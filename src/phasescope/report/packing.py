@@ -43,14 +43,15 @@ def pack_cloud(analysis: Analysis, frames: Frames, colourings: list[Colouring]) 
 
 
 def pack_map(steps: Floats, phase_map: PhaseMap) -> dict[str, Any]:
-    """The distances (no longer squared) as bytes, with 255 at their 98th percentile.
+    """The distances (no longer squared) as bytes, from their 2nd to their 98th percentile.
 
-    The random start is far from everything, and would otherwise take up the whole scale.
+    Jitter keeps all snapshots a little apart, and the random start is far from everything; the
+    two would otherwise take up most of the scale.
     """
     kept = np.unique(np.linspace(0, len(steps) - 1, MOST_MAP_SIDE).round().astype(int))
     distances = np.sqrt(phase_map.distances[np.ix_(kept, kept)])
-    farthest = max(np.percentile(distances, 98), GRAIN)
-    shades = np.rint(255 * np.minimum(distances / farthest, 1)).astype(np.uint8)
+    near, far = np.percentile(distances, [2, 98])
+    shades = np.rint(255 * np.clip((distances - near) / max(far - near, GRAIN), 0, 1)).astype("u1")
     return {"steps": steps[kept].tolist(), "shades": _base64(shades.tobytes())}
 
 

@@ -18,7 +18,6 @@ def render_page(
     styles: Sequence[str] = (),
     scripts: Sequence[str] = (),
     data: Any = None,
-    plotly: bool = False,
 ) -> str:
     """A whole page that works offline, and whose content policy forbids any request.
 
@@ -28,16 +27,14 @@ def render_page(
         styles: More CSS.
         scripts: JavaScript, run in order once the body exists.
         data: JSON values, which the scripts see as the constant `DATA`.
-        plotly: Whether the scripts need `Plotly`, which adds about 5 MB.
     """
-    library = [_plotly_script()] if plotly else []
     return render_template(
         "page.html",
         title=title,
         version=__version__,
         body=Markup(body),
         styles=[Markup(style) for style in (asset("styles/page.css"), *styles)],
-        scripts=[Markup(script) for script in (*library, *scripts)],
+        scripts=[Markup(script) for script in scripts],
         data=data,
     )
 
@@ -50,10 +47,6 @@ def render_template(name: str, /, **values: Any) -> str:
 def asset(name: str) -> str:
     """The text of a file under `assets/`."""
     return files("phasescope.report").joinpath("assets", name).read_text(encoding="utf-8")
-
-
-def _plotly_script() -> str:
-    return files("plotly").joinpath("package_data", "plotly.min.js").read_text(encoding="utf-8")
 
 
 @cache

@@ -57,3 +57,20 @@ class Shared {
     follower();
   }
 }
+
+/** Calls `draw` now, and again (once a screen frame at most) when `node` or a source changes. */
+function keepDrawn(node, sources, draw) {
+  let waiting = true;
+  const request = () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      draw();
+    });
+  };
+  for (const source of sources) source.follow(request);
+  new ResizeObserver(request).observe(node);
+  waiting = false;
+  draw();
+}

@@ -1,10 +1,10 @@
 // Starts the page, and marks it as ready once everything is drawn.
 "use strict";
 
+startTimeline();
 if (frameSteps.length) {
+  all(".map").forEach(startMap);
   startStage();
   startPlayer();
 }
-Promise.all([startTimeline(), ...all(".map").map(drawMap)]).then(() => {
-  document.body.dataset.ready = "true";
-});
+document.body.dataset.ready = "true";

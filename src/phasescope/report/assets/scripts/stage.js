@@ -3,23 +3,6 @@
 
 const REACH_IN_PIXELS = 10;
 
-/** Calls `draw` now, and then once a screen frame at most when it is out of date. */
-function keepDrawn(canvas, sources, draw) {
-  let waiting = true;
-  const request = () => {
-    if (waiting) return;
-    waiting = true;
-    requestAnimationFrame(() => {
-      waiting = false;
-      draw();
-    });
-  };
-  for (const source of sources) source.follow(request);
-  new ResizeObserver(request).observe(canvas);
-  waiting = false;
-  draw();
-}
-
 function showMoment(scene, run, cloud) {
   const step = cloud.steps[nearestIndex(cloud.steps, clock.time)];
   const changing = inTransition(run, step);

@@ -1,66 +1,72 @@
 // The curves, with the transitions shaded, and the strip of phases above them.
 "use strict";
 
-function lineTraces(line) {
-  const x = line.x.map((step) => axis.drawn(step));
-  const edge = { x, mode: "lines", line: { width: 0 }, hoverinfo: "skip" };
-  const band = [
-    { ...edge, y: line.low },
-    { ...edge, y: line.high, fill: "tonexty", fillcolor: `${line.colour}30` },
-  ];
-  const trace = {
-    x,
-    y: line.y,
-    mode: x.length < 12 && !line.guide ? "lines+markers" : "lines",
-    line: { color: line.colour, width: line.guide ? 1.2 : 1.6, dash: line.guide ? "dot" : "solid" },
-    ...(line.guide ? { hoverinfo: "skip" } : { hovertemplate: "%{y:.3~g}<extra></extra>" }),
-  };
-  return line.low ? [...band, trace] : [trace];
+const MOST_MARKED_READINGS = 12;
+const HEADROOM = 0.06;
+
+/** A scale for the values in view, so that zooming past the opening fall shows what follows. */
+function valueScale({ lines, log }) {
+  const values = lines.flatMap((line) => {
+    const [first, last] = [0, 1].map((share) => placeAmong(line.x, axis.valueAt(share)));
+    const inView = (series) => series.slice(Math.floor(first), Math.ceil(last) + 1);
+    return [line.y, line.low ?? [], line.high ?? []].flatMap(inView);
+  });
+  const scale = new Scale(Math.min(...values), Math.max(...values), log);
+  scale.range = [scale.positionAt(-HEADROOM), scale.positionAt(1 + HEADROOM)];
+  return scale;
+}
+
+function lineShapes(line, pixel) {
+  const trace = (values) => values.map((value, i) => pixel(line.x[i], value));
+  const points = trace(line.y);
+  const shapes = [svg("polyline", { points, stroke: line.colour, class: line.guide ? "guide" : "" })];
+  if (line.low) {
+    const outline = [...trace(line.low), ...trace(line.high).reverse()];
+    shapes.unshift(svg("polygon", { points: outline, fill: line.colour }));
+  }
+  if (points.length <= MOST_MARKED_READINGS && !line.guide) {
+    shapes.push(...points.map(([cx, cy]) => svg("circle", { cx, cy, r: 2.5, fill: line.colour })));
+  }
+  return shapes;
 }
 
 function transitionShades() {
-  const alone = DATA.runs.length === 1;
   return DATA.runs.flatMap((run) =>
-    run.transitions.map(({ start, end }) => ({
-      type: "rect",
-      layer: "below",
-      x0: axis.drawn(start),
-      x1: axis.drawn(end),
-      yref: "paper",
-      y0: 0,
-      y1: 1,
-      fillcolor: alone ? styleOf("--accent-wash") : `${run.colour}22`,
-      line: { width: 0 },
-    })),
-  );
-}
-
-/** Plotly labels every digit of a short log axis, which is too many for so low a chart. */
-function logTicks(chart) {
-  const values = chart.lines.flatMap((line) => line.y);
-  const [low, high] = [Math.min(...values), Math.max(...values)].map(Math.log10);
-  return { type: "log", dtick: Math.ceil((high - low) / 4), exponentformat: "power" };
-}
-
-function drawChart(block) {
-  const chart = DATA.charts[block.dataset.chart];
-  const readings = all(".readings b", block);
-  clock.follow(() =>
-    chart.lines.forEach((line, index) => {
-      readings[index].textContent = figure(line.y[nearestIndex(line.x, clock.time)]);
+    run.transitions.map(({ start, end }) => {
+      const [x, width] = [axis.share(start), axis.share(end) - axis.share(start)].map(percent);
+      const fill = DATA.runs.length > 1 ? `${run.colour}24` : "var(--accent-wash)";
+      return svg("rect", { x, width, height: "100%", style: `fill: ${fill}` });
     }),
   );
-  return timePlot(block.querySelector(".plot"), chart.lines.flatMap(lineTraces), {
-    hovermode: "x",
-    shapes: transitionShades(),
-    yaxis: {
-      fixedrange: true,
-      zeroline: false,
-      gridcolor: "#00000012",
-      ticklabelstandoff: 4,
-      ...(chart.log ? logTicks(chart) : { nticks: 4 }),
-    },
+}
+
+function drawChart(plot, chart) {
+  const scale = valueScale(chart);
+  const { clientWidth: width, clientHeight: height } = plot;
+  const down = (value) => 1 - scale.share(value);
+  const pixel = (step, value) => [width * axis.share(step), height * down(value)];
+  const ticks = scale.ticks(height > 120 ? 6 : 4);
+  const grid = ticks.map((value) => percent(down(value))).map((y) => svg("line", { x2: "100%", y1: y, y2: y }));
+  const lines = chart.lines.toReversed().flatMap((line) => lineShapes(line, pixel));
+  return [svg("svg", {}, ...transitionShades(), ...grid, ...lines), ...tickLabels(plot, ticks, down)];
+}
+
+function readingAt({ x, y, guide }, step) {
+  const ended = !guide && (step < x[0] || step > x.at(-1));
+  return ended ? "–" : figure(y[nearestIndex(x, step)]);
+}
+
+function startChart(block) {
+  const chart = DATA.charts[block.dataset.chart];
+  const [plot, readings] = [block.querySelector(".plot"), all(".readings b", block)];
+  clock.follow(() => {
+    chart.lines.forEach((line, i) => (readings[i].textContent = readingAt(line, clock.time)));
   });
+  const describe = (step) => {
+    const values = chart.lines.filter((line) => !line.guide).map((line) => readingAt(line, step));
+    return `${DATA.unit} ${stepText(step)}:  ${values.join(" · ")}`;
+  };
+  timePlot(plot, () => drawChart(plot, chart), describe);
 }
 
 function placeInStrip(button) {
@@ -68,24 +74,22 @@ function placeInStrip(button) {
   axis.follow(() => {
     const [left, right] = [start, end].map((step) => clamp(axis.share(Number(step)), 0, 1));
     button.hidden = left === right;
-    button.style.left = `${100 * left}%`;
-    button.style.width = `${100 * (right - left)}%`;
+    Object.assign(button.style, { left: percent(left), width: percent(right - left) });
   });
-  button.addEventListener("click", () => goTo(Number(at ?? (Number(start) + Number(end)) / 2)));
+  const middle = Number(at ?? (Number(start) + Number(end)) / 2);
+  button.addEventListener("click", () => goTo(curveSteps[nearestIndex(curveSteps, middle)]));
 }
 
-function showNow() {
+function showNow(marker) {
   const share = axis.share(clock.time);
-  const { style } = document.querySelector(".explore");
-  style.setProperty("--now", share);
-  style.setProperty("--now-visibility", share >= 0 && share <= 1 ? "visible" : "hidden");
+  marker.hidden = share < 0 || share > 1;
+  marker.style.left = percent(share);
 }
 
 function startTimeline() {
   all(".strip button").forEach(placeInStrip);
-  clock.follow(showNow);
-  axis.follow(showNow);
-  const more = document.querySelector(".more");
-  more?.addEventListener("toggle", () => all(".chart", more).forEach(drawChart), { once: true });
-  return Promise.all(all(".curves > .chart").map(drawChart));
+  all(".chart").forEach(startChart);
+  for (const marker of all(".now")) {
+    for (const source of [clock, axis]) source.follow(() => showNow(marker));
+  }
 }

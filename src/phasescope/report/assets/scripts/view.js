@@ -4,8 +4,9 @@
 const FIRST_POSE = { yaw: 0, pitch: (20 * Math.PI) / 180, zoom: 1 };
 const CONE_ANGLE = Math.PI / 4;
 const EYE_DISTANCE = 9; // In radii of the cloud: near enough for depth, too far to distort.
-const FLOOR = { height: -1.25, radius: 1.5 };
-const HALF_WIDTHS = { cloud: 1.75, sphere: 1.08, cone: 1.08 * Math.sin(CONE_ANGLE) };
+const FLOOR = { height: -1.1, radius: 1.3 };
+const CLOUD_ASPECT = 1.2; // Clouds lie level, so they need more width than height.
+const HALF_HEIGHTS = { cloud: 1.7, sphere: 1.08, cone: 1.08 * Math.sin(CONE_ANGLE) };
 
 const camera = new Shared({ ...FIRST_POSE, view: "cloud" });
 
@@ -20,7 +21,7 @@ function directionOf({ xyz, origin }, index) {
 function projection(width, height) {
   const [sinYaw, cosYaw] = [Math.sin(camera.yaw), Math.cos(camera.yaw)];
   const [sinPitch, cosPitch] = [Math.sin(camera.pitch), Math.cos(camera.pitch)];
-  const scale = (camera.zoom * Math.min(width, height)) / 2 / HALF_WIDTHS[camera.view];
+  const scale = (camera.zoom * Math.min(camera.view === "cloud" ? width / CLOUD_ASPECT : width, height)) / 2 / HALF_HEIGHTS[camera.view];
   const project = (x, y, z) => {
     const toward = z * cosYaw - x * sinYaw;
     const near = y * sinPitch + toward * cosPitch;

@@ -1,0 +1,55 @@
+// A linear or logarithmic axis: where a value lies along it, and which values get a tick.
+"use strict";
+
+class Scale extends Shared {
+  /** `floor` stands in for values that a log scale has no place for. */
+  constructor(low, high, log, floor = low) {
+    super({ log, floor });
+    const [first, last] = [low, high].map((value) => this.position(value));
+    const flat = last - first <= 1e-9 * Math.abs(last);
+    const room = flat ? Math.abs(last) / 10 || 1 : 0;
+    this.range = this.whole = [first - room, last + room];
+  }
+
+  position(value) {
+    return this.log ? Math.log10(Math.max(value, this.floor)) : value;
+  }
+
+  /** How far along the visible range a value lies, from 0 to 1. */
+  share(value) {
+    return (this.position(value) - this.range[0]) / (this.range[1] - this.range[0]);
+  }
+
+  positionAt(share) {
+    return this.range[0] + share * (this.range[1] - this.range[0]);
+  }
+
+  valueAt(share) {
+    return this.log ? 10 ** this.positionAt(share) : this.positionAt(share);
+  }
+
+  /** Round values within the range: at most one more than `most`. */
+  ticks(most) {
+    const [from, to] = this.range;
+    if (!this.log || to - from < 1) return roundValues(this.valueAt(0), this.valueAt(1), most);
+    const decades = roundValues(Math.floor(from), to, Math.min(most, Math.ceil(to - Math.floor(from))) + 1);
+    const multiples = 2 * (to - from) <= most + 1 ? [1, 3] : [1];
+    const values = decades.filter(Number.isInteger).flatMap((power) => multiples.map((m) => m * 10 ** power));
+    return values.filter((value) => from <= Math.log10(value) && Math.log10(value) <= to);
+  }
+}
+
+function roundValues(low, high, most) {
+  const least = (high - low) / most;
+  const power = 10 ** Math.floor(Math.log10(least));
+  const gap = [1, 2, 2.5, 5, 10].map((multiple) => multiple * power).find((size) => size >= least);
+  const [first, last] = [Math.ceil(low / gap), Math.floor(high / gap)];
+  return Array.from({ length: last - first + 1 }, (_, i) => (first + i) * gap + 0);
+}
+
+function tickText(value) {
+  const size = Math.abs(value);
+  const notation = size >= 1e12 || (size > 0 && size < 1e-3) ? "scientific" : size >= 1e4 ? "compact" : "standard";
+  const text = value.toLocaleString("en", { notation, maximumSignificantDigits: 5 });
+  return text.replace("E", "e").replaceAll("-", "−");
+}

@@ -1,0 +1,186 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from phasescope import geometry
+from phasescope.analysis import analyze_history, verdict
+from phasescope.analysis.search import is_bookkeeping
+from phasescope.errors import InputError
+from phasescope.history import Curve, History
+from phasescope.probe import Labels, Probe
+from tests.analysis import planted
+from tests.analysis.planted import AT, STEPS
+
+
+@pytest.fixture(scope="module")
+def analysis():
+    return analyze_history(planted.history())
+
+
+def test_the_planted_transition_is_found_and_its_phases_named(analysis):
+    (transition,) = analysis.transitions
+    assert abs(transition.at - AT) <= 20
+    assert analysis.phase_names == ["disk", "bowl"]
+    assert analysis.state == "settled"
+    assert analysis.checkpoint == 400
+
+
+def test_the_verdict_says_it_in_words(analysis):
+    headline, summary, findings = verdict(analysis)
+    assert headline == f"One phase transition, at step {analysis.transitions[0].at:.0f}"
+    assert "from a disk into a bowl" in summary
+    assert findings["What changed"].startswith("It learnt height (h): R² rose from")
+    assert "Settled does not mean best" in findings["Where it stands"]
+    assert "step 400" in findings["What to keep"]
+
+
+def test_only_what_was_planted_has_moved(analysis):
+    moved = [move.name for move in analysis.main_change.moves]
+    assert moved[0] == "r2/h"
+    assert "singular_value/3" in moved
+    assert not {"r2/angle", "radius", "loss"} & set(moved)
+
+
+def test_the_rule_fires_when_r2_first_passes_its_level(analysis):
+    r2 = [geometry.linear_r2(z, planted.HEIGHT) for z in planted.snapshots()]
+    assert analysis.rule.at == next(step for step, v in zip(STEPS, r2, strict=True) if v > 0.8)
+    np.testing.assert_allclose(analysis.curves["r2/h"].values, r2, atol=1e-9)
+
+
+def test_it_tells_whether_the_loss_showed_it(analysis):
+    assert not analysis.main_change.loss_stepped
+    loud = analyze_history(planted.history(scalars={"loss": planted.stepping_loss()}))
+    assert loud.main_change.loss_stepped
+
+
+def test_labels_add_metrics_and_name_what_moved_but_do_not_move_the_transition(analysis):
+    ids = [f"example {row}" for row in range(planted.ROWS)]
+    labelled = analyze_history(planted.history(probe=Probe.of(labels=planted.ZONES, ids=ids)))
+    assert labelled.transitions == analysis.transitions
+    change = labelled.main_change
+    assert change.classes[0].name == "rim"
+    assert all(mover.name.endswith("(class rim)") for mover in change.points)
+    assert {"knn_accuracy", "linear_probe_accuracy", "ari", "buds"} <= labelled.curves.keys()
+    low, risk, high = (labelled.curves[f"risk{end}"].values for end in ("_low", "", "_high"))
+    assert np.all((low < risk) & (risk < high))
+
+
+def test_skipped_metrics_come_with_their_reasons(analysis):
+    assert analysis.skipped["Accuracy, risk and clusters"] == "no labels were given"
+    assert "knn_accuracy" not in analysis.curves
+
+
+def test_a_run_that_stays_flat_is_one_phase():
+    calm = analyze_history(planted.history(snapshots=planted.snapshots(at=5000)))
+    assert (calm.transitions, calm.phase_names, calm.rule.at) == ([], ["disk"], None)
+    assert "stayed in one phase" in verdict(calm).headline
+    assert "never passed 0.8" in verdict(calm).findings["The paper's rule"]
+
+
+@pytest.mark.parametrize("count", [1, 2, 11])
+def test_a_short_run_cannot_tell(count):
+    short = planted.history(steps=STEPS[:count], snapshots=planted.snapshots()[:count])
+    analysis = analyze_history(short)
+    assert analysis.state == "cannot tell"
+    assert verdict(analysis).headline == "Too few snapshots to tell"
+
+
+@pytest.mark.parametrize(("point", "noise"), [(0, 0), (3, 0), (0, 1e-7), (3, 1e-4)])
+def test_a_collapse_is_dated(point, noise):
+    snapshots = planted.snapshots()
+    snapshots[45:] = point + noise * snapshots[45:]
+    analysis = analyze_history(planted.history(snapshots=snapshots))
+    assert (analysis.state, analysis.collapsed_at, analysis.checkpoint) == ("collapsed", 450, 400)
+    assert "collapsed at step 450" in verdict(analysis).headline
+    assert "at chance" in verdict(analysis).summary
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e5), (np.geomspace(1, 1e-3, 60), 0)])
+def test_small_distant_or_shrinking_clouds_have_not_collapsed(scale, shift):
+    snapshots = planted.snapshots() * np.reshape(scale, (-1, 1, 1)) + shift
+    assert analyze_history(planted.history(snapshots=snapshots)).state == "settled"
+
+
+def test_shuffled_rows_are_noticed_and_the_spectrum_still_shows_the_change():
+    random = np.random.default_rng(0)
+    shuffled = [random.permutation(z) for z in planted.snapshots()]
+    analysis = analyze_history(planted.history(snapshots=shuffled))
+    assert not analysis.history.paired
+    assert not {"cka", "neighbour_overlap", "r2/h"} & analysis.curves.keys()
+    assert "do not correspond" in verdict(analysis).findings["Caution"]
+    (transition,) = analysis.transitions
+    assert abs(transition.at - AT) <= 20
+
+
+def test_outline_rows_change_no_curve(analysis):
+    wild = np.random.default_rng(0).normal(0, 50, (len(STEPS), 30, 3))
+    probe = analysis.history.probe
+    latents = {name: np.r_[np.zeros(30), values] for name, values in probe.latents.items()}
+    traced = planted.history(
+        snapshots=np.concatenate([wild, planted.snapshots()], axis=1),
+        probe=replace(probe, latents=latents, outline=np.arange(30)),
+    )
+    for name, curve in analyze_history(traced).curves.items():
+        np.testing.assert_allclose(curve.values, analysis.curves[name].values, atol=1e-9)
+
+
+def test_a_log_of_curves_merges_steps_at_one_time_and_ignores_the_learning_rate():
+    accuracy = Curve(STEPS, 2 - planted.stepping_loss().values)
+    rate = Curve(STEPS, np.where(STEPS < 150, 0.1, 0.01))
+    scalars = {"loss": planted.stepping_loss(), "accuracy": accuracy, "lr-SGD": rate}
+    analysis = analyze_history(History("log", scalars=scalars))
+    (transition,) = analysis.transitions
+    assert abs(transition.at - AT) <= 20
+    assert analysis.searched == ["loss", "accuracy"]
+    assert {move.name for move in analysis.main_change.moves} == {"loss", "accuracy"}
+
+
+def test_what_counts_as_bookkeeping():
+    for name in ("lr", "train/learning_rate", "epoch", "trainer/global_step", "eval_runtime"):
+        assert is_bookkeeping(name)
+    for name in ("loss_step", "train_loss_epoch", "simclr_loss", "val/acc", "ari"):
+        assert not is_bookkeeping(name)
+
+
+def test_an_empty_history_is_refused():
+    with pytest.raises(InputError, match="no snapshots and no curves"):
+        analyze_history(History("empty"))
+
+
+def test_users_metrics_become_curves_and_cannot_spoil_the_others(analysis):
+    def vandal(z):
+        z[:] = 0
+        return 1
+
+    metrics = {"vandal": vandal, "top": lambda z, probe: probe.latents["h"].max()}
+    found = analyze_history(planted.history(), metrics)
+    assert set(found.curves["top"].values) == {planted.HEIGHT.max()}
+    np.testing.assert_array_equal(found.curves["cka"].values, analysis.curves["cka"].values)
+    assert analyze_history(planted.history(), [np.std, np.std]).custom == ["std", "std 2"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "message"),
+    [("rankme", "not a function"), (np.abs, r"shape \(240, 3\)"), (lambda z: None, "None")],
+)
+def test_a_bad_metric_is_refused(metric, message):
+    with pytest.raises(InputError, match=message):
+        analyze_history(planted.history(), metric)
+
+
+def test_a_logged_curve_is_kept_beside_a_measured_one_of_its_name():
+    analysis = analyze_history(planted.history(scalars={"radius": planted.smooth_loss()}))
+    assert analysis.curves["logged/radius"].values[0] != analysis.curves["radius"].values[0]
+
+
+def test_topology_and_the_polyhedron_see_six_clusters():
+    codes = np.arange(60) % 6
+    noise = np.random.default_rng(0).normal(0, 0.01, (60, 3))
+    z = np.vstack([np.eye(3), -np.eye(3)])[codes] + noise
+    history = History(
+        "six", steps=STEPS[:2], snapshots=[z, z], probe=Probe(labels=Labels.of(codes))
+    )
+    analysis = analyze_history(history, topology=True)
+    assert analysis.curves["h0_gap"].values == pytest.approx([2**0.5] * 2, abs=0.05)
+    assert "an octahedron" in verdict(analysis).findings["The classes"]

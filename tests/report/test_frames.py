@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist
+
+from phasescope.analysis import analyze_history
+from phasescope.geometry import radius
+from phasescope.history import History
+from phasescope.report.frames import Frames
+from tests.analysis import planted
+
+
+def frames_of(history, **limits):
+    return Frames.of(analyze_history(history), **limits)
+
+
+@pytest.mark.parametrize("width", [3, 40])
+def test_only_real_change_moves_and_it_moves_upward(width):
+    points = frames_of(
+        planted.history(snapshots=planted.snapshots(width=width, jitter=0.002))
+    ).points
+    assert np.abs(points[:22] - points[0]).max() < 0.05
+    assert np.abs(points[38:] - points[-1]).max() < 0.05
+    assert points[0, :, 1].std() < 0.1
+    assert np.corrcoef(points[-1, :, 1], planted.HEIGHT)[0, 1] > 0.99
+
+
+def test_three_dimensions_keep_their_distances_and_their_origin():
+    frames, z = frames_of(planted.history()), planted.snapshots()[7]
+    shown = np.vstack([frames.points[7], frames.origins[7]])
+    np.testing.assert_allclose(pdist(shown), pdist(np.vstack([z, [0, 0, 0]])) / radius(z))
+
+
+def test_the_picture_does_not_jump_when_two_components_swap_places():
+    base = np.linalg.qr(np.random.default_rng(0).normal(size=(300, 4)))[0]
+    snapshots = [base * [3, 2, 1, fourth] for fourth in np.linspace(1.2, 0.8, 40)]
+    points = frames_of(History("swap", steps=np.arange(40.0), snapshots=snapshots)).points
+    assert np.abs(np.diff(points, axis=0)).max() < 0.1
+
+
+def test_a_thinned_run_keeps_the_snapshots_that_are_compared():
+    analysis = analyze_history(planted.history())
+    frames = Frames.of(analysis, most_frames=4, most_points=50)
+    assert set(analysis.main_change.snapshots) <= set(frames.snapshots)
+    assert frames.points.shape[1:] == (50, 3)
