@@ -1,23 +1,78 @@
-"""Settings of the risk minimisers and their norm-limited models."""
+"""Settings of the two risk minimisers, their labelled data and their norm-limited models."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from phasescope.config.section import Section
 
 
 class LabelledData(Section):
+    """A table or array with a class for each row, or a folder of IDX images."""
+
     kind: Literal["labelled"] = "labelled"
     path: str | None = None
+    # A file of labels, if the data holds none.
+    labels: str | None = None
+    # The share of rows kept out of training, as the probe. IDX folders have a test set instead.
+    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    # Centre and scale each column by the training rows, to a typical row length of 1.
+    standardize: bool = True
 
 
-class BoundedLinearModel(Section):
+class BoundedModel(Section):
+    output: PositiveInt = 64
+    # Longer inputs are scaled down to this length, so that it bounds every possible input.
+    input_bound: PositiveFloat = 2.0
+
+
+class BoundedLinearModel(BoundedModel):
     kind: Literal["bounded-linear"] = "bounded-linear"
+    spectral: PositiveFloat = 4.0
+    # The (2,1)-norm: the sum of the lengths of the rows.
+    row_sum: PositiveFloat = 40.0
 
 
-class UStatisticMethod(Section):
+class BoundedNetworkModel(BoundedModel):
+    kind: Literal["bounded-network"] = "bounded-network"
+    hidden: tuple[PositiveInt, ...] = (128, 128)
+    # One limit for all layers, or one for each.
+    spectral: PositiveFloat | tuple[PositiveFloat, ...] = 3.0
+
+    @property
+    def limits(self) -> tuple[float, ...]:
+        if isinstance(self.spectral, tuple):
+            return self.spectral
+        return (self.spectral,) * (len(self.hidden) + 1)
+
+    @model_validator(mode="after")
+    def _one_limit_a_layer(self) -> Self:
+        if len(self.limits) != len(self.hidden) + 1:
+            raise ValueError(f"spectral must be one limit, or {len(self.hidden) + 1}: one a layer")
+        return self
+
+
+class TupleMethod(Section):
+    k: PositiveInt = 5
+    loss: Literal["logistic", "hinge"] = "logistic"
+    temperature: PositiveFloat = 1.0
+    margin: PositiveFloat = 1.0
+    soft_clip: PositiveFloat | None = None
+
+
+class UStatisticMethod(TupleMethod):
+    """The mean loss over every tuple in a batch of rows."""
+
     kind: Literal["u-statistic"] = "u-statistic"
 
 
+class SubSampledMethod(TupleMethod):
+    """The mean loss over tuples that are drawn once. A batch is some of those tuples."""
+
+    kind: Literal["sub-sampled"] = "sub-sampled"
+    tuples: Annotated[int, Field(ge=1, le=10**8)] = 10_000
+
+
 RiskData = LabelledData
-RiskModel = BoundedLinearModel
-RiskMethod = UStatisticMethod
+RiskModel = BoundedLinearModel | BoundedNetworkModel
+RiskMethod = UStatisticMethod | SubSampledMethod

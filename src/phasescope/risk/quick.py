@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.errors import InputError
 from phasescope.probe import Labels
 from phasescope.risk.estimate import normal_interval, standard_error
 from phasescope.risk.exact import exact_estimate
 from phasescope.risk.loss import TupleLoss
-from phasescope.risk.sample import Sample
+from phasescope.risk.sample import NoTupleError, Sample
 
 MOST_ROWS = 1000  # The cost is quadratic, and a report pays it for every snapshot.
 
@@ -31,7 +30,7 @@ def quick_risk(z: Floats, labels: Labels, k: int = 5) -> QuickRisk | None:
     rows = np.random.default_rng(0).permutation(len(z))[:MOST_ROWS]
     try:
         sample = Sample.of(z[rows], Labels(labels.codes[rows], labels.names), k).normalized()
-    except InputError:
+    except NoTupleError:
         return None
     loss = TupleLoss("zero-one")
     risks, influence = exact_estimate(sample, loss)

@@ -16,6 +16,10 @@ from phasescope.risk.checks import check_count
 LARGEST_SIMILARITY = 1e100
 
 
+class NoTupleError(InputError):
+    """The labels allow no anchor a positive and k negatives."""
+
+
 @dataclass(frozen=True, eq=False)
 class Classes:
     """Which rows may share a tuple that has k negatives.
@@ -76,18 +80,23 @@ class Classes:
     def starts(self) -> Ints:
         return np.cumsum(self.counts) - self.counts
 
+    def same_partition(self, other: "Classes") -> bool:
+        """Whether both group the same number of rows alike, under whatever names."""
+        cells = len(np.unique(self.codes * len(other.counts) + other.codes))
+        return self.paired == other.paired and cells == len(self.counts) == len(other.counts)
+
     def _check_some_tuple(self) -> None:
         if len(self.names) < 2:
             found = f"only one class, {self.names[0]!r}" if self.names else "no class"
-            raise InputError(f"the labels hold {found}; negatives need at least two classes")
+            raise NoTupleError(f"the labels hold {found}; negatives need at least two classes")
         if self.counts.max() < 2:
-            raise InputError(
+            raise NoTupleError(
                 f"all {len(self)} labels differ, so no row has a positive; "
                 "give class labels, not ids, or score queries against their documents"
             )
         if not self.feasible.any():
             most = len(self) - self.counts[self.counts >= 2].min()
-            raise InputError(
+            raise NoTupleError(
                 f"k is {self.k}, but no class with a positive has more than {most} rows outside "
                 f"it to draw negatives from; use k ≤ {most}"
             )

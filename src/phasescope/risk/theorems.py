@@ -1,0 +1,131 @@
+"""Theorems 5.1 and 5.2 of Hieu and Ledent, with explicit constants. The constants are our own.
+
+For i.i.d. rows, with probability 1 − δ every encoder of the class has |U_N − risk| ≤ D(δ):
+
+    D(δ) = Σ_c ρ̂_c·min(M, 2R(n_c) + M·√(log(4/(ρ̂_c·δ)) / 2n_c))
+           + M·(√((C − 1)/N)/2 + √(log(2/δ) / 2N)).
+
+The sum is Hoeffding's blocking, symmetrisation and McDiarmid's inequality within each class; the
+rest bounds the total variation between observed and true class shares. The minimiser of U_N then
+has excess risk at most 2D(δ), and the minimiser over T sampled tuples at most
+2D(δ/2) + 4R(T) + 2M·√(log(4/δ) / 2T).
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from phasescope.errors import InputError
+from phasescope.risk.advice import Advice, advise, effective_size
+from phasescope.risk.certificates.chernoff import disjoint_by_class
+from phasescope.risk.checks import check_count, check_delta, check_positive
+from phasescope.risk.loss import LossName, TupleLoss
+from phasescope.risk.model_classes import ModelClass
+from phasescope.risk.sample import Classes
+
+
+@dataclass(frozen=True)
+class ExcessRiskBound:
+    """How far the trained encoder's risk may be above the best in its class.
+
+    Attributes:
+        theorem: "5.1" for the minimiser of the U-statistic, "5.2" for sampled tuples.
+        total: The bound. It is the sum of `terms`, but with no class charged more than 2M.
+        terms: What each source of error adds, by name.
+        effective_n: Ñ, which sets the theorems' rate.
+        ceiling: M, the largest loss in the class.
+    """
+
+    theorem: str
+    total: float
+    terms: Mapping[str, float]
+    effective_n: float
+    ceiling: float
+    chance: float
+    delta: float
+    advice: Advice
+
+    @property
+    def vacuous(self) -> bool:
+        """The zero map is in the class and scores chance, so a larger bound teaches nothing."""
+        return self.total >= self.chance
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "advice": self.advice._asdict(), "vacuous": self.vacuous}
+
+
+def excess_risk_bound(
+    model_class: ModelClass,
+    labels: Any,
+    k: int = 5,
+    loss: LossName | TupleLoss = "logistic",
+    *,
+    tuples: int | None = None,
+    delta: float = 0.05,
+    class_count: int | None = None,
+    optimization_error: float = 0.0,
+) -> ExcessRiskBound:
+    """Theorem 5.1 for training rows with these labels, or 5.2 if the `tuples` were sampled.
+
+    `class_count` includes classes that the labels missed; by default there are none.
+    `optimization_error` is how far training may have ended above its objective's minimum.
+    """
+    classes, loss = Classes.of(labels, k), TupleLoss.of(loss)
+    check_delta(delta)
+    if loss.name == "zero-one":
+        raise InputError("the bounds need a Lipschitz loss; use 'logistic' or 'hinge'")
+    class_count = len(classes.counts) if class_count is None else class_count
+    check_count("the class count", class_count, least=len(classes.counts))
+    ceiling = loss.ceiling(k, model_class.norm_bound)
+    check_positive("the largest loss under these limits", ceiling)
+
+    row_delta = delta if tuples is None else delta / 2
+    terms, total = _row_terms(model_class, classes, loss, row_delta, class_count)
+    advice = advise(classes)
+    if tuples is not None:
+        check_count("the number of tuples", tuples)
+        tuple_terms = {
+            "model complexity on tuples": 4 * model_class.complexity(np.array(tuples), k, loss),
+            "sampling of tuples": 2 * ceiling * math.sqrt(math.log(4 / delta) / (2 * tuples)),
+        }
+        if sum(tuple_terms.values()) > sum(terms.values()):
+            advice = Advice("more tuples", f"the {tuples:,} tuples cost more than the rows do")
+        terms, total = terms | tuple_terms, total + sum(tuple_terms.values())
+    if optimization_error:
+        check_positive("the optimization error", optimization_error)
+        terms, total = terms | {"optimization": optimization_error}, total + optimization_error
+    return ExcessRiskBound(
+        theorem="5.1" if tuples is None else "5.2",
+        total=float(total),
+        terms={name: float(term) for name, term in terms.items()},
+        effective_n=effective_size(classes),
+        ceiling=ceiling,
+        chance=loss.chance(k),
+        delta=delta,
+        advice=advice,
+    )
+
+
+def _row_terms(
+    model_class: ModelClass, classes: Classes, loss: TupleLoss, delta: float, class_count: int
+) -> tuple[dict[str, Any], Any]:
+    """The parts of 2D(δ) before each class is capped at M, and 2D(δ) itself."""
+    rows, k, feasible = len(classes), classes.k, classes.feasible
+    ceiling = loss.ceiling(k, model_class.norm_bound)
+    shares = classes.counts[feasible] / rows
+    disjoint = disjoint_by_class(classes.counts, k)[feasible].astype(np.float64)
+    complexity = 2 * model_class.complexity(disjoint, k, loss)
+    noise = ceiling * np.sqrt(np.log(4 / (shares * delta)) / (2 * disjoint))
+    drift = math.sqrt((class_count - 1) / rows) / 2 + math.sqrt(math.log(2 / delta) / (2 * rows))
+    too_small = classes.counts[~feasible].sum() / rows
+    terms = {
+        "model complexity": 2 * shares @ complexity,
+        "sampling within classes": 2 * shares @ noise,
+        "class shares": 2 * ceiling * drift,
+        "classes too small for a tuple": 2 * ceiling * too_small,
+    }
+    capped = shares @ np.minimum(ceiling, complexity + noise)
+    return terms, 2 * (capped + ceiling * (drift + too_small))

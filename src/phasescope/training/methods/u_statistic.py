@@ -1,0 +1,36 @@
+"""f_U: minimise the mean loss over all tuples.
+
+The U-statistic of a random batch of rows is unbiased for that of all rows, apart from classes too
+small for a tuple in the batch. With a batch as large as the data, it is the objective itself.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from phasescope.config import Config
+from phasescope.config.risk import UStatisticMethod
+from phasescope.errors import InputError
+from phasescope.losses.tuples import UStatistic
+from phasescope.training.methods.minimiser import RiskMinimiser
+from phasescope.training.parts import Batch, Method
+
+
+class AllTuples(RiskMinimiser):
+    def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
+        if batch.labels is None:
+            raise InputError("the u-statistic method needs labelled data; change method.kind")
+        criterion = UStatistic(self.k, self.tuple_loss)
+        return criterion(torch.cat(list(views)), batch.labels.repeat(len(views)))
+
+
+def build(config: Config, encoder: nn.Module) -> Method:
+    method = config.method
+    assert isinstance(method, UStatisticMethod)
+    if config.batch_size < method.k + 2:
+        raise InputError(
+            f"a batch of {config.batch_size} rows cannot hold a tuple with {method.k} negatives; "
+            "raise batch_size or lower method.k"
+        )
+    return AllTuples(encoder, method)

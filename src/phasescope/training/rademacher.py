@@ -1,0 +1,65 @@
+"""Theorem 5.2's empirical Rademacher term, estimated from below by fitting random signs."""
+
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from phasescope.arrays import Floats
+from phasescope.config import Config
+from phasescope.config.risk import SubSampledMethod
+from phasescope.errors import InputError
+from phasescope.risk import tuple_risk
+from phasescope.risk.checks import check_count
+from phasescope.risk.trained import training_loss
+from phasescope.runs.embedding import embed_inputs
+from phasescope.training.assemble import build_task
+from phasescope.training.launch import train
+from phasescope.training.parts import generator
+from phasescope.training.stored import load_encoder
+from phasescope.training.tasks.labelled import LabelledTask
+
+
+class RademacherEstimate(NamedTuple):
+    """A mean over draws of the signs. Training may miss the supremum, so it is no upper bound."""
+
+    value: float
+    standard_error: float
+    draws: int
+
+
+def estimate_rademacher(
+    config: Config, draws: int = 3, task: LabelledTask | None = None
+) -> RademacherEstimate:
+    """E sup_f (1/T)·Σ σ_t·ℓ_t(f) on the config's own tuples, at the cost of one run a draw.
+
+    The zero map's score is taken off. Its mean is 0, so that changes nothing but the noise.
+    """
+    check_count("the number of draws", draws, least=2)
+    method = config.method
+    if not isinstance(method, SubSampledMethod):
+        raise InputError(f"only sub-sampled runs have a Rademacher term, not {method.kind} runs")
+    source = task or build_task(config)
+    assert isinstance(source, LabelledTask)
+    tuples, loss = source.tuples, training_loss(method)
+    assert tuples is not None
+    quiet = config.updated({"record.every": config.epochs})
+
+    def fit(signs: Floats) -> float:
+        signed = LabelledTask(quiet, source.rows, tuples, weights=-signs)
+        with TemporaryDirectory() as folder:
+            encoder = load_encoder(train(quiet, folder, task=signed))
+        z = embed_inputs(encoder, torch.from_numpy(source.rows.inputs))
+        score = sum(
+            sign * np.mean(signs == sign) * (tuple_risk(z, chosen, loss) - loss.chance(method.k))
+            for sign in (-1, 1)
+            if len(chosen := tuples[signs == sign])
+        )
+        return max(float(score), 0.0)
+
+    signs = generator(config.seed, "signs").choice(
+        np.array([-1, 1], np.float32), (draws, len(tuples))
+    )
+    scores = np.array([fit(row) for row in signs])
+    return RademacherEstimate(float(scores.mean()), float(scores.std(ddof=1) / draws**0.5), draws)
