@@ -90,10 +90,24 @@ class _Bottleneck(nn.Module):
         return (self.bn3(self.conv3(branch)) + self.downsample(maps)).relu_()
 
 
+class _Projection(nn.Sequential):
+    """A strided 1×1 convolution, taking the stride first.
+
+    The result is the same, but oneDNN's strided kernel corrupts memory when there are few channels
+    (github.com/uxlfoundation/oneDNN/issues/6035).
+    """
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__(_convolution(inputs, outputs, 1), nn.BatchNorm2d(outputs))
+        self.stride = stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input[..., :: self.stride, :: self.stride])
+
+
 def _shortcut(inputs: int, outputs: int, stride: int) -> nn.Module:
-    if stride == 1 and inputs == outputs:
-        return nn.Identity()
-    return nn.Sequential(_convolution(inputs, outputs, 1, stride), nn.BatchNorm2d(outputs))
+    unchanged = stride == 1 and inputs == outputs
+    return nn.Identity() if unchanged else _Projection(inputs, outputs, stride)
 
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:

@@ -15,7 +15,8 @@ from phasescope.data.images.unpickle import unpickle_table
 from phasescope.errors import InputError
 from phasescope.probe import Labels
 
-CLASSES = tuple(["airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"])
+_CLASS_NAMES = "airplane automobile bird cat deer dog frog horse ship truck"
+CLASSES = tuple(_CLASS_NAMES.split())
 _SHAPE = (3, 32, 32)
 _IMAGE_BYTES = 3 * 32 * 32
 _BATCH_NAME = re.compile(r"data_batch_[1-5](\.bin)?")

@@ -11,7 +11,7 @@ from phasescope.errors import InputError
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Pillow goes by content, not by name, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-# A few kilobytes can declare gigabytes. This many pixels take a third of a gigabyte to decode.
+# A few kilobytes can declare gigabytes. This is just under the size at which Pillow warns.
 MAX_PIXELS = 80_000_000
 
 

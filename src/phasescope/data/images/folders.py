@@ -28,8 +28,9 @@ _CHECK_SIZE = 1
 
 
 def list_folder(folder: Path) -> ImageSet:
-    """List the images without opening them. Where there is a `train` subfolder, only that."""
-    folder = folder / "train" if (folder / "train").is_dir() else folder
+    """List the images without opening them. Of a folder of splits, only `train`."""
+    if _is_split(folder / "train"):
+        folder = folder / "train"
     files = sorted(_visible_files(folder, "", frozenset()))
     names = [name for name in files if name.lower().endswith(SUFFIXES)]
     if not names:
@@ -78,6 +79,12 @@ def check_files(images: ImageSet, folder: Path, *, skip_broken: bool) -> ImageSe
         with suppress(InputError):  # A cache that cannot be written costs only time.
             write_atomically(receipt, "")
     return _without(images, faults, skip_broken)
+
+
+def _is_split(train: Path) -> bool:
+    """Tells a training split from the class of railway trains."""
+    has_sibling = any(train.with_name(name).is_dir() for name in ("test", "val", "valid"))
+    return train.is_dir() and (has_sibling or any(train.glob("[!.]*/")))
 
 
 def _visible_files(folder: Path, prefix: str, above: frozenset[Path]) -> Iterator[str]:

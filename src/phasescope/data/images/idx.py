@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from phasescope.arrays import Ints
 from phasescope.errors import InputError
+from phasescope.limits import check_compression
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _ELEMENT_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -65,7 +66,10 @@ def _read_array(file: BufferedIOBase, path: Path) -> NDArray[Any]:
         raise InputError(f"{path} is not an IDX file: it starts with {magic!r}")
     dtype = np.dtype(_ELEMENT_TYPES[magic[2]])
     shape = np.frombuffer(_read_exactly(file, 4 * magic[3], path), ">u4").tolist()
-    content = _read_exactly(file, math.prod(shape) * dtype.itemsize, path)
+    size = math.prod(shape) * dtype.itemsize
+    if isinstance(file, gzip.GzipFile):
+        check_compression(Path(path).stat().st_size, size, str(path))
+    content = _read_exactly(file, size, path)
     if file.read(1):
         raise InputError(f"{path} is longer than the shape {tuple(shape)} in its header allows")
     return np.frombuffer(content, dtype).reshape(shape).astype(dtype.newbyteorder("="), copy=False)

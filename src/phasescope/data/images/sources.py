@@ -14,7 +14,6 @@ from phasescope.data.images.idx import is_idx_folder, read_idx_folder
 from phasescope.data.images.imageset import ImageSet, Pixels
 from phasescope.errors import InputError
 from phasescope.probe import Labels
-from phasescope.readers.array_files import is_array_file, read_arrays
 
 # Names under which arrays are commonly saved, in lower case.
 _IMAGE_KEYS = ("images", "x_train", "train_images", "x", "data")
@@ -70,11 +69,7 @@ def _locate(source: str | Path) -> ImageSet:
         return ImageSet.of(pixels[..., None], Labels.of(labels))
     if path.is_dir():
         return list_folder(path)
-    if not is_array_file(path):
-        raise InputError(
-            f"{path} is not a file of arrays; for images or batches, give their folder"
-        )
-    return _from_arrays(read_arrays(path), path)
+    return _from_arrays(path)
 
 
 def _digits() -> ImageSet:
@@ -86,7 +81,12 @@ def _digits() -> ImageSet:
     )
 
 
-def _from_arrays(arrays: dict[str, NDArray[Any]], path: Path) -> ImageSet:
+def _from_arrays(path: Path) -> ImageSet:
+    from phasescope.readers.array_files import is_array_file, read_arrays  # It brings pandas.
+
+    if not is_array_file(path):
+        raise InputError(f"{path} is not a file of arrays; for images or batches, give the folder")
+    arrays = read_arrays(path)
     if len(arrays) == 1:
         return ImageSet.of(_as_pixels(next(iter(arrays.values())), path), None)
     named = {name.lower(): array for name, array in arrays.items()}
