@@ -1,0 +1,135 @@
+"""Figure 15: the stages of SimCLR in three dimensions, with Euclidean distance."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from phasescope.arrays import Floats, Ints
+from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments.vision.drawing import scatter_classes
+from phasescope.experiments.vision.runs import QUICK, classes_of, image_run, readings
+from phasescope.geometry.clusters import MIN_SAMPLES, clusters_per_class
+from phasescope.geometry.dbscan import NOISE, dbscan_labels
+from phasescope.geometry.edges import nearest_points
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NAMES = {"cifar10": "CIFAR-10", "fashion-mnist": "Fashion-MNIST", "digits": "Digits"}
+_NEIGHBOURS = 10
+# Islands are DBSCAN's clusters at the radius that makes this share of the points cores.
+_CORE_SHARE = 0.9
+_MIN_ISLAND_SHARE = 0.02
+_SHOWN_AT = (0.02, 0.1, 0.3, 1.0)
+
+
+def measure(context: Context) -> Data:
+    # A small network separates few of CIFAR-10's classes, so an easier set stands beside it.
+    sets = context.pick(quick=["digits"], standard=["cifar10", "fashion-mnist"], paper=["cifar10"])
+    return {"runs": [_measure_one(context, data_set) for data_set in sets]}
+
+
+def _measure_one(context: Context, data_set: str) -> Data:
+    run = image_run(context, "cifar10-simclr", data_set, {})
+    classes, (epochs, snapshots) = classes_of(run), readings(run)
+    purity, islands, per_class = np.transpose([_structure(z, classes) for z in snapshots])
+    shown = [int(np.ceil(share * (len(epochs) - 1))) for share in _SHOWN_AT]
+    return {
+        "name": _NAMES[data_set],
+        "epochs": epochs,
+        "purity": purity,
+        "islands": islands,
+        "islands_per_class": per_class,
+        "chance": np.sum((np.bincount(classes) / len(classes)) ** 2),
+        "classes": classes,
+        "shown_epochs": epochs[shown],
+        "shown": np.stack([snapshots[index] for index in shown]),
+    }
+
+
+def _structure(z: Floats, classes: Ints) -> tuple[float, int, float]:
+    """The share of neighbours that are classmates, the large islands, and islands a class."""
+    gaps, rows = nearest_points(z, 1 + _NEIGHBOURS)
+    radius = np.quantile(gaps[:, MIN_SAMPLES - 1], _CORE_SHARE) + np.finfo(np.float32).tiny
+    islands = dbscan_labels(z, [radius], MIN_SAMPLES)[0]
+    large = np.bincount(islands[islands != NOISE]) >= _MIN_ISLAND_SHARE * len(z)
+    purity = np.mean(classes[rows[:, 1:]] == classes[:, None])
+    return float(purity), int(large.sum()), clusters_per_class(islands, classes)
+
+
+def draw(data: Data, figure: "Figure") -> None:
+    runs = data["runs"]
+    figure.set_figheight(1.7 * len(runs))
+    panels = figure.subplots(len(runs), len(_SHOWN_AT) + 1, squeeze=False)
+    for (*clouds, curve), run in zip(panels, runs, strict=True):
+        for axes, epoch, z in zip(clouds, run["shown_epochs"], run["shown"], strict=True):
+            centred = z - z.mean(axis=0)
+            principal = centred @ np.linalg.svd(centred, full_matrices=False)[2].T
+            scatter_classes(axes, principal, run["classes"], size=1.5)
+            axes.set_adjustable("datalim")
+            axes.set_title(f"epoch {epoch:g}", loc="center")
+        clouds[0].set_ylabel(run["name"])
+        curve.plot(run["epochs"], run["purity"])
+        curve.axhline(run["chance"], color=GREY, linestyle="--", linewidth=0.8)
+        curve.set(title="Neighbours in class", xlabel="epoch", ylim=(0, None))
+
+
+def judge_sorting(data: Data) -> Finding:
+    run = data["runs"][0]
+    return Finding(
+        run["purity"][0] < 2 * run["chance"] <= run["purity"][-1],
+        " ".join(
+            f"{run['name']}: from {run['purity'][0]:.0%} to {run['purity'][-1]:.0%}, with "
+            f"{run['chance']:.0%} by chance."
+            for run in data["runs"]
+        ),
+    )
+
+
+def judge_islands(data: Data) -> Finding:
+    run = data["runs"][0]
+    apart, fine = run["islands"] >= 2, run["islands_per_class"] >= 2
+    return Finding(
+        bool(apart[-1] and fine[-1] and apart.argmax() < fine.argmax()),
+        " ".join(
+            f"{run['name']}: {run['islands'][-1]:g} large island(s) at the end, "
+            f"{run['islands_per_class'][-1]:.1f} a class."
+            for run in data["runs"]
+        ),
+    )
+
+
+EXPERIMENT = Experiment(
+    name="vision-stages",
+    title="The stages of SimCLR in three dimensions",
+    paper=Paper.TRANSITIONS,
+    sizes={
+        "quick": Size(5, QUICK),
+        "standard": Size(
+            400,
+            "5,000 images each of CIFAR-10 and Fashion-MNIST, a ResNet-18 at 1/8 width, Adam, "
+            "40 epochs, one seed",
+        ),
+        "paper": Size(2.6e6, "CIFAR-10, ResNet-18, 500 epochs; needs a GPU"),
+    },
+    measure=measure,
+    figures={"figure-15": draw},
+    claims=(
+        Claim(
+            "Figure 15",
+            "Without labels, the classes start mixed and then draw apart.",
+            "On CIFAR-10, the share of a point's 10 neighbours that are of its class starts below "
+            "twice chance and ends above it.",
+            judge_sorting,
+        ),
+        Claim(
+            "Figure 15",
+            "Margins open between classes, and later finer clusters form within them.",
+            "On CIFAR-10, two islands of 2% of the points appear, later two islands a class, and "
+            "both last. Islands are DBSCAN's clusters when 90% of the points are cores.",
+            judge_islands,
+            needs="paper",
+        ),
+    ),
+    data_set="CIFAR-10 and Fashion-MNIST",
+)
