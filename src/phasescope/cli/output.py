@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
@@ -11,12 +12,29 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 # Markup is off, so that brackets in users' names stay text. Style with rich.text.Text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 Advance = Callable[[float, float, str], None]
+
+# Longer lines are hard to read, however wide the terminal is.
+_WIDTH = 96
+_NARROWEST = 24
+
+
+def print_findings(headline: str, summary: str, findings: Mapping[str, str]) -> None:
+    """Print a result: its headline, a paragraph, and labelled findings in two columns."""
+    width = min(stdout.width, _WIDTH)
+    indent = max(map(len, findings), default=0) + 4
+    stdout.print(f"\n{headline}", style="bold", soft_wrap=True)
+    stdout.print(textwrap.fill(summary, width) + "\n" * bool(findings), soft_wrap=True)
+    for label, finding in findings.items():
+        lines = textwrap.wrap(finding, max(width - indent, _NARROWEST))
+        answer = ("\n" + " " * indent).join(lines)
+        stdout.print(Text.assemble((f"  {label}".ljust(indent), "dim"), answer), soft_wrap=True)
 
 
 def print_json(document: Mapping[str, Any]) -> None:

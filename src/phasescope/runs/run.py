@@ -1,5 +1,6 @@
 """Reading a run folder, also while it is being written."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
@@ -75,6 +76,14 @@ class Run(Sequence[Floats]):
     def scalars(self) -> dict[str, Curve]:
         """Each logged scalar over time."""
         return read_curves(self.folder.scalars)
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """The "input_shape" and "description" of the data, in a run of our own trainer."""
+        try:
+            return json.loads(self.folder.task.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.folder.task} cannot be read: {error}") from error
 
     @property
     def weight_steps(self) -> list[float]:

@@ -23,7 +23,7 @@ def load_encoder(run: Run | str | Path, step: float | None = None) -> nn.Module:
     """The encoder as it was at `step`, or at the end, on the CPU and in evaluation mode."""
     run = run if isinstance(run, Run) else Run(run)
     with torch.random.fork_rng(devices=[]):
-        encoder = build_encoder(stored_config(run), tuple(stored_task(run)["input_shape"]))
+        encoder = build_encoder(stored_config(run), tuple(run.task["input_shape"]))
     load_weights(encoder, run.weights(step), run.path)
     return encoder.eval()
 
@@ -37,10 +37,7 @@ def stored_config(run: Run) -> Config:
 
 def stored_task(run: Run) -> dict[str, Any]:
     """The task's "input_shape" and "description"."""
-    try:
-        return json.loads(run.folder.task.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"{run.folder.task} cannot be read: {error}") from error
+    return run.task
 
 
 def store(folder: RunFolder, config: Config, task: Task) -> None:
@@ -68,7 +65,7 @@ def resumable_config(config: Config, run: Run) -> Config:
 
 
 def check_same_data(task: Task, run: Run) -> None:
-    if run.folder.task.exists() and stored_task(run) != json.loads(_task_json(task)):
+    if run.folder.task.exists() and run.task != json.loads(_task_json(task)):
         raise InputError(f"cannot resume {run.path}: the data has changed since the run began")
 
 
