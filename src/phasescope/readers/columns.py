@@ -104,7 +104,9 @@ def _is_logged(table: Table, column: str, step: str | None) -> bool:
 
 def _with_words(table: Table, roles: Roles, columns: list[str]) -> Roles:
     """A lone column whose values differ in every row gives ids; one whose values recur, labels."""
-    rows = len(table) if roles.step is None else int(table.frame[roles.step].value_counts().max())
+    rows = len(table)
+    if roles.step is not None:
+        rows = int(table.frame[roles.step].value_counts(dropna=False).max())
     counts = {column: table.frame[column].nunique() for column in columns}
     unique = [column for column in columns if counts[column] == rows]
     recurring = [column for column in columns if 1 < counts[column] < rows]
@@ -116,16 +118,10 @@ def _with_words(table: Table, roles: Roles, columns: list[str]) -> Roles:
 
 
 def _has_fractions(table: Table, column: str) -> bool:
-    cells = table.frame[column]
-    if cells.dtype.kind == "f":
-        return True
-    return (
-        cells.dtype.kind not in "iu" and table.is_numeric(column) and not _is_whole(table, column)
-    )
-
-
-def _is_whole(table: Table, column: str) -> bool:
-    return bool(table.frame[column].astype(str).str.fullmatch(r"-?\d+").all())
+    if not table.is_numeric(column):
+        return False
+    values, _ = table.parse(column)
+    return bool((values != np.round(values))[np.isfinite(values)].any())
 
 
 def _by_value(table: Table) -> Roles:
@@ -136,8 +132,9 @@ def _by_value(table: Table) -> Roles:
         return column not in fractional if fractional else not table.is_numeric(column)
 
     margin = [*takewhile(is_margin, table.columns), *takewhile(is_margin, table.columns[::-1])]
-    # A unit that is always 0 is still a coordinate.
-    margin = [c for c in table.columns if c in margin and not (table.frame[c] == 0).all()]
+    # A dead unit, or a bias that is always 1, is still a coordinate.
+    constant = [c for c in margin if table.is_numeric(c) and table.frame[c].nunique() == 1]
+    margin = [c for c in table.columns if c in margin and c not in constant]
     step, id_column = _step_and_id(table, margin)
     roles = Roles(tuple(c for c in table.columns if c not in margin), step, id_column)
     return _with_words(table, roles, [c for c in margin if c not in (step, id_column)])

@@ -6,19 +6,19 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History
+from phasescope.history import Curve, History, rate_jumps
 from phasescope.readers import names
 from phasescope.readers.files import listing
-
-_RATE = ("lr", "learning rate")
 
 
 def history_of_readings(
     readings: Mapping[str, Curve], name: str, unit: str, what: str, column: str | None
 ) -> History:
     """Mend each curve, or only `column`. A learning rate tells where the schedule jumped."""
+    rate = next((key for key in readings if names.is_rate(key)), None)
     wanted = list(readings) if column is None else [find_curve(list(readings), column, what)]
-    curves, notes = {}, {}
+    curves: dict[str, Curve] = {}
+    notes: dict[str, list[str]] = {}
     for key in wanted:
         curve, remarks = _mend(readings[key], unit, f"{what}, curve {key!r},")
         for remark in remarks:
@@ -31,6 +31,7 @@ def history_of_readings(
         name=name,
         unit=unit,
         scalars=curves,
+        rate_changes=() if rate is None else rate_jumps(_mend(readings[rate], unit, what)[0]),
         notes=tuple(f"In {listing(keys)}: {remark}." for remark, keys in notes.items()),
     )
 
@@ -49,10 +50,6 @@ def restarts(steps: Floats) -> list[int]:
     """The rows at which the steps go back to the very start, as when a run is appended."""
     falls = np.flatnonzero(np.diff(steps) < 0) + 1
     return [int(row) for row in falls if steps[row] <= steps[0] and steps[row] in steps[:row]]
-
-
-def _is_rate(name: str) -> bool:
-    return any(f" {words} " in f" {names.words_of(name)} " for words in _RATE)
 
 
 def _mend(readings: Curve, unit: str, what: str) -> tuple[Curve, list[str]]:

@@ -15,14 +15,13 @@ from phasescope import limits
 from phasescope.arrays import Ints
 from phasescope.errors import InputError
 from phasescope.readers.cells import Block
-from phasescope.readers.dialect import SEPARATORS, Row, split_rows
+from phasescope.readers.dialect import CODE_FENCE, SEPARATORS, Row, is_comment, split_rows
 from phasescope.readers.files import encoding_of
 from phasescope.readers.layout import Layout, layout_of, ragged
 from phasescope.readers.names import clean
 
 BLOCK_CHARACTERS = 2**24
 _SAMPLE_LINES = 100
-_FENCE = "```"
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
@@ -78,7 +77,7 @@ def _parse_plain(lines: list[str], layout: Layout, columns: list[str]) -> pa.Tab
     """Parse with Arrow, several times faster, if every line is one row and nothing is quoted."""
     text, filler = "".join(lines), f"{layout.separator} \t\n"
     first_name = layout.header[0] if layout.header else ""
-    if any(mark in text for mark in ('"', "#", _FENCE)) or (first_name and first_name in text):
+    if any(mark in text for mark in ('"', "#", CODE_FENCE)) or (first_name and first_name in text):
         return None
     if not all(line.lstrip(filler) for line in lines):
         return None
@@ -120,11 +119,11 @@ def _tabulate(
     kept = []
     for row in rows:
         cells = row.cells if any(row.cells[layout.width :]) else row.cells[: layout.width]
-        if not cells or cells == layout.header or cells == [_FENCE]:
+        if not cells or cells == layout.header:
             continue
         if len(cells) == layout.width:
             kept.append(Row(row.line, cells))
-        elif not cells[0].startswith("#"):
+        elif not is_comment(cells):
             raise ragged(path, row, layout.width)
     arrays = [pa.array([row.cells[i] for row in kept], pa.string()) for i in range(layout.width)]
     return pa.table(arrays, names=columns), np.array([row.line for row in kept], dtype=np.int64)

@@ -9,9 +9,12 @@ from typing import NamedTuple
 from phasescope.readers.notation import is_number, is_word
 
 ONE_COLUMN = "\x1f"  # A separator that no text holds.
+CODE_FENCE = "```"  # Comes along when a table is copied from a chat or a README.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*')
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}")
+_PRINTED_TENSOR = re.compile(r"tensor\([^()]*\)\s*")  # Its comma, as in (7, device=...), is text.
 _COMMA_NUMBER = re.compile(r"-?\d+(,\d+)?\s*")
 _ONLY_A_FRACTION = re.compile(r"(-0,|-?\d+,0\d)")
 _JUDGED_ROWS, _JUDGED_CELLS = 20, 50
@@ -29,7 +32,12 @@ def split_rows(lines: Iterable[str], separator: str, *, strict: bool = False) ->
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     for cells in reader:
         cells = [cell.strip() for cell in cells]
-        yield Row(reader.line_num, cells if any(cells) else [])
+        is_blank = not any(cells) or (len(cells) == 1 and cells[0].startswith(CODE_FENCE))
+        yield Row(reader.line_num, [] if is_blank else cells)
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
 
 
 def usual_width(rows: list[Row]) -> int:
@@ -42,7 +50,7 @@ def separator_of(lines: list[str]) -> str:
     if (hint := _EXCEL_HINT.fullmatch(lines[0])) and hint[1] in SEPARATORS:
         return hint[1]
     lines = [line for line in lines if line.strip()]
-    if _is_one_column_of_decimal_commas(lines):
+    if lines and (_PRINTED_TENSOR.fullmatch(lines[-1]) or _is_one_column_of_decimal_commas(lines)):
         return ONE_COLUMN
     scores = {separator: _score(lines, separator) for separator in SEPARATORS}
     best = max(scores, key=scores.__getitem__)

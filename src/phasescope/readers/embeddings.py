@@ -14,9 +14,14 @@ from phasescope.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.array_files import choose, is_array_file, open_arrays
 from phasescope.readers.columns import Roles, roles_of
-from phasescope.readers.facts import annotate, describe_probe, probe_of_arrays, with_latents
+from phasescope.readers.facts import annotate
 from phasescope.readers.files import listing
+from phasescope.readers.probes import describe_probe, probe_of_arrays, with_latents
 from phasescope.readers.tables import Table, read_table
+
+
+class SeveralSnapshots(InputError):
+    """A file holds a series of snapshots, where one was asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +48,7 @@ def read_matrix(path: Path) -> Embeddings:
     table = read_table(path)
     roles = roles_of(table)
     if roles.step and (steps := table.frame[roles.step].nunique()) > 1:
-        raise InputError(
+        raise SeveralSnapshots(
             f"{path} holds {steps} steps in {roles.step!r}, where one snapshot is expected; "
             "keep the rows of one step"
         )
@@ -85,10 +90,10 @@ def _of_array_file(path: Path) -> Embeddings:
     key = choose({k: v for k, v in arrays.items() if k not in facts}, names.EMBEDDINGS, path, 2)
     stored, others = arrays[key], {name: array for name, array in arrays.items() if name != key}
     if len(stored.shape) != 2:
-        fix = "; save one snapshot a file" if len(stored.shape) == 3 else ""
-        raise InputError(
-            f"{path} has the shape {stored.shape}, where (rows, width) is expected{fix}"
-        )
+        fault = f"{path} has the shape {stored.shape}, where (rows, width) is expected"
+        if len(stored.shape) == 3:
+            raise SeveralSnapshots(f"{fault}; a file of many snapshots is a source of its own")
+        raise InputError(fault)
     values = to_matrix(stored.read(), f"the embeddings in {path}")
     single = {name: a.read() for name, a in others.items() if a.shape in ((), (1,))}
     scalars = {

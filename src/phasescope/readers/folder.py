@@ -14,9 +14,11 @@ from phasescope.readers.facts import annotate
 from phasescope.readers.files import (
     ARRAY_SUFFIXES,
     DELIMITED_SUFFIXES,
+    JSON_SUFFIXES,
     PARQUET_SUFFIXES,
     listing,
     suffix_of,
+    visible_files,
 )
 from phasescope.readers.numbering import series_of, steps_of
 from phasescope.readers.series import Snapshot, check_snapshot_count, join
@@ -24,31 +26,44 @@ from phasescope.readers.spool import Spool
 
 SNAPSHOT_SUFFIXES = (*ARRAY_SUFFIXES, *DELIMITED_SUFFIXES, *PARQUET_SUFFIXES)
 _QUICK_TO_READ_AGAIN = (".npy", ".safetensors")
+# What else a training loop saves under numbered names.
 _NOT_EMBEDDINGS = (
     *names.LABEL, *names.LATENTS, "y", "ids", "metadata", "metrics", "log", "model", "optimizer",
-    "scheduler", "state", "weights",
+    "scheduler", "scaler", "state", "weights",
 )  # fmt: skip
+_MOST_NOTES = 4  # Files of one series are nearly always read alike.
+
+Series = dict[str, list[Path]]
 
 
-def numbered_files(folder: Path, files: Sequence[Path]) -> dict[str, list[Path]]:
+def numbered_files(folder: Path, files: Sequence[Path], suffixes: Sequence[str]) -> Series:
     """Group the files whose names hold a number by the pattern of those names."""
     by_name: dict[str, list[Path]] = {}
     for file in files:
-        by_name.setdefault(_name(folder, file), []).append(file)
+        if suffix_of(file) in suffixes:
+            by_name.setdefault(_name(folder, file), []).append(file)
     return {
         pattern: [file for name in members for file in by_name[name]]
         for pattern, members in series_of(by_name).items()
     }
 
 
-def read_step_files(folder: Path, files: Sequence[Path], run: str | None) -> History:
-    """Read the series of embeddings among `files`, and the labels and latents beside it."""
-    series = numbered_files(folder, files)
-    chosen = series[pattern := _choose_series(series, folder, run)]
+def may_be_embeddings(series: Series) -> Series:
+    return {
+        pattern: files
+        for pattern, files in series.items()
+        if _mentions(pattern, names.EMBEDDINGS) or not _mentions(pattern, _NOT_EMBEDDINGS)
+    }
+
+
+def read_step_files(folder: Path, series: Series, run: str | None) -> History:
+    """Read the series of embeddings, and the labels and latents that lie beside it."""
+    pattern, chosen = _choose_series(series, folder, run)
     check_snapshot_count(len(chosen), str(folder))
     steps, unit = steps_of([_name(folder, file) for file in chosen], str(folder))
     step_labels = _labels_by_step(folder, series)
-    spool, snapshots, notes = Spool(), [], {}
+    spool, snapshots = Spool(), []
+    notes = {f"{len(chosen)} files named like {pattern!r}, each at the step in its name.": None}
     for file, step in zip(chosen, steps, strict=True):
         found = read_matrix(file)
         notes |= dict.fromkeys(found.notes)
@@ -56,12 +71,12 @@ def read_step_files(folder: Path, files: Sequence[Path], run: str | None) -> His
         quick = suffix_of(file) in _QUICK_TO_READ_AGAIN
         load = partial(_read_values, file.absolute()) if quick else spool.keep(found.values)
         snapshots.append(Snapshot.of(replace(found, probe=probe), str(file), step, load))
-    opening = f"{len(chosen)} files named {pattern!r}, each at the step that its name gives."
-    history = join(snapshots, folder.resolve().name, unit, [opening, *list(notes)[:4]])
-    labels, latents = _beside(files, names.LABEL), _beside(files, names.LATENTS)
+    history = join(snapshots, folder.resolve().name, unit, list(notes)[:_MOST_NOTES])
+    files = visible_files(folder)
+    labels, latents = _beside(files, "labels"), _beside(files, "latents")
     probe, more = annotate(history.probe, len(history.snapshots[0]), labels, latents)
     if unused := sorted(set(files) - {*chosen, *step_labels.values(), labels, latents}):
-        more += (f"Not used: {listing(file.relative_to(folder) for file in unused)}.",)
+        more += (f"Not used: {listing(file.name for file in unused)}.",)
     return replace(history, probe=probe, notes=(*history.notes, *more))
 
 
@@ -77,27 +92,29 @@ def _mentions(pattern: str, words: Sequence[str]) -> bool:
     return names.find(names.words_of(pattern.rpartition("/")[2]).split(), words) is not None
 
 
-def _choose_series(series: dict[str, list[Path]], folder: Path, run: str | None) -> str:
-    """One stray file beside a series is left out. Two series are the user's to choose from."""
-    if run is not None:
-        patterns = [pattern for pattern in series if run.casefold() in pattern]
+def _choose_series(series: Series, folder: Path, run: str | None) -> tuple[str, list[Path]]:
+    """`init_0` and `final_900` belong to the series `step_*`. Two series are the user's choice."""
+    likely = may_be_embeddings(series) or series
+    if run is None:
+        patterns = [pattern for pattern in likely if len(likely[pattern]) > 1] or list(likely)[:1]
     else:
-        patterns = [pattern for pattern in series if len(series[pattern]) > 1] or list(series)
-        likely = [
-            pattern
-            for pattern in patterns
-            if _mentions(pattern, names.EMBEDDINGS) or not _mentions(pattern, _NOT_EMBEDDINGS)
-        ]
-        patterns = likely or patterns
+        patterns = [pattern for pattern in series if run.casefold() in pattern]
     if len(patterns) != 1:
         raise InputError(
             f"{folder} holds the series of files {listing(series)}; "
             "choose one with --run and a part of its name"
         )
-    return patterns[0]
+    pattern, files = patterns[0], series[patterns[0]]
+    kinds = {(pattern.count("*"), suffix_of(file)) for file in files}
+    singles = [
+        members[0]
+        for other, members in likely.items()
+        if other != pattern and (other.count("*"), suffix_of(members[0])) in kinds
+    ]
+    return pattern, [*files, *singles] if run is None else files
 
 
-def _labels_by_step(folder: Path, series: dict[str, list[Path]]) -> dict[float, Path]:
+def _labels_by_step(folder: Path, series: Series) -> dict[float, Path]:
     for pattern, files in series.items():
         if _mentions(pattern, names.LABEL[:2]) and not _mentions(pattern, names.EMBEDDINGS):
             steps, _ = steps_of([_name(folder, file) for file in files], str(folder))
@@ -105,5 +122,6 @@ def _labels_by_step(folder: Path, series: dict[str, list[Path]]) -> dict[float, 
     return {}
 
 
-def _beside(files: Sequence[Path], stems: Sequence[str]) -> Path | None:
-    return next((file for file in files if names.find([file.stem], stems[:2])), None)
+def _beside(files: Sequence[Path], stem: str) -> Path | None:
+    readable = (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES, ".txt")
+    return next((f for f in files if f.stem.lower() == stem and suffix_of(f) in readable), None)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from phasescope.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.dialect import Row, separator_of, split_rows, usual_width
+from phasescope.readers.dialect import Row, is_comment, separator_of, split_rows, usual_width
 from phasescope.readers.files import shorten
 from phasescope.readers.notation import Decimal, decimal_of, is_number, is_word
 
 _KNOWN_NAMES = (*names.STEP, *names.ID, *names.LABEL, *names.GROUP)
+_MOST_TITLES = 8  # How far down to look for the header of a table that has no numbers.
 _JUDGED_CELLS = 3_000  # Enough to know a column's kind; a folder may hold hundreds of tables.
 
 
@@ -37,10 +38,13 @@ def layout_of(lines: list[str], path: Path) -> Layout:
     decimal = decimal_of(cell for cells in body for cell in cells)
 
     start = next((i for i, row in enumerate(rows) if _is_data(row.cells, numeric)), len(rows))
-    headers = {i: _as_header(row.cells, body, numeric) for i, row in enumerate(rows[: start + 1])}
+    reach = start + 1 if any(numeric) else _MOST_TITLES
+    headers = {i: _as_header(row.cells, body, numeric) for i, row in enumerate(rows[:reach])}
     found = {i: header for i, header in headers.items() if header}
-    # Above a row of units, or below a row of group names, the header has the most names.
-    at = max(found, key=lambda i: len(set(found[i]) - {""}), default=None)
+    # Above a row of units, or below a row of group names, the header has the most names. In a
+    # single column titles look like it, so it is the last.
+    candidates = reversed(found) if width == 1 else found
+    at = max(candidates, key=lambda i: len(set(found[i]) - {""}), default=None)
     if at is not None:
         _check_titles(rows[:at], width, path)
         return Layout(separator, decimal, width, found[at], rows[at].line, titles=at)
@@ -65,7 +69,7 @@ def _mostly_numbers(column: tuple[str, ...]) -> bool:
 
 def _is_title(cells: list[str], numeric: list[bool]) -> bool:
     """Whether this could be a title, a comment or a `key, value` line, padded or not."""
-    if len(cells) != len(numeric) or (cells[0].startswith("#") and numeric[0]):
+    if len(cells) != len(numeric) or (is_comment(cells) and numeric[0]):
         return True
     padded = not any(cells[2:]) and not cells[-1]
     return padded and is_word(cells[0]) and (sum(numeric) > 1 or numeric[0])
@@ -82,7 +86,7 @@ def _check_titles(rows: list[Row], width: int, path: Path) -> None:
     """Never skip what may be a row of data that lost or gained a field."""
     for row in rows:
         numbers, words = sum(map(is_number, row.cells)), sum(map(is_word, row.cells))
-        if numbers > words and not row.cells[0].startswith("#"):
+        if numbers > words and not is_comment(row.cells):
             raise ragged(path, row, width)
 
 
@@ -91,15 +95,20 @@ def _as_header(cells: list[str], body: list[list[str]], numeric: list[bool]) -> 
     cells = _fitted(cells, body)
     if len(cells) != len(numeric) or 2 * sum(map(bool, cells)) < sum(numeric):
         return None
-    if _is_title(cells, numeric) and not all(cells[:2]):
+    if _is_title(cells, numeric) and not all(cells[:2]) and any(row[-1] for row in body):
         return None
     above_numbers = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if is_numeric]
-    known = any(
-        names.find([cell], _KNOWN_NAMES) and all(row[i] != cell for row in body if row != cells)
+    # A word that recurs in its column is a value, unless a resumed log repeats the whole header.
+    others = [row for row in body if row != cells]
+    named = not cells[0] and numeric[0]
+    named |= any(
+        is_word(cell)
+        and (numeric[i] or names.find([cell], _KNOWN_NAMES) is not None)
+        and all(row[i] != cell for row in others)
         for i, cell in enumerate(cells)
-        if cell[:1].isalpha()
     )
-    named = known or any(map(is_word, above_numbers)) or (not cells[0] and numeric[0])
+    if len(cells) == 1 and len(body) - len(others) > 1:
+        return None
     counted = [cell for cell in above_numbers if is_number(cell)]
     if not counted:
         return cells if named else None
@@ -116,7 +125,7 @@ def _fitted(cells: list[str], body: list[list[str]]) -> list[str]:
     width = len(body[0])
     if cells[0] == "#" and len(cells) > width:
         cells = cells[1:]
-    elif cells[0].startswith("#"):
+    elif is_comment(cells):
         cells = [cells[0].lstrip("# "), *cells[1:]]
     if not any(cells[width:]):
         cells = cells[:width]

@@ -33,13 +33,18 @@ SPLIT = ("split", "phase", "mode", "stage", "subset")
 METRIC_NAME = ("tag", "metric", "key", "name", "variable")
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")  # Terminal colours, and padding.
+# No-break spaces, and the full-width forms of East Asian keyboards.
+_TO_ASCII = {0xA0: " ", 0x3000: " "} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _MEASURE = re.compile(r"loss|acc|error|score|reward|perplexity|norm|\b(lr|rate|auc|top)\b")
+_RATE = re.compile(r"\b(lr|learning rate)\b")
 _ANGLE = re.compile(r"\b(angle|theta|phi|psi|azimuth|rad|radians)\b|[θφψ]")
 
 
 def clean(text: str) -> str:
-    """Remove the differences between two spellings of a name that nobody can see."""
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
+    """Remove the differences between two spellings of a name that come from the keyboard alone."""
+    if text.isascii() and text.isprintable():
+        return text.strip()
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).translate(_TO_ASCII)).strip()
 
 
 def key_of(name: str) -> str:
@@ -62,6 +67,10 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 def is_measure(name: str) -> bool:
     """Whether this names something logged about a model, as opposed to a coordinate."""
     return bool(_MEASURE.search(words_of(name)))
+
+
+def is_rate(name: str) -> bool:
+    return bool(_RATE.search(words_of(name)))
 
 
 def is_angle(name: str) -> bool:

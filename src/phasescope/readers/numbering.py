@@ -28,21 +28,21 @@ def steps_of(names: Sequence[str], what: str) -> tuple[list[float], str]:
     varying = [index for index, values in enumerate(columns) if len(set(values)) > 1]
     *others, last = varying or [len(columns) - 1]
     before = known.words_of(names[0][: matches[0][last].start()]).split()[-1:]
+    # In `3_300` and `4_400` the numbers rise together. With a seed or a loss among them, not.
     order = sorted(range(len(names)), key=columns[last].__getitem__)
-    # In `epoch3_step300` the numbers rise together. In `step300_loss0.5` or `seed1_300`, not.
-    for index in others:
+    for index in [] if known.find(before, known.STEP) else others:
         for early, late in pairwise(order):
             if columns[index][early] > columns[index][late]:
                 raise InputError(
                     f"{what} has {names[early]!r} and {names[late]!r}, whose numbers disagree on "
                     "their order; keep one run, with the step as the last number in each name"
                 )
-    if before and known.is_measure(before[0]) and others:
+    if others and before and (known.is_measure(before[0]) or known.find(before, known.RUN)):
         raise InputError(
             f"the last number in {names[0]!r} of {what} is a {before[0]!r}, not a step; "
             "rename them so that the step comes last"
         )
-    return columns[last], "epoch" if before in (["epoch"], ["ep"]) else "step"
+    return columns[last], "epoch" if known.find(before, ("epoch", "epochs", "ep")) else "step"
 
 
 def _values(matches: Sequence[re.Match[str]]) -> list[float]:

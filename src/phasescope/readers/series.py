@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -15,11 +15,14 @@ from phasescope.errors import InputError
 from phasescope.history import Curve, History, LazySnapshots
 from phasescope.probe import Labels, Probe
 from phasescope.readers.embeddings import Embeddings
-from phasescope.readers.facts import positions_of, with_latents
 from phasescope.readers.files import listing
+from phasescope.readers.matching import check_distinct, positions_of, row_numbers
+from phasescope.readers.probes import with_latents
 
 # Labels that agree this little more than chance would belong to another batch each time.
 _SAME_ROWS_AGREEMENT = 0.25
+# A snapshot with a smaller share of the rows was cut off, and must not shrink all the others.
+_KEPT_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +59,10 @@ def join(snapshots: Sequence[Snapshot], name: str, unit: str, notes: Sequence[st
     probe, dropped = _lasting_facts(snapshots, rows) if paired else (Probe(), [])
 
     def load(index: int) -> Floats:
-        return snapshots[index].load()[rows[index]]
+        values, own = snapshots[index].load()[rows[index]], snapshots[index].columns
+        if own and (first := snapshots[0].columns) and own != first:
+            return values[:, [own.index(column) for column in first]]
+        return values
 
     return History(
         name=name,
@@ -81,7 +87,7 @@ def _check_neighbours(before: Snapshot, after: Snapshot) -> None:
             f"{after.what} has the shape {after.shape}, but {before.what} has {before.shape}; "
             "embed the same examples at the same width every time"
         )
-    if before.columns and after.columns and before.columns != after.columns:
+    if before.columns and after.columns and set(before.columns) != set(after.columns):
         raise InputError(
             f"{after.what} has the coordinates {listing(after.columns)}, but {before.what} has "
             f"{listing(before.columns)}; give them the same columns"
@@ -97,28 +103,30 @@ def _match_rows(snapshots: Sequence[Snapshot]) -> tuple[list[Ints], bool, str]:
         if _labels_are_reshuffled(snapshots):
             return in_order, False, "Each snapshot has other labels, so it holds other examples."
         return in_order, True, "Rows are matched by their order."
-    common, most = set(ids[0]).intersection(*ids), max(map(len, ids))
+    for own, snapshot in zip(ids, snapshots, strict=True):
+        check_distinct(own, snapshot.what)
+    _check_none_is_short(snapshots)
+    common = set(ids[0]).intersection(*ids)
     if len(common) < max(2, fewest / 2):
         shared = f"Only {len(common)} ids are in every snapshot, so each holds other examples"
         return in_order, False, f"{shared}; the first {fewest} rows of each are used."
     wanted = [name for name in ids[0] if name in common]
-    if len(wanted) < most and any(own != ids[0] and _counts_rows(own) for own in ids):
-        _check_row_numbers(snapshots)
     rows = [positions_of(wanted, own, s.what) for own, s in zip(ids, snapshots, strict=True)]
     left_out = len(set().union(*ids)) - len(common)
     but = f"; {left_out} that some snapshots lack are left out" if left_out else ""
     return rows, True, f"Rows are matched by id{but}."
 
 
-def _counts_rows(ids: Sequence[str]) -> bool:
-    return list(ids) == [str(row) for row in range(len(ids))]
-
-
-def _check_row_numbers(snapshots: Sequence[Snapshot]) -> None:
-    """Ids that merely count the rows cannot tell which row went missing."""
-    if all(_counts_rows(snapshot.probe.ids or ()) for snapshot in snapshots):
-        for before, after in pairwise(snapshots):
-            _check_neighbours(replace(before, probe=Probe()), after)
+def _check_none_is_short(snapshots: Sequence[Snapshot]) -> None:
+    """Ids let a few rows go missing, unless they merely count the rows and so cannot say which."""
+    shortest = min(snapshots, key=lambda snapshot: snapshot.shape[0])
+    rows, usual = shortest.shape[0], max(snapshot.shape[0] for snapshot in snapshots)
+    merely_count = shortest.probe.ids == tuple(row_numbers(rows))
+    if rows < usual and (merely_count or rows < _KEPT_SHARE * usual):
+        raise InputError(
+            f"{shortest.what} has {rows} rows where others have {usual}; "
+            "embed the same examples every time, or remove that snapshot"
+        )
 
 
 def _labels_are_reshuffled(snapshots: Sequence[Snapshot]) -> bool:

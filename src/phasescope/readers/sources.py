@@ -9,9 +9,8 @@ from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.readers.array_files import is_array_file
 from phasescope.readers.events import is_event_file, read_events
-from phasescope.readers.facts import annotate, describe_probe
+from phasescope.readers.facts import annotate
 from phasescope.readers.files import (
-    DELIMITED_SUFFIXES,
     JSON_SUFFIXES,
     existing_file,
     listing,
@@ -19,9 +18,16 @@ from phasescope.readers.files import (
     suffix_of,
     visible_files,
 )
-from phasescope.readers.folder import SNAPSHOT_SUFFIXES, numbered_files, read_step_files
+from phasescope.readers.folder import (
+    SNAPSHOT_SUFFIXES,
+    Series,
+    may_be_embeddings,
+    numbered_files,
+    read_step_files,
+)
 from phasescope.readers.logs import read_log
 from phasescope.readers.long_table import long_roles, read_long_table
+from phasescope.readers.probes import describe_probe
 from phasescope.readers.projector import read_projector
 from phasescope.readers.stack import history_in_memory, read_array_file
 from phasescope.readers.tables import read_table, read_table_in_parts
@@ -51,6 +57,9 @@ def read_history(
     with reading(path):
         is_folder = path.is_dir()
     history = (_read_folder if is_folder else _read_file)(path, column, run)
+    if column is not None and len(history.snapshots):
+        unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
+        history = replace(history, notes=(*history.notes, unused))
     if run is not None:
         history = replace(history, name=f"{history.name} {run}")
     return _described(with_facts(history, labels, latents))
@@ -93,7 +102,7 @@ def _read_file(path: Path, column: str | None, run: str | None) -> History:
     if suffix_of(path) == ".pbtxt":
         return read_projector(path, run)
     if is_array_file(path):
-        return read_array_file(path, run)
+        return read_array_file(path, column, run)
     parts = read_table_in_parts(path)
     first = next(parts)
     if roles := long_roles(first):
@@ -106,40 +115,47 @@ def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
     files = visible_files(folder)
     if folder / _PROJECTOR_CONFIG in files:
         return read_projector(folder / _PROJECTOR_CONFIG, run)
-    deeper = [file for file in visible_files(folder, "*/*") if not _is_trainers_own(file)]
-    for level, suffixes in (
-        (files, SNAPSHOT_SUFFIXES),
-        (deeper, SNAPSHOT_SUFFIXES),
-        (files, ".txt"),
-    ):
-        usable = [file for file in level if suffix_of(file) and suffix_of(file) in suffixes]
-        if any(len(series) > 1 for series in numbered_files(folder, usable).values()):
-            return read_step_files(folder, [*usable, *(f for f in files if _is_fact(f))], run)
-    logs = _logs_among(files) or _logs_among(visible_files(folder, "**/*"))
-    readable = (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES, *DELIMITED_SUFFIXES)
-    found = logs or [file for file in files if suffix_of(file) in readable]
-    if len(found) != 1:
-        held = listing(file.relative_to(folder) for file in found or files)
+    series = numbered_files(folder, files, SNAPSHOT_SUFFIXES)
+    if _count(may_be_embeddings(series)) > 1:
+        return read_step_files(folder, series, run)
+    deeper = numbered_files(folder, visible_files(folder, "*/*"), SNAPSHOT_SUFFIXES)
+    if _count(may_be_embeddings(deeper)) > 1:
+        return read_step_files(folder, deeper, run)
+    if logs := _logs_among(files) or _logs_among(visible_files(folder, "**/*")):
+        return _read_one_of(logs, folder, column, run)
+    for unlikely in (series, numbered_files(folder, files, [".txt"])):
+        if _count(unlikely) > 1:
+            return read_step_files(folder, unlikely, run)
+    readable = [file for file in files if suffix_of(file) in (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES)]
+    if len(readable) != 1:
         raise InputError(
-            f"{folder} holds no series of files with a step in each name, and no one log (its "
-            f"files: {held}); name the snapshots like step_100.npy, or give one file"
+            f"{folder} holds no series of snapshots and no log (its files: "
+            f"{listing(file.name for file in files)}); name the snapshots like step_100.npy, "
+            "or give one file"
         )
-    if is_event_file(found[0]):
-        beside = [file for file in visible_files(found[0].parent) if is_event_file(file)]
-        return read_events(beside, found[0].parent, column)
-    history = _read_file(found[0], column, run)
-    note = f"The folder is read through {found[0].relative_to(folder)}."
+    return _read_one_of(readable, folder, column, run)
+
+
+def _count(series: Series) -> int:
+    return sum(map(len, series.values()))
+
+
+def _read_one_of(files: list[Path], folder: Path, column: str | None, run: str | None) -> History:
+    """Each file is one run, known by the folder that it is in."""
+    if len(files) > 1:
+        runs = {file.parent.relative_to(folder).as_posix(): file for file in files}
+        if run not in runs:
+            raise InputError(
+                f"{folder} holds the runs {listing(runs)}; choose among them with --run"
+            )
+        files, run = [runs[run]], None
+    if is_event_file(files[0]):
+        beside = [file for file in visible_files(files[0].parent) if is_event_file(file)]
+        history = read_events(beside, files[0].parent, column)
+    else:
+        history = _read_file(files[0], column, run)
+    note = f"The folder is read through {files[0].relative_to(folder)}."
     return replace(history, name=folder.resolve().name, notes=(note, *history.notes))
-
-
-def _is_fact(file: Path) -> bool:
-    return file.stem.lower() in ("labels", "latents")
-
-
-def _is_trainers_own(file: Path) -> bool:
-    """Checkpoints and log folders are numbered too, but what trainers put there is no snapshot."""
-    own = ("model", "adapter_model", "optimizer", "scheduler", "scaler", "rng_state", "metrics")
-    return file.stem.lower().startswith(own)
 
 
 def _logs_among(files: list[Path]) -> list[Path]:

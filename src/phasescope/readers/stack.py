@@ -13,14 +13,13 @@ from phasescope.errors import InputError
 from phasescope.history import Curve, History, LazySnapshots
 from phasescope.readers import names
 from phasescope.readers.array_files import choose, open_arrays
-from phasescope.readers.facts import probe_of_arrays
+from phasescope.readers.curves import history_of_readings
 from phasescope.readers.files import listing
 from phasescope.readers.numbering import series_of, steps_of
+from phasescope.readers.probes import PROBE_ARRAYS, probe_of_arrays
 from phasescope.readers.series import Snapshot, check_snapshot_count, join
 from phasescope.readers.stored import StoredArray
 from phasescope.readers.tensors import HeldArray
-
-_FACTS = (*names.ID[:2], *names.LABEL, "y", *names.GROUP, *names.LATENTS, "latent_names")
 
 
 def history_in_memory(snapshots: Any, steps: Any, name: str) -> History:
@@ -31,10 +30,10 @@ def history_in_memory(snapshots: Any, steps: Any, name: str) -> History:
     return _history(HeldArray("the snapshots", snapshots), steps, name, "the array")
 
 
-def read_array_file(path: Path, run: str | None) -> History:
+def read_array_file(path: Path, column: str | None, run: str | None) -> History:
     arrays = open_arrays(path)
     if all(len(array.shape) <= 1 for array in arrays.values()):
-        return _curves_alone(arrays, path)
+        return _curves_alone(arrays, path, column)
     if run is None and all(len(array.shape) != 3 for array in arrays.values()):
         series = series_of(key for key, array in arrays.items() if len(array.shape) == 2)
         if len(series) == 1 and len(keys := next(iter(series.values()))) > 1:
@@ -46,16 +45,20 @@ def read_array_file(path: Path, run: str | None) -> History:
     step_key = names.find(others, names.STEP)
     steps = others.pop(step_key).read() if step_key else None
     history = _history(arrays[key], steps, path.stem, str(path))
-    count, rows, _ = arrays[key].shape
-    scalars = _curves(others, steps if steps is not None else history.steps)
+    scalars = {
+        name: _finite_in_order(curve)
+        for name, curve in _readings(others, history.steps if steps is None else steps).items()
+        if np.isfinite(curve.values).any()
+    }
     notes = [f"The snapshots are the array {key!r}."] if len(arrays) > 1 else []
-    if unused := [k for k in others if k not in scalars and not names.find([k], _FACTS)]:
-        notes.append(f"Not used, as they are not one number for each of {count} snapshots: ")
-        notes[-1] += f"{listing(unused)}."
+    if unused := [
+        name for name in others if name not in scalars and not names.find([name], PROBE_ARRAYS)
+    ]:
+        notes.append(f"Not used, as they are not one number a snapshot: {listing(unused)}.")
     return replace(
         history,
         unit=names.unit_of(step_key) if step_key else history.unit,
-        probe=probe_of_arrays(others, rows, path),
+        probe=probe_of_arrays(others, arrays[key].shape[1], path),
         scalars=scalars,
         notes=(*notes, *history.notes),
     )
@@ -109,35 +112,44 @@ def _checked_steps(steps: Any, count: int, what: str) -> Floats:
     return times
 
 
-def _curves(arrays: Mapping[str, StoredArray], steps: Floats) -> dict[str, Curve]:
-    """Every array that has one number a step, in time order and without its gaps."""
-    curves, order = {}, np.argsort(steps)
-    for name, array in arrays.items():
-        if array.shape != steps.shape or names.find([name], (*_FACTS, *names.STEP)):
-            continue
-        values = array.read()[order]
-        if values.dtype.kind in "fiu" and (finite := np.isfinite(values)).any():
-            curves[name] = Curve(steps[order][finite].astype(float), values[finite].astype(float))
-    return curves
+def _readings(arrays: Mapping[str, StoredArray], steps: Floats) -> dict[str, Curve]:
+    """Every array that has one number a step."""
+    fitting = {
+        name: array.read()
+        for name, array in arrays.items()
+        if array.shape == steps.shape and not names.find([name], (*PROBE_ARRAYS, *names.STEP))
+    }
+    return {
+        name: Curve(steps.astype(np.float64), values.astype(np.float64))
+        for name, values in fitting.items()
+        if values.dtype.kind in "fiu"
+    }
 
 
-def _curves_alone(arrays: dict[str, StoredArray], path: Path) -> History:
+def _finite_in_order(curve: Curve) -> Curve:
+    order = np.argsort(curve.steps)
+    kept = order[np.isfinite(curve.values[order])]
+    return Curve(curve.steps[kept], curve.values[kept])
+
+
+def _curves_alone(arrays: dict[str, StoredArray], path: Path, column: str | None) -> History:
     step_key = names.find(arrays, names.STEP)
     count = max((array.shape[0] for array in arrays.values() if array.shape), default=0)
     steps = arrays[step_key].read() if step_key else np.arange(count)
-    curves = _curves(arrays, _checked_steps(steps, count, str(path))) if count else {}
-    if not curves:
+    readings = _readings(arrays, _checked_steps(steps, steps.size, str(path))) if count else {}
+    if not readings:
         raise InputError(
             f"{path} holds neither snapshots nor curves; save an array of the shape "
             "(snapshots, rows, width) under the name 'embeddings'"
         )
-    return History(path.stem, names.unit_of(step_key) if step_key else "row", scalars=curves)
+    unit = names.unit_of(step_key) if step_key else "row"
+    return history_of_readings(readings, path.stem, unit, str(path), column)
 
 
 def _one_array_a_step(arrays: dict[str, StoredArray], keys: list[str], path: Path) -> History:
     check_snapshot_count(len(keys), str(path))
     steps, unit = steps_of(keys, str(path))
-    others = {name: array for name, array in arrays.items() if name not in set(keys)}
+    others = {name: array for name, array in arrays.items() if name not in keys}
     if step_key := names.find(others, names.STEP):
         given = _checked_steps(others[step_key].read(), len(keys), str(path))
         steps, unit = given[np.argsort(np.argsort(steps))].tolist(), names.unit_of(step_key)

@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
     from phasescope.readers.cells import Block
 
-_NO_NAME = ("", "nan", "<na>", "#n/a")
+_TOTALS = ("total", "totals", "sum", "mean", "average")
+_NO_NAME = ("", "nan", "<na>", "n/a", "#n/a")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Table:
 
     def is_numeric(self, column: str) -> bool:
         """Whether it is meant to hold numbers. A typing error must not make it a text column."""
-        values, words = self._parse(column)
+        values, words = self.parse(column)
         if words.any() and is_number(str(self.frame[column].iloc[int(words.argmax())])):
             return True
         return np.count_nonzero(~np.isnan(values)) >= max(1, np.count_nonzero(words) / 4)
@@ -86,7 +87,7 @@ class Table:
         """Return rows × columns of float64: finite, unless `gaps` allows NaN and infinity."""
         result = np.empty((len(columns), len(self)))
         for index, column in enumerate(columns):
-            result[index], words = self._parse(column)
+            result[index], words = self.parse(column)
             if (faulty := words if gaps else ~np.isfinite(result[index])).any():
                 raise self._not_a_number(int(faulty.argmax()), column)
         return np.ascontiguousarray(result.T)
@@ -110,7 +111,8 @@ class Table:
         # Interned, the ids of hundreds of snapshots take the room of one snapshot's.
         return np.array([sys.intern(text) for text in texts], dtype=object)[codes].tolist()
 
-    def _parse(self, column: str) -> tuple[Floats, Bools]:
+    def parse(self, column: str) -> tuple[Floats, Bools]:
+        """Return each cell's value or NaN, and whether it is text that is no number."""
         from phasescope.readers.cells import parse_numbers
 
         cells = self.frame[column]
@@ -125,7 +127,7 @@ class Table:
         if cells.isna().iloc[row]:
             return InputError(f"{place} has no value; fill it in or remove the row")
         cell = str(cells.iloc[row])
-        if self._parse(column)[1][row] and is_number(cell):
+        if self.parse(column)[1][row] and is_number(cell):
             return InputError(
                 f"{place} holds {shorten(cell)!r}, whose decimal mark is unclear or unlike the "
                 "rest of the file; write all numbers as 1234.5"
@@ -148,12 +150,26 @@ def read_table(path: str | Path) -> Table:
         limits.check_values(values, str(path))
     cells = pa.concat_tables([block.cells for block in blocks])
     places = np.concatenate([block.places for block in blocks])
-    return _table(replace(blocks[0], cells=cells, places=places), path)
+    return _without_total(_table(replace(blocks[0], cells=cells, places=places), path))
 
 
 def read_table_in_parts(path: Path) -> Iterator[Table]:
     """Read a table that may exceed memory, some consecutive rows at a time."""
     return (_table(block, path) for block in _blocks(existing_file(path)))
+
+
+def _without_total(table: Table) -> Table:
+    """Drop a spreadsheet's last row, if it says that it is a total and its numbers bear it out."""
+    if len(table) < 3 or not names.find(map(str, table.frame.iloc[-1]), _TOTALS):
+        return table
+    for values, _ in map(table.parse, table.columns):
+        with np.errstate(all="ignore"):
+            total = values[:-1].sum()
+            adds_up = np.isclose(values[-1], [total, total / (len(table) - 1)], rtol=1e-3).any()
+        if adds_up and values[-1] != values[0]:
+            note = f"The total on {table.frame.index.name} {table.frame.index[-1]} is left out."
+            return replace(table.take(slice(-1)), notes=(*table.notes, note))
+    return table
 
 
 def _blocks(path: Path) -> Iterator["Block"]:

@@ -79,13 +79,13 @@ def _from_bfloat16(bits: NDArray[np.uint16]) -> NDArray[np.float32]:
 
 def open_pt(path: Path) -> dict[str, StoredArray]:
     """Load a tensor, a list of tensors, or a dictionary of those and of plain values."""
-    if zipfile.is_zipfile(path):
+    if is_archive := zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             check_archive(archive, path)
     import torch
 
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=is_archive)
     except pickle.UnpicklingError as error:
         raise InputError(
             f"{path} is damaged, or holds Python objects, which could run code and are never "

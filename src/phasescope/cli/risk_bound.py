@@ -1,0 +1,54 @@
+"""The excess-risk bound of a run that trained a norm-limited model."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from phasescope.cli.output import note
+from phasescope.errors import InputError
+from phasescope.risk import ExcessRiskBound
+from phasescope.runs import Run, is_run_folder
+
+if TYPE_CHECKING:
+    from phasescope.training.rademacher import RademacherEstimate
+
+
+class RunBound(NamedTuple):
+    """`scaled_by_data` marks a diagnostic: the class of encoders was not fixed beforehand."""
+
+    bound: ExcessRiskBound
+    scaled_by_data: bool
+    rademacher: "RademacherEstimate | None"
+
+    def to_json(self) -> dict[str, Any]:
+        from_below = self.rademacher and self.rademacher._asdict()
+        extras = {"scaled_by_data": self.scaled_by_data, "rademacher_from_below": from_below}
+        return self.bound.to_json() | extras
+
+
+def bound_of_run(source: Path, delta: float, rademacher: bool) -> RunBound | None:
+    """None unless the source is a run that one of the theorems covers."""
+    run = Run(source) if is_run_folder(source) else None
+    found = _bound(run, delta, rademacher) if run and run.folder.task.exists() else None
+    if rademacher and found is None:
+        raise InputError("--rademacher needs a run of the sub-sampled method on a bounded model")
+    return found
+
+
+def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
+    from phasescope.config import Config
+    from phasescope.risk.trained import training_bound
+
+    task = run.task
+    description = task["description"]
+    if (counts := description.get("class_counts")) is None:
+        return None
+    config = Config.from_dict(run.config or {})
+    if (bound := training_bound(config, task["input_shape"][0], counts, delta)) is None:
+        return None
+    from_below = None
+    if rademacher:
+        from phasescope.training.rademacher import estimate_rademacher  # Loads torch.
+
+        note("Fitting random signs.")
+        from_below = estimate_rademacher(config)
+    return RunBound(bound, description.get("scaled_by_data", False), from_below)
