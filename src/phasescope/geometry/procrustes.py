@@ -14,7 +14,7 @@ EXACT_WIDTH = 16
 EXACT_VALUES = 2**24
 EXACT_COLUMNS = 4096  # Snapshots × width.
 
-SKETCH_SIDE = 128  # 64 kB a snapshot; distances come out within about a tenth of their value.
+SKETCH_SIDE = 128  # 64 kB a snapshot; distances err by about a tenth of their value.
 SKETCH_BLOCK = 2048  # Sketch entries widened to float64 at a time.
 ROUNDING_UNITS = 4  # A cloud no wider than this many rounding errors is one point.
 

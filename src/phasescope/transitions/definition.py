@@ -1,4 +1,4 @@
-"""Which stretches of a fitted run are transitions: they last, and outrun the drift on both sides."""
+"""Which stretches of a fitted run are transitions: they last, and outrun the drift beside them."""
 
 from typing import NamedTuple
 
@@ -57,12 +57,10 @@ def find_changes(fit: Fit) -> list[Change]:
             column[scores.argmax()].item() for column in spans
         )
         scores[(spans.first < after) & (spans.last > before)] = 0
-        shift = path[after] - path[before]
+        shift = path[last] - path[first]
         if _lasts(stairs @ shift, first, last):
             parts = [step for step in steps if first <= step.centre <= last]
-            middle = first + _halfway(
-                (path[first : last + 1] - path[first]) @ (path[last] - path[first])
-            )
+            middle = first + _halfway((path[first : last + 1] - path[first]) @ shift)
             changes.append(
                 Change(parts, first, middle, last, path[before], path[after], unfinished)
             )

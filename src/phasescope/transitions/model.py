@@ -21,7 +21,7 @@ from phasescope.transitions.shapes import Shape, columns, trend_columns
 
 AMPLITUDES = np.geomspace(1e-3, 10, 9)  # Of the trend, as a share of the range of the points.
 MAX_DIRECTIONS = 8  # More would make the slightest misfit of a wide embedding significant.
-TESTS_PER_READING = 4.0
+TESTS_PER_READING = 4.0  # Steps of different widths at one place count as this many tests.
 TINY = 1e-300
 
 
@@ -86,7 +86,7 @@ class Fit:
         self.directions = self._count_directions()
 
     def gains(self, shapes: Floats, setting: tuple[int, int]) -> Floats:
-        """The log-likelihood that each of M transformed shapes adds, under one (noise, amplitude)."""
+        """The log-likelihood that each of M transformed shapes adds, under one setting."""
         noise, _ = setting
         overlap = shapes @ self._basis[noise].T
         spread = shapes**2 @ self.series.weights[noise] ** 2
@@ -129,7 +129,7 @@ class Fit:
 
     @cached_property
     def _sizes(self) -> Floats:
-        """Ridge coefficients of the shapes, the constant and the trend, at the likeliest setting."""
+        """Ridge coefficients of the shapes, the constant and the trend, at the best setting."""
         series, (noise, amplitude) = self.series, self.best
         weights = series.weights[noise]
         design = np.vstack([series.transform(self._free_curves), series.trend]) * weights

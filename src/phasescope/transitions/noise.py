@@ -7,8 +7,8 @@ from phasescope.arrays import Floats
 
 WINDOW = 31  # Readings over which the size of the noise is taken to be steady.
 OUTLIER = 3.5  # Times the local median: rougher than this is a step or a spike, not noise.
-OPENING = 0.5
-CHANCE_VARIANCE = 0.02
+OPENING = 0.5  # Of the move from one reading to the next.
+CHANCE_VARIANCE = 0.02  # Of the log of the noise's estimated size, when that is really steady.
 MEMORIES = (0.5, 0.75, 0.9, 0.97)
 CORRELATED_SHARES = (1.0, 0.3, 0.05)
 
@@ -29,6 +29,7 @@ def roughness(times: Floats, points: Floats) -> Floats:
 def opening_tolerance(points: Floats) -> Floats:
     """How much may go unexplained while the run is still slowing down from its start."""
     moves = np.pad(np.linalg.norm(np.diff(points, axis=0), axis=1), (0, 1), mode="edge")
+    # The largest of five moves, so that a chance lull does not end the opening.
     return OPENING * np.minimum.accumulate(maximum_filter1d(moves, 5))
 
 
@@ -36,7 +37,7 @@ def noise_spectra(count: int) -> Floats:
     """H×T variances of the cosine coefficients, one row for each kind of noise.
 
     The kinds are white noise, AR(1) noise alone or under white noise, and AR(1) noise smoothed
-    once more. Each is scaled to unit roughness, as `noise_scale` measures it.
+    once more. Each is scaled to unit roughness, as `roughness` measures it.
     """
     cosine = np.cos(np.pi * np.arange(count) / count)
     spectra = [np.ones(count)]

@@ -11,9 +11,9 @@ SIGNIFICANT = 2.0  # Evidence: one false alarm in a hundred runs.
 PROMISING = 0.5  # Steps hide one another, so weaker ones are let in until all have been seen.
 READINGS_PER_SHAPE = 4
 MAX_SHAPES = 24
-ZOOMS = 3
-HANDICAP = 1.0
-COVERAGE = 0.95
+ZOOMS = 3  # Ever finer grids on which a step is placed.
+HANDICAP = 1.0  # Log-likelihood, against a slow spike: with the trend, it can mimic a step.
+REJECTED = 3.0  # Log-likelihood below the best: half of χ²'s 95% point, for centre and width.
 
 
 class Placed(NamedTuple):
@@ -56,7 +56,7 @@ def centre_interval(fit: Fit, placed: Placed) -> tuple[float, float]:
     """The range of centres, in readings, that a likelihood-ratio test does not reject."""
     near = _around(placed.shape, len(fit.series.times), 3.0, 25)
     gains = fit.gains(fit.series.shapes(near), placed.setting)
-    centres = [s.centre for s, gain in zip(near, gains, strict=True) if gain >= gains.max() - 3]
+    centres = [near[index].centre for index in np.flatnonzero(gains >= gains.max() - REJECTED)]
     return min(centres), max(centres)
 
 

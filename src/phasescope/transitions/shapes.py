@@ -9,16 +9,18 @@ from phasescope.arrays import Floats
 SHARPEST = 0.05  # A logistic this narrow, in readings, is a plain jump.
 WIDEST_SHARE = 0.1  # Such a logistic takes 44% of the run to go from a tenth to nine tenths.
 RECOVERIES = (0.05, 1.5, 4.0, 10.0, 25.0)  # Of spikes, in readings. The first is one bad reading.
-SLOWEST_RECOVERY_SHARE = 0.125
+HOLDS = (1, 2, 3)  # Further bad readings in a row.
+LONGEST_SPIKE_SHARE = 0.125
 WAVES = 8
 
 
 class Shape(NamedTuple):
-    """A logistic step or, if `returns`, a jump that decays. Both lengths are in readings."""
+    """A logistic step or, if `returns`, a jump that is `held` and then decays. All in readings."""
 
     centre: float
     width: float
     returns: bool = False
+    held: int = 0
 
 
 def step_columns(times: Floats, centres: Floats, widths: Floats) -> Floats:
@@ -30,18 +32,18 @@ def step_columns(times: Floats, centres: Floats, widths: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(offsets / (2 * widths * pace)[:, None])
 
 
-def spike_columns(times: Floats, centres: Floats, widths: Floats) -> Floats:
-    """M×T spikes: 0 before the reading `centre`, 1 at it, and then decaying."""
+def spike_columns(times: Floats, centres: Floats, widths: Floats, holds: Floats) -> Floats:
+    """M×T spikes: 0 before the reading `centre`, 1 from it on, and decaying after the hold."""
     age = np.arange(len(times)) - centres[:, None]
-    return np.exp(-np.clip(age / widths[:, None], 0, 40)) * (age >= 0)
+    return np.exp(-np.clip((age - holds[:, None]) / widths[:, None], 0, 40)) * (age >= 0)
 
 
 def columns(times: Floats, shapes: list[Shape]) -> Floats:
     """M×T values of any shapes."""
-    centres, widths, returns = np.array(shapes, dtype=float).reshape(-1, 3).T
-    values = np.empty((len(shapes), len(times)))
-    for chosen, make in ((returns == 0, step_columns), (returns == 1, spike_columns)):
-        values[chosen] = make(times, centres[chosen], widths[chosen])
+    centres, widths, returns, holds = np.array(shapes, dtype=float).reshape(-1, 4).T
+    values, spike = np.empty((len(shapes), len(times))), returns == 1
+    values[~spike] = step_columns(times, centres[~spike], widths[~spike])
+    values[spike] = spike_columns(times, centres[spike], widths[spike], holds[spike])
     return values
 
 
@@ -52,14 +54,18 @@ def families(count: int) -> list[list[Shape]]:
         [Shape(c, w) for c in np.arange(0.5 + int(4.5 * w), count - 2, max(w, 1)).tolist()]
         for w in widths
     ]
-    return steps + [
-        [Shape(c, w, returns=True) for c in range(int(2 * w), count)] for w in recoveries(count)
+    decays = [[Shape(c, w, True) for c in range(int(2 * w), count)] for w in recoveries(count)]
+    blocks = [
+        [Shape(c, RECOVERIES[0], True, held) for c in range(1, count - held - 1)]
+        for held in HOLDS
+        if held + 1 <= LONGEST_SPIKE_SHARE * count
     ]
+    return steps + decays + blocks
 
 
 def recoveries(count: int) -> list[float]:
     """The decay times that count as a spike's, in a run of `count` readings."""
-    return [time for time in RECOVERIES if time <= SLOWEST_RECOVERY_SHARE * count]
+    return [time for time in RECOVERIES if time <= LONGEST_SPIKE_SHARE * count]
 
 
 def trend_columns(times: Floats) -> Floats:

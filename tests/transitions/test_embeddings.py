@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+
+from phasescope import InputError
+from phasescope.geometry import phase_map, procrustes_distance
+from phasescope.transitions import State, Watcher, detect
+from tests.transitions.signals import rise, run_of
+
+STEPS = np.arange(100.0)
+OPENING = 2 * np.exp(-STEPS / 3)
+
+
+def detection(snapshots):
+    return detect(STEPS[: len(snapshots)], phase_map(snapshots))
+
+
+@pytest.mark.parametrize("width", [2, 3, 200])
+def test_a_change_of_shape_divides_the_run_into_phases(width):
+    found = detection(run_of(OPENING, 0.6 * rise(STEPS, 55, 1.5), width=width))
+    (transition,) = found.transitions
+    assert transition.interval[0] <= 55 <= transition.interval[1]
+    edges = [(phase.start, phase.end) for phase in found.phases]
+    assert edges == [(0, transition.start), (transition.end, 99)]
+    assert found.state == State.SETTLED
+    assert 20 + found.change[20:].argmax() == pytest.approx(55, abs=2)
+
+
+def test_the_size_is_the_distance_between_the_two_shapes():
+    snapshots = run_of(0.6 * rise(STEPS, 55))
+    (transition,) = detection(snapshots).transitions
+    before, after = snapshots[:40].mean(axis=0), snapshots[70:].mean(axis=0)
+    assert transition.size == pytest.approx(procrustes_distance(before, after), rel=0.1)
+
+
+def test_two_transitions():
+    found = detection(run_of(OPENING, rise(STEPS, 35), rise(STEPS, 70))).transitions
+    assert [transition.at for transition in found] == pytest.approx([35, 70], abs=1)
+
+
+def test_a_sudden_turn_shift_or_rescaling_is_no_transition():
+    snapshots = run_of(OPENING)
+    snapshots[50:] = 9 + 40 * snapshots[50:] @ np.linalg.qr(np.arange(9).reshape(3, 3) ** 2).Q
+    assert detection(snapshots).transitions == []
+
+
+@pytest.mark.parametrize(
+    ("course", "state"),
+    [
+        (OPENING, State.SETTLED),
+        (3.0 * (np.abs(STEPS - 50) < 2), State.SETTLED),
+        (STEPS / 50, State.DRIFTING),
+    ],
+    ids=["opening fall", "spike", "large drift"],
+)
+def test_one_phase(course, state):
+    found = detection(run_of(course))
+    assert (found.transitions, len(found.phases), found.state) == ([], 1, state)
+
+
+def test_drifting_runs_seldom_raise_an_alarm():
+    drifts = (np.log1p(STEPS[:60]) / 4, np.cos(np.pi * STEPS[:60] / 60) / 3)
+    alarms = [bool(detection(run_of(*drifts, seed=seed)).transitions) for seed in range(20)]
+    assert np.mean(alarms) <= 0.05
+
+
+def test_a_run_that_ends_in_a_transition():
+    found = detection(run_of(OPENING, rise(STEPS, 98, 2)))
+    assert [transition.unfinished for transition in found.transitions] == [True]
+    assert (found.state, len(found.phases)) == (State.IN_TRANSITION, 1)
+
+
+def test_too_few_snapshots_cannot_tell():
+    snapshots = run_of(1.0 * (STEPS[:12] > 5))
+    assert len(detection(snapshots).transitions) == 1
+    assert detection(snapshots[:11]).state == State.UNKNOWN
+
+
+def test_identical_snapshots_are_settled():
+    assert detection(run_of(0 * STEPS, jitter=0)).state == State.SETTLED
+
+
+def test_bad_steps_and_maps_are_named():
+    with pytest.raises(InputError, match="3×3"):
+        detect([0, 1, 2], np.zeros((4, 4)))
+    with pytest.raises(InputError, match="snapshot 2 has the step 1"):
+        detect([0, 1, 1], np.zeros((3, 3)))
+
+
+def test_the_watcher_reports_a_transition_once_and_soon():
+    watcher, snapshots = Watcher(), run_of(OPENING, rise(STEPS, 45))
+    heard = {step: watcher.update(step, z) for step, z in zip(STEPS, snapshots, strict=True)}
+    ((step, (transition,)),) = [(step, found) for step, found in heard.items() if found]
+    assert transition.at == pytest.approx(45, abs=2)
+    assert transition.end < step < 65
+    with pytest.raises(InputError, match="must increase"):
+        watcher.update(99, snapshots[0])
+
+
+def test_the_watcher_lets_a_spike_pass():
+    watcher = Watcher()
+    for step, z in enumerate(run_of(OPENING, 2.0 * (np.abs(STEPS - 50) < 2))):
+        watcher.update(step, z)
+    assert watcher.transitions == []
