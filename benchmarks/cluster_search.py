@@ -1,6 +1,6 @@
 """The DBSCAN search over 21 radii, with ARI and AMI, against scikit-learn on one thread.
 
-    python benchmarks/cluster_search.py              # scikit-learn at 3 radii, its time scaled to 21
+    python benchmarks/cluster_search.py              # scikit-learn at 3 radii, scaled to 21
     python benchmarks/cluster_search.py --radii 21   # scikit-learn at all of them: minutes
 
 The points lie on the sphere, scattered around one centre for each class. Time is CPU time.
@@ -61,7 +61,7 @@ def main():
     options = parser.parse_args()
 
     print(
-        "| Classes | Labels, s | scikit-learn | Ratio | With scores, s | scikit-learn | Ratio | Equal |"
+        "| Classes | Labels, s | scikit-learn | Ratio | Scored, s | scikit-learn | Ratio | Equal |"
     )
     print("|---|---|---|---|---|---|---|---|")
     with threadpool_limits(1):

@@ -1,4 +1,6 @@
-"""How large an input may be. Each limit is checked against a header, before anything is loaded."""
+"""Limits on size, each checked against a header before anything is loaded, and on cores."""
+
+import os
 
 from phasescope.errors import InputError
 
@@ -12,8 +14,8 @@ MAX_COLUMNS = 2**17
 MAX_LINE_CHARACTERS = 32 * MAX_COLUMNS
 # A JSON document is parsed whole, into about ten times its size.
 MAX_JSON_BYTES = 2**29
-# The largest camera sensors have 200 million pixels.
-MAX_IMAGE_PIXELS = 250_000_000
+# A few kilobytes can declare gigabytes. This is just under the size at which Pillow warns.
+MAX_IMAGE_PIXELS = 80_000_000
 # Embeddings compress less than 2 to 1, and a decompression bomb about 1,000 to 1. So does a
 # collapsed run, which is why any ratio is allowed up to a size that does no harm.
 MAX_COMPRESSION_RATIO = 100
@@ -38,3 +40,10 @@ def check_compression(packed: int, unpacked: int, what: str) -> None:
             f"{what} would unpack from {packed:,} to {unpacked:,} bytes, over the limit of "
             f"{MAX_COMPRESSION_RATIO} to 1; if it is real data, save it without compression"
         )
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which under Slurm are fewer than the machine's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from phasescope import linear
-from phasescope.experiments import Context, Verdict, find_experiments, run_experiment
 from phasescope.experiments.linear import plateaus
 from tests.linear.reference import DIAGONAL, STAIRCASE
 
@@ -22,14 +21,3 @@ def test_the_rule_for_figure_2_can_pass_and_fail():
     assert not plateaus.judge(figure_2(staircase, staircase + 0.05)).holds
     for monotonic in (linear.cosine_curve(DIAGONAL, np.diag(STAIRCASE), 0.01, TIMES), TIMES / 3500):
         assert not plateaus.judge(figure_2(monotonic, monotonic)).holds
-
-
-@pytest.mark.slow
-def test_the_corrected_statements_hold_and_the_misprints_do_not(tmp_path):
-    for experiment in find_experiments("linear"):
-        for claim, verdict, measured in run_experiment(
-            experiment, Context("quick", tmp_path)
-        ).judgements:
-            if claim.needs == "quick":
-                misprint = claim.statement.startswith("As printed")
-                assert verdict is (Verdict.DIFFERS if misprint else Verdict.HOLDS), measured

@@ -90,7 +90,7 @@ def explain(
         spans = _spans_beside(transition, floor, ceiling)
         pair = distances = None
         if phase_map is not None:
-            before, after = (_most_typical(history.steps, phase_map, span) for span in spans)
+            before, after = (phase_map.most_typical(*span) for span in spans)
             pair = before, after
             distances = _distances(history, pair) if history.paired else None
         changes.append(
@@ -145,14 +145,6 @@ def _moves(curves: Mapping[str, Curve], spans: tuple[Span, Span]) -> list[Move]:
             is_score = name.startswith(_SCORES)
             ranked.append(((is_score, size if is_score else size / reach), move))
     return [move for _, move in sorted(ranked, key=lambda entry: entry[0], reverse=True)]
-
-
-def _most_typical(steps: Floats, phase_map: PhaseMap, span: Span) -> int:
-    """The snapshot of a span that is nearest to the others in it, and so has the least jitter."""
-    inside = np.flatnonzero((span[0] <= steps) & (steps <= span[1]))
-    if not inside.size:
-        return int(np.abs(steps - np.mean(span)).argmin())
-    return int(inside[phase_map.distances[np.ix_(inside, inside)].sum(axis=1).argmin()])
 
 
 def _distances(history: History, pair: tuple[int, int]) -> Floats:

@@ -15,9 +15,8 @@ def findings(analysis: Analysis) -> dict[str, str]:
         "What changed": _what_changed(analysis, change) if change else "",
         "The loss": " ".join(filter(None, [change and loss_sentence(change), _chance(analysis)])),
         "Other steps": _other_steps(analysis),
-        "The classes": f"Their means end as the corners of {with_article(analysis.polyhedron)}."
-        if analysis.polyhedron
-        else "",
+        "The classes": _classes(analysis),
+        "Conservation": _conservation(analysis),
         "The paper's rule": _rule(analysis),
         "Where it stands": _state(analysis),
         "What to keep": _checkpoint(analysis),
@@ -85,6 +84,21 @@ def _other_steps(analysis: Analysis) -> str:
         and not any(overlap(found, transition) for transition in analysis.transitions)
     ]
     return f"{listing(others)}, with no transition of the overall shape." if others else ""
+
+
+def _classes(analysis: Analysis) -> str:
+    sentences = []
+    if accuracy := analysis.curves.get("knn_accuracy"):
+        sentences.append(f"At the end, kNN accuracy is {accuracy.values[-1]:.0%}.")
+    if analysis.polyhedron:
+        sentences.append(f"Their means are the corners of {with_article(analysis.polyhedron)}.")
+    return " ".join(sentences)
+
+
+def _conservation(analysis: Analysis) -> str:
+    if (share := analysis.curves.get("conserved_share")) is None:
+        return ""
+    return f"On held-out trajectories, {share.values[-1]:.1%} of the final variance is conserved."
 
 
 def _rule(analysis: Analysis) -> str:

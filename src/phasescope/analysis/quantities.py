@@ -93,6 +93,8 @@ def describe_logged(name: str, probe: Probe) -> Quantity:
         if name == "probe_loss":
             return Quantity(family, meaning, family, "loss")
         return Quantity("Loss at chance", meaning, family, "chance")
+    if name == "conserved_share":
+        return Quantity("Conserved share", "1 where the embedding is constant along a trajectory.")
     return Quantity(name, "")
 
 

@@ -28,10 +28,18 @@ _BOOKKEEPING = re.compile(
 
 
 class PhaseMap(NamedTuple):
-    """T×T squared distances between snapshots, and the name of the measure."""
+    """T×T squared distances between the snapshots at T steps, and the name of the measure."""
 
+    steps: Floats
     distances: Floats
     measure: str
+
+    def most_typical(self, start: float, end: float) -> int:
+        """The snapshot of a stretch that is nearest to the others in it, so has least jitter."""
+        inside = np.flatnonzero((start <= self.steps) & (self.steps <= end))
+        if not inside.size:
+            return int(np.abs(self.steps - (start + end) / 2).argmin())
+        return int(inside[self.distances[np.ix_(inside, inside)].sum(axis=1).argmin()])
 
 
 def search_snapshots(history: History) -> tuple[Detection, PhaseMap]:
@@ -94,7 +102,8 @@ def _map_of_shapes(history: History) -> PhaseMap:
     rows = example_rows(history.probe, count)
     if len(rows) < count:
         snapshots = LazySnapshots(len(snapshots), lambda index: history.snapshots[index][rows])
-    return PhaseMap(phase_map(snapshots), map_measure(len(snapshots), len(rows), width))
+    measure = map_measure(len(snapshots), len(rows), width)
+    return PhaseMap(history.steps, phase_map(snapshots), measure)
 
 
 def _map_of_spectra(history: History) -> PhaseMap:
@@ -105,4 +114,4 @@ def _map_of_spectra(history: History) -> PhaseMap:
         values = principal_components(few).singular_values
         spectrum[: len(values)] = values / np.linalg.norm(values)
     distances = [np.sum((spectra - spectrum) ** 2, axis=1) for spectrum in spectra]
-    return PhaseMap(np.array(distances), "spectrum")
+    return PhaseMap(history.steps, np.array(distances), "spectrum")

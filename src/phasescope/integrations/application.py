@@ -11,16 +11,20 @@ from numpy.typing import NDArray
 
 from phasescope.arrays import Floats
 from phasescope.atomic import write_atomically
+from phasescope.config.risk import LabelledData
 from phasescope.config.vision import ImageData
 from phasescope.data.images import open_images
 from phasescope.data.images.loading import PlainImages
 from phasescope.errors import InputError
 from phasescope.integrations.state_encoder import StateEncoder
+from phasescope.probe import Labels
+from phasescope.readers import read_embeddings
+from phasescope.readers.files import listing
 from phasescope.report.table import as_text
 from phasescope.runs import Run
 from phasescope.runs.embedding import embed_inputs
 from phasescope.training import load_encoder
-from phasescope.training.stored import stored_config, stored_task
+from phasescope.training.stored import stored_config
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +76,11 @@ def apply(source: Path, data: Path, epoch: float | None = None) -> Embedded:
             raise InputError(f"{source} holds one set of weights; leave out the epoch")
         return _states(StateEncoder.open(source), data)
     run = Run(source)
-    if isinstance(stored_config(run).data, ImageData):
+    trained_on = stored_config(run).data
+    if isinstance(trained_on, ImageData):
         return _images(run, data, epoch)
+    if isinstance(trained_on, LabelledData):
+        return _labelled_rows(run, data, epoch)
     return _states(StateEncoder.of_run(run, epoch), data)
 
 
@@ -88,7 +95,7 @@ def _states(encoder: StateEncoder, data: Path) -> Embedded:
 
 
 def _images(run: Run, data: Path, epoch: float | None) -> Embedded:
-    channels, size, _ = stored_task(run)["input_shape"]
+    channels, size, _ = run.task["input_shape"]
     images = open_images(data, size=size)
     if images.channels != channels:
         raise InputError(
@@ -96,7 +103,27 @@ def _images(run: Run, data: Path, epoch: float | None) -> Embedded:
             f"on {channels}; convert them"
         )
     inputs = PlainImages(images, np.arange(len(images)), workers=0)
-    rows, facts = embed_inputs(load_encoder(run, epoch), inputs), {"id": images.ids}
-    if images.labels is not None:
-        facts["labels"] = np.array(images.labels.names)[images.labels.codes]
-    return Embedded(rows, rows, facts, tuple(images.notes))
+    rows = embed_inputs(load_encoder(run, epoch), inputs)
+    return Embedded(rows, rows, _facts(images.ids, images.labels), tuple(images.notes))
+
+
+def _labelled_rows(run: Run, data: Path, epoch: float | None) -> Embedded:
+    trained, found = run.task["description"], read_embeddings(data)
+    values, wanted = found.values, trained["columns"]
+    if wanted and found.columns:
+        if missing := [name for name in wanted if name not in found.columns]:
+            raise InputError(f"{data} lacks the columns {listing(missing)}, which the run needs")
+        values = values[:, [list(found.columns).index(name) for name in wanted]]
+    if values.shape[1] != len(trained["mean"]):
+        raise InputError(
+            f"{data} has {values.shape[1]} columns, and {run.path} was trained on "
+            f"{len(trained['mean'])}; give the same ones"
+        )
+    inputs = ((values - trained["mean"]) / trained["scale"]).astype(np.float32)
+    rows = embed_inputs(load_encoder(run, epoch), inputs)
+    return Embedded(rows, rows, _facts(found.probe.ids, found.probe.labels), tuple(found.notes))
+
+
+def _facts(ids: Any, labels: Labels | None) -> dict[str, NDArray[Any]]:
+    facts = {} if ids is None else {"id": np.array(ids)}
+    return facts if labels is None else facts | {"labels": np.array(labels.names)[labels.codes]}

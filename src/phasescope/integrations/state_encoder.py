@@ -19,7 +19,7 @@ from phasescope.runs.embedding import embed_inputs
 from phasescope.runs.tensor_file import read_tensors, write_tensors
 from phasescope.training import load_encoder
 from phasescope.training.assemble import build_encoder, load_weights
-from phasescope.training.stored import stored_config, stored_task
+from phasescope.training.stored import stored_config
 
 FORMAT, FORMAT_VERSION = "phasescope encoder", 1
 _ROWS_AT_A_TIME = 8192
@@ -43,7 +43,7 @@ class StateEncoder:
     @classmethod
     def of_run(cls, run: Run, step: float | None = None) -> Self:
         """The encoder that a run had at `step`, or at its end."""
-        config, task = stored_config(run), stored_task(run)
+        config, task = stored_config(run), run.task
         fields = task["description"].get("features")
         features = fields and Features.from_json(fields)
         return cls(load_encoder(run, step), config, task["input_shape"][0], features)

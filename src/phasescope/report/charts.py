@@ -22,7 +22,10 @@ STRETCHES = 600
 # Positive curves whose largest value is this many times their smallest get a logarithmic scale.
 _WIDE_RANGE = 10
 
-_FIRST = ("loss", "r2/", "knn_accuracy", "shape_distance", "risk", "probe_loss", "singular_value/")
+_FIRST = (
+    *("conserved_share", "r2/", "knn_accuracy", "shape_distance"),
+    *("risk", "probe_loss", "singular_value/"),
+)
 _GUIDES = ("chance_loss", "risk_chance")
 _BAND = ("risk_low", "risk_high")
 

@@ -96,7 +96,7 @@ def _pack_run(run: Shown) -> dict[str, Any]:
     }
     if frames is not None and analysis.phase_map is not None:
         packed["cloud"] = pack_cloud(analysis, frames, colourings(analysis, frames))
-        packed["map"] = pack_map(analysis.history.steps, analysis.phase_map)
+        packed["map"] = pack_map(analysis.phase_map)
     return packed
 
 

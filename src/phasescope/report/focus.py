@@ -4,18 +4,18 @@ import numpy as np
 
 from phasescope.analysis import Analysis
 
-# With no transition, the first picture is from this far into the run, past its opening fall.
-_EARLY = 0.2
-
 
 def compared_snapshots(analysis: Analysis) -> tuple[int, int]:
-    """Before and after the collapse or the main transition; otherwise early and last."""
-    steps, change = analysis.history.steps, analysis.main_change
+    """Typical snapshots of the phases around the main transition; otherwise early and last."""
+    steps, change, phase_map = analysis.history.steps, analysis.main_change, analysis.phase_map
+    last = len(steps) - 1
     if analysis.collapsed_at is not None:
-        return int(np.searchsorted(steps, analysis.collapsed_at)) // 2, len(steps) - 1
-    if change is not None and change.snapshots is not None:
-        return change.snapshots
-    return int(_EARLY * len(steps)), len(steps) - 1
+        return int(np.searchsorted(steps, analysis.collapsed_at)) // 2, last
+    if change is None or phase_map is None:
+        return last // 5, last  # A fifth of the way in, the opening fall is over.
+    beside = analysis.phases[analysis.changes.index(change) :][:2]
+    before, after, *_ = *(phase_map.most_typical(p.start, p.end) for p in beside), last
+    return before, after
 
 
 def featured_latent(analysis: Analysis) -> str | None:

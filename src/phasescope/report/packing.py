@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from phasescope.analysis import Analysis
 from phasescope.analysis.search import PhaseMap
-from phasescope.arrays import Floats
 from phasescope.report.charts import rounded
 from phasescope.report.colours import Colouring
 from phasescope.report.frames import Frames
@@ -42,17 +41,17 @@ def pack_cloud(analysis: Analysis, frames: Frames, colourings: list[Colouring]) 
     }
 
 
-def pack_map(steps: Floats, phase_map: PhaseMap) -> dict[str, Any]:
+def pack_map(phase_map: PhaseMap) -> dict[str, Any]:
     """The distances (no longer squared) as bytes, from their 2nd to their 98th percentile.
 
     Jitter keeps all snapshots a little apart, and the random start is far from everything; the
     two would otherwise take up most of the scale.
     """
-    kept = np.unique(np.linspace(0, len(steps) - 1, MOST_MAP_SIDE).round().astype(int))
+    kept = np.unique(np.linspace(0, len(phase_map.steps) - 1, MOST_MAP_SIDE).round().astype(int))
     distances = np.sqrt(phase_map.distances[np.ix_(kept, kept)])
     near, far = np.percentile(distances, [2, 98])
     shades = np.rint(255 * np.clip((distances - near) / max(far - near, GRAIN), 0, 1)).astype("u1")
-    return {"steps": steps[kept].tolist(), "shades": _base64(shades.tobytes())}
+    return {"steps": phase_map.steps[kept].tolist(), "shades": _base64(shades.tobytes())}
 
 
 def _pack_colouring(colouring: Colouring) -> dict[str, Any]:

@@ -25,10 +25,11 @@ def curve_table(curves: Mapping[str, Curve], unit: str) -> "pd.DataFrame":
 
 def curve_csv(curves: Mapping[str, Curve], unit: str) -> str:
     """That table as CSV, in which no name can be taken for a formula."""
-    table = curve_table(curves, _as_text(unit)).rename(columns=_as_text)
+    table = curve_table(curves, as_text(unit)).rename(columns=as_text)
     # With this ending, a name that holds either kind of line break is quoted.
     return table.to_csv(lineterminator="\r\n")
 
 
-def _as_text(name: str) -> str:
+def as_text(name: str) -> str:
+    """A name that a spreadsheet will show, and not run."""
     return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name

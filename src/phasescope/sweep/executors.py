@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Protocol
 
 from phasescope.errors import InputError, PhasescopeError, import_extra
+from phasescope.limits import usable_cores
 
 Ended = tuple[int, str | None]
 """The index of a job, and why it failed if it did."""
@@ -101,13 +102,6 @@ class DaskExecutor:
                 except Exception as error:  # The job killed its workers, or the scheduler went.
                     failure = _describe(error)
                 yield futures[future], failure
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, which under Slurm are fewer than the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _attempt(work: Callable[[Any], object], job: Any) -> str | None:

@@ -1,8 +1,8 @@
 """What a sweep keeps of each run: a few times and one curve, small enough to hold thousands."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -20,7 +20,7 @@ from phasescope.sweep.timing import first_passage
 from phasescope.transitions import Transition
 
 _FILE = Path("derived", "outcome.json")
-# Running the detector costs more than an epoch of a small model, so it is asked now and then.
+# Running the detector costs more than an epoch of a small model, so a run is checked now and then.
 SNAPSHOTS_BETWEEN_CHECKS = 20
 
 
@@ -47,8 +47,8 @@ class Outcome:
     @classmethod
     def of(cls, run: Run) -> Self:
         """Measure a run from its snapshots."""
-        probe, largest = run.probe, largest_transition(run)
-        r2 = [order_r2(z, probe) for z in run] if probe.order_parameter else []
+        probe, largest = run.probe, _largest_transition(run)
+        r2 = _r2_curve(run, probe)
         return cls(
             end=run.steps[-1],
             transition=largest.at if largest else None,
@@ -73,17 +73,19 @@ class Outcome:
         write_atomically(folder / _FILE, json.dumps(asdict(self)))
 
 
-def largest_transition(run: Run) -> Transition | None:
+def _largest_transition(run: Run) -> Transition | None:
     """What the detector takes for the main event of a run."""
     detection, _ = search_snapshots(run.history())
     return max(detection.transitions, key=lambda transition: transition.size, default=None)
 
 
-def order_r2(embeddings: Floats, probe: Probe) -> float:
+def _r2_curve(snapshots: Iterable[Floats], probe: Probe) -> list[float]:
     """The linear R² of the probe's order parameter, to the four places that a chart needs."""
-    assert probe.order_parameter
-    rows = example_rows(probe, len(embeddings))
-    return round(linear_r2(embeddings[rows], probe.latents[probe.order_parameter[0]][rows]), 4)
+    if not probe.order_parameter:
+        return []
+    latent = probe.latents[probe.order_parameter[0]]
+    rows = example_rows(probe, len(latent))
+    return [round(linear_r2(z[rows], latent[rows]), 4) for z in snapshots]
 
 
 def _passage(steps: list[float], r2: list[float], probe: Probe) -> float | None:
@@ -93,34 +95,36 @@ def _passage(steps: list[float], r2: list[float], probe: Probe) -> float | None:
 
 
 class StopRule:
-    """Ends a run `delay` epochs after both the detector and the R² rule have seen its transition.
+    """Ends a run at the first check that is `delay` epochs past its transition.
 
-    Stopping on either alone would censor the other's time just when it was about to come. The
-    answer depends only on the snapshots on disk, so a resumed run stops where a whole one does.
+    Where the probe has an order parameter, that means past the R² rule, which fires after the shape
+    has changed: stopping on the detector would censor the R² rule just when it was about to fire.
+    The answer depends only on the snapshots, so a resumed run stops where a whole one does.
     """
 
     def __init__(self, folder: Path, delay: float) -> None:
         self._folder, self._delay = folder, delay
-        self._r2: dict[float, float] = {}
-
-    @cached_property
-    def _probe(self) -> Probe:
-        return Run(self._folder).probe
+        self._snapshots = 0
+        self._r2: list[float] = []
 
     def __call__(self, step: float, embeddings: Floats) -> bool:
-        return self.is_met()
+        """Take note of one more snapshot, and say whether to stop at it."""
+        self._snapshots = self._snapshots + 1 if self._snapshots else len(Run(self._folder))
+        return _is_checked(self._snapshots) and self.is_met(Run(self._folder))
 
-    def is_met(self) -> bool:
+    def is_met(self, run: Run) -> bool:
         """Whether the run should end at its last snapshot."""
-        run = Run(self._folder)
-        if len(run) % SNAPSHOTS_BETWEEN_CHECKS != 1:
+        if not _is_checked(len(run)):
             return False
-        step = run.steps[-1]
-        if self._probe.order_parameter:
-            for new in set(run.steps) - self._r2.keys():
-                self._r2[new] = order_r2(run.at(new), self._probe)
-            passage = _passage(run.steps, [self._r2[known] for known in run.steps], self._probe)
-            if passage is None or step < passage + self._delay:
-                return False
-        largest = largest_transition(run)
-        return largest is not None and not largest.unfinished and step >= largest.end + self._delay
+        probe = run.probe
+        if probe.order_parameter:
+            self._r2 += _r2_curve(run[len(self._r2) :], probe)
+            since = _passage(run.steps, self._r2, probe)
+        else:
+            largest = _largest_transition(run)
+            since = largest.end if largest and not largest.unfinished else None
+        return since is not None and run.steps[-1] >= since + self._delay
+
+
+def _is_checked(snapshots: int) -> bool:
+    return snapshots % SNAPSHOTS_BETWEEN_CHECKS == 1

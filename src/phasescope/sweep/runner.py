@@ -59,7 +59,7 @@ def sweep(
         folder = waiting[index].folder
         if reason is not None:
             reasons[folder] = reason
-        progress(done, len(jobs), f"{folder.name} {'done' if reason is None else 'failed'}")
+        progress(done, len(jobs), f"{folder.name}: {reason or 'done'}")
     summary = Summary.of(out, jobs, reasons)
     write_atomically(out / "summary.json", json.dumps(summary.to_json(), indent=2) + "\n")
     write_atomically(out / "report.html", render_report(summary))
@@ -87,13 +87,15 @@ def carry_out(job: Job) -> None:
 def _train(job: Job) -> Run:
     from phasescope.training import train
 
-    rule = None if job.stop_after is None else StopRule(job.folder, job.stop_after)
-    if rule and is_run_folder(job.folder):
+    if job.stop_after is None:
+        return train(job.config, job.folder, resume=True)
+    if is_run_folder(job.folder):
         run = Run(job.folder)
         # Weights are kept when a run stops. Resumed, it would go on to the rule's next check.
-        if run.steps[-1:] == run.weight_steps[-1:] and rule.is_met():
+        stopped = run.steps[-1:] == run.weight_steps[-1:]
+        if stopped and StopRule(job.folder, job.stop_after).is_met(run):
             return run
-    return train(job.config, job.folder, resume=True, until=rule)
+    return train(job.config, job.folder, resume=True, until=StopRule(job.folder, job.stop_after))
 
 
 def _is_finished(job: Job) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import nn
@@ -33,11 +32,6 @@ def stored_config(run: Run) -> Config:
     if run.config is None or "optimizer" not in run.config:
         raise InputError(f"{run.path} was recorded from another loop, not trained by phasescope")
     return Config.from_dict(run.config)
-
-
-def stored_task(run: Run) -> dict[str, Any]:
-    """The task's "input_shape" and "description"."""
-    return run.task
 
 
 def store(folder: RunFolder, config: Config, task: Task) -> None:

@@ -7,24 +7,23 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from phasescope.errors import InputError
+from phasescope.limits import MAX_IMAGE_PIXELS
 
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Pillow goes by content, not by name, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-# A few kilobytes can declare gigabytes. This is just under the size at which Pillow warns.
-MAX_PIXELS = 80_000_000
 
 
 def decode_image(path: Path, size: int) -> NDArray[np.uint8]:
     """The upright image's central square, as size×size×3 bytes."""
     try:
         with Image.open(path, formats=_FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
             image.draft("RGB", (size, size))  # A JPEG decodes much faster at a reduced scale.
             return np.asarray(square(_as_rgb(ImageOps.exif_transpose(image)), size))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise InputError(f"{path} (over {MAX_PIXELS:,} pixels)") from None
+        raise InputError(f"{path} (over {MAX_IMAGE_PIXELS:,} pixels)") from None
     except Image.UnidentifiedImageError:
         raise InputError(f"{path} (not an image)") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:

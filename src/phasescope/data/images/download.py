@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
+from urllib.error import HTTPError
 from urllib.request import urlopen
 
 from filelock import FileLock
@@ -82,6 +83,9 @@ def _download(address: str, path: Path, checksum: str) -> None:
         if _sha256(partial) != checksum:
             raise OSError("what arrived does not match its checksum")
         partial.replace(path)
+    except HTTPError as error:
+        error.close()  # It holds the connection.
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -16,6 +16,7 @@ from phasescope.data.images.decode import SUFFIXES, decode_image
 from phasescope.data.images.download import cache_folder
 from phasescope.data.images.imageset import ImageSet, Pixels
 from phasescope.errors import InputError
+from phasescope.limits import usable_cores
 from phasescope.probe import Labels
 
 DEFAULT_SIZE = 224
@@ -112,7 +113,7 @@ def _decode_all(images: ImageSet, folder: Path, size: int) -> Iterator[Pixels | 
         except InputError as error:
             return str(error)
 
-    threads = min(_MAX_THREADS, os.cpu_count() or 1)
+    threads = min(_MAX_THREADS, usable_cores())
     with ThreadPoolExecutor(threads) as pool, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="PIL")  # Faults are reported once, by name.
         for start in range(0, len(images), _FILES_IN_FLIGHT):

@@ -1,6 +1,5 @@
 """Images as tensors: read ahead by worker processes, and scaled on the device."""
 
-import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from torch.utils.data import DataLoader, Dataset
 from phasescope.arrays import Ints
 from phasescope.data.images.imageset import ImageSet
 from phasescope.errors import InputError
+from phasescope.limits import usable_cores
 
 # Images that a worker reads at a time. Whole batches in flight would take gigabytes.
 PIECE_ROWS = 128
@@ -26,7 +26,7 @@ def in_pieces(rows: Ints) -> list[Ints]:
 
 def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Iterator[Tensor]:
     """The bytes of each piece, in order. Only files are worth other processes."""
-    workers = min(workers, _usable_cores()) if isinstance(images.source, Path) else 0
+    workers = min(workers, usable_cores()) if isinstance(images.source, Path) else 0
     reader = _Reader(images)
     for result in (
         DataLoader(reader, batch_size=None, sampler=pieces, num_workers=workers)
@@ -74,7 +74,3 @@ class _Reader(Dataset[Any]):
         except InputError as error:
             # Returned, since a DataLoader would bury a raised message in the worker's traceback.
             return InputError(f"an image can no longer be read: {error}; restore it and resume")
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

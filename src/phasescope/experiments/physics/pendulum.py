@@ -1,0 +1,112 @@
+"""Figures 10 and 11: the double pendulum's radial and linear phases."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from phasescope.config import load_config
+from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments.physics.clouds import ABOVE, SIDE, cloud_of, draw_cloud, r2_of, upright
+from phasescope.experiments.physics.sweeps import PENDULUM, group_at, sparing
+from phasescope.experiments.physics.timing import TIMING_RULE, judge_timing, outcomes_of
+from phasescope.geometry.radial import radial_fit
+from phasescope.runs import Run
+from phasescope.sweep import Outcome
+from phasescope.sweep.charts import draw_curves, draw_timing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SHOWN_ALPHA, _EARLY_EPOCH = 0.05, 20
+_WHOLE_SEEDS = 3
+_HIDDEN, _SHOWN, _EASY = 0.2, 0.4, 0.8
+
+
+def measure(context: Context) -> Data:
+    summary = PENDULUM.run(context)
+    shown = group_at(summary, _SHOWN_ALPHA)
+    runs = [Run(trial.folder) for trial in shown.trials]
+    epochs = context.pick(quick=100, standard=500, paper=1000)
+    whole = sparing(load_config("pendulum", {"alpha": 1.0, "epochs": epochs}), every=epochs)
+    finals = [cloud_of(context.train(whole.updated({"seed": s}))) for s in range(_WHOLE_SEEDS)]
+    moments = {"untrained": 0, "early": _EARLY_EPOCH, "last": None}
+    return {
+        **summary.to_json(),
+        "alpha": shown.alpha,
+        "outcomes": outcomes_of(shown),
+        "clouds": [cloud_of(runs[0], _EARLY_EPOCH), cloud_of(runs[0])],
+        "fits": {name: [_fits(cloud_of(run, at)) for run in runs] for name, at in moments.items()},
+        "whole": {name: [r2_of(cloud, name) for cloud in finals] for name in ("E", "E+", "E-")},
+    }
+
+
+def _fits(cloud: Data) -> tuple[float, float]:
+    return r2_of(cloud, "E-"), radial_fit(cloud["z"], cloud["latents"]["E-"]).r2
+
+
+def draw_phases(data: Data, figure: "Figure") -> None:
+    figure.set_figheight(3.2)
+    panels, (early, last) = figure.subplots(1, 2), data["clouds"]
+    frame = radial_fit(early["z"], early["latents"]["E-"]).frame
+    draw_cloud(panels[0], early, "E-", frame=frame, elevation=ABOVE, outline=True)
+    frame = upright(last, "E-")
+    points = draw_cloud(panels[1], last, "E-", frame=frame, elevation=SIDE, outline=True)
+    for axes, cloud in zip(panels, data["clouds"], strict=True):
+        axes.set_title(f"α = {data['alpha']:g}, epoch {cloud['epoch']:g}; one pendulum in black")
+    figure.colorbar(points, ax=panels, label="E₋", shrink=0.7)
+
+
+def draw_times(data: Data, figure: "Figure") -> None:
+    figure.set_figheight(3.0)
+    times, curves = figure.subplots(1, 2)
+    draw_timing(times, data["groups"], "R² of E₋ above 0.6")
+    draw_curves(curves, (Outcome(**fields) for fields in data["outcomes"]))
+    curves.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
+
+
+def judge_phases(data: Data) -> Finding:
+    untrained, early, last = (np.median(fits, axis=0) for fits in data["fits"].values())
+    return Finding(
+        bool(early[0] < _HIDDEN and early[1] > _SHOWN and last[0] > 0.6),
+        f"Median R² of E₋, linear and radial: {early[0]:.2f} and {early[1]:.2f} at epoch "
+        f"{_EARLY_EPOCH}; linear {last[0]:.2f} at the end. Untrained: {untrained[0]:.2f} and "
+        f"{untrained[1]:.2f}.",
+    )
+
+
+def judge_whole(data: Data) -> Finding:
+    medians = {name: float(np.median(scores)) for name, scores in data["whole"].items()}
+    listed = ", ".join(f"{name} {median:.2f}" for name, median in medians.items())
+    return Finding(min(medians.values()) > _EASY, f"Median R² at low energy: {listed}.")
+
+
+EXPERIMENT = Experiment(
+    name="physics-pendulum",
+    title="The double pendulum",
+    paper=Paper.TRANSITIONS,
+    sizes=PENDULUM.sizes,
+    measure=measure,
+    figures={"figure-10": draw_phases, "figure-11": draw_times},
+    claims=(
+        Claim(
+            "Figure 10",
+            "At weak augmentation, E₋ is first embedded radially and then linearly.",
+            f"At α = {_SHOWN_ALPHA} and epoch {_EARLY_EPOCH}, its median R² is under {_HIDDEN} "
+            f"from a linear fit and over {_SHOWN} from the distance to an axis; at the end the "
+            "linear fit is over 0.6.",
+            judge_phases,
+        ),
+        Claim(
+            "Figure 11",
+            "The weaker the augmentation, the later the pendulum's transition.",
+            TIMING_RULE,
+            judge_timing,
+        ),
+        Claim(
+            "Appendix B",
+            "At α = 1, E, E₊ and E₋ are all linear in the embedding.",
+            f"Over {_WHOLE_SEEDS} seeds, the median R² of each is above {_EASY}.",
+            judge_whole,
+        ),
+    ),
+)
