@@ -40,6 +40,12 @@ def test_lightning_supcon(tmp_path):
     assert (out / "report.html").exists()
 
 
+def test_conserved_quantity(tmp_path):
+    out, printed = run_example("conserved_quantity.py", tmp_path, "--epochs", "15")
+    assert float(printed.partition("true invariant, held out: ")[2].split()[0]) > 0.9
+    assert (out / "report.html").exists()
+
+
 def test_finetune_minilm(tmp_path):
     try:
         hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "config.json")

@@ -101,7 +101,8 @@ def analyze_history(
 ) -> Analysis:
     """Measure a history, find its transitions, and work out what they mean."""
     custom = named_metrics(metrics)
-    phase_map, collapse, searched, found_in = None, None, {}, []
+    phase_map, collapse, searched = None, None, {}
+    found_in: list[str] = []
     if len(history.snapshots):
         history = _with_pairing_checked(history)
         detection, phase_map = search_snapshots(history)

@@ -134,7 +134,7 @@ def _moves(curves: Mapping[str, Curve], spans: tuple[Span, Span]) -> list[Move]:
         if move is None:
             continue
         size = abs(move.after - move.before)
-        reach = max(size, np.ptp(np.percentile(curve.values, [5, 95])))
+        reach = max(size, float(np.ptp(np.percentile(curve.values, [5, 95]))))
         smallest = max(
             JITTERS * np.median(np.abs(np.diff(curve.values))),
             SHARE_OF_RANGE * reach,

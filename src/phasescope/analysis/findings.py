@@ -11,9 +11,10 @@ from phasescope.transitions import State
 def findings(analysis: Analysis) -> dict[str, str]:
     """The answers that this run allows, by label."""
     change = analysis.main_change
+    showed = loss_sentence(change) if change else ""
     answers = {
         "What changed": _what_changed(analysis, change) if change else "",
-        "The loss": " ".join(filter(None, [change and loss_sentence(change), _chance(analysis)])),
+        "The loss": " ".join(filter(None, [showed, _chance(analysis)])),
         "Other steps": _other_steps(analysis),
         "The classes": _classes(analysis),
         "Conservation": _conservation(analysis),

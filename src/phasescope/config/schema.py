@@ -104,7 +104,7 @@ class Config(Section):
 
 def dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings as one level of dotted keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in settings.items():
         nested = isinstance(value, dict)
         flat |= dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}

@@ -18,7 +18,8 @@ from phasescope.geometry.topology import persistence
 from phasescope.geometry.views import alignment, lidar, uniformity
 
 if TYPE_CHECKING:
-    from phasescope.geometry.budding import budding_curve
+    from phasescope.geometry.bowl import measure_bowl
+from phasescope.geometry.budding import budding_curve
     from phasescope.geometry.clusters import ClusterSearch, class_polyhedron, cluster_metrics
     from phasescope.geometry.dbscan import dbscan_labels
 
@@ -37,6 +38,7 @@ __all__ = [
     "lidar",
     "linear_probe_accuracy",
     "linear_r2",
+    "measure_bowl",
     "nearest",
     "neighbour_overlap",
     "on_circle",

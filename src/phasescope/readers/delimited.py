@@ -34,6 +34,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
         notes = _describe(layout, encoding)
         done, lines = layout.skipped, lines[layout.skipped :]
         while lines := lines or _next_lines(file, path):
+            places: Ints
             if (cells := _parse_plain(lines, layout, columns)) is not None:
                 places, used = done + 1 + np.arange(len(lines)), len(lines)
             else:

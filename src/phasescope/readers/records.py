@@ -54,7 +54,7 @@ def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tup
             "write one record a step, each with its step"
         )
     if len(lists) == 1 and all(isinstance(item, dict) for item in next(iter(lists.values()))):
-        return _records_of_document(*lists.values(), path)
+        return _records_of_document(next(iter(lists.values())), path)
     rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
     return dict(enumerate(rows or [document], start=1)), ()
 

@@ -148,7 +148,9 @@ def _lasting_facts(snapshots: Sequence[Snapshot], rows: list[Ints]) -> tuple[Pro
     changes: dict[tuple[str, str], str] = {}
     for snapshot, kept in zip(snapshots, rows, strict=True):
         probe = snapshot.probe
-        stated = {("latents", name): values[kept] for name, values in probe.latents.items()}
+        stated: dict[tuple[str, str], NDArray[Any]] = {
+            ("latents", name): values[kept] for name, values in probe.latents.items()
+        }
         if probe.labels is not None:
             stated["labels", ""] = _label_names(probe.labels)[kept]
         if probe.groups is not None:  # Name each group by its first row: codes are per file.

@@ -81,7 +81,7 @@ class Table:
         values, words = self.parse(column)
         if words.any() and is_number(str(self.frame[column].iloc[int(words.argmax())])):
             return True
-        return np.count_nonzero(~np.isnan(values)) >= max(1, np.count_nonzero(words) / 4)
+        return bool(np.sum(~np.isnan(values)) >= max(1, words.sum() / 4))
 
     def numbers(self, columns: Sequence[str], *, gaps: bool = False) -> Floats:
         """Return rows × columns of float64: finite, unless `gaps` allows NaN and infinity."""

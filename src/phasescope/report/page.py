@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-
-from phasescope import __version__
 
 
 def render_page(
@@ -31,7 +30,7 @@ def render_page(
     return render_template(
         "page.html",
         title=title,
-        version=__version__,
+        version=version("phasescope"),
         body=Markup(body),
         styles=[Markup(style) for style in (asset("styles/page.css"), *styles)],
         scripts=[Markup(script) for script in scripts],

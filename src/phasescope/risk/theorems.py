@@ -87,8 +87,9 @@ def excess_risk_bound(
     advice = advise(classes)
     if tuples is not None:
         check_count("the number of tuples", tuples)
+        complexity = float(model_class.complexity(np.array(tuples), k, loss))
         tuple_terms = {
-            "model complexity on tuples": 4 * model_class.complexity(np.array(tuples), k, loss),
+            "model complexity on tuples": 4 * complexity,
             "sampling of tuples": 2 * ceiling * math.sqrt(math.log(4 / delta) / (2 * tuples)),
         }
         if sum(tuple_terms.values()) > sum(terms.values()):

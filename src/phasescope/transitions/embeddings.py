@@ -48,7 +48,7 @@ class _Shapes(Track):
         means = self._distances[readings, readings].reshape(bins.shape * 2).mean(axis=(1, 3))
         means -= means.mean(axis=0)
         variances, axes = np.linalg.eigh((means.mean(axis=1, keepdims=True) - means) / 2)
-        count = max(np.count_nonzero(variances > LEAST_JITTER**2), 1)
+        count = max(int(np.sum(variances > LEAST_JITTER**2)), 1)
         return axes[:, -count:] * np.sqrt(np.maximum(variances[-count:], 0))
 
     def describe(self, before: Floats, after: Floats) -> tuple[float, int]:

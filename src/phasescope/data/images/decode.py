@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from phasescope.errors import InputError
 from phasescope.limits import MAX_IMAGE_PIXELS
@@ -24,7 +24,7 @@ def decode_image(path: Path, size: int) -> NDArray[np.uint8]:
             return np.asarray(square(_as_rgb(ImageOps.exif_transpose(image)), size))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"{path} (over {MAX_IMAGE_PIXELS:,} pixels)") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"{path} (not an image)") from None
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(f"{path} ({error})") from None

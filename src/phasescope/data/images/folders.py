@@ -42,7 +42,7 @@ def list_folder(folder: Path) -> ImageSet:
     in_classes = [name for name in names if "/" in name]
     labels = Labels.of([name.partition("/")[0] for name in in_classes]) if in_classes else None
     names = in_classes or names
-    notes = ()
+    notes: tuple[str, ...] = ()
     if others := sorted(set(files).difference(names)):
         notes = (f"Left out {len(others):,} file(s) that are no class's images, as {others[0]}.",)
     return ImageSet(folder, np.array(names), labels, DEFAULT_SIZE, notes)

@@ -34,7 +34,7 @@ class _IntegerType:
             raise pickle.UnpicklingError(f"it holds an array of {self.dtype}, not of integers")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self.dtype = self.dtype.newbyteorder(_text(state[1]))  # type: ignore[call-overload]
+        self.dtype = self.dtype.newbyteorder(_text(state[1]))  # type: ignore[arg-type]
 
 
 class _Array:

@@ -128,7 +128,8 @@ def _is_discrete(table: "Table", column: str) -> bool:
 
 def _has_fractions(table: "Table", column: str) -> bool:
     """Whether a column of text is meant as measurements, of which some cell is faulty."""
-    return table.is_numeric(column) and table.frame[column].astype(str).str.contains("[.,]").any()
+    cells = table.frame[column].astype(str)
+    return table.is_numeric(column) and bool(cells.str.contains("[.,]").any())
 
 
 def _is_measured(table: "Table", column: str) -> bool:

@@ -19,7 +19,7 @@ _LONG_TIMES = np.linspace(0, 10 / BETA, 201)
 
 def measure(context: Context) -> Data:
     pairs = np.random.default_rng(0).normal(size=(_STARTS, 2, 4, 4))
-    curves = np.array([linear.supervised_cosine_curve(*pair, BETA, _LONG_TIMES) for pair in pairs])
+    curves = np.array([linear.supervised_cosine_curve(t, w0, BETA, _LONG_TIMES) for t, w0 in pairs])
     settings = {"method.kind": "regression", "method.target": _TARGET.tolist()}
     return {
         "largest_fall": np.max(-np.diff(curves), initial=0),

@@ -116,7 +116,7 @@ def judge_slices(data: Data) -> Finding:
 
 
 def judge_order(data: Data) -> Finding:
-    counts = Counter(data["orders"]).most_common()
+    counts = Counter[str](data["orders"]).most_common()
     listed = "; ".join(f"{order or 'none'} in {count}" for order, count in counts)
     return Finding(counts[0][1] >= 0.75 * len(data["orders"]), f"At α = 0.2: {listed}.")
 

@@ -76,7 +76,8 @@ def draw_cloud(
     if colour:
         palette = "twilight" if colour == "phi0" else "viridis"
         paint = {"c": cloud["latents"][colour][order], "cmap": palette}
-    points = axes.scatter(*seen[order, :2].T, s=4, linewidths=0, rasterized=True, **paint)
+    x, y, _ = seen[order].T
+    points = axes.scatter(x, y, s=4, linewidths=0, rasterized=True, **paint)
     if outline:
         axes.plot(*project(cloud["outline"], frame, elevation)[:, :2].T, "k", linewidth=1.2)
     # A rare close approach lands far outside, and would shrink all else.

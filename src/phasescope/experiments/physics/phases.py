@@ -76,7 +76,7 @@ def _draw_story(panels: list["Axes"], story: Data) -> None:
 
 def draw_loss_and_shapes(data: Data, figure: "Figure") -> None:
     figure.set_figheight(3.6)
-    story, (top, bottom) = data["0.05"], figure.subfigures(2, 1)
+    story, (top, bottom) = data["0.05"], figure.subfigures(2, 1, squeeze=False).flat
     _draw_story(top.subplots(1, 4), story)
     loss, r2 = bottom.subplots(1, 2)
     loss.semilogy(*story["loss"])

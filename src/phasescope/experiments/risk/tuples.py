@@ -34,11 +34,12 @@ def measure(context: Context) -> Data:
     counts = context.pick(
         quick=(100, 10_000), standard=(100, 1000, 10_000), paper=(100, 1000, 10_000, 100_000)
     )
+    arms: list[int | str] = [DISJOINT, *counts, ALL]
     return {
         str(arm): context.cached(
             f"risk-tuples-{arm}-{seeds}x{steps}", partial(_arm, images, labels, arm, seeds, steps)
         )
-        for arm in (DISJOINT, *counts, ALL)
+        for arm in arms
     }
 
 
@@ -67,7 +68,7 @@ def _arm(images: Floats, labels: Ints, arm: int | str, seeds: int, steps: int) -
         pool = risk.disjoint_tuples(labels, 1, seed)[:TRIPLES].ravel()
         rest = np.setdiff1d(np.arange(len(labels)), pool)
         rows = rows_of(images[pool], labels[pool], images[rest], labels[rest])
-        tuples = None
+        tuples: Ints | None = None
         if arm == DISJOINT:
             tuples = np.arange(len(pool)).reshape(-1, 3)
         elif isinstance(arm, int):

@@ -18,10 +18,10 @@ def scatter_classes(
     axes: "Axes", points: Floats, classes: Ints, size: float, alpha: float = 1
 ) -> None:
     """The first two coordinates. Ten colours, which repeat where there are more classes."""
-    axes.scatter(
-        *points[:, :2].T, size, classes % 10, cmap="tab10", vmin=-0.5, vmax=9.5, alpha=alpha,
-        linewidths=0, rasterized=True,
-    )  # fmt: skip
+    from matplotlib import colormaps
+
+    colours = colormaps["tab10"](classes % 10, alpha)
+    axes.scatter(points[:, 0], points[:, 1], size, colours, linewidths=0, rasterized=True)
     axes.set_aspect("equal")
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

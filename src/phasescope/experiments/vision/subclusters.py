@@ -37,7 +37,7 @@ def _measure_one(context: Context, alpha: float) -> Data:
 def draw(data: Data, figure: "Figure") -> None:
     runs = data["runs"]
     figure.set_figheight(4.0)
-    top, bottom = figure.subfigures(2, 1)
+    top, bottom = figure.subfigures(2, 1, squeeze=False).flat
     for axes, run in zip(top.subplots(1, len(runs)), runs, strict=True):
         draw_sphere(axes, run["z"], run["classes"])
         axes.set_title(f"α = {run['alpha']:g}", loc="center")

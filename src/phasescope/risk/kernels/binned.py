@@ -74,7 +74,7 @@ def _means(
 @lru_cache(maxsize=8)
 def _newton_weights(m: int, k: int) -> list[Floats]:
     """For j = 0…k, the c_i in G_j = Σ_i c_i · mean(xⁱ) · G_{j−i}, without the negligible ones."""
-    rows = [np.empty(0)]
+    rows: list[Floats] = [np.empty(0)]
     for j in range(1, k + 1):
         i = np.arange(1, j)
         weights = np.cumprod(np.concatenate([[m / (m - j + 1)], (i - j) / (m - j + i + 1)]))
