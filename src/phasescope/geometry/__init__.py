@@ -19,7 +19,7 @@ from phasescope.geometry.views import alignment, lidar, uniformity
 
 if TYPE_CHECKING:
     from phasescope.geometry.bowl import measure_bowl
-from phasescope.geometry.budding import budding_curve
+    from phasescope.geometry.budding import budding_curve
     from phasescope.geometry.clusters import ClusterSearch, class_polyhedron, cluster_metrics
     from phasescope.geometry.dbscan import dbscan_labels
 
@@ -58,6 +58,7 @@ _ON_FIRST_USE = {
     "class_polyhedron": "clusters",
     "cluster_metrics": "clusters",
     "dbscan_labels": "dbscan",
+    "measure_bowl": "bowl",
 }
 
 
