@@ -1,6 +1,6 @@
 """Train the runs that real.py judges, and keep their phase maps in a folder.
 
-    python benchmarks/detection/train_runs.py FOLDER [--first-seed 5000]
+    python benchmarks/detection/train_runs.py FOLDER [--first-seed 7000]
 
 It takes about ten minutes on one core, and goes on where it stopped.
 """
@@ -41,7 +41,7 @@ def record(group, seed, file):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--first-seed", type=int, default=5000)
+    parser.add_argument("--first-seed", type=int, default=7000)
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
     for number, (group, (seeds, _)) in enumerate(GROUPS.items()):
