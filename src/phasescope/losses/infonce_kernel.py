@@ -13,8 +13,11 @@ from phasescope.arrays import Floats, Ints
 MAX_WIDTH = 16
 NO_GROUPS = np.empty(0, dtype=np.int64)
 
-# Sums may be reordered, but NaN and infinity keep their meaning, so that divergence shows.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "cache": True}
+# NaN and infinity keep their meaning, so that divergence shows.
+_OPTIONS = {"fastmath": {"contract", "nsz"}, "error_model": "numpy", "cache": True}
+# Only a loop that stores nothing may reorder its sum. One that stores is compiled twice, and the
+# addresses of its arrays choose between the two, so its rounding would vary from run to run.
+_SUMMING = _OPTIONS | {"fastmath": {"reassoc", "contract", "nsz"}}
 
 f32 = np.float32
 _MASKED = f32(3e38)
@@ -52,6 +55,23 @@ def _exp2(x: np.float32) -> np.float32:
     series = f32(1 / 24) + y * (f32(1 / 120) + y * f32(1 / 720))
     series = f32(1) + y * (f32(1) + y * (f32(1 / 2) + y * (f32(1 / 6) + y * series)))
     return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
+
+
+@njit(**_SUMMING)
+def _sum(values: Floats) -> np.float32:
+    total = f32(0)
+    for j in range(len(values)):
+        total += values[j]
+    return total
+
+
+@njit(**_SUMMING)
+def _moment(weights: Floats, points: Floats, k: int, centre: np.float32) -> np.float32:
+    """Σ_j weights[j]·(points[k, j] − centre)."""
+    total = f32(0)
+    for j in range(len(weights)):
+        total += weights[j] * (points[k, j] - centre)
+    return total
 
 
 @njit(**_OPTIONS)
@@ -94,11 +114,11 @@ def _one_way(
         least_bits = distance_bits[i]
         for j in range(n):
             least_bits = min(least_bits, distance_bits[j])
-        least, total = np.int32(least_bits).view(np.float32), f32(0)
+        least = np.int32(least_bits).view(np.float32)
         for j in range(n):
             exponent = (least - distance[j]) * sharpness
             pull[j] = _exp2(exponent) if exponent > _LEAST_EXPONENT else f32(0)
-            total += pull[j]
+        total = _sum(pull)
         loss += (positive - least) / temperature + np.log(total)
 
         # ∂loss/∂distance is (1 for the positive − softmax)/τ; `pull` holds its negative.
@@ -108,15 +128,13 @@ def _one_way(
             for j in range(n):
                 pull[j] = factor * pull[j] / distance[j] if distance[j] > 0 else f32(0)
         for k in range(width):
-            own, gradient = a[k, i], f32(0)
+            own = a[k, i]
             if euclidean:
+                d_a[k, i] += _moment(pull, b, k, own)
                 for j in range(n):
-                    term = pull[j] * (own - b[k, j])
-                    gradient -= term
-                    d_b[k, j] += term
+                    d_b[k, j] += pull[j] * (own - b[k, j])
             else:
+                d_a[k, i] += factor * _moment(pull, b, k, f32(0))
                 for j in range(n):
-                    gradient += factor * pull[j] * b[k, j]
-                    d_b[k, j] += factor * pull[j] * own
-            d_a[k, i] += gradient
+                    d_b[k, j] += pull[j] * (factor * own)
     return weight * loss / n
