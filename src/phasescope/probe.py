@@ -73,6 +73,7 @@ class Probe:
         meanings: Plain words for latents with short names, and for "groups" and "outline".
         outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
+        trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
     """
 
     ids: tuple[str, ...] | None = None
@@ -85,6 +86,7 @@ class Probe:
     meanings: Mapping[str, str] = field(default_factory=dict)
     outline: Ints | None = None
     thumbnails: NDArray[np.uint8] | None = None
+    trained_on: bool = False
 
     @classmethod
     def of(
@@ -109,6 +111,11 @@ class Probe:
         for name in self.angles:
             if name not in self.latents:
                 raise InputError(f"the angle {name!r} is none of the latents {list(self.latents)}")
+
+    def owners(self, rows: int) -> Ints:
+        """A code from 0 up for each row, which rows of one group, or else of one id, share."""
+        keys = self.ids if self.groups is None else self.groups
+        return np.arange(rows) if keys is None else np.unique(keys, return_inverse=True)[1]
 
     def check_rows(self, rows: int) -> None:
         """Refuse facts whose count is not the number of embedded rows."""

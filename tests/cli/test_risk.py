@@ -96,6 +96,60 @@ def test_pairs(document):
     assert found["certificate"]["high"] == pytest.approx(expected.certificate.high)
 
 
+def test_documents_follow_the_step_and_the_order_of_their_queries(document):
+    np.savez("queries.npz", embeddings=[Z, WORSE], steps=[0, 5])
+    np.savez("documents.npz", embeddings=[Z, -WORSE], steps=[0, 5])
+    found = document("queries.npz", "--documents", "documents.npz", "--against-step", "first")
+    assert (found["estimate"], found["against"]["estimate"]) == (1, 0)
+
+    order = np.random.default_rng(0).permutation(200)
+    write_table("a.csv", Z, range(200))
+    write_table("b.csv", Z, order)
+    np.save("b.npy", WORSE[order])
+    pairs = ("--documents", "worse.npy", "--against-documents", "b.npy")
+    assert document("a.csv", "--against", "b.csv", *pairs)["difference"]["estimate"] == 0
+
+
+def test_labels_follow_the_order_of_the_first_source(document):
+    write_table("a.csv", Z, range(200))
+    write_table("b.csv", Z, range(199, -1, -1))
+    np.save("labels.npy", LABELS)
+    found = document("a.csv", "--against", "b.csv", "--labels", "labels.npy")
+    assert found["difference"]["estimate"] == 0
+
+
+def test_shuffled_row_numbers_are_not_matched_by_order(command):
+    np.savez("b.npz", embeddings=Z[::-1], ids=np.arange(200)[::-1])
+    assert "out of order" in command("risk", "z.npz", "--against", "b.npz")[2]
+
+
+@pytest.mark.parametrize("key", ["groups", "ids"])
+def test_copies_of_a_row_do_not_tighten_a_certificate(document, key):
+    rows = np.arange(200).repeat(5)
+    np.savez("views.npz", embeddings=Z[rows], labels=LABELS[rows], **{key: rows})
+    found, plain = (document(file, "--design", "iid") for file in ("views.npz", "z.npz"))
+    assert found["rows"] == 200
+    assert found["certificate"]["high"] == pytest.approx(plain["certificate"]["high"])
+
+
+def test_training_holds_out_whole_groups(command):
+    rows = np.arange(200).repeat(5)
+    np.savez("views.npz", embeddings=Z[rows], labels=LABELS[rows], groups=rows)
+    command(
+        "train", "u-statistic", "--data", "views.npz", "--epochs", 1, "--out", "run", "--no-report"
+    )
+    assert np.unique(ps.Run("run").probe.groups, return_counts=True)[1].tolist() == [5] * 40
+
+
+def test_training_data_gets_no_certificate(command, document):
+    command(
+        "train", "digits", "--epochs", 1, "--set", "data.per_class=9", "--out", "run", "--no-report"
+    )
+    assert document("run")["on_training_data"]
+    status, _, error = command("risk", "run", "--design", "iid")
+    assert (status, "is training data" in error) == (2, True)
+
+
 def test_sampling_is_announced(command, monkeypatch):
     monkeypatch.setattr(sampled, "MOST_EXACT_ROWS", 199)
     assert "200,000 sampled tuples" in " ".join(command("risk", "z.npz")[1].split())

@@ -111,3 +111,20 @@ def test_quick_risk_is_the_cosine_assessment_of_fixed_rows(monkeypatch):
     assert risk.quick_risk(Z, labels) == risk.quick_risk(Z, labels)
     assert risk.quick_risk(Z, labels).estimate != pytest.approx(full.estimate)
     assert risk.quick_risk(Z, Labels.of(np.arange(120))) is None
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 30])
+@pytest.mark.parametrize("name", ["hinge", "logistic"])
+@pytest.mark.parametrize("clip", [{}, {"soft_clip": 0.5}, {"hard_clip": 1.0}, {"hard_clip": 3.0}])
+def test_noise_never_beats_chance(scale, name, clip):
+    similarities = scale * np.random.default_rng(0).normal(size=(20_000, 6))
+    loss = risk.TupleLoss(name, **clip)
+    assert loss(similarities[:, :1] - similarities[:, 1:]).mean() > 0.99 * loss.chance(5)
+
+
+def test_a_risk_that_a_few_rows_cause_gets_a_caution():
+    rng, labels = np.random.default_rng(0), np.arange(1200) % 4
+    z = np.eye(4)[labels] + rng.normal(0, 0.1, (1200, 4))
+    assert not risk.assess(z + rng.normal(0, 0.4, z.shape), labels).cautions
+    z[:3] = z[1:4]
+    assert "few rows" in risk.assess(z, labels).cautions[0]

@@ -31,7 +31,7 @@ class ClassMeter:
         self._labels = probe.labels
         self._cluster_rows = rows if width == 3 else sample_rows(probe, rows, MOST_WIDE_ROWS)
         # The risk's band takes rows to be independent, which views of one thing are not.
-        owners = rows if probe.groups is None else probe.groups[rows]
+        owners = probe.owners(len(probe.labels))[rows]
         self._risk_rows = rows[np.unique(owners, return_index=True)[1]]
 
     def read(self, z: Floats) -> dict[str, float]:

@@ -80,6 +80,9 @@ def describe_measured(name: str, probe: Probe) -> Quantity:
         meaning = "How well each true quantity can be read with a curved fit."
         latent = latent_title(member, probe)
         return Quantity(f"Degree-2 R² of {latent}", meaning, "Degree-2 R²", latent)
+    if name.startswith("risk") and probe.trained_on:
+        meaning = "The probe is training data, so neither this nor its band speaks of unseen data."
+        return _MEASURED[name]._replace(meaning=meaning, family="Contrastive risk on training data")
     return _MEASURED[name]
 
 

@@ -10,6 +10,7 @@ from phasescope.errors import InputError
 
 if TYPE_CHECKING:
     from phasescope.cli.risk_source import Snapshot
+    from phasescope.probe import Labels
     from phasescope.risk import Assessment
 
 QUIET_UP_TO = 3000  # Rows that take too little time for a progress bar.
@@ -64,12 +65,12 @@ def risk(
         json: Print one JSON document instead of words.
     """
     from phasescope.cli.risk_bound import bound_of_run
-    from phasescope.cli.risk_source import in_order_of, read_snapshot
+    from phasescope.cli.risk_source import in_order_of, independent, read_rows
     from phasescope.cli.risk_verdict import print_risk
     from phasescope.risk import compare
 
     comparing = against is not None or against_step is not None
-    _check_flags(labels, documents, against_documents, comparing)
+    _check_flags(labels, documents, against, against_documents, comparing)
     settings = {
         "k": k,
         "loss": loss,
@@ -81,23 +82,33 @@ def risk(
         "delta": delta,
         "seed": seed,
     }
-    first, second = read_snapshot(source, step, labels), None
+    snapshots = [read_rows(source, step, labels, documents)]
     if comparing:
-        second = in_order_of(first, read_snapshot(against or source, against_step, labels))
-    found = _assess(first, first, documents, settings)
-    other = second and _assess(second, first, against_documents, settings)
-    comparison = other and compare(found, other)
+        rival_documents = against_documents or documents
+        second = read_rows(against or source, against_step, None, rival_documents)
+        snapshots.append(in_order_of(snapshots[0], second))
+    first, *others = snapshots = independent(snapshots)
+    classes = [
+        first.probe.labels if labels else one.probe.labels or first.probe.labels
+        for one in snapshots
+    ]
+    found, *rest = (_assess(*each, settings) for each in zip(snapshots, classes, strict=True))
+    rival = (others[0].name, rest[0], compare(found, rest[0])) if comparing else None
     bound = bound_of_run(source, delta, rademacher)
 
-    for snapshot in filter(None, (first, second)):
+    for snapshot in snapshots:
         note(" ".join([f"Read {snapshot.name}.", *snapshot.notes]))
+    # Rows that all have length 1 are certified as normalized ones, which sets a norm bound.
+    normalized = not no_normalize or found.terms.norm_bound != norm_bound
+    held_out = not any(one.probe.trained_on for one in snapshots)
     if not json:
-        rival = (second.name, other, comparison) if second and other and comparison else None
-        print_risk(first.name, found, not no_normalize, rival, bound)
+        print_risk(first.name, found, rival, bound, normalized=normalized, held_out=held_out)
         return
-    document = {**found.to_json(), "normalized": not no_normalize, "step": first.step}
-    if second and other and comparison:
-        document["against"] = {**other.to_json(), "step": second.step}
+    document = {**found.to_json(), "normalized": normalized, "step": first.step}
+    document["on_training_data"] = not held_out
+    if rival:
+        _, other, comparison = rival
+        document["against"] = {**other.to_json(), "step": others[0].step}
         document["difference"] = {
             "estimate": comparison.difference,
             "interval": comparison.interval._asdict(),
@@ -107,28 +118,33 @@ def risk(
 
 
 def _check_flags(
-    labels: Path | None, documents: Path | None, against_documents: Path | None, comparing: bool
+    labels: Path | None,
+    documents: Path | None,
+    against: Path | None,
+    against_documents: Path | None,
+    comparing: bool,
 ) -> None:
     if labels and documents:
         raise InputError("--labels and --documents both say what the positives are; give one")
     if against_documents and not (comparing and documents):
         raise InputError("--against-documents needs --documents and --against")
-    if comparing and documents and not against_documents:
+    if against and documents and not against_documents:
         raise InputError("to compare on pairs, add --against-documents for the other encoder")
 
 
 def _assess(
-    snapshot: "Snapshot", first: "Snapshot", documents: Path | None, settings: dict[str, Any]
+    snapshot: "Snapshot", labels: "Labels | None", settings: dict[str, Any]
 ) -> "Assessment":
-    """A snapshot with no labels of its own takes those of the first."""
-    from phasescope.cli.risk_source import in_order_of, read_snapshot
     from phasescope.risk import assess
 
-    if documents is not None:
-        positives: dict[str, Any] = {
-            "documents": in_order_of(first, read_snapshot(documents, None)).values
-        }
-    elif labels := snapshot.probe.labels or first.probe.labels:
+    if snapshot.probe.trained_on and settings["design"]:
+        raise InputError(
+            f"the probe of {snapshot.name} is training data, which cannot be certified; "
+            "run `phasescope embed` on held-out data, and give its output"
+        )
+    if snapshot.documents is not None:
+        positives: dict[str, Any] = {"documents": snapshot.documents}
+    elif labels:
         positives = {"labels": labels}
     else:
         raise InputError(

@@ -48,7 +48,10 @@ def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
     from_below = None
     if rademacher:
         from phasescope.training.rademacher import estimate_rademacher  # Loads torch.
+        from phasescope.training.tasks.labelled import build
 
+        if (source := build(config)).description["digest"] != description["digest"]:
+            raise InputError(f"the data of {run.path} has changed since training; restore it")
         note("Fitting random signs.")
-        from_below = estimate_rademacher(config)
+        from_below = estimate_rademacher(config, task=source)
     return RunBound(bound, description.get("scaled_by_data", False), from_below)

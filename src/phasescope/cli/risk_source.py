@@ -1,16 +1,17 @@
-"""The one snapshot that `phasescope risk` reads from a file, a run or a series of snapshots."""
+"""The rows that `phasescope risk` reads from a file, a run or a series of snapshots."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.arrays import Floats, Ints
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.probe import Labels, Probe
 from phasescope.readers import SeveralSnapshots, read_embeddings, read_history, with_facts
-from phasescope.readers.matching import positions_of
+from phasescope.readers.matching import check_distinct, check_in_row_order, positions_of
 from phasescope.runs import Run, is_run_folder
 
 ENDS = {"first": 0, "last": -1}
@@ -24,10 +25,53 @@ class Snapshot:
     notes: tuple[str, ...]
     step: float | None = None
     paired: bool = True  # Whether the source's other snapshots hold the same examples.
+    documents: Floats | None = None  # If the rows are queries, the positive of each.
+
+    def take(self, rows: Ints, note: str) -> Self:
+        ids, labels, groups = self.probe.ids, self.probe.labels, self.probe.groups
+        probe = Probe(
+            ids=ids and tuple(ids[row] for row in rows),
+            labels=labels and Labels.of([labels.names[code] for code in labels.codes[rows]]),
+            groups=None if groups is None else groups[rows],
+            trained_on=self.probe.trained_on,
+        )
+        documents = None if self.documents is None else self.documents[rows]
+        notes = (*self.notes, note)
+        return replace(
+            self, values=self.values[rows], probe=probe, documents=documents, notes=notes
+        )
 
 
-def read_snapshot(source: Path, step: str | None, labels: Path | None = None) -> Snapshot:
+def read_rows(
+    source: Path, step: str | None, labels: Path | None, documents: Path | None
+) -> Snapshot:
     """`step` is a number, "first" or "last". A source with steps gives its last by default."""
+    found = _read(source, step, labels)
+    if step is not None and found.step is None:
+        raise InputError(f"{source} holds one snapshot, so it has no step {step!r}; leave that out")
+    if documents is None:
+        return found
+    positives = _read(documents, None if found.step is None else repr(found.step), None)
+    if set(found.probe.ids or ()).isdisjoint(positives.probe.ids or ()) and found.probe.ids:
+        positives = replace(positives, probe=Probe())  # The ids name documents, not pairs.
+    positives = in_order_of(found, positives)
+    notes = (*found.notes, f"Its documents are {positives.name}.", *positives.notes)
+    return replace(found, documents=positives.values, notes=notes)
+
+
+def independent(snapshots: list[Snapshot]) -> list[Snapshot]:
+    """Of snapshots with matched rows, one row of each group or id, since those are not i.i.d."""
+    count = len(snapshots[0].values)
+    rows = np.arange(count)
+    for snapshot in snapshots:
+        rows = rows[np.sort(np.unique(snapshot.probe.owners(count)[rows], return_index=True)[1])]
+    if len(rows) == count:
+        return snapshots
+    note = f"Rows of one group or id are dependent, so the first of each is used: {len(rows):,}."
+    return [snapshot.take(rows, note) for snapshot in snapshots]
+
+
+def _read(source: Path, step: str | None, labels: Path | None) -> Snapshot:
     if is_run_folder(source):
         return _pick(with_facts(Run(source).history(), labels), source, step)
     if source.is_dir() or source.suffix == ".pbtxt":
@@ -36,8 +80,6 @@ def read_snapshot(source: Path, step: str | None, labels: Path | None = None) ->
         found = read_embeddings(source, labels)
     except SeveralSnapshots:
         return _pick(read_history(source, labels), source, step)
-    if step is not None:
-        raise InputError(f"{source} holds one snapshot, so it has no step {step!r}; leave that out")
     return Snapshot(str(source), found.values, found.probe, found.notes)
 
 
@@ -50,13 +92,14 @@ def in_order_of(first: Snapshot, other: Snapshot) -> Snapshot:
         )
     if not (first.paired and other.paired):
         raise InputError(f"the rows of {other.name} are other examples at each step; fix the probe")
-    ids, own, labels = first.probe.ids, other.probe.ids, other.probe.labels
-    if ids is None or own is None or ids == own:
+    ids, own = first.probe.ids, other.probe.ids
+    if ids == own:
         return other
-    order = positions_of(ids, own, other.name)
-    probe = Probe(ids=ids, labels=labels and Labels(labels.codes[order], labels.names))
-    notes = (*other.notes, "Its rows are matched to the first source's by id.")
-    return replace(other, values=other.values[order], probe=probe, notes=notes)
+    if ids is None or own is None:
+        check_in_row_order(ids or own or (), (first if ids else other).name)
+        return other
+    check_distinct(ids, first.name)
+    return other.take(positions_of(ids, own, other.name), "Its rows are matched by id.")
 
 
 def _pick(history: History, source: Path, step: str | None) -> Snapshot:

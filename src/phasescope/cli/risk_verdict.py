@@ -8,21 +8,27 @@ from phasescope.risk import Assessment, Comparison, Interval
 
 WORST_SHOWN = 3
 DESIGNS = {"iid": "were drawn independently", "stratified": "had their class counts fixed"}
+TRAINING_DATA = (
+    "None. These rows are training data, so the figures above say nothing of unseen data. "
+    "Run `phasescope embed` on held-out data, and give its output."
+)
 
 
 def print_risk(
     name: str,
     found: Assessment,
-    normalized: bool,
     rival: tuple[str, Assessment, Comparison] | None,
     bound: RunBound | None,
+    *,
+    normalized: bool,
+    held_out: bool,
 ) -> None:
     level, kind = f"{100 * (1 - found.terms.delta):.6g}%", found.loss.name
     clipped = "" if found.loss.clip is None else f", clipped at {found.loss.clip:g},"
     headline = f"{kind.capitalize()} risk{clipped} of {name}: {found.estimate:.4g}"
     findings = {
         "Interval": " ".join([f"{_span(found.interval)} ({level}, approximate).", *found.cautions]),
-        "Certificate": _certificate(found, level),
+        "Certificate": _certificate(found, level) if held_out else TRAINING_DATA,
         "Chance": f"{found.chance:.4g}",
         "Comparison": rival and _comparison(name, *rival, level),
         "Worst classes": ", ".join(
@@ -31,7 +37,7 @@ def print_risk(
         ),
         "Left out": _dropped(found),
         "Effective N": f"{found.effective_n:,.6g}. For a tighter result, {found.advice}.",
-        "Assumes": _assumptions(found),
+        "Assumes": _assumptions(found) if held_out else None,
     }
     shown = {label: text for label, text in findings.items() if text}
     print_findings(headline, _summary(found, normalized), shown)

@@ -42,31 +42,39 @@ def read_labelled(
 ) -> LabelledRows:
     """Read a table, an array file or an IDX folder. The split is the same for every seed."""
     if path.is_dir() and is_idx_folder(path):
+        if labels is not None:
+            raise InputError(
+                f"the IDX files in {path} have their own labels; leave out data.labels"
+            )
         return _read_images(path)
     found = read_embeddings(path, labels)
     if (classes := found.probe.labels) is None:
         raise InputError(
             f"{path} has no labels; name a column or array 'label', or add `--set data.labels=FILE`"
         )
-    order = np.random.default_rng(0).permutation(len(classes))
-    count = min(round(held_out * len(classes)), MOST_HELD_OUT)
-    if not 2 <= count < len(classes):
+    owners = found.probe.owners(len(classes))
+    things = owners.max() + 1
+    share = min(held_out, MOST_HELD_OUT / len(classes))
+    is_held = np.isin(owners, np.random.default_rng(0).permutation(things)[: round(share * things)])
+    held, kept = np.flatnonzero(is_held), np.flatnonzero(~is_held)
+    if not 2 <= len(held) < len(classes):
         raise InputError(
             f"holding out {held_out:.0%} of the {len(classes)} rows of {path} leaves too few on "
             "one side; add rows or change data.held_out"
         )
-    held, kept = np.sort(order[:count]), np.sort(order[count:])
     mean, scale = _scaling(found.values[kept], standardize)
     values = ((found.values - mean) / scale).astype(np.float32)
     ids = found.probe.ids or tuple(map(str, range(len(values))))
-    probe = Probe(ids=tuple(ids[row] for row in held), labels=_take(classes, held))
+    groups = owners[held] if things < len(classes) else None
+    probe = Probe(tuple(ids[row] for row in held), _take(classes, held), groups)
     description = {
         "columns": list(found.columns),
         "mean": mean.tolist(),
         "scale": scale.tolist(),
         "scaled_by_data": standardize,
     }
-    split = f"Training on {len(kept):,} rows; {count:,} are held out at random as the probe."
+    split = f"Training on {len(kept):,} rows; {len(held):,} are held out at random as the probe."
+    split += "" if groups is None else " Rows of one group or id stay on one side."
     return LabelledRows(
         values[kept], _take(classes, kept), values[held], probe, description, (*found.notes, split)
     )

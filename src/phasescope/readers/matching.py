@@ -26,11 +26,8 @@ def match_rows(
         if count == rows + 1:
             fix += " (a first line that is a header must be a word such as 'label')"
         raise InputError(f"{path} has {count} {what} for {rows} rows of embeddings; {fix}")
-    if own_ids is not None and _are_row_numbers_out_of_order(own_ids):
-        raise InputError(
-            f"the ids in {path} are row numbers out of order, and the embeddings have no ids; "
-            "sort the file by id, or remove its ids if its rows are already in order"
-        )
+    if own_ids is not None:
+        check_in_row_order(own_ids, str(path))
     return np.arange(rows), f"The {what} in {path.name} are matched by row order."
 
 
@@ -38,9 +35,14 @@ def row_numbers(count: int, first: int = 0) -> list[str]:
     return [str(first + row) for row in range(count)]
 
 
-def _are_row_numbers_out_of_order(ids: Sequence[str]) -> bool:
+def check_in_row_order(ids: Sequence[str], what: str) -> None:
+    """Refuse to match a file by order, if its ids are row numbers that say otherwise."""
     countings = (row_numbers(len(ids), first) for first in (0, 1))
-    return any(list(ids) != numbers and set(ids) == set(numbers) for numbers in countings)
+    if any(list(ids) != numbers and set(ids) == set(numbers) for numbers in countings):
+        raise InputError(
+            f"the ids in {what} are row numbers out of order, and the embeddings have no ids; "
+            "sort the file by id, or remove its ids if its rows are already in order"
+        )
 
 
 def check_distinct(ids: Sequence[str], what: str) -> None:

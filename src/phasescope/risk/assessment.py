@@ -14,6 +14,7 @@ from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Classes
 
 FEW_ROWS = 1000  # Below this the approximate interval covers less often than it claims.
+FEW_INFLUENTIAL = 10  # So it does if the variance comes from fewer rows than this, in effect.
 EQUAL = 1e-8  # Risks are computed no more exactly than this.
 
 
@@ -91,6 +92,11 @@ class Assessment:
             ]
         if len(self.classes) < FEW_ROWS:
             return [f"Under {FEW_ROWS:,} rows, the approximate interval is often too narrow."]
+        squares = self.measured.influence**2
+        if squares.sum() ** 2 < FEW_INFLUENTIAL * np.sum(squares**2):
+            return [
+                "A few rows cause most of the risk, so it may be too narrow; use a certificate."
+            ]
         return []
 
     def to_json(self) -> dict[str, Any]:
@@ -99,6 +105,7 @@ class Assessment:
             "estimate": self.estimate,
             "interval": self.interval._asdict(),
             "standard_error": self.standard_error,
+            "cautions": self.cautions,
             "certificate": certificate and {**asdict(certificate), "vacuous": certificate.vacuous},
             "chance": self.chance,
             "effective_n": self.effective_n,

@@ -122,10 +122,10 @@ def _sampled(
     sample: Sample, loss: TupleLoss, terms: Terms, progress: Progress | None
 ) -> Estimate | None:
     """An estimate from sampled tuples, if all of them would take too long."""
-    if terms.design is None:
-        reach = sample.reach(loss.temperature)
-    else:  # A certificate's method may not depend on the embeddings.
-        reach = (terms.norm_bound or 0.0) * (terms.norm_bound or 0.0) / loss.temperature
+    if terms.design is None or terms.norm_bound is None:
+        reach = sample.reach(loss.temperature)  # A certificate pays for this look at the rows.
+    else:
+        reach = terms.norm_bound * terms.norm_bound / loss.temperature
     count = tuples_to_sample(sample.classes, loss, reach)
     if count is None:
         return None

@@ -84,9 +84,17 @@ class TupleLoss:
         return np.logaddexp(0.0, np.log(np.exp(worst[:, None] - leads).sum(axis=1)) - worst)
 
     def chance(self, k: int) -> float:
-        """The best risk of an encoder that knows nothing about the classes."""
+        """A risk that no encoder can beat if it knows nothing about the classes.
+
+        Where the loss is convex, in the leads or in the positive's softmax, a constant encoder is
+        the best of those. Otherwise all that is sure is that the positive's rank is uniform.
+        """
         if self.name == "zero-one":
-            return k / (k + 1)  # A random order. A constant encoder ties, and scores 1.
+            return k / (k + 1)
+        if self.name == "hinge" and self.clip is not None:
+            return min(self.margin, self.clip) * k / (k + 1)
+        if self.hard_clip is not None:
+            return float(np.minimum(np.log1p(np.arange(k + 1)), self.hard_clip).mean())
         return float(self(np.zeros((1, k)))[0])
 
     def ceiling(self, k: int, norm_bound: float | None = None) -> float:

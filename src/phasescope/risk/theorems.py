@@ -50,7 +50,7 @@ class ExcessRiskBound:
 
     @property
     def vacuous(self) -> bool:
-        """The zero map is in the class and scores chance, so a larger bound teaches nothing."""
+        """Whether it fails to show that the trained encoder beats chance."""
         return self.total >= self.chance
 
     def to_json(self) -> dict[str, Any]:

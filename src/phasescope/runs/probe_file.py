@@ -27,6 +27,7 @@ def read_probe(path: Path) -> Probe:
         meanings=facts["meanings"],
         outline=arrays.get("outline"),
         thumbnails=arrays.get("thumbnails"),
+        trained_on=facts.get("trained_on", False),
     )
 
 
@@ -60,5 +61,6 @@ def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
         "order_parameter": probe.order_parameter,
         "phase_names": probe.phase_names,
         "meanings": dict(probe.meanings),
+        "trained_on": probe.trained_on,
     }
     return {name: array for name, array in arrays.items() if array is not None}, facts

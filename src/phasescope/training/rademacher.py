@@ -44,6 +44,7 @@ def estimate_rademacher(
     assert isinstance(source, LabelledTask)
     tuples, loss = source.tuples, training_loss(method)
     assert tuples is not None
+    zero_map = loss(np.zeros((1, method.k))).item()
     quiet = config.updated({"record.every": config.epochs})
 
     def fit(signs: Floats) -> float:
@@ -52,7 +53,7 @@ def estimate_rademacher(
             encoder = load_encoder(train(quiet, folder, task=signed))
         z = embed_inputs(encoder, torch.from_numpy(source.rows.inputs))
         score = sum(
-            sign * np.mean(signs == sign) * (tuple_risk(z, chosen, loss) - loss.chance(method.k))
+            sign * np.mean(signs == sign) * (tuple_risk(z, chosen, loss) - zero_map)
             for sign in (-1, 1)
             if len(chosen := tuples[signs == sign])
         )

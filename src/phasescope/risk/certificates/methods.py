@@ -93,22 +93,27 @@ class _Limits:
     def by_class(self, risks: Risks, delta: float) -> Interval:
         counts = self.classes.counts
         lows, highs = self._widened(risks.by_class)
+        spent = self._spent_on_sampling(risks, delta)
         if risks.sampled is not None:
             # Given the rows, a class's tuples are i.i.d. with mean U(f|c). A class that got no
             # tuple keeps the limits 0 and 1.
-            spent = SAMPLING_SHARE * delta
             budgets = np.log(2 * counts.sum() / (counts * spent)) / np.maximum(risks.sampled, 1)
-            lows, highs, delta = kl_lower(lows, budgets), kl_upper(highs, budgets), delta - spent
-        return iid_limits(counts, self.classes.k, lows, highs, delta)
+            lows, highs = kl_lower(lows, budgets), kl_upper(highs, budgets)
+        return iid_limits(counts, self.classes.k, lows, highs, delta - spent)
 
     def overall(self, risks: Risks, capacity: float, gap: float) -> Interval:
         delta = self.terms.delta
         low, high = self._widened(np.array(risks.value))
+        spent = self._spent_on_sampling(risks, delta)
         if risks.sampled is not None:
-            spent = SAMPLING_SHARE * delta
             budget = math.log(2 / spent) / risks.sampled.sum()
-            low, high, delta = kl_lower(low, budget), kl_upper(high, budget), delta - spent
-        return finner_limits(Interval(float(low), float(high)), capacity, gap, delta)
+            low, high = kl_lower(low, budget), kl_upper(high, budget)
+        return finner_limits(Interval(float(low), float(high)), capacity, gap, delta - spent)
+
+    def _spent_on_sampling(self, risks: Risks, delta: float) -> float:
+        """Where the rows' norms decide whether to sample, the exact mean pays this share too."""
+        rows_decide = self.loss.name == "logistic" and self.terms.norm_bound is None
+        return SAMPLING_SHARE * delta if rows_decide or risks.sampled is not None else 0.0
 
     def _bet(self, deal: Callable[[int], Ints], capacity: float, delta: float) -> Interval:
         lengths = prefix_lengths(capacity)

@@ -89,7 +89,8 @@ def _probe(images: ImageSet) -> Probe:
     if len(images) <= MAX_THUMBNAILS:
         thumbnails = replace(images, size=THUMBNAIL_SIZE).read(np.arange(len(images)))
         thumbnails = thumbnails.repeat(3 // images.channels, axis=3)
-    return Probe(ids=tuple(images.ids.tolist()), labels=images.labels, thumbnails=thumbnails)
+    ids = tuple(images.ids.tolist())
+    return Probe(ids=ids, labels=images.labels, thumbnails=thumbnails, trained_on=True)
 
 
 def _digest(images: ImageSet) -> str:
