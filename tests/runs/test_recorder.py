@@ -195,3 +195,12 @@ def test_a_shuffled_loader_is_refused(tmp_path):
         pytest.raises(InputError, match="shuffle=False"),
     ):
         recorder.record(0)
+
+
+def test_fractional_spacing_and_a_nested_checkpoint(tmp_path):
+    with Recorder(tmp_path, every=0.1) as recorder:
+        for step in range(24):
+            recorder.record(step / 10, np.eye(3))
+        with pytest.raises(InputError, match="'model' is not a tensor"):
+            recorder.save_weights(3, {"model": {"w": np.eye(2)}})
+    assert len(Run(tmp_path)) == 24

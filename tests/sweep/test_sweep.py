@@ -153,3 +153,8 @@ def test_bad_flags_are_refused_before_anything_is_written(command, tmp_path, fla
     assert (status, err.count("\n")) == (2, 1)
     assert message in err
     assert not (tmp_path / "out").exists()
+
+
+def test_a_sweep_in_which_no_run_could_start_takes_other_settings(tmp_path):
+    assert swept(tmp_path, seeds=1, config=small(initial_weights="typo")).failures
+    assert not swept(tmp_path, seeds=1).failures

@@ -1,9 +1,11 @@
 """Image runs that take a moment. Under torchrun, this file is each of two processes."""
 
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
@@ -33,6 +35,24 @@ def small_images(kind="supcon", **changes):
         "record.checkpoint_every": 1,
     } | ({"alpha": 0.4} if kind == "supcon" else {})
     return load_config("digits", settings | {k.replace("__", "."): v for k, v in changes.items()})
+
+
+def other_configs(folder):
+    """The losses of other data, and gradient caching with batch norm."""
+    rng, rows, swings = np.random.default_rng(0), folder / "rows.npz", folder / "swings.npy"
+    np.savez(rows, embeddings=rng.normal(size=(80, 5)), labels=np.arange(80) % 4)
+    np.save(swings, rng.normal(size=(40, 10, 2)))
+    labelled = {"data.path": str(rows), "batch_size": 32, "model.hidden": [8]}
+    linear = {"data.sampling": "normal"}
+    regression = {"method.kind": "regression", "method.target": np.eye(4).tolist()}
+    return {
+        "chunks": small_images("simclr", chunk_size=4),
+        "conserved": load_config("trajectories", {"data.path": str(swings), "batch_size": 16}),
+        "u-statistic": load_config("u-statistic", labelled),
+        "sub-sampled": load_config("sub-sampled", labelled),
+        "triplet": load_config("linear", linear),
+        "regression": load_config("linear", linear | regression),
+    }
 
 
 def loss_and_gradients(config, shard=None):
@@ -65,4 +85,7 @@ if __name__ == "__main__":
         torch.save(loss_and_gradients(config, shard), f"{stem}-{shard.rank}.pt")
         train(config, f"{stem}-whole")
         train_with_a_break(config, f"{stem}-resumed")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, config in other_configs(Path(scratch)).items():
+            torch.save(loss_and_gradients(config, shard), f"{sys.argv[1]}/{name}-{shard.rank}.pt")
     dist.destroy_process_group()

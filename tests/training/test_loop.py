@@ -122,3 +122,44 @@ def test_the_rate_warms_up_then_drops_or_decays():
     assert [stepped.rate(step) for step in range(6)] == pytest.approx([0.5, 1, 1, 1, 0.1, 0.1])
     cosine = Schedule(small(optimizer__lr=1, optimizer__schedule="cosine"), steps_per_epoch=2)
     assert [cosine.rate(step) for step in (2, 7, 12)] == pytest.approx([1, 0.5, 0])
+
+
+def test_a_resume_without_its_probe_or_first_weights_loses_nothing(tmp_path):
+    first = train(small(epochs=1), tmp_path / "first").folder.weights.at(1)
+    config = small(initial_weights=str(first))
+    train(config, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        train(config, tmp_path / "parts", on_progress=interrupt_at(11))
+    first.unlink()
+    (tmp_path / "parts" / "probe.safetensors").unlink()
+    train(config, tmp_path / "parts", resume=True)
+    assert_identical(tmp_path / "whole", tmp_path / "parts")
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({}, {"resume": True}, "no checkpoint"),
+        ({"method__kind": "supcon"}, {"overwrite": True}, "needs a class"),
+        ({"method__kind": "conserved"}, {"overwrite": True}, "needs trajectories"),
+        ({"model__hidden": [10**6] * 2}, {"overwrite": True}, "over the limit"),
+    ],
+)
+def test_a_run_that_cannot_start_leaves_the_folder_as_it_was(tmp_path, changes, options, message):
+    train(small(), tmp_path).folder.checkpoint.unlink()
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=message):
+        train(small(**changes), tmp_path, **options)
+    assert contents(tmp_path) == before
+
+
+def test_batch_norm_is_never_left_a_chunk_of_one_row(tmp_path):
+    assert len(train(small(epochs=1, chunk_size=31, model__batch_norm=True), tmp_path)) == 2
+
+
+def test_rounding_does_not_depend_on_where_memory_lies(tmp_path):
+    clutter, ends = [], set()
+    for repeat in range(20):
+        clutter += [np.empty(size) for size in range(repeat, 7 * repeat)]
+        ends.add(train(small(epochs=2), tmp_path / str(repeat))[-1].tobytes())
+    assert len(ends) == 1

@@ -122,3 +122,8 @@ def test_two_processes_under_torchrun_train_as_one_and_resume(tmp_path):
     torchrun(config.updated({"epochs": 1}), tmp_path / "parts")
     torchrun(config, tmp_path / "parts")
     assert_identical(tmp_path / "two", tmp_path / "parts")
+
+    alone = train(config.updated({"epochs": 3}), tmp_path / "parts", resume=True)
+    np.testing.assert_allclose(
+        alone[-1], train(config.updated({"epochs": 3}), one.path, resume=True)[-1], atol=1e-3
+    )

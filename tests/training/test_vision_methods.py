@@ -48,6 +48,14 @@ def test_two_processes_give_the_gradients_of_one_and_resume(kind, two_processes)
     assert_identical(two_processes / f"{kind}-whole", two_processes / f"{kind}-resumed")
 
 
+@pytest.mark.slow
+def test_so_they_do_for_the_other_losses_and_in_chunks(two_processes, tmp_path):
+    for name, config in worker.other_configs(tmp_path).items():
+        assert_same_gradients(
+            torch.load(two_processes / f"{name}-1.pt"), loss_and_gradients(config)
+        )
+
+
 @pytest.mark.parametrize("kind", ["supcon", "simclr", "vicreg", "barlow-twins"])
 def test_gradient_caching_changes_nothing_without_batch_norm(kind):
     config = small_images(kind).updated({"model.kind": "mlp"})

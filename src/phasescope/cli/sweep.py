@@ -48,7 +48,7 @@ def sweep(
         data: The file or folder to train on, for presets that take one.
         changes: Change a setting in every run, as in `--set model.output=4`.
         stop_after: End each run about this many epochs after its transition.
-        jobs: How many runs at a time on this machine. By default, one for each core.
+        jobs: How many runs at a time on this machine. By default one a core, or one on a GPU.
         scheduler: Use the Dask cluster at this address instead, such as tcp://HOST:8786.
         no_run_reports: Write only the sweep's report, which saves some seconds a run.
         json: Print one JSON document instead of words.
@@ -64,7 +64,8 @@ def sweep(
             raise InputError(f"{config.data.kind} data is simulated; leave out --data")
         path = Path(data)
         config = config.updated({"data.path": str(path.resolve()) if path.exists() else data})
-    executor = sweeps.DaskExecutor(scheduler) if scheduler else sweeps.LocalExecutor(jobs)
+    local = None if jobs is None else sweeps.LocalExecutor(jobs)
+    executor = sweeps.DaskExecutor(scheduler) if scheduler else local
 
     try:
         with progress_bar("Sweeping") as advance:

@@ -31,7 +31,7 @@ class Config(Section):
     # Over all processes together.
     batch_size: PositiveInt = 512
     # Rows that a device embeds at a time, by gradient caching. By default, the whole batch.
-    chunk_size: PositiveInt | None = None
+    chunk_size: Annotated[int, Field(ge=3)] | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["float32", "bfloat16", "float16", "mixed"] = "float32"
     threads: PositiveInt | None = None

@@ -6,6 +6,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from phasescope.models.mlp import check_weights
+
 # Aim this far inside a limit, so that rounding to float32 cannot carry the weights back over it.
 INSIDE = 1 - 1e-6
 
@@ -26,6 +28,7 @@ class BoundedNetwork(nn.Module):
         row_sum: float | None = None,
     ) -> None:
         super().__init__()
+        check_weights(widths)
         self.layers = nn.ModuleList(nn.Linear(*shape, bias=False) for shape in pairwise(widths))
         self.spectral, self.input_bound, self.row_sum = tuple(spectral), input_bound, row_sum
         for weight in self.parameters():

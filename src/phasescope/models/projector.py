@@ -2,12 +2,15 @@
 
 from torch import nn
 
+from phasescope.models.mlp import check_weights
 
-def projector(inputs: int, hidden: int, outputs: int, *, batch_norm: bool = True) -> nn.Sequential:
+
+def projector(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     """One hidden layer with ReLU. BYOL and SimSiam use the same shape as their predictor."""
+    check_weights((inputs, hidden, outputs))
     return nn.Sequential(
-        nn.Linear(inputs, hidden, bias=not batch_norm),
-        nn.BatchNorm1d(hidden) if batch_norm else nn.Identity(),
+        nn.Linear(inputs, hidden, bias=False),
+        nn.BatchNorm1d(hidden),
         nn.ReLU(inplace=True),
         nn.Linear(hidden, outputs),
     )

@@ -93,7 +93,8 @@ class Recorder:
         previous = -math.inf if self._must_rewind else self._last_snapshot
         if step == previous:
             raise InputError(f"step {step} has a snapshot already; steps must increase")
-        snapshot = self._snapshot(step, embeddings) if step - previous >= self._every else None
+        due = step - previous >= self._every or math.isclose(step - previous, self._every)
+        snapshot = self._snapshot(step, embeddings) if due else None
         self._append(row)
         if snapshot is not None:
             write_tensors(self._folder.snapshots.at(step), {"embeddings": snapshot})
@@ -115,8 +116,11 @@ class Recorder:
         state = weights.state_dict() if hasattr(weights, "state_dict") else weights
         if not isinstance(state, Mapping):
             raise InputError("save_weights needs a module or a state dict")
+        arrays = {name: to_numpy(value) for name, value in state.items()}
+        if odd := [name for name in arrays if arrays[name].dtype.kind not in "fiubc"]:
+            raise InputError(f"{odd[0]!r} is not a tensor; give save_weights a flat state dict")
         self._append({"step": step})
-        write_tensors(self._folder.weights.at(step), {k: to_numpy(v) for k, v in state.items()})
+        write_tensors(self._folder.weights.at(step), arrays)
 
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
@@ -153,7 +157,7 @@ class Recorder:
         try:
             # Another writer may have come and gone between the check and the lock.
             claim.check_free(self._folder, may_hold_run=resume or overwrite)
-            if resume and self._folder.probe.exists():
+            if resume and self._folder.manifest.exists():
                 self._adopt(Run(self.path), config)
             else:
                 self._folder.clear()
@@ -165,6 +169,8 @@ class Recorder:
             raise
 
     def _adopt(self, run: Run, config: dict[str, Any] | None) -> None:
+        if not self._folder.probe.exists():
+            write_probe(self._folder.probe, self.probe)
         stored = read_probe(self._folder.probe)
         if not same_examples(self.probe, Probe()) and not same_examples(self.probe, stored):
             raise InputError(

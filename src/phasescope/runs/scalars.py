@@ -46,8 +46,11 @@ def append_row(path: Path, row: Row) -> None:
 
 def sync(path: Path) -> None:
     """Force the log to disk. Lines are not synced one by one, as loops may log every step."""
-    with path.open("ab") as file:
-        os.fsync(file.fileno())
+    try:
+        with path.open("ab") as file:
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -83,17 +83,20 @@ def claim(out: Path, config: Config, stop_after: float | None) -> None:
     del settings["seed"]
     if (out / MANIFEST).is_file():
         recorded = _read_settings(out / MANIFEST)
-        for key in sorted(recorded.keys() & settings.keys()):
-            if recorded[key] != settings[key]:
-                raise InputError(
-                    f"{out} holds a sweep whose {key} is {recorded[key]}, not {settings[key]}; "
-                    "repeat its settings to go on with it, or choose another folder"
-                )
     elif out.is_file() or any(not file.name.startswith(".") for file in out.glob("*")):
         raise InputError(f"{out} holds other work; choose a new or empty folder")
     else:
+        recorded = {}
+    if not recorded or not any(out.glob("runs/*")):  # With no run yet, a typo can be mended.
         manifest = {"format_version": FORMAT_VERSION, "settings": settings}
         write_atomically(out / MANIFEST, json.dumps(manifest, indent=2) + "\n")
+        return
+    for key in sorted(recorded.keys() & settings.keys()):
+        if recorded[key] != settings[key]:
+            raise InputError(
+                f"{out} holds a sweep whose {key} is {recorded[key]}, not {settings[key]}; "
+                "repeat its settings to go on with it, or choose another folder"
+            )
 
 
 def _check(grid: Mapping[str, Sequence[Any]], seeds: int, stop_after: float | None) -> None:

@@ -40,7 +40,7 @@ def sweep(
         grid: The values to try for each dotted key, such as `{"alpha": [0.05, 0.1]}`.
         seeds: How many runs each combination gets.
         out: Receives `runs/`, `summary.json` and `report.html`.
-        executor: By default, a process on each core.
+        executor: By default, a process on each core, or one process for a GPU.
         stop_after: End each run about this many epochs after its transition.
         reports: Whether each run gets a report of its own.
         progress: Told how many runs have ended, out of how many, and how the last one did.
@@ -54,7 +54,7 @@ def sweep(
     claim(out, config, stop_after)
     waiting = [job for job in jobs if not _is_finished(job)]
     reasons = {}
-    ended = (executor or LocalExecutor()).run(carry_out, waiting) if waiting else ()
+    ended = (executor or _local_executor(config)).run(carry_out, waiting) if waiting else ()
     for done, (index, reason) in enumerate(ended, start=len(jobs) - len(waiting) + 1):
         folder = waiting[index].folder
         if reason is not None:
@@ -64,6 +64,14 @@ def sweep(
     write_atomically(out / "summary.json", json.dumps(summary.to_json(), indent=2) + "\n")
     write_atomically(out / "report.html", render_report(summary))
     return summary
+
+
+def _local_executor(config: Config) -> Executor:
+    if config.device == "cpu":
+        return LocalExecutor()
+    from phasescope.training.devices import pick_device
+
+    return LocalExecutor(None if pick_device(config.device).type == "cpu" else 1)
 
 
 def carry_out(job: Job) -> None:

@@ -22,12 +22,14 @@ def build_encoder(config: Config, input_shape: tuple[int, ...]) -> nn.Module:
     return _build("encoders", config.model.kind, config, input_shape)
 
 
-def build_method(config: Config, input_shape: tuple[int, ...]) -> Method:
+def build_method(
+    config: Config, input_shape: tuple[int, ...], *, load_initial: bool = True
+) -> Method:
     """The method and its encoder, initialised from the run's seed alone."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(generator(config.seed, "weights").integers(2**63)))
         encoder = build_encoder(config, input_shape)
-        if config.initial_weights is not None:
+        if load_initial and config.initial_weights is not None:
             weights, _ = read_tensors(Path(config.initial_weights))
             load_weights(encoder, weights, config.initial_weights)
         return _build("methods", config.method.kind, config, encoder)

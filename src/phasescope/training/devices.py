@@ -26,7 +26,7 @@ def hardware(config: Config) -> Iterator[Shard]:
             stack.enter_context(threadpool_limits(config.threads))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-        if int(os.environ.get("WORLD_SIZE", 1)) > 1 and not _in_group():
+        if not _is_alone() and not _in_group():
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
             stack.callback(dist.destroy_process_group)
         rank, world = (dist.get_rank(), dist.get_world_size()) if _in_group() else (0, 1)
@@ -34,10 +34,10 @@ def hardware(config: Config) -> Iterator[Shard]:
 
 
 def pick_device(name: str) -> torch.device:
-    """The named device. "auto" is CUDA, else MPS, else the CPU."""
+    """The named device. "auto" is CUDA, else MPS for a lone process, else the CPU."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
     if name == "auto":
-        name = next((kind for kind, count in counts.items() if count), "cpu")
+        name = "cuda" if counts["cuda"] else "mps" if counts["mps"] and _is_alone() else "cpu"
     if name == "cuda":
         name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     device = torch.device(name)
@@ -56,6 +56,10 @@ def agree(decision: bool, shard: Shard) -> bool:
     shared = torch.tensor(int(decision), device=shard.device)
     dist.broadcast(shared, src=0)
     return bool(shared)
+
+
+def _is_alone() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) == 1
 
 
 def _in_group() -> bool:

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 
 from phasescope.config import Config, load_config
+from phasescope.errors import InputError
 from phasescope.runs import Recorder, Run, claim, is_run_folder
 from phasescope.runs.folder import RunFolder
 from phasescope.training.assemble import build_method, build_task
@@ -31,7 +32,7 @@ def train(
     Args:
         config: Settings, or the name of a preset or TOML file.
         out: A new or empty folder.
-        resume: Go on from the checkpoint in `out`, or from the start if it has none.
+        resume: Go on from the checkpoint in `out`, or start the run if it has not begun.
         overwrite: Replace the run in `out`.
         task: Data to use in place of that which `config.data` describes.
         until: Called with the epoch and embeddings of each snapshot. True ends the run there.
@@ -51,17 +52,17 @@ def train(
         task = task or build_task(config)
         shard.rows(config.batch_size)
         schedule = Schedule(config, task.steps_per_epoch)
-        method = build_method(config, task.input_shape)
+        checkpoint = None if earlier is None else _checkpoint_of(earlier, task)
+        method = build_method(config, task.input_shape, load_initial=checkpoint is None)
+        if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
+            raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
         stepper = build_stepper(config, method, shard)
         resumed_at = None
-        if earlier is not None:
-            check_same_data(task, earlier)
-            if folder.checkpoint.exists():
-                checkpoint = Checkpoint.read(folder.checkpoint)
-                checkpoint.restore(method, stepper)
-                resumed_at = checkpoint.step
-                if resumed_at == schedule.steps:
-                    return earlier
+        if checkpoint is not None:
+            checkpoint.restore(method, stepper)
+            resumed_at = checkpoint.step
+            if resumed_at == schedule.steps:
+                return Run(out)
 
         with Recorder(
             out,
@@ -77,3 +78,16 @@ def train(
             loop = Loop(task, method, stepper, schedule, recorder, shard, until, on_progress)
             loop.run(resumed_at)
     return Run(out)
+
+
+def _checkpoint_of(run: Run, task: Task) -> Checkpoint | None:
+    """Where a run goes on from. One that was stopped before its first update has none."""
+    check_same_data(task, run)
+    if run.folder.checkpoint.exists():
+        return Checkpoint.read(run.folder.checkpoint)
+    if len(run) > 1:
+        raise InputError(
+            f"cannot resume {run.path}: it has {len(run)} snapshots, but no checkpoint; "
+            f"restore {run.folder.checkpoint.name}, or ask to overwrite the run"
+        )
+    return None

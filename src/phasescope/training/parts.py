@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,20 @@ class Batch(NamedTuple):
     views: tuple[Tensor, ...]
     labels: Tensor | None = None
     groups: Tensor | None = None
+
+
+class Need(StrEnum):
+    """What a method may ask of its data."""
+
+    PAIRS = "two views of each example"
+    CLASSES = "a class for each example"
+    TRAJECTORIES = "trajectories data"
+
+    def is_met_by(self, batch: Batch) -> bool:
+        if self is Need.PAIRS:
+            return len(batch.views) == 2
+        # The label of a trajectory's row is its mean state.
+        return batch.labels is not None and batch.labels.ndim == (1 if self is Need.CLASSES else 2)
 
 
 @dataclass(frozen=True)
@@ -82,7 +97,12 @@ class Method(nn.Module, ABC):
 
     `embed` treats rows separately and holds every parameter, while `loss` sees the whole batch and
     holds none. That split is what lets the loop spread a batch over chunks and processes.
+
+    Attributes:
+        needs: What a batch must give.
     """
+
+    needs: ClassVar[Need | None] = None
 
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()

@@ -48,7 +48,9 @@ def _crop_and_flip(images: Tensor, draws: Tensor, min_area: float) -> Tensor:
     )
     maps[:, 1, 1], maps[:, 1, 2] = height, _signed(down, 1 - height)
     grid = functional.affine_grid(maps, list(images.shape), align_corners=False)
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    # This repeats the border. grid_sample's own mode for that is missing on MPS.
+    edge = grid.new_tensor([1 - 1 / images.shape[3], 1 - 1 / images.shape[2]])
+    return functional.grid_sample(images, grid.clamp(-edge, edge), align_corners=False)
 
 
 def _recolour(images: Tensor, draws: Tensor, strength: float) -> Tensor:

@@ -1,15 +1,17 @@
 """Folders of image files: one subfolder for each class, or a flat folder with no labels."""
 
 import hashlib
+import json
 import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from filelock import FileLock
 
 from phasescope.atomic import write_atomically
 from phasescope.data.images.decode import SUFFIXES, decode_image
@@ -63,22 +65,26 @@ def load_files(images: ImageSet, folder: Path, *, skip_broken: bool) -> ImageSet
 def check_files(images: ImageSet, folder: Path, *, skip_broken: bool) -> ImageSet:
     """Decode every file and keep none, so that no broken one stops training halfway.
 
-    A clean result is remembered until a file's name, size or time changes.
+    The result is remembered until a file's name, size, time or permissions change. Of processes
+    that start together, one does the work.
     """
     digest = hashlib.sha256(os.fsencode(folder.resolve()))
     for name in images.ids:
         with suppress(OSError):  # Decoding will name it.
             status = (folder / name).stat()
-            digest.update(f"{status.st_size} {status.st_mtime_ns} ".encode())
+            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_mode} ".encode())
         digest.update(os.fsencode(name))
     receipt = cache_folder() / "checked" / digest.hexdigest()
-    if receipt.exists():
-        return images
-    results = enumerate(_decode_all(images, folder, _CHECK_SIZE))
-    faults = {row: result for row, result in results if isinstance(result, str)}
-    if not faults:
-        with suppress(InputError):  # A cache that cannot be written costs only time.
-            write_atomically(receipt, "")
+    with ExitStack() as stack:
+        with suppress(OSError):  # A cache that cannot be used costs only time.
+            stack.enter_context(FileLock(receipt.with_suffix(".lock")))
+        try:
+            faults = dict(json.loads(receipt.read_bytes()))
+        except (OSError, ValueError):
+            results = enumerate(_decode_all(images, folder, _CHECK_SIZE))
+            faults = {row: result for row, result in results if isinstance(result, str)}
+            with suppress(InputError):
+                write_atomically(receipt, json.dumps(list(faults.items())))
     return _without(images, faults, skip_broken)
 
 

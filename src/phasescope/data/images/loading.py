@@ -1,5 +1,6 @@
 """Images as tensors: read ahead by worker processes, and scaled on the device."""
 
+import multiprocessing
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ def in_pieces(rows: Ints) -> list[Ints]:
 
 def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Iterator[Tensor]:
     """The bytes of each piece, in order. Only files are worth other processes."""
-    workers = min(workers, usable_cores()) if isinstance(images.source, Path) else 0
+    may_fork = not multiprocessing.current_process().daemon  # A Dask worker may not.
+    workers = min(workers, usable_cores()) if may_fork and isinstance(images.source, Path) else 0
     reader = _Reader(images)
     for result in (
         DataLoader(reader, batch_size=None, sampler=pieces, num_workers=workers)

@@ -12,10 +12,9 @@ from torch import Tensor, nn
 
 from phasescope.config import Config
 from phasescope.config.physics import ConservedMethod
-from phasescope.errors import InputError
 from phasescope.losses.infonce import InfoNCE
 from phasescope.training.methods.infonce import InfoNce
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 # Added to the embeddings' scatter, as a share of its trace, since an output may be unused.
 _RIDGE = 1e-4
@@ -24,13 +23,14 @@ _RIDGE = 1e-4
 class Conserved(InfoNce):
     """A batch's `labels` hold the mean state of each row's trajectory."""
 
+    needs = Need.TRAJECTORIES
+
     def __init__(self, encoder: nn.Module, settings: ConservedMethod, batch_size: int) -> None:
         super().__init__(encoder, InfoNCE(settings.temperature, "euclidean"), batch_size)
         self.straighten = settings.straighten
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        if batch.labels is None or batch.labels.ndim != 2:
-            raise InputError("the conserved method needs trajectories data; change method.kind")
+        assert batch.labels is not None
         contrastive = super().loss(views, batch)
         if not self.straighten:
             return contrastive

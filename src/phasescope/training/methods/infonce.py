@@ -10,24 +10,20 @@ from torch import Tensor, nn
 from phasescope.arrays import Floats, Ints
 from phasescope.config import Config
 from phasescope.config.core import InfoNceMethod
-from phasescope.errors import InputError
 from phasescope.losses.infonce import InfoNCE
 from phasescope.probe import Probe
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 
 class InfoNce(Method):
+    needs = Need.PAIRS
+
     def __init__(self, encoder: nn.Module, criterion: InfoNCE, batch_size: int) -> None:
         super().__init__(encoder)
         self.criterion = criterion
         self.batch_size = batch_size
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        if len(views) != 2:
-            raise InputError(
-                f"infonce needs two views of each example, and this data gives {len(views)}; "
-                "change method.kind"
-            )
         return self.criterion(views[0], views[1], batch.groups)
 
     def scalars(self, embeddings: Floats, probe: Probe) -> dict[str, float]:

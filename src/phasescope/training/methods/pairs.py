@@ -6,27 +6,20 @@ from torch import Tensor, nn
 
 from phasescope.config import Config
 from phasescope.errors import InputError
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 
 class PairMethod(Method):
     """A method that is no more than a loss on the encoder's outputs for two views."""
+
+    needs = Need.PAIRS
 
     def __init__(self, encoder: nn.Module, criterion: Callable[[Tensor, Tensor], Tensor]) -> None:
         super().__init__(encoder)
         self.criterion = criterion
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        return self.criterion(*two_views(views))
-
-
-def two_views(views: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    if len(views) != 2:
-        raise InputError(
-            f"this method needs two views of each example, and the data gives {len(views)}; "
-            "change method.kind"
-        )
-    return views[0], views[1]
+        return self.criterion(*views)
 
 
 def output_width(config: Config) -> int:

@@ -7,18 +7,20 @@ from torch import Tensor, nn
 from phasescope.config import Config
 from phasescope.config.vision import SimClrMethod
 from phasescope.losses.tiled import tiled_nt_xent
-from phasescope.training.methods.pairs import two_views
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 
 class SimClr(Method):
+    needs = Need.PAIRS
+
     def __init__(self, encoder: nn.Module, settings: SimClrMethod) -> None:
         super().__init__(encoder)
         self.settings = settings
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
         return tiled_nt_xent(
-            *two_views(views),
+            views[0],
+            views[1],
             temperature=self.settings.temperature,
             distance=self.settings.distance,
             groups=batch.groups,

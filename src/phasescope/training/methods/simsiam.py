@@ -9,11 +9,13 @@ from phasescope.config import Config
 from phasescope.config.vision import SimSiamMethod
 from phasescope.losses.noncontrastive import NegativeCosine
 from phasescope.models.projector import projector
-from phasescope.training.methods.pairs import output_width, two_views
-from phasescope.training.parts import Batch, Method
+from phasescope.training.methods.pairs import output_width
+from phasescope.training.parts import Batch, Method, Need
 
 
 class SimSiam(Method):
+    needs = Need.PAIRS
+
     def __init__(self, encoder: nn.Module, width: int, hidden: int) -> None:
         super().__init__(encoder)
         self.predictor = projector(width, hidden, width)
@@ -28,7 +30,7 @@ class SimSiam(Method):
         return z.detach()
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        (guess1, target1), (guess2, target2) = (view.chunk(2, dim=1) for view in two_views(views))
+        (guess1, target1), (guess2, target2) = (view.chunk(2, dim=1) for view in views)
         return (self.criterion(guess1, target2) + self.criterion(guess2, target1)) / 2
 
 

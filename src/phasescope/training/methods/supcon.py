@@ -7,21 +7,21 @@ from torch import Tensor, nn
 
 from phasescope.config import Config
 from phasescope.config.vision import SupConMethod
-from phasescope.errors import InputError
 from phasescope.losses.supcon import SupCon
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 
 class Supervised(Method):
     """Every view is a row of its own, so an example's other views are among its classmates."""
+
+    needs = Need.CLASSES
 
     def __init__(self, encoder: nn.Module, criterion: SupCon) -> None:
         super().__init__(encoder)
         self.criterion = criterion
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        if batch.labels is None or batch.labels.ndim != 1:
-            raise InputError("supcon needs a class for each example; change method.kind")
+        assert batch.labels is not None
         return self.criterion(torch.cat(list(views)), batch.labels.repeat(len(views)))
 
 

@@ -14,13 +14,14 @@ from phasescope.config.risk import UStatisticMethod
 from phasescope.errors import InputError
 from phasescope.losses.tuples import UStatistic
 from phasescope.training.methods.minimiser import RiskMinimiser
-from phasescope.training.parts import Batch, Method
+from phasescope.training.parts import Batch, Method, Need
 
 
 class AllTuples(RiskMinimiser):
+    needs = Need.CLASSES
+
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        if batch.labels is None:
-            raise InputError("the u-statistic method needs labelled data; change method.kind")
+        assert batch.labels is not None
         criterion = UStatistic(self.k, self.tuple_loss)
         return criterion(torch.cat(list(views)), batch.labels.repeat(len(views)))
 

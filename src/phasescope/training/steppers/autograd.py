@@ -5,6 +5,7 @@ embeddings, and sends the gradient of its own rows back through its own network.
 no autograd function, and gradient caching is the same step with the network run twice.
 """
 
+import math
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from phasescope.config import Config
+from phasescope.errors import InputError
 from phasescope.runs.tensor_file import Arrays
 from phasescope.training.parts import Batch, Method, Shard, generator
 from phasescope.training.steppers.batch_norm import share_statistics
@@ -31,9 +33,12 @@ class AutogradStepper:
     def __init__(self, config: Config, method: Method, shard: Shard) -> None:
         device = shard.device
         self._config, self._method, self._device, self._shard = config, method, device, shard
+        if device.type == "mps" and any(p.dtype == torch.float64 for p in method.parameters()):
+            raise InputError("this model is in float64, which MPS lacks; use --device cpu")
         self._network: nn.Module = method.to(device)
         if shard.world > 1:
-            share_statistics(method, device)
+            if config.chunk_size is None:  # A chunk has its own statistics, wherever it is.
+                share_statistics(method, device)
             self._network = DistributedDataParallel(method)
         self._optimizer = build_optimizer(config.optimizer, method)
         self._dtype = _compute_dtype(config.precision, device)
@@ -56,7 +61,10 @@ class AutogradStepper:
         """Set every parameter's `grad` for the whole batch, and return its loss."""
         self._method.zero_grad()
         inputs = torch.cat([view.to(self._device, non_blocking=True) for view in batch.views])
-        chunks = inputs.split(self._config.chunk_size or len(inputs))
+        # Of nearly equal sizes, since batch norm can do nothing with a last chunk of one row.
+        chunks = inputs.tensor_split(
+            math.ceil(len(inputs) / (self._config.chunk_size or len(inputs)))
+        )
         cached = len(chunks) > 1
         embeddings = (
             self._embed_without_graph(chunks, step) if cached else self._embed(chunks, step)
@@ -66,7 +74,7 @@ class AutogradStepper:
         if not cached:
             embeddings.backward(gradient)
             return loss
-        for index, part in enumerate(gradient.split(len(chunks[0]))):
+        for index, part in enumerate(gradient.tensor_split(len(chunks))):
             with self._reduce_gradients(index == len(chunks) - 1):
                 self._embed(chunks, step, index).backward(part)
         return loss
