@@ -1,5 +1,6 @@
 """A training history: the one form in which run folders and users' files reach the analysis."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -71,11 +72,22 @@ class History:
     notes: tuple[str, ...] = ()
 
 
-def rate_jumps(rate: Curve) -> tuple[float, ...]:
-    """The steps at which a rate moved by over a fifth, and five times as far as on either side.
+def without_run(name: str) -> str:
+    """W&B calls a curve `RUN - NAME`, and a run may be called anything."""
+    return name.rpartition(" - ")[2]
 
-    Warm-up and decay move it steadily, so they have none.
-    """
+
+def is_rate(name: str) -> bool:
+    """Whether a curve is a learning rate, which `lr_acc` is not."""
+    words = " ".join(re.findall("[a-z]+", without_run(name).lower()))
+    return bool(re.search(r"\b(lr|learning rate)\b(?!.*(acc|loss))", words))
+
+
+def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:
+    """The steps at which the learning rate moved by over a fifth, and five times as far as on
+    either side. Warm-up and decay move it steadily, so they have none."""
+    if (rate := next((curves[name] for name in curves if is_rate(name)), None)) is None:
+        return ()
     moves = np.abs(np.diff(rate.values))
     beside = np.maximum(np.r_[np.inf, moves[:-1]], np.r_[moves[1:], 0.0])[: len(moves)]
     sudden = (moves > np.abs(rate.values[:-1]) / 5) & (moves > 5 * beside)

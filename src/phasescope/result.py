@@ -113,13 +113,13 @@ def _history_of(source: Any, labels: Any, latents: Any, steps: Any, column: str 
         source = Run(source) if is_run_folder(source) else source
     if isinstance(source, Run):
         source = source.history()
-    if isinstance(source, History) and labels is None and latents is None:
+    if isinstance(source, History) and labels is None and latents is None and column is None:
         return source
 
     from phasescope import readers  # They load pandas, which a run folder does not need.
 
     if isinstance(source, History):
-        return readers.with_facts(source, labels, latents)
+        return readers.with_facts(readers.with_column(source, column), labels, latents)
     if is_path:
         return readers.read_history(source, labels, latents, column)
     return readers.history_of_array(source, steps, labels, latents)

@@ -184,3 +184,9 @@ def test_topology_and_the_polyhedron_see_six_clusters():
     analysis = analyze_history(history, topology=True)
     assert analysis.curves["h0_gap"].values == pytest.approx([2**0.5] * 2, abs=0.05)
     assert "an octahedron" in verdict(analysis).findings["The classes"]
+
+
+def test_one_snapshot_that_blew_up_is_no_collapse():
+    snapshots = planted.snapshots()
+    snapshots[5] *= 1e5
+    assert analyze_history(planted.history(snapshots=snapshots)).state == "settled"

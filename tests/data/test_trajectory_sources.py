@@ -154,3 +154,18 @@ GAP[3, 4, 1] = np.nan
 def test_bad_input_is_refused(source, settings, message):
     with pytest.raises(InputError, match=message):
         opened(source, **settings)
+
+
+@pytest.mark.parametrize("clock", ["year", "sim_time", "time_hours", None])
+def test_trials_that_are_numbered_anew_stay_apart(clock):
+    number = TABLE["trajectory"]
+    table = TABLE[["x", "v"]].assign(mouse=number // 4, trial=number % 4)
+    table = table.assign(**{clock: np.tile(np.arange(12), 24)}) if clock else table
+    assert_is_the_oscillators(opened(table), timed=False)
+
+
+def test_an_array_of_ids_tells_trajectories_apart():
+    arrays = {"states": STATES.reshape(-1, 2), "trajectory": TABLE["trajectory"].to_numpy()}
+    assert_is_the_oscillators(opened(arrays), timed=False)
+    with pytest.raises(InputError, match="this is an array"):
+        opened(STATES, time_column="0")

@@ -34,6 +34,12 @@ def test_it_finds_the_amplitude_of_new_oscillators_whatever_the_units():
     assert min(encoder.score(states * units), encoder.held_out_score_) > 0.9
 
 
+def test_one_row_of_a_table_is_read_by_its_names(fitted):
+    np.testing.assert_allclose(
+        fitted.transform(TABLE.iloc[0][["v", "x"]]), fitted.transform(TABLE[:1])[0]
+    )
+
+
 def test_every_layout_of_states_gives_the_same_embeddings(fitted):
     rows = fitted.transform(TABLE)
     assert rows.shape == (24 * 12, 2)

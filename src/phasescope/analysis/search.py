@@ -13,15 +13,23 @@ from phasescope.arrays import Floats
 from phasescope.errors import InputError
 from phasescope.geometry import principal_components
 from phasescope.geometry.procrustes import map_measure, phase_map
-from phasescope.history import Curve, History, LazySnapshots
+from phasescope.history import Curve, History, LazySnapshots, is_rate, without_run
 from phasescope.probe import Probe
-from phasescope.transitions import Detection, Phase, State, Transition, detect, detect_in_curve
+from phasescope.transitions import (
+    MIN_READINGS,
+    Detection,
+    Phase,
+    State,
+    Transition,
+    detect,
+    detect_in_curve,
+)
 
 # The share of smooth logs that may raise an alarm, however many curves they hold.
 FALSE_ALARMS = 0.05
 # Logged beside the metrics, but set by the schedule or the clock and not by what was learnt.
 _BOOKKEEPING = re.compile(
-    r"(^|[^a-z])(lr|learning.rate|chance.loss|time|timestamp|runtime|per.second|flos)($|[^a-z])"
+    r"(^|[^a-z])(chance.loss|time|timestamp|runtime|per.second|flos)($|[^a-z])"
     r"|^(.*/)?_?(global.)?(epoch|step|iter|iteration)s?$",
     re.IGNORECASE,
 )
@@ -50,15 +58,16 @@ def search_snapshots(history: History) -> tuple[Detection, PhaseMap]:
 
 def is_bookkeeping(name: str) -> bool:
     """Whether a logged curve is a learning rate, a counter or a clock."""
-    return bool(_BOOKKEEPING.search(name))
+    return is_rate(name) or bool(_BOOKKEEPING.search(without_run(name)))
 
 
 def searched_curves(history: History) -> dict[str, Curve]:
-    """The logged curves that say something of learning, or all of them if none does."""
+    """The logged curves that say something of learning and are long enough, if any are."""
     if not history.scalars:
         raise InputError(f"{history.name} holds no snapshots and no curves; record some first")
-    chosen = [name for name in history.scalars if not is_bookkeeping(name)]
-    return {name: history.scalars[name] for name in chosen or history.scalars}
+    chosen = [name for name in history.scalars if not is_bookkeeping(name)] or [*history.scalars]
+    long = [name for name in chosen if len(history.scalars[name].steps) >= MIN_READINGS]
+    return {name: history.scalars[name] for name in long or chosen}
 
 
 def search_curves(

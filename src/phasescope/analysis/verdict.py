@@ -95,7 +95,10 @@ def _calm_summary(analysis: Analysis) -> str:
     phase = analysis.phases[0]
     span = f"From {analysis.unit} {step(phase.start)} to {step(phase.end)}"
     if analysis.phase_map is None:
-        return f"{span}, {listing(analysis.searched)} showed no step beyond a smooth trend."
+        curves = analysis.history.scalars
+        short = [name for name in curves if len(curves[name].steps) < MIN_READINGS]
+        but = f" There are too few readings of {listing(short)} to tell." if short else ""
+        return f"{span}, {listing(analysis.searched)} showed no step beyond a smooth trend.{but}"
     what = "the model's representation" if analysis.history.paired else "the singular values"
     name = f" It is {with_article(analysis.phase_names[0])}." if analysis.phase_names[0] else ""
     return f"{span}, {what} changed no faster than smooth learning explains.{name}"

@@ -55,7 +55,7 @@ def analyze(
     histories = _read(sources, labels, latents, column, run, json)
     if gif and not any(len(history.snapshots) for history in histories):
         raise InputError("--gif animates embeddings, and a log of curves has none; leave it out")
-    results = [_analyze(history, column, topology) for history in histories]
+    results = [_analyze(history, topology) for history in histories]
     out = out or unused_folder(Path("results", sources[0].resolve().stem or "analysis"))
     write_atomically(out / RECORD, json_format.dumps(request, indent=2))
     _save(results, out, gif)
@@ -100,13 +100,15 @@ def _read(
     json: bool,
 ) -> list["History"]:
     """Read every source before any is analysed, and say how each was understood."""
-    from phasescope.readers import read_history, with_facts
+    from phasescope.readers import read_history, with_column, with_facts
     from phasescope.runs import Run, is_run_folder
 
     console, histories = stderr if json else stdout, []
     for source in sources:
         if is_run_folder(source):
-            found = [with_facts(Run(source).history(), labels, latents)]
+            if runs and len(sources) == 1:
+                raise InputError(f"{source} holds one run only; leave out --run")
+            found = [with_facts(with_column(Run(source).history(), column), labels, latents)]
         else:
             found = [read_history(source, labels, latents, column, run) for run in runs or [None]]
         for history in found:
@@ -121,13 +123,12 @@ def _read(
     ]
 
 
-def _analyze(history: "History", column: str | None, topology: bool) -> "Result":
+def _analyze(history: "History", topology: bool) -> "Result":
     from phasescope import result
 
     with progress_bar(f"Measuring {history.name}") as advance:
         return result.analyze(
             history,
-            column=column,
             topology=topology,
             progress=lambda done, total: advance(done, total, ""),
         )

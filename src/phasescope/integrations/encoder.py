@@ -125,7 +125,9 @@ class ContrastiveEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         if is_list_of_trajectories(states):
             return [self.transform(trajectory) for trajectory in states]
         if not isinstance(states, str | Path) and np.ndim(states) == 1:
-            return self.transform([states])[0]
+            is_labelled = hasattr(states, "to_frame") and states.index.inferred_type == "string"
+            named = is_labelled and self.encoder_.has_names
+            return self.transform(states.to_frame().T.infer_objects() if named else [states])[0]
         found = self.encoder_.read(states)
         return found.laid_out(self.encoder_(found.states))
 

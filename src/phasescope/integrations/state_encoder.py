@@ -87,6 +87,11 @@ class StateEncoder:
         """The number of columns of a state."""
         return len(self.features.turns) if self.features else self.inputs
 
+    @property
+    def has_names(self) -> bool:
+        """Whether it knows its columns by name."""
+        return bool(self.features and self.features.columns)
+
     def read(self, source: Any) -> Trajectories:
         """Open new data. A table's columns are matched by name, and an array's by position."""
         trained = self.config.data

@@ -3,7 +3,7 @@
 from phasescope.readers.array_files import is_array_file, read_array, read_arrays
 from phasescope.readers.embeddings import Embeddings, SeveralSnapshots, read_embeddings
 from phasescope.readers.facts import read_labels
-from phasescope.readers.sources import history_of_array, read_history, with_facts
+from phasescope.readers.sources import history_of_array, read_history, with_column, with_facts
 from phasescope.readers.tables import Table, read_table
 
 __all__ = [
@@ -18,5 +18,6 @@ __all__ = [
     "read_history",
     "read_labels",
     "read_table",
+    "with_column",
     "with_facts",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, rate_jumps
+from phasescope.history import Curve, History, is_rate, rate_jumps
 from phasescope.readers import names
 from phasescope.readers.files import listing
 
@@ -15,7 +15,7 @@ def history_of_readings(
     readings: Mapping[str, Curve], name: str, unit: str, what: str, column: str | None
 ) -> History:
     """Mend each curve, or only `column`. A learning rate tells where the schedule jumped."""
-    rate = next((key for key in readings if names.is_rate(key)), None)
+    rates = {key: _mend(readings[key], unit, what)[0] for key in readings if is_rate(key)}
     wanted = list(readings) if column is None else [find_curve(list(readings), column, what)]
     curves: dict[str, Curve] = {}
     notes: dict[str, list[str]] = {}
@@ -31,7 +31,7 @@ def history_of_readings(
         name=name,
         unit=unit,
         scalars=curves,
-        rate_changes=() if rate is None else rate_jumps(_mend(readings[rate], unit, what)[0]),
+        rate_changes=rate_jumps(rates),
         notes=tuple(f"In {listing(keys)}: {remark}." for remark, keys in notes.items()),
     )
 

@@ -26,13 +26,17 @@ class SeveralSnapshots(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """Finite N×d `values`. `columns` names the coordinates, if a table's header did."""
+    """Finite N×d `values`. `columns` names the coordinates, if a table's header did.
+
+    `time` is the step and its unit, if the file states them.
+    """
 
     values: Floats
     probe: Probe
     notes: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     scalars: dict[str, float] = field(default_factory=dict)
+    time: tuple[float, str] | None = None
 
 
 def read_embeddings(path: str | Path, labels: Any = None) -> Embeddings:
@@ -60,7 +64,10 @@ def read_matrix(path: Path) -> Embeddings:
     probe, scalars = probe_and_scalars(facts_of(table, roles), roles)
     notes = (*table.notes, roles.describe(table))
     columns = roles.coordinates if table.has_header else ()
-    return Embeddings(table.numbers(roles.coordinates), probe, notes, columns, scalars)
+    time = None
+    if roles.step and np.isfinite(at := table.parse(roles.step)[0][0]):
+        time = float(at), names.unit_of(roles.step)
+    return Embeddings(table.numbers(roles.coordinates), probe, notes, columns, scalars, time)
 
 
 def facts_of(table: Table, roles: Roles) -> dict[str, NDArray[Any]]:
@@ -96,10 +103,10 @@ def _of_array_file(path: Path) -> Embeddings:
         raise InputError(fault)
     values = to_matrix(stored.read(), f"the embeddings in {path}")
     single = {name: a.read() for name, a in others.items() if a.shape in ((), (1,))}
-    scalars = {
-        name: float(value.item())
-        for name, value in single.items()
-        if value.dtype.kind in "fiu" and not names.find([name], names.STEP)
-    }
+    numbers = {name: float(one.item()) for name, one in single.items() if one.dtype.kind in "fiu"}
+    scalars = {name: numbers[name] for name in numbers if not names.find([name], names.STEP)}
+    step = names.find(numbers, names.STEP)
+    time = (numbers[step], names.unit_of(step)) if step and np.isfinite(numbers[step]) else None
     notes = (f"The embeddings are the array {key!r}.",) if others else ()
-    return Embeddings(values, probe_of_arrays(others, len(values), path), notes, scalars=scalars)
+    probe = probe_of_arrays(others, len(values), path)
+    return Embeddings(values, probe, notes, scalars=scalars, time=time)

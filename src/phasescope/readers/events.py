@@ -24,22 +24,26 @@ def is_event_file(path: Path) -> bool:
 
 
 def read_events(files: Sequence[Path], source: Path, column: str | None) -> History:
-    """Read the files of one run. Their names hold the time, so a resumed run's sort last."""
+    """Read the files of one run. Their names hold the time, so a resumed run's sort last.
+
+    `add_scalars` writes each curve to a subfolder, which then is a part of the curve's name.
+    """
     tensors = import_extra("tensorboard.util.tensor_util", extra="tensorboard")
     messages = import_extra("tensorboard.compat.proto.event_pb2", extra="tensorboard")
     readings: defaultdict[str, list[tuple[int, float]]] = defaultdict(list)
     notes = [f"{len(files)} TensorBoard event file(s)."]
+    folder = source if source.is_dir() else source.parent
     for file in sorted(files):
+        place = file.parent.relative_to(folder).parts
         with reading(file):
             for event in map(messages.Event.FromString, _records(file, notes)):
                 for value in event.summary.value:
                     if (number := _scalar(value, tensors)) is not None:
-                        readings[value.tag].append((event.step, number))
+                        readings["/".join([*place, value.tag])].append((event.step, number))
     if not readings:
         raise InputError(f"{source} holds no scalars; log some with add_scalar")
     curves = {tag: Curve(*np.array(points).T.copy()) for tag, points in readings.items()}
-    name = (source if source.is_dir() else source.parent).resolve().name
-    history = history_of_readings(curves, name, "step", str(source), column)
+    history = history_of_readings(curves, folder.resolve().name, "step", str(source), column)
     return replace(history, notes=(*notes, *history.notes))
 
 

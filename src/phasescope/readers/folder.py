@@ -1,5 +1,6 @@
 """A folder with one file a step."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -31,6 +32,8 @@ _NOT_EMBEDDINGS = (
     *names.LABEL, *names.LATENTS, "y", "ids", "metadata", "metrics", "log", "model", "optimizer",
     "scheduler", "scaler", "state", "weights",
 )  # fmt: skip
+_ENDS = ("init", "initial", "start", "final", "last", "end", "best")
+_ONE_RUN_A_FILE = re.compile(r"[^*]*(?<![a-z])(seed|run|trial|fold)[ _=-]?\*[^*]*")
 _MOST_NOTES = 4  # Files of one series are nearly always read alike.
 
 Series = dict[str, list[Path]]
@@ -56,14 +59,23 @@ def may_be_embeddings(series: Series) -> Series:
     }
 
 
+def logs_of_runs(series: Series) -> list[Path]:
+    """Tables named like `seed3.csv`, whose one number counts runs and not steps."""
+    for pattern, files in list(series.items())[:1]:
+        are_tables = len(files) > 1 and suffix_of(files[0]) not in ARRAY_SUFFIXES
+        if are_tables and _ONE_RUN_A_FILE.fullmatch(pattern):
+            return files
+    return []
+
+
 def read_step_files(folder: Path, series: Series, run: str | None) -> History:
     """Read the series of embeddings, and the labels and latents that lie beside it."""
     pattern, chosen = _choose_series(series, folder, run)
     check_snapshot_count(len(chosen), str(folder))
     steps, unit = steps_of([_name(folder, file) for file in chosen], str(folder))
     step_labels = _labels_by_step(folder, series)
-    spool, snapshots = Spool(), []
-    notes = {f"{len(chosen)} files named like {pattern!r}, each at the step in its name.": None}
+    spool, snapshots, stated, where = Spool(), [], [], "in its name"
+    notes: dict[str, None] = {}
     for file, step in zip(chosen, steps, strict=True):
         found = read_matrix(file)
         notes |= dict.fromkeys(found.notes)
@@ -71,7 +83,12 @@ def read_step_files(folder: Path, series: Series, run: str | None) -> History:
         quick = suffix_of(file) in _QUICK_TO_READ_AGAIN
         load = partial(_read_values, file.absolute()) if quick else spool.keep(found.values)
         snapshots.append(Snapshot.of(replace(found, probe=probe), str(file), step, load))
-    history = join(snapshots, folder.resolve().name, unit, list(notes)[:_MOST_NOTES])
+        stated += [found.time] if found.time else []
+    if len(set(stated)) == len(chosen) and not _mentions(pattern, names.STEP):
+        snapshots = [replace(s, step=at) for s, (at, _) in zip(snapshots, stated, strict=True)]
+        unit, where = stated[0][1], "that it holds"
+    how = f"{len(chosen)} files named like {pattern!r}, each at the step {where}."
+    history = join(snapshots, folder.resolve().name, unit, [how, *notes][:_MOST_NOTES])
     files = visible_files(folder)
     labels, latents = _beside(files, "labels"), _beside(files, "latents")
     probe, more = annotate(history.probe, len(history.snapshots[0]), labels, latents)
@@ -98,7 +115,11 @@ def _choose_series(series: Series, folder: Path, run: str | None) -> tuple[str, 
     if run is None:
         patterns = [pattern for pattern in likely if len(likely[pattern]) > 1] or list(likely)[:1]
     else:
-        patterns = [pattern for pattern in series if run.casefold() in pattern]
+        wanted = re.compile(re.escape(run) + r"(?!\d)" * run[-1:].isdigit(), re.IGNORECASE)
+        matching = {p: [f for f in series[p] if wanted.search(_name(folder, f))] for p in series}
+        patterns = [pattern for pattern in matching if matching[pattern]]
+        if len(patterns) == 1:
+            return patterns[0], matching[patterns[0]]
     if len(patterns) != 1:
         raise InputError(
             f"{folder} holds the series of files {listing(series)}; "
@@ -109,9 +130,11 @@ def _choose_series(series: Series, folder: Path, run: str | None) -> tuple[str, 
     singles = [
         members[0]
         for other, members in likely.items()
-        if other != pattern and (other.count("*"), suffix_of(members[0])) in kinds
+        if other != pattern
+        and _mentions(other, _ENDS)
+        and (other.count("*"), suffix_of(members[0])) in kinds
     ]
-    return pattern, [*files, *singles] if run is None else files
+    return pattern, [*files, *singles]
 
 
 def _labels_by_step(folder: Path, series: Series) -> dict[float, Path]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History
+from phasescope.history import Curve, History, is_rate
 from phasescope.readers import names
 from phasescope.readers.curves import find_curve, history_of_readings
 from phasescope.readers.files import listing
@@ -30,9 +30,12 @@ def read_log(table: Table, column: str | None, run: str | None) -> History:
     keys = run_columns(table, steps, measures, kind) if step else []
     rows, which = rows_of_run(table, steps, keys, run)
     measures = [name for name in measures if name not in keys]
+    words = [c for c in table.columns if c not in (step, kind, *keys) and not table.is_numeric(c)]
+    if words and column is None:
+        which += (f"Not used, as they hold no numbers: {listing(words)}.",)
     if column is not None and kind is None:  # Then a fault in another column is no obstacle.
         chosen = find_curve(measures, column, str(table.path))
-        measures = [name for name in measures if name == chosen or names.is_rate(name)]
+        measures = [name for name in measures if name == chosen or is_rate(name)]
     readings = _readings(table.take(rows), steps[rows], measures, kind)
     history = history_of_readings(readings, table.path.stem, unit, str(table.path), column)
     return replace(history, notes=(*table.notes, timing, *which, *history.notes))
@@ -50,7 +53,9 @@ def _without_row_numbers(table: Table) -> Table:
 
 def _step_column(table: Table) -> str | None:
     if table.has_header:
-        return table.find(*names.STEP, "t", "time", "x")
+        batch = table.find("batch", "batches")
+        counts = batch is not None and _are_steps(table.parse(batch)[0])
+        return table.find(*names.STEP, "t", "time", "x") or (batch if counts else None)
     if len(table.columns) > 1 and not _are_steps(table.parse(table.columns[0])[0]):
         raise InputError(
             f"{table.path} has no header, and its first column is not a rising step; name the "

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -59,24 +59,33 @@ def long_roles(table: Table) -> Roles | None:
 
 def read_long_table(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:
     assert roles.step is not None
-    spool, path, run_column = Spool(), first.path, first.find(*names.RUN)
+    spool, path = Spool(), first.path
+    keys = [column for column in first.columns if names.find([column], names.RUN)]
     steps: defaultdict[float, _Step] = defaultdict(_Step)
     runs: dict[str, None] = {}
     for part in parts:
-        if run_column:
-            of_rows = part.texts(run_column)
+        if keys:
+            of_rows = ["/".join(cells) for cells in zip(*map(part.texts, keys), strict=True)]
             runs |= dict.fromkeys(of_rows)
             part = part.take(np.array(of_rows) == (next(iter(runs)) if run is None else run))
         _add_part(part, roles, spool, steps)
         check_snapshot_count(len(steps), str(path))
     if run not in runs and (run is not None or len(runs) > 1):
         raise InputError(
-            f"{path} holds the runs {listing(runs)} in its column {run_column or 'run'!r}; "
+            f"{path} holds the runs {listing(runs)} in its column {listing(keys or ['run'])}; "
             "choose among them with --run"
         )
     snapshots = [_snapshot(time, step, roles, path) for time, step in steps.items()]
+    if names.find([roles.id or ""], names.INDEX) and _ids_never_recur(snapshots):
+        snapshots = [replace(one, probe=replace(one.probe, ids=None)) for one in snapshots]
+        roles = replace(roles, id=None)
     notes = [*first.notes, roles.describe(first)]
     return join(snapshots, path.stem, names.unit_of(roles.step), notes)
+
+
+def _ids_never_recur(snapshots: list[Snapshot]) -> bool:
+    """An index that runs through the whole table, as pandas gives it, names no example."""
+    return set(snapshots[0].probe.ids or ()).isdisjoint(snapshots[-1].probe.ids or ())
 
 
 def _add_part(part: Table, roles: Roles, spool: Spool, steps: defaultdict[float, _Step]) -> None:

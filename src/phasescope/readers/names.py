@@ -7,7 +7,7 @@ from collections.abc import Iterable
 STEP = (
     "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",
     "training_step", "iteration", "iterations", "iter", "update", "updates", "checkpoint",
-    "epoch", "epochs", "snapshot",
+    "num_steps", "total_steps", "timesteps", "total_timesteps", "epoch", "epochs", "snapshot",
 )  # fmt: skip
 EPOCH = ("epoch", "epochs", "train/epoch")
 ID = (
@@ -36,7 +36,6 @@ _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")  # Terminal colour
 # No-break spaces, and the full-width forms of East Asian keyboards.
 _TO_ASCII = {0xA0: " ", 0x3000: " "} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _MEASURE = re.compile(r"loss|acc|error|score|reward|perplexity|norm|\b(lr|rate|auc|top)\b")
-_RATE = re.compile(r"\b(lr|learning rate)\b")
 _ANGLE = re.compile(r"\b(angle|theta|phi|psi|azimuth|rad|radians)\b|[θφψ]")
 
 
@@ -67,10 +66,6 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 def is_measure(name: str) -> bool:
     """Whether this names something logged about a model, as opposed to a coordinate."""
     return bool(_MEASURE.search(words_of(name)))
-
-
-def is_rate(name: str) -> bool:
-    return bool(_RATE.search(words_of(name)))
 
 
 def is_angle(name: str) -> bool:

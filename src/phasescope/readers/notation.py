@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, −3 and tensor(0.5)."""
+"""Numbers as people write them: 1234.5, 1,234.5, 1.234,5, 1 234,5, −3, 50% and tensor(0.5)."""
 
 import math
 import re
@@ -28,6 +28,9 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     text = text.strip().lower()
     if printed := _PRINTED.fullmatch(text):
         text, decimal = printed[1], "."
+    if text.endswith("%") and text.count("%") == 1:
+        percent = parse_number(text[:-1], decimal) if text[:-1] else None
+        return percent and percent / 100
     if text in _MISSING:
         return math.nan
     if _INFINITY.fullmatch(text):

@@ -20,7 +20,9 @@ from phasescope.readers.stored import StoredArray
 _LATENT_NAMES = "latent_names"
 PROBE_ARRAYS = (*names.ID[:2], *names.LABEL, "y", *names.GROUP, *names.LATENTS, _LATENT_NAMES)
 
-_DEGREES = re.compile(r"(?<![a-z])deg(?![a-z])|(?<=[ _(\[])degrees(?![a-z])", re.IGNORECASE)
+# A unit at the end of a name, which `temp_deg_C` has not.
+_DEGREES = re.compile(r"(?<![a-z])deg(?=\W*$)|(?<=[ _(\[])degrees(?=\W*$)", re.IGNORECASE)
+_NO_ANGLE = re.compile(r"temp|node|vertex|graph|freedom|\b(in|out)_deg", re.IGNORECASE)
 _FULL_TURN = 2 * np.pi * 1.001  # With room for values that were rounded when they were saved.
 
 
@@ -28,7 +30,7 @@ def with_latents(probe: Probe, latents: Any) -> Probe:
     """Set the latents. One that is named as an angle and spans a turn at most is an angle."""
     values = {}
     for name, column in Probe.of(latents=latents).latents.items():
-        in_radians = _DEGREES.sub("rad", name)
+        in_radians = name if _NO_ANGLE.search(name) else _DEGREES.sub("rad", name)
         values[in_radians] = column if in_radians == name else np.radians(column)
     angles = [name for name in values if names.is_angle(name) and np.ptp(values[name]) < _FULL_TURN]
     return replace(probe, latents=values, angles=tuple(angles))

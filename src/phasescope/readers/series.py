@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from phasescope import limits
 from phasescope.arrays import Floats, Ints
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, LazySnapshots
+from phasescope.history import Curve, History, LazySnapshots, rate_jumps
 from phasescope.probe import Labels, Probe
 from phasescope.readers.embeddings import Embeddings
 from phasescope.readers.files import listing
@@ -70,7 +70,8 @@ def join(snapshots: Sequence[Snapshot], name: str, unit: str, notes: Sequence[st
         steps=np.array([snapshot.step for snapshot in snapshots], dtype=np.float64),
         snapshots=LazySnapshots(len(snapshots), load),
         probe=probe,
-        scalars=_curves(snapshots),
+        scalars=(scalars := _curves(snapshots)),
+        rate_changes=rate_jumps(scalars),
         paired=paired,
         notes=(*notes, how, *dropped),
     )

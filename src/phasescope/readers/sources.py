@@ -8,6 +8,7 @@ from typing import Any
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.readers.array_files import is_array_file
+from phasescope.readers.curves import find_curve
 from phasescope.readers.events import is_event_file, read_events
 from phasescope.readers.facts import annotate
 from phasescope.readers.files import (
@@ -21,6 +22,7 @@ from phasescope.readers.files import (
 from phasescope.readers.folder import (
     SNAPSHOT_SUFFIXES,
     Series,
+    logs_of_runs,
     may_be_embeddings,
     numbered_files,
     read_step_files,
@@ -57,9 +59,8 @@ def read_history(
     with reading(path):
         is_folder = path.is_dir()
     history = (_read_folder if is_folder else _read_file)(path, column, run)
-    if column is not None and len(history.snapshots):
-        unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
-        history = replace(history, notes=(*history.notes, unused))
+    if len(history.snapshots):
+        history = with_column(history, column)
     if run is not None:
         history = replace(history, name=f"{history.name} {run}")
     return _described(with_facts(history, labels, latents))
@@ -81,6 +82,17 @@ def with_facts(history: History, labels: Any = None, latents: Any = None) -> His
         return replace(history, notes=(*history.notes, unused))
     probe, notes = annotate(history.probe, len(history.snapshots[0]), labels, latents)
     return replace(history, probe=probe, notes=(*history.notes, *notes))
+
+
+def with_column(history: History, column: str | None) -> History:
+    """Keep only this curve of a history that has no snapshots."""
+    if column is None:
+        return history
+    if len(history.snapshots):
+        unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
+        return replace(history, notes=(*history.notes, unused))
+    name = find_curve(list(history.scalars), column, history.name)
+    return replace(history, scalars={name: history.scalars[name]})
 
 
 def _described(history: History) -> History:
@@ -116,10 +128,12 @@ def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
     if folder / _PROJECTOR_CONFIG in files:
         return read_projector(folder / _PROJECTOR_CONFIG, run)
     series = numbered_files(folder, files, SNAPSHOT_SUFFIXES)
+    if logs := logs_of_runs(may_be_embeddings(series)):
+        return _read_one_of(logs, folder, column, run)
     if _count(may_be_embeddings(series)) > 1:
         return read_step_files(folder, series, run)
     deeper = numbered_files(folder, visible_files(folder, "*/*"), SNAPSHOT_SUFFIXES)
-    if _count(may_be_embeddings(deeper)) > 1:
+    if _count(may_be_embeddings(deeper)) > 1 and not visible_files(folder, "*/run.json"):
         return read_step_files(folder, deeper, run)
     if logs := _logs_among(files) or _logs_among(visible_files(folder, "**/*")):
         return _read_one_of(logs, folder, column, run)
@@ -127,6 +141,8 @@ def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
         if _count(unlikely) > 1:
             return read_step_files(folder, unlikely, run)
     readable = [file for file in files if suffix_of(file) in (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES)]
+    if runs := [file.parent.name for file in visible_files(folder, "*/run.json")]:
+        raise InputError(f"{folder} holds the run folders {listing(runs)}; name those to read")
     if len(readable) != 1:
         raise InputError(
             f"{folder} holds no series of snapshots and no log (its files: "
@@ -141,16 +157,19 @@ def _count(series: Series) -> int:
 
 
 def _read_one_of(files: list[Path], folder: Path, column: str | None, run: str | None) -> History:
-    """Each file is one run, known by the folder that it is in."""
+    """Each file is one run, known by the folder that it is in, or else by its name."""
     if len(files) > 1:
         runs = {file.parent.relative_to(folder).as_posix(): file for file in files}
+        runs = runs if len(runs) == len(files) else {file.stem: file for file in files}
         if run not in runs:
             raise InputError(
                 f"{folder} holds the runs {listing(runs)}; choose among them with --run"
             )
         files, run = [runs[run]], None
     if is_event_file(files[0]):
-        beside = [file for file in visible_files(files[0].parent) if is_event_file(file)]
+        if run is not None:
+            raise InputError(f"{folder} holds one run only; leave out --run")
+        beside = [*filter(is_event_file, visible_files(files[0].parent, "**/*"))]
         history = read_events(beside, files[0].parent, column)
     else:
         history = _read_file(files[0], column, run)

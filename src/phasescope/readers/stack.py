@@ -10,7 +10,7 @@ import numpy as np
 
 from phasescope.arrays import Floats, to_matrix, to_numpy
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, LazySnapshots
+from phasescope.history import Curve, History, LazySnapshots, rate_jumps
 from phasescope.readers import names
 from phasescope.readers.array_files import choose, open_arrays
 from phasescope.readers.curves import history_of_readings
@@ -60,6 +60,7 @@ def read_array_file(path: Path, column: str | None, run: str | None) -> History:
         unit=names.unit_of(step_key) if step_key else history.unit,
         probe=probe_of_arrays(others, arrays[key].shape[1], path),
         scalars=scalars,
+        rate_changes=rate_jumps(scalars),
         notes=(*notes, *history.notes),
     )
 
@@ -164,4 +165,7 @@ def _one_array_a_step(arrays: dict[str, StoredArray], keys: list[str], path: Pat
         Snapshot(f"{path}, array {key!r}", step, arrays[key].shape, partial(load, key), probe)
         for key, step in zip(keys, steps, strict=True)
     ]
-    return join(snapshots, path.stem, unit, [f"One array a step: {listing(keys)}."])
+    notes = [f"One array a step: {listing(keys)}."]
+    if unused := [name for name in others if not names.find([name], (*PROBE_ARRAYS, *names.STEP))]:
+        notes.append(f"Not used: {listing(unused)}.")
+    return join(snapshots, path.stem, unit, notes)

@@ -16,8 +16,6 @@ from phasescope.runs.probe_file import read_probe
 from phasescope.runs.scalars import read_curves
 from phasescope.runs.tensor_file import Arrays, read_tensors
 
-_RATE_NAMES = ("lr", "learning_rate")
-
 
 class Run(Sequence[Floats]):
     """A lazy, read-only sequence of snapshots: `run[i]` is the N×d array at `run.steps[i]`.
@@ -98,7 +96,6 @@ class Run(Sequence[Floats]):
     def history(self) -> History:
         """The run as the analysis takes it."""
         steps, scalars = list(self.steps), self.scalars
-        rate = next((scalars[name] for name in _RATE_NAMES if name in scalars), None)
         return History(
             name=self.path.resolve().name,
             unit=self.unit,
@@ -106,7 +103,7 @@ class Run(Sequence[Floats]):
             snapshots=LazySnapshots(len(steps), lambda index: self._load(steps[index])),
             probe=self.probe,
             scalars=scalars,
-            rate_changes=() if rate is None else rate_jumps(rate),
+            rate_changes=rate_jumps(scalars),
             weight_steps=tuple(self.weight_steps),
         )
 

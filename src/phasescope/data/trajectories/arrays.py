@@ -10,11 +10,23 @@ from numpy.typing import NDArray
 from phasescope.arrays import Floats, to_matrix, to_numpy
 from phasescope.data.trajectories.collection import Trajectories
 from phasescope.errors import InputError
+from phasescope.probe import Labels
 from phasescope.readers import names
 from phasescope.readers.files import listing
 
 STATES = ("trajectories", "trajectory", "states", "state", "data", "observations", "x", "y")
 TIMES = ("time", "times", "t", "ts", "timestamp", "timestamps")
+_OWNERS = (
+    "trajectory_id",
+    "trajectory",
+    "traj",
+    "trial",
+    "trials",
+    "episode",
+    "ids",
+    "id",
+    "groups",
+)
 _COLUMNS = ("columns", "column_names", "feature_names")
 _LATENTS = (*names.LATENTS, "params", "parameters")
 
@@ -73,6 +85,14 @@ def _with_facts(found: Trajectories, arrays: Mapping[str, NDArray[Any]], what: s
         table = to_matrix(arrays[name].reshape(len(found.ids), -1), f"the {name} in {what}")
         latents = {f"{name}[{i}]": column[found.owners] for i, column in enumerate(table.T)}
         found = replace(found, latents=latents)
+    if (
+        (name := names.find(arrays, _OWNERS))
+        and len(found.ids) == 1
+        and arrays[name].shape == found.shape
+    ):
+        owners = Labels.of(arrays[name], f"{name} in {what}")
+        found = replace(found, owners=owners.codes, ids=owners.names)
+        found = found.noting(f"The array {name!r} tells the trajectories apart.")
     return found
 
 

@@ -73,6 +73,11 @@ def _as_table(frame: Any, what: str) -> Table:
 
 
 def _chosen_columns(found: Trajectories, settings: TrajectoryData) -> Trajectories:
+    if settings.time_column or any(key != "" for key in settings.trajectory_column or ()):
+        raise InputError(
+            "time_column and trajectory_column name a table's columns, and this is an array; "
+            "give a table, or arrays named 'states', 'time' and 'trajectory'"
+        )
     given = settings.columns or ()
     if found.columns is None and any(isinstance(column, str) for column in given):
         if len(given) != found.states.shape[1]:

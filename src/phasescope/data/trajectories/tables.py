@@ -1,5 +1,6 @@
 """Trajectories from a table with a row for each state: which column is what."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,14 @@ if TYPE_CHECKING:
     from phasescope.readers.tables import Table
 
 _CLOCKS = (*TIMES, "datetime", "date", "seconds", "elapsed", "timestep", "step", "frame", "tick")
-_UNITS = {"s", "sec", "seconds", "ms", "us", "ns", "min", "h", "d", "days", "yr", "years", "utc"}
+# These count time only if they rise from row to row.
+_SPANS = ("year", "years", "month", "day", "days", "hour", "hours", "minute", "minutes")
+_UNITS = {"s", "sec", "seconds", "ms", "us", "ns", "min", "h", "d", "yr", "utc", *_SPANS}
 _OWNERS = {
     "trajectory", "traj", "orbit", "trial", "run", "episode", "track", "particle", "series",
     "sequence", "seq", "recording", "experiment", "simulation", "sim", "subject", "session", "id",
 }  # fmt: skip
+_REPEATED_TIMES = 0.25  # Up to this share, they come from a coarse clock.
 _COUNTING = {"no", "nr", "num", "number", "index", "idx", "name"}
 
 
@@ -73,7 +77,10 @@ def _clocks(table: "Table", columns: list[str]) -> list[str]:
         return [column for column in columns[:2] if _mostly_rises(table, column)][:1]
 
     def rank(column: str) -> int | None:
-        first, *rest = names.words_of(column).split() or [""]
+        words = re.sub("^(sim|simulation|wall|rel|relative) ", "", names.words_of(column))
+        if words in _SPANS:
+            return len(_CLOCKS) if _mostly_rises(table, column) else None
+        first, *rest = words.split() or [""]
         if first not in _CLOCKS or not set(rest) <= _UNITS | _COUNTING | {"step", "stamp"}:
             return None
         # T and t1 are as likely to be a temperature or an angle.
@@ -100,7 +107,9 @@ def _keys(table: "Table", columns: list[str], time: str | None) -> list[str]:
         if 2 * frame[column].nunique() <= len(table) and _is_discrete(table, column)
     ]
     if named := [column for column in repeating if _names_a_trajectory(column)]:
-        return named
+        # Trials may be numbered anew for each animal, or each setting.
+        wider = ([column, *named] for column in repeating if column not in named)
+        return next((keys for keys in (named, *wider) if _are_apart(table, keys, time)), named)
     for column in repeating:
         if time is None:
             blocks = (frame[column] != frame[column].shift()).sum()
@@ -112,6 +121,14 @@ def _keys(table: "Table", columns: list[str], time: str | None) -> list[str]:
         elif frame[column].nunique() > 1 and (column == columns[0] or not table.is_numeric(column)):
             return [column]
     return []
+
+
+def _are_apart(table: "Table", keys: list[str], time: str | None) -> bool:
+    """Whether each value of the keys has every time once or, with no time, one block of rows."""
+    cells = table.frame[keys]
+    if time is not None:
+        return bool(table.frame.duplicated([*keys, time]).mean() < _REPEATED_TIMES)
+    return bool((cells != cells.shift()).any(axis=1).sum() == len(cells.drop_duplicates()))
 
 
 def _names_a_trajectory(column: str) -> bool:
