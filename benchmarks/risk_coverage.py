@@ -38,12 +38,16 @@ SETTINGS = [
     ("balanced", "stratified", "soft clip", 100, 500),
     ("pairs", "iid", "zero-one", 100, 500),
     ("skewed", "iid", "zero-one", 3000, 500),
+    ("near-perfect", "iid", "zero-one", 1000, 500),
 ]
 
 
 def labelled(data, design, loss, rows):
     """The true value, and a function from a generator to (interval, certificate)."""
-    first = Population.around_centres(SHARES[data.split(",")[0]])
+    if data == "near-perfect":  # A sample holds about two rows that cause all of the risk.
+        first = Population.around_centres(SHARES["balanced"], noise=0.03, mislabelled=0.002)
+    else:
+        first = Population.around_centres(SHARES[data.split(",")[0]])
     target = first
     if design == "stratified":
         target = replace(first, shares=first.counts(rows) / first.counts(rows).sum())

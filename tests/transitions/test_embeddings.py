@@ -4,7 +4,7 @@ import pytest
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
 from phasescope.transitions import State, Watcher, detect
-from tests.transitions.signals import rise, run_of
+from tests.transitions.signals import noise, rise, run_of
 
 STEPS = np.arange(100.0)
 OPENING = 2 * np.exp(-STEPS / 3)
@@ -23,6 +23,15 @@ def test_a_change_of_shape_divides_the_run_into_phases(width):
     assert edges == [(0, transition.start), (transition.end, 99)]
     assert found.state == State.SETTLED
     assert 20 + found.change[20:].argmax() == pytest.approx(55, abs=2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_broad_change_is_found_among_slow_noise_in_many_directions(seed):
+    wander = [noise(100, 10 * seed + direction, 0.03, memory=0.9) for direction in range(8)]
+    smooth = run_of(OPENING, *wander, jitter=0.1, seed=seed)
+    assert detection(smooth).transitions == []
+    changing = run_of(OPENING, *wander, 0.7 * rise(STEPS, 55, 5), jitter=0.1, seed=seed)
+    assert [found.at for found in detection(changing).transitions] == pytest.approx([55], abs=6)
 
 
 def test_the_size_is_the_distance_between_the_two_shapes():

@@ -59,6 +59,7 @@ def long_roles(table: Table) -> Roles | None:
 
 def read_long_table(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:
     assert roles.step is not None
+    unit = names.unit_of(roles.step)
     spool, path = Spool(), first.path
     keys = [column for column in first.columns if names.find([column], names.RUN)]
     steps: defaultdict[float, _Step] = defaultdict(_Step)
@@ -80,7 +81,7 @@ def read_long_table(first: Table, parts: Iterable[Table], roles: Roles, run: str
         snapshots = [replace(one, probe=replace(one.probe, ids=None)) for one in snapshots]
         roles = replace(roles, id=None)
     notes = [*first.notes, roles.describe(first)]
-    return join(snapshots, path.stem, names.unit_of(roles.step), notes)
+    return join(snapshots, path.stem, unit, notes)
 
 
 def _ids_never_recur(snapshots: list[Snapshot]) -> bool:

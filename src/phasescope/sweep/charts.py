@@ -20,7 +20,7 @@ def draw_timing(axes: "Axes", groups: Sequence[GroupJson], rule: str | None) -> 
 
     `rule` names the R² rule in the legend. Without one, only the detector's times are drawn.
     """
-    from matplotlib.ticker import NullLocator, ScalarFormatter
+    from matplotlib.ticker import LogLocator, NullLocator
 
     groups = sorted(groups, key=lambda group: group["alpha"])
     _draw_rule(axes, groups, groups, "transition", 1 / _SIDESTEP, "C0", "detector, no labels")
@@ -33,7 +33,8 @@ def draw_timing(axes: "Axes", groups: Sequence[GroupJson], rule: str | None) -> 
     axes.set(xscale="log", yscale="log", xlabel="α", ylabel="epoch of the transition")
     axes.set_xticks(alphas, [f"{alpha:g}" for alpha in alphas])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.yaxis.set_major_formatter(ScalarFormatter())
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.legend(loc="best", frameon=False)
 
 

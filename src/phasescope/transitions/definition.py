@@ -37,15 +37,15 @@ class Spans(NamedTuple):
     unfinished: Bools
 
 
-def find_changes(fit: Fit) -> list[Change]:
-    """The transitions of a fit, in time order."""
+def find_changes(fit: Fit, skipped: int = 0) -> list[Change]:
+    """The transitions of a fit, in time order. The run had `skipped` readings before the fit's."""
     times = fit.series.times
     steps = [shape for shape in fit.shapes if not shape.returns]
     if not steps:
         return []
     path, stairs = fit.path, fit.stairs
     products = path @ path.T
-    spans = _spans_around(steps, times)
+    spans = _spans_around(steps, times, skipped)
     squared = _overlap(products, spans.first, spans.last, spans.first, spans.last)
     # For a logistic, distance²/length peaks on the span from a tenth to nine tenths of the way.
     scores = squared / (spans.last - spans.first) * _outruns_drift(spans, times, products)
@@ -67,7 +67,7 @@ def find_changes(fit: Fit) -> list[Change]:
     return sorted(changes, key=lambda change: change.first)
 
 
-def _spans_around(steps: list[Shape], times: Floats) -> Spans:
+def _spans_around(steps: list[Shape], times: Floats, skipped: int) -> Spans:
     """Every span that holds the core of a step, and has a phase before it."""
     first, last = np.triu_indices(len(times), 1)
     side = (times[last] - times[first]) / 2
@@ -75,7 +75,7 @@ def _spans_around(steps: list[Shape], times: Floats) -> Spans:
     for step in steps:
         holds |= (first <= step.centre) & (step.centre <= last) & (last - first >= 2 * step.width)
     # With no phase before it, a change is the opening fall.
-    opening = np.clip(len(times) // OPENING_READINGS, MIN_SIDE, OPENING_READINGS)
+    opening = max(min(len(times) // OPENING_READINGS, OPENING_READINGS) - skipped, MIN_SIDE)
     keep = holds & (first >= opening) & (times[first] - side >= times[0])
     first, last, side = first[keep], last[keep], side[keep]
     before = np.searchsorted(times, times[first] - side, side="right") - 1

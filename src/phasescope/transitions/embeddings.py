@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints, to_matrix
+from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
+from phasescope.transitions.course import Course, along_main_axis
 from phasescope.transitions.findings import Detection, Phase, State, Transition
-from phasescope.transitions.track import MIN_READINGS, Track, View, mark_rate_changes, to_numbers
+from phasescope.transitions.track import MIN_READINGS, View, mark_rate_changes, to_numbers
 
-LEAST_JITTER = 1e-3  # As a share of the cloud's size, like the next.
-LEAST_DRIFT = 0.03
+LEAST_DRIFT = 0.03  # As a share of the cloud's size.
 RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
 WINDOW_SHARE = 0.03  # Of the run, on each side, for `Detection.change`.
 
@@ -32,27 +32,10 @@ def detect(steps: Any, distances: Any, rate_changes: Sequence[float] = ()) -> De
     change = _change(distances)
     if len(steps) < MIN_READINGS:
         return Detection([], _phases(steps, []), State.UNKNOWN, change)
-    view = View(_Shapes(steps, distances), 0, len(steps))
-    transitions = mark_rate_changes(view.transitions(), rate_changes)
+    view = View(Course(steps, distances), 0, len(steps))
+    found = _joined(view.transitions(), along_main_axis(steps, distances, view))
+    transitions = mark_rate_changes(found, rate_changes)
     return Detection(transitions, _phases(steps, transitions), _state(view, transitions), change)
-
-
-class _Shapes(Track):
-    def __init__(self, steps: Floats, distances: Floats) -> None:
-        super().__init__(steps, LEAST_JITTER)
-        self._distances = distances
-
-    def pool(self, bins: Ints) -> Floats:
-        """Coordinates for the mean shape of each bin, by classical multidimensional scaling."""
-        readings = slice(bins[0, 0], bins[-1, -1] + 1)
-        means = self._distances[readings, readings].reshape(bins.shape * 2).mean(axis=(1, 3))
-        means -= means.mean(axis=0)
-        variances, axes = np.linalg.eigh((means.mean(axis=1, keepdims=True) - means) / 2)
-        count = max(int(np.sum(variances > LEAST_JITTER**2)), 1)
-        return axes[:, -count:] * np.sqrt(np.maximum(variances[-count:], 0))
-
-    def describe(self, before: Floats, after: Floats) -> tuple[float, int]:
-        return float(np.sum((after - before) ** 2)), 0
 
 
 def _check(steps: Floats, distances: Floats) -> None:
@@ -67,6 +50,15 @@ def _check(steps: Floats, distances: Floats) -> None:
             f"snapshot {faults[0]} has the step {steps[faults[0]]:g}; "
             "steps must be finite, and each larger than the one before"
         )
+
+
+def _joined(found: list[Transition], more: list[Transition]) -> list[Transition]:
+    """Add those of `more` that are new, or of which `found` holds only a small part."""
+    for new in more:
+        parts = [old for old in found if old.start < new.end and new.start < old.end]
+        if all(part.size < new.size / 2 for part in parts):
+            found = [*(old for old in found if old not in parts), new]
+    return sorted(found, key=lambda transition: transition.at)
 
 
 def _phases(steps: Floats, transitions: list[Transition]) -> list[Phase]:

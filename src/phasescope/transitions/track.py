@@ -57,7 +57,7 @@ class View:
     def transitions(self) -> list[Transition]:
         """The transitions in time order, each placed as finely as the readings allow."""
         found = []
-        for change in find_changes(self.fit):
+        for change in find_changes(self.fit, self.start // self.depth):
             transition = self._weigh(change)
             if transition.evidence >= SIGNIFICANT:
                 found.append(self._sharpen(transition, change))

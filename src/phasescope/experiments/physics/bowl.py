@@ -98,8 +98,8 @@ def draw_slices(data: Data, figure: "Figure") -> None:
         palette = "twilight" if name == "phi0" else "viridis"
         points = axes.scatter(*seen.reshape(-1, 2).T, c=colours, s=6, cmap=palette, linewidths=0)
         axes.plot(*seen[len(z) // 2].T, "ok", markersize=2.5)
-        axes.set_title(f"Only {LABELS[name]} varies; one orbit in black")
         figure.colorbar(points, ax=axes, label=LABELS[name], location="bottom", shrink=0.7)
+    figure.suptitle("Only one quantity varies; one orbit in black", fontsize="medium")
 
 
 def _judge_fit(scores: Data) -> Finding:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # How far the eye is raised above the plane of the first two coordinates, in degrees.
 SIDE, OBLIQUE, ABOVE = 0, 35, 90
-LABELS = {"H": "H", "L": "L", "phi0": "φ₀", "E-": "E₋"}
+LABELS = {"H": "H", "L": "L", "phi0": "φ₀", "E-": "E₋", "E+": "E₊"}
 
 
 def cloud_of(run: Run, step: float | None = None) -> Data:

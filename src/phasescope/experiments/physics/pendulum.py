@@ -6,7 +6,15 @@ import numpy as np
 
 from phasescope.config import load_config
 from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
-from phasescope.experiments.physics.clouds import ABOVE, SIDE, cloud_of, draw_cloud, r2_of, upright
+from phasescope.experiments.physics.clouds import (
+    ABOVE,
+    LABELS,
+    SIDE,
+    cloud_of,
+    draw_cloud,
+    r2_of,
+    upright,
+)
 from phasescope.experiments.physics.sweeps import PENDULUM, group_at, sparing
 from phasescope.experiments.physics.timing import TIMING_RULE, judge_timing, outcomes_of
 from phasescope.geometry.radial import radial_fit
@@ -20,6 +28,15 @@ if TYPE_CHECKING:
 _SHOWN_ALPHA, _EARLY_EPOCH = 0.05, 20
 _WHOLE_SEEDS = 3
 _HIDDEN, _SHOWN, _EASY = 0.2, 0.4, 0.8
+# Where else the radial phase is sought.
+_SEARCHED_EPOCHS = (5, 10, 20, 40, 80, 150, 300, 1000)
+_RECIPES: Data = {
+    "α = 0.01": {"alpha": 0.01},
+    "α = 0.1": {"alpha": 0.1},
+    "a tenth of the rate": {"optimizer.lr": 0.004},
+    "Adam": {"optimizer.kind": "adam", "optimizer.lr": 0.001},
+    "batch norm and τ = 0.1": {"model.batch_norm": True, "method.temperature": 0.1},
+}
 
 
 def measure(context: Context) -> Data:
@@ -35,25 +52,46 @@ def measure(context: Context) -> Data:
         "alpha": shown.alpha,
         "outcomes": outcomes_of(shown),
         "clouds": [cloud_of(runs[0], _EARLY_EPOCH), cloud_of(runs[0])],
-        "fits": {name: [_fits(cloud_of(run, at)) for run in runs] for name, at in moments.items()},
+        "fits": _fits_at(runs, moments, "E-"),
+        "slow_fits": _fits_at(runs, moments, "E+"),
+        "search": {name: _most_radial(context, changes) for name, changes in _RECIPES.items()},
         "whole": {name: [r2_of(cloud, name) for cloud in finals] for name in ("E", "E+", "E-")},
     }
 
 
-def _fits(cloud: Data) -> tuple[float, float]:
-    return r2_of(cloud, "E-"), radial_fit(cloud["z"], cloud["latents"]["E-"]).r2
+def _fits_at(runs: list[Run], moments: Data, energy: str) -> Data:
+    return {
+        name: [_fits(cloud_of(run, at), energy) for run in runs] for name, at in moments.items()
+    }
+
+
+def _fits(cloud: Data, energy: str) -> tuple[float, float]:
+    return r2_of(cloud, energy), radial_fit(cloud["z"], cloud["latents"][energy]).r2
+
+
+def _most_radial(context: Context, changes: Data) -> float:
+    """The best radial R² of E₋ at any of a few epochs, in the mean of some seeds."""
+    seeds, epochs = context.pick(quick=(1, 10), standard=(2, 300), paper=(8, 1000))
+    config = sparing(load_config("pendulum", {**changes, "epochs": epochs}), every=5)
+    runs = [context.train(config.updated({"seed": seed})) for seed in range(seeds)]
+    fits = _fits_at(runs, {str(at): at for at in _SEARCHED_EPOCHS if at <= epochs}, "E-")
+    return float(np.mean(list(fits.values()), axis=1)[:, 1].max())
 
 
 def draw_phases(data: Data, figure: "Figure") -> None:
-    figure.set_figheight(3.2)
-    panels, (early, last) = figure.subplots(1, 2), data["clouds"]
-    frame = radial_fit(early["z"], early["latents"]["E-"]).frame
-    draw_cloud(panels[0], early, "E-", frame=frame, elevation=ABOVE, outline=True)
-    frame = upright(last, "E-")
-    points = draw_cloud(panels[1], last, "E-", frame=frame, elevation=SIDE, outline=True)
-    for axes, cloud in zip(panels, data["clouds"], strict=True):
-        axes.set_title(f"α = {data['alpha']:g}, epoch {cloud['epoch']:g}; one pendulum in black")
-    figure.colorbar(points, ax=panels, label="E₋", shrink=0.7)
+    figure.set_figheight(3.0)
+    early, last = data["clouds"]
+    axial = radial_fit(early["z"], early["latents"]["E+"]).frame
+    views = [
+        (early, "E+", axial, ABOVE),
+        (early, "E-", axial, ABOVE),
+        (last, "E-", upright(last, "E-"), SIDE),
+    ]
+    for axes, (cloud, name, frame, height) in zip(figure.subplots(1, 3), views, strict=True):
+        points = draw_cloud(axes, cloud, name, frame=frame, elevation=height, outline=True)
+        axes.set_title(f"epoch {cloud['epoch']:g}", loc="center")
+        figure.colorbar(points, ax=axes, label=LABELS[name], location="bottom", shrink=0.7)
+    figure.suptitle(f"α = {data['alpha']:g}; one pendulum in black", fontsize="medium")
 
 
 def draw_times(data: Data, figure: "Figure") -> None:
@@ -66,11 +104,22 @@ def draw_times(data: Data, figure: "Figure") -> None:
 
 def judge_phases(data: Data) -> Finding:
     untrained, early, last = (np.median(fits, axis=0) for fits in data["fits"].values())
+    searched = ", ".join(f"{r2:.2f} with {name}" for name, r2 in data["search"].items())
     return Finding(
         bool(early[0] < _HIDDEN and early[1] > _SHOWN and last[0] > 0.6),
         f"Median R² of E₋, linear and radial: {early[0]:.2f} and {early[1]:.2f} at epoch "
         f"{_EARLY_EPOCH}; linear {last[0]:.2f} at the end. Untrained: {untrained[0]:.2f} and "
-        f"{untrained[1]:.2f}.",
+        f"{untrained[1]:.2f}. The best radial R² at any epoch tried: {searched}.",
+    )
+
+
+def judge_slow_mode(data: Data) -> Finding:
+    untrained, early, last = (np.median(fits, axis=0) for fits in data["slow_fits"].values())
+    return Finding(
+        bool(early[0] < _HIDDEN and early[1] > _SHOWN),
+        f"Median R² of E₊, linear and radial: {early[0]:.2f} and {early[1]:.2f} at epoch "
+        f"{_EARLY_EPOCH}; {last[0]:.2f} and {last[1]:.2f} at the end. Untrained: "
+        f"{untrained[0]:.2f} and {untrained[1]:.2f}.",
     )
 
 
@@ -95,6 +144,12 @@ EXPERIMENT = Experiment(
             f"from a linear fit and over {_SHOWN} from the distance to an axis; at the end the "
             "linear fit is over 0.6.",
             judge_phases,
+        ),
+        Claim(
+            "Figure 10",
+            "Our variant, added after the claim above failed: the other energy, E₊, is radial.",
+            f"The same two limits at epoch {_EARLY_EPOCH}, for E₊.",
+            judge_slow_mode,
         ),
         Claim(
             "Figure 11",

@@ -80,9 +80,11 @@ def draw_loss_and_shapes(data: Data, figure: "Figure") -> None:
     _draw_story(top.subplots(1, 4), story)
     loss, r2 = bottom.subplots(1, 2)
     loss.semilogy(*story["loss"])
+    loss.set_yticks([0.3, 1, 3], ["0.3", "1", "3"])
+    loss.minorticks_off()
     loss.set(xlabel="epoch", ylabel="training loss")
     r2.plot(*story["r2"], "C1")
-    r2.set(xlabel="epoch", ylabel="R² of L (the colour above)", ylim=(0, 1))
+    r2.set(xlabel="epoch", ylabel="R² of L (colour)", ylim=(0, 1))
     for axes in (loss, r2):
         for cloud in story["clouds"]:
             axes.axvline(cloud["epoch"], color=GREY, linestyle=":", linewidth=0.8)

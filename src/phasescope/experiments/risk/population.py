@@ -27,11 +27,13 @@ class Population:
     shares: Floats
 
     @classmethod
-    def around_centres(cls, shares: Floats, size: int = 1500, noise: float = 0.2) -> Self:
+    def around_centres(
+        cls, shares: Floats, size: int = 1500, noise: float = 0.2, mislabelled: float = MISLABELLED
+    ) -> Self:
         rng, classes = np.random.default_rng(0), len(shares)
         centres = unit(rng.normal(size=(classes, WIDTH)))
         own = np.repeat(np.arange(classes)[:, None], size // classes, axis=1)
-        true = np.where(rng.random(own.shape) < MISLABELLED, rng.permuted(own, axis=0), own)
+        true = np.where(rng.random(own.shape) < mislabelled, rng.permuted(own, axis=0), own)
         return cls(unit(centres[true] + noise * rng.normal(size=(*own.shape, WIDTH))), shares)
 
     def blurred(self, noise: float) -> Self:

@@ -15,14 +15,19 @@ if TYPE_CHECKING:
 
 ALPHAS = (1.0, 0.5, 0.25, 0.1)
 _TOLERANCE = 0.25
+# The paper's temperature for ImageNet. That for CIFAR-10 is 0.5.
+_COLD = 0.2
 
 
 def measure(context: Context) -> Data:
-    return {"runs": [_measure_one(context, alpha) for alpha in ALPHAS]}
+    return {
+        "runs": [_measure_one(context, alpha, {}) for alpha in ALPHAS],
+        "cold": [_measure_one(context, alpha, {"method.temperature": _COLD}) for alpha in ALPHAS],
+    }
 
 
-def _measure_one(context: Context, alpha: float) -> Data:
-    run = image_run(context, "cifar10", "cifar10", {"alpha": alpha})
+def _measure_one(context: Context, alpha: float, changes: Data) -> Data:
+    run = image_run(context, "cifar10", "cifar10", {"alpha": alpha, **changes})
     classes, (epochs, snapshots) = classes_of(run), readings(run)
     return {
         "alpha": alpha,
@@ -35,22 +40,23 @@ def _measure_one(context: Context, alpha: float) -> Data:
 
 
 def draw(data: Data, figure: "Figure") -> None:
-    runs = data["runs"]
-    figure.set_figheight(4.0)
-    top, bottom = figure.subfigures(2, 1, squeeze=False).flat
-    for axes, run in zip(top.subplots(1, len(runs)), runs, strict=True):
-        draw_sphere(axes, run["z"], run["classes"])
-        axes.set_title(f"α = {run['alpha']:g}", loc="center")
+    figure.set_figheight(5.6)
+    *tops, bottom = figure.subfigures(3, 1, squeeze=False).flat
     left, right = bottom.subplots(1, 2)
-    inverse = [1 / run["alpha"] for run in runs]
+    inverse = [1 / alpha for alpha in ALPHAS]
     left.plot(inverse, inverse, "--", color=GREY, label="1/α")
-    left.plot(inverse, [run["clusters_per_class"] for run in runs], "o-", label="measured")
+    series = {"τ = 0.5": data["runs"], f"τ = {_COLD}": data["cold"]}
+    for top, (name, runs) in zip(tops, series.items(), strict=True):
+        for axes, run in zip(top.subplots(1, len(runs)), runs, strict=True):
+            draw_sphere(axes, run["z"], run["classes"])
+            axes.set_title(f"α = {run['alpha']:g}, {name}", loc="center")
+        left.plot(inverse, [run["clusters_per_class"] for run in runs], "o-", label=name)
     left.set(title="Clusters a class", xlabel="1/α")
     left.legend()
-    for run in runs:
+    for run in data["runs"]:
         right.plot(run["epochs"], run["buds"], label=f"α = {run['alpha']:g}")
-    right.set(title="Buds, less mergers", xlabel="epoch")
-    right.legend()
+    right.set(title="Buds, less mergers, at τ = 0.5", xlabel="epoch")
+    right.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def _judge_counts(runs: list[Data]) -> Finding:
@@ -77,7 +83,7 @@ EXPERIMENT = Experiment(
     sizes={
         "quick": Size(8, QUICK),
         "standard": Size(240, SMALL_CIFAR),
-        "paper": Size(5e6, "CIFAR-10, ResNet-18, 500 epochs for each of 4 α; needs a GPU"),
+        "paper": Size(1e7, "CIFAR-10, ResNet-18, 500 epochs for 4 α and 2 τ; needs a GPU"),
     },
     measure=measure,
     figures={"figure-17": draw},
@@ -87,6 +93,12 @@ EXPERIMENT = Experiment(
             "At α = 0.5 each class splits in two, and at α = 1 it does not.",
             _RULE,
             lambda data: _judge_counts(data["runs"][:2]),
+        ),
+        Claim(
+            "Figure 17",
+            f"Our variant, added after the claim above failed: it does at τ = {_COLD}.",
+            _RULE,
+            lambda data: _judge_counts(data["cold"][:2]),
         ),
         Claim(
             "Figure 17",
