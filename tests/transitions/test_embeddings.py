@@ -27,10 +27,10 @@ def test_a_change_of_shape_divides_the_run_into_phases(width):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_broad_change_is_found_among_slow_noise_in_many_directions(seed):
-    wander = [noise(100, 10 * seed + direction, 0.03, memory=0.9) for direction in range(8)]
-    smooth = run_of(OPENING, *wander, jitter=0.1, seed=seed)
+    wander = [noise(100, 12 * seed + direction, 0.05, memory=0.9) for direction in range(12)]
+    smooth = run_of(OPENING, *wander, jitter=0.2, seed=seed)
     assert detection(smooth).transitions == []
-    changing = run_of(OPENING, *wander, 0.7 * rise(STEPS, 55, 5), jitter=0.1, seed=seed)
+    changing = run_of(OPENING, *wander, 0.6 * rise(STEPS, 55, 5), jitter=0.2, seed=seed)
     assert [found.at for found in detection(changing).transitions] == pytest.approx([55], abs=6)
 
 

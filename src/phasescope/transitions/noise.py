@@ -29,7 +29,10 @@ def roughness(times: Floats, points: Floats) -> Floats:
 def opening_tolerance(points: Floats) -> Floats:
     """How much may go unexplained while the run is still slowing down from its start."""
     moves = np.pad(np.linalg.norm(np.diff(points, axis=0), axis=1), (0, 1), mode="edge")
-    # The largest of five moves, so that a chance lull does not end the opening.
+    # Five moves at a time, so that a chance lull does not end the opening. In one dimension their
+    # median is enough, which an early step does not raise.
+    if points.shape[1] == 1:
+        return OPENING * np.minimum.accumulate(median_filter(moves, 5, mode="nearest"))
     return OPENING * np.minimum.accumulate(maximum_filter1d(moves, 5))
 
 
