@@ -19,6 +19,7 @@ from contenders import CONTENDERS, print_header, print_row
 from phasescope.geometry.procrustes import phase_map
 
 SLACK = 6  # Epochs by which a mark may miss the rise of R².
+CUT = 40
 GROKKED, READINGS_AFTER = 1e-4, 5
 
 
@@ -49,6 +50,11 @@ def trained_runs(folder):
             rise = tuple(times[0] if times.size else np.nan for times in passed)
             groups[str(run["group"])].append(Kepler(steps, run["distances"], rise))
     return groups
+
+
+def cut_short(run):
+    kept = run.steps <= run.rise[1] + CUT
+    return Kepler(run.steps[kept], run.distances[np.ix_(kept, kept)], run.rise)
 
 
 def score_kepler(name, runs):
@@ -124,8 +130,11 @@ def main():
     columns = ("Found", "Other marks", "Marks in stuck runs")
     print_header("Kepler", "Runs", *columns, *(f"ruptures: {title.lower()}" for title in columns))
     score_kepler("Recorded, α = 0.01 to 0.2", list(recorded_runs(options.data / "kepler_runs")))
-    for name, runs in trained_runs(options.trained).items() if options.trained else ():
+    groups = trained_runs(options.trained) if options.trained else {}
+    for name, runs in groups.items():
         score_kepler(name, runs)
+    if risen := [run for runs in groups.values() for run in runs if np.isfinite(run.rise[1])]:
+        score_kepler(f"Those that rose, cut {CUT} epochs after", list(map(cut_short, risen)))
 
     print_header("Runs", "Truth", *CONTENDERS)
     score_simclr(options.data / "simclr_log" / "simclr_statistics.csv")

@@ -109,7 +109,7 @@ EXPERIMENT = Experiment(
     paper=Paper.NEITHER,
     sizes={
         "quick": Size(3, "Figure 2's flow and run; 5 random designs"),
-        "standard": Size(6, "Figure 2's flow and run; 40 random designs"),
+        "standard": Size(25, "Figure 2's flow and run; 40 random designs"),
         "paper": Size(50, "Figure 2's flow and run; 400 random designs"),
     },
     measure=measure,

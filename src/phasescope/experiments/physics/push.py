@@ -75,7 +75,7 @@ EXPERIMENT = Experiment(
     paper=Paper.NEITHER,
     sizes={
         "quick": Size(4, "one push; one seed; 10 epochs after it"),
-        "standard": Size(110, "3 pushes; 4 seeds each; 150 epochs after each"),
+        "standard": Size(200, "3 pushes; 4 seeds each; 150 epochs after each"),
         "paper": Size(2000, "3 pushes; 16 seeds each; 1,000 epochs after each"),
     },
     measure=measure,

@@ -65,8 +65,8 @@ KEPLER = Design(
     stop_after=30,
     extents={
         "quick": Extent((0.01, 0.2), 2, 80, 20),
-        "standard": Extent((0.01, 0.05, 0.07, 0.1, 0.2), 16, 400, 800),
-        "paper": Extent((0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1500, 4000),
+        "standard": Extent((0.01, 0.05, 0.07, 0.1, 0.2), 16, 400, 1100),
+        "paper": Extent((0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1500, 5500),
     },
 )
 # Fewer and longer runs, where the wait is longest.
@@ -88,7 +88,7 @@ PENDULUM = Design(
     stop_after=100,
     extents={
         "quick": Extent((0.01, 0.2), 2, 300, 10),
-        "standard": Extent((0.01, 0.03, 0.05, 0.1, 0.2), 16, 1000, 250),
+        "standard": Extent((0.01, 0.03, 0.05, 0.1, 0.2), 16, 1000, 300),
         "paper": Extent((0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.5), 16, 1000, 400),
     },
 )

@@ -82,7 +82,7 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(8, QUICK),
-        "standard": Size(240, SMALL_CIFAR),
+        "standard": Size(300, SMALL_CIFAR),
         "paper": Size(1e7, "CIFAR-10, ResNet-18, 500 epochs for 4 α and 2 τ; needs a GPU"),
     },
     measure=measure,
