@@ -25,7 +25,11 @@ DESIGNS = ("iid", "stratified")
 
 # Data, design, loss, rows, repetitions.
 SETTINGS = [
-    *((data, design, "zero-one", 1000, 750) for data in SHARES for design in DESIGNS),
+    *(
+        (data, design, "zero-one", 1000, 3000 if (data, design) == ("rare", "iid") else 750)
+        for data in SHARES
+        for design in DESIGNS
+    ),
     ("pairs", "iid", "zero-one", 1000, 750),
     ("skewed, B − A", "iid", "zero-one", 1000, 500),
     ("balanced, B − A", "stratified", "zero-one", 1000, 500),
