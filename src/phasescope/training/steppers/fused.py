@@ -17,6 +17,8 @@ from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with
 from phasescope.runs.tensor_file import Arrays
 from phasescope.training.parts import Batch, Method
 
+_LINE = 16  # float32 values in a cache line.
+
 
 class FusedStepper:
     @staticmethod
@@ -79,14 +81,14 @@ class FusedStepper:
         first, second = (view.numpy().T for view in batch.views)
         rows = 2 * first.shape[1]
         if not self._inputs or self._inputs[0].shape[1] != rows:
-            self._inputs = [np.ones((w.shape[1], rows), np.float32) for w in self._layers]
-            self._d_hidden = [np.empty_like(inputs[:-1]) for inputs in self._inputs[1:]]
+            self._inputs = [_ones(layer.shape[1], rows) for layer in self._layers]
+            self._d_hidden = [_ones(len(inputs) - 1, rows) for inputs in self._inputs[1:]]
         np.concatenate([first, second], axis=1, out=self._inputs[0][:-1])
         for layer, inputs, outputs in zip(
             self._layers, self._inputs, self._inputs[1:], strict=False
         ):
             np.matmul(layer, inputs, out=outputs[:-1])
-            _relu(outputs.ravel())
+            _relu(outputs)
         return self._layers[-1] @ self._inputs[-1]
 
     def _backward(self, d_outputs: Floats) -> None:
@@ -96,7 +98,7 @@ class FusedStepper:
             if index:
                 weights = self._layers[index][:, :-1]
                 d_outputs = np.matmul(weights.T, d_outputs, out=self._d_hidden[index - 1])
-                _relu_backward(d_outputs.ravel(), inputs.ravel())
+                _relu_backward(d_outputs, inputs)
 
     def _split(self, vector: Floats) -> list[Floats]:
         """Views of a parameter vector: for each layer, its weights with the bias as last column."""
@@ -111,14 +113,32 @@ class FusedStepper:
         return views
 
 
+def _ones(height: int, width: int) -> Floats:
+    """Rows that start on cache lines. Padding keeps them from all falling into one cache set."""
+    stride = (width // _LINE + 1) * _LINE
+    memory = np.ones(height * stride + _LINE, np.float32)
+    start = -memory.ctypes.data // memory.itemsize % _LINE
+    return memory[start : start + height * stride].reshape(height, stride)[:, :width]
+
+
 @njit(cache=True)
 def _relu(values: Floats) -> None:
     """In place, and several times as fast as `np.maximum`."""
-    for i in range(len(values)):
-        values[i] *= np.float32(values[i] > 0)  # A conditional store is slow on some processors.
+    for k in range(len(values)):
+        row = _row(values, k)
+        for i in range(len(row)):
+            row[i] *= np.float32(row[i] > 0)  # A conditional store is slow on some processors.
 
 
 @njit(cache=True)
 def _relu_backward(gradients: Floats, activations: Floats) -> None:
-    for i in range(len(gradients)):
-        gradients[i] *= np.float32(activations[i] > 0)
+    for k in range(len(gradients)):
+        row, active = _row(gradients, k), _row(activations, k)
+        for i in range(len(row)):
+            row[i] *= np.float32(active[i] > 0)
+
+
+@njit(cache=True, inline="always")
+def _row(values: Floats, k: int) -> Floats:
+    """A view that the compiler knows to be contiguous, so that loops over it vectorise."""
+    return np.ascontiguousarray(values[k])
