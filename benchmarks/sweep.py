@@ -6,6 +6,7 @@ It needs two idle cores. Each figure is of the whole `phasescope sweep` command.
 """
 
 import argparse
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import psutil
 
 # A run of a few milliseconds, so that many fit in: the memory that a run leaves behind is the same.
 TINY = ["--epochs", "12", "--set", "data.orbits=512"]
+SILENT = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def measure(*flags):
@@ -24,8 +26,7 @@ def measure(*flags):
         started = time.perf_counter()
         process = psutil.Popen(
             [sys.executable, *command, "--out", out, *map(str, flags)],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            **SILENT,
         )
         parent = worker = 0
         while process.poll() is None:
@@ -40,10 +41,27 @@ def measure(*flags):
         return time.perf_counter() - started, parent / 2**20, worker / 2**20
 
 
+def machine_limit(epochs):
+    """The speed-up of two trainings that share nothing. Virtual cores often fall short of 2."""
+
+    def seconds(count):
+        with tempfile.TemporaryDirectory() as out:
+            command = [sys.executable, "-m", "phasescope", "train", "kepler", "--no-report"]
+            commands = [
+                [*command, "--epochs", str(epochs), "--out", f"{out}/{n}"] for n in range(count)
+            ]
+            started = time.perf_counter()
+            for process in [subprocess.Popen(each, **SILENT) for each in commands]:
+                process.wait()
+            return time.perf_counter() - started
+
+    return statistics.median(2 * seconds(1) / seconds(2) for _ in range(3))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--epochs", type=int, default=300)
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--seeds", type=int, default=16)
     parser.add_argument("--runs", type=int, nargs="+", default=[8, 64])
     arguments = parser.parse_args()
 
@@ -53,6 +71,7 @@ def main():
     seconds = {jobs: measure(*work, "--jobs", jobs)[0] for jobs in (1, 2)}
     for jobs, taken in seconds.items():
         print(f"| {jobs} | {taken:.1f} s | {seconds[1] / taken:.2f} |")
+    print(f"| Two separate `train` commands | | {machine_limit(arguments.epochs):.2f} |")
 
     print("\n| Runs | Parent's peak | Worker's peak |\n|---|---|---|")
     for runs in arguments.runs:

@@ -7,7 +7,7 @@ from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Classes, Sample
 from phasescope.risk.tuples import draw_tuples, tuple_losses
 
-MOST_EXACT_ROWS = 50_000  # The exact mean is quadratic: about a minute at this size.
+MOST_EXACT_ROWS = 50_000  # The exact mean is quadratic: a minute or two at this size.
 MOST_EXACT_LOGISTIC_K = 256  # The logistic kernel also grows with k,
 MOST_EXACT_LOGISTIC_REACH = 2e7  # and with rows × the largest similarity.
 
