@@ -81,5 +81,8 @@ run = ps.Run(options.out / "run")
 first, last = options.out / "first.npz", options.out / "last.npz"
 np.savez(first, embeddings=run[0], labels=held_out.label.to_numpy(str))
 np.savez(last, embeddings=run[-1], labels=held_out.label.to_numpy(str))
-for arguments in (["analyze", run.path], ["risk", last, "--against", first, "--design", "iid"]):
+for arguments in (
+    ["analyze", run.path, "--out", run.path],
+    ["risk", last, "--against", first, "--design", "iid"],
+):
     subprocess.run([sys.executable, "-m", "phasescope", *arguments], check=True)

@@ -97,7 +97,11 @@ def test_a_drag_zooms_the_curves_and_the_map_together(visit, report):
 
 def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
     labels = np.where(planted.ZONES == "rim", MARKUP, planted.ZONES)
-    probe = Probe.of(labels=labels, ids=[MARKUP] * 240, latents={MARKUP: planted.HEIGHT})
+    probe = Probe.of(
+        labels=labels,
+        ids=[f"{MARKUP}{row}" for row in range(240)],
+        latents={MARKUP: planted.HEIGHT},
+    )
     probe = replace(probe, thumbnails=np.zeros((240, 8, 8, 3), dtype=np.uint8))
     scalars = {MARKUP: planted.smooth_loss()}
     history = planted.history(
