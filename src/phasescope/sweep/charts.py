@@ -35,7 +35,7 @@ def draw_timing(axes: "Axes", groups: Sequence[GroupJson], rule: str | None) -> 
     axes.xaxis.set_minor_locator(NullLocator())
     axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.legend(loc="best", frameon=False)
+    axes.legend(loc="lower left", frameon=False)
 
 
 def _draw_rule(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phasescope.analysis.wording import step
 from phasescope.arrays import Floats
 from phasescope.history import Curve
 
@@ -35,12 +36,12 @@ class Timing:
 
     def describe(self) -> str:
         """The median and its interval in words, such as "52 (31 to 108)"."""
-        median = "not reached" if self.median is None else f"{self.median:g}"
+        median = "not reached" if self.median is None else step(self.median)
         if self.low is None:
             return median
         if self.high is None:
-            return f"{median} ({self.low:g} or later)"
-        return f"{median} ({self.low:g} to {self.high:g})"
+            return f"{median} ({step(self.low)} or later)"
+        return f"{median} ({step(self.low)} to {step(self.high)})"
 
 
 def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing:

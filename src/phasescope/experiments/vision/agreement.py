@@ -124,8 +124,8 @@ EXPERIMENT = Experiment(
         "quick": Size(15, QUICK),
         "standard": Size(
             600,
-            "Not ImageNet: 10,000 Tiny ImageNet images in 200 classes at 16 pixels, an MLP, Adam, "
-            "150 epochs, one seed",
+            "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 32 pixels, a ResNet-18 at "
+            "1/8 width, Adam, 200 epochs, one seed",
         ),
         "paper": Size(1e9, "ImageNet, ResNet-50, 200 epochs for each of 5 α; needs GPUs"),
     },

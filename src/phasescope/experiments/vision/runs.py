@@ -20,7 +20,7 @@ QUICK = "8×8 digits in place of photographs, a small MLP, 20 epochs"
 SMALL_CIFAR = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, one seed"
 # What stands in for each of the paper's presets at the standard scale.
 _SMALL_PRESETS = {
-    "imagenet": "imagenet-mlp",
+    "imagenet": "imagenet-small",
     "cifar10": "cifar10-mlp",
     "cifar10-simclr": "cifar10-simclr-small",
 }
