@@ -115,7 +115,7 @@ def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
     page.get_by_role("button", name="45° cone").click()  # It centres on the first example.
     picture(page)
     page.locator(CANVAS).hover()
-    expect(page.locator(".tip b")).to_have_text(MARKUP)
+    expect(page.locator(".tip b")).to_have_text(f"{MARKUP}0")
     expect(page.locator(".tip .thumbnail")).to_be_visible()
     assert page.title() == MARKUP
     assert page.locator("#x").count() == 0
