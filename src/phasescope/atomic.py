@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from phasescope.errors import InputError
+from phasescope.errors import WriteError
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -22,4 +22,4 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error

@@ -12,6 +12,10 @@ class InputError(PhasescopeError, ValueError):
     """A value, file or folder that the user gave cannot be used. Commands exit with status 2."""
 
 
+class WriteError(InputError):
+    """A file cannot be written, as on a full disk. What was written before it is whole."""
+
+
 class TrainingError(PhasescopeError, RuntimeError):
     """A run began and could not go on. Commands exit with status 1."""
 

@@ -1,4 +1,5 @@
 import math
+import resource
 
 import numpy as np
 import pytest
@@ -100,6 +101,23 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, 
         train(small(optimizer__lr=1e6, **changes), tmp_path)
     weights = Checkpoint.read(Run(tmp_path).folder.checkpoint).weights
     assert all(np.isfinite(array).all() for array in weights.values())
+
+
+def test_a_full_disk_fails_the_run_which_then_resumes(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk(progress):
+        if progress.epoch > 3:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+
+    try:
+        with pytest.raises(TrainingError, match=r"cannot write .* resume the run"):
+            train(small(), tmp_path / "full", on_progress=fill_the_disk)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    train(small(), tmp_path / "full", resume=True)
+    train(small(), tmp_path / "whole")
+    assert_identical(tmp_path / "full", tmp_path / "whole")
 
 
 def test_collapse_is_reported_once_by_step(tmp_path, caplog):

@@ -12,7 +12,7 @@ import numpy as np
 
 from phasescope.arrays import to_numpy
 from phasescope.atomic import write_atomically
-from phasescope.errors import InputError
+from phasescope.errors import InputError, WriteError
 from phasescope.history import Curve
 
 Row = dict[str, Any]
@@ -39,9 +39,9 @@ def append_row(path: Path, row: Row) -> None:
             end = file.tell()
             if file.write(line) != len(line):
                 file.truncate(end)  # Or the next line would be glued to this fragment.
-                raise InputError(f"cannot write {path}: the disk is full")
+                raise WriteError(f"cannot write {path}: the disk is full")
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error
 
 
 def sync(path: Path) -> None:
@@ -50,7 +50,7 @@ def sync(path: Path) -> None:
         with path.open("ab") as file:
             os.fsync(file.fileno())
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error
 
 
 def read_rows(path: Path) -> list[Row]:

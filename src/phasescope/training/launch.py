@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from phasescope.config import Config, load_config
-from phasescope.errors import InputError
+from phasescope.errors import InputError, TrainingError, WriteError
 from phasescope.runs import Recorder, Run, claim, is_run_folder
 from phasescope.runs.folder import RunFolder
 from phasescope.training.assemble import build_method, build_task
@@ -76,7 +76,10 @@ def train(
             if recorder.writes:
                 store(folder, config, task)
             loop = Loop(task, method, stepper, schedule, recorder, shard, until, on_progress)
-            loop.run(resumed_at)
+            try:
+                loop.run(resumed_at)
+            except WriteError as error:
+                raise TrainingError(f"{error}. Mend that and resume the run in {out}") from error
     return Run(out)
 
 
