@@ -37,6 +37,15 @@ def test_shuffled_rows_are_put_in_order():
     assert contents(prepared(TABLE.sample(frac=1, random_state=0))) == WHOLE
 
 
+@pytest.mark.parametrize(
+    ("row", "place"), [(0, 1), (4, 5), (10, 11), (14, 20), (20, 14), (287, 286)]
+)
+def test_a_row_out_of_place_parts_no_trajectory(row, place):
+    order = list(range(len(TABLE)))
+    order.insert(place, order.pop(row))
+    assert contents(prepared(TABLE.iloc[order])) == WHOLE
+
+
 def test_joined_trials_are_parted_where_time_starts_again():
     assert contents(prepared(TABLE.drop(columns="trajectory"))) == WHOLE
     assert contents(prepared(TABLE.assign(trajectory=TABLE["trajectory"] % 6))) == WHOLE

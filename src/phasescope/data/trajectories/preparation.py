@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.arrays import Bools, Floats, Ints
 from phasescope.config.physics import TrajectoryData
 from phasescope.data.trajectories.collection import Trajectories
 from phasescope.errors import InputError
@@ -53,9 +53,9 @@ def _in_time_order(found: Trajectories) -> Trajectories:
     found = found.take(np.argsort(found.owners, kind="stable"))
     if found.times is None:
         return replace(found, times=_since_start(found, np.arange(len(found.owners), dtype=float)))
-    times, within = found.times, np.diff(found.owners) == 0
-    restarts = np.cumsum(np.append(False, (np.diff(times) < 0) & within))
-    if restarts[-1] and (restarts[-1] + len(found.ids)) * MIN_TRIAL_STATES <= len(times):
+    times = found.times
+    restarts = np.cumsum(_restarts(_since_start(found, times), found.owners))
+    if restarts[-1]:
         found = found.divided(_since_start(found, restarts).astype(int))
         found = found.noting(f"Time starts again {restarts[-1]} times; each begins a trajectory.")
     order = np.lexsort((times, found.owners))
@@ -65,6 +65,18 @@ def _in_time_order(found: Trajectories) -> Trajectories:
             'it as trajectory_column, or set time_column to "" for one recording in row order'
         )
     return found.take(order)
+
+
+def _restarts(times: Floats, owners: Ints) -> Bools:
+    """Where trials were joined, given each row's time since its trajectory's first row."""
+    begins = np.diff(owners, prepend=-1) != 0
+    falls = (np.diff(times, prepend=0) < 0) & ~begins
+    if (falls | begins).sum() * MIN_TRIAL_STATES > len(times):
+        return np.zeros_like(falls)
+    # A fall that goes away without the row before it, or the row after, is one row out of place.
+    leaps = np.roll(begins, 1) | (np.roll(times, 2) < times)
+    dips = np.roll(begins, -1) | (np.roll(times, 1) < np.roll(times, -1))
+    return falls & ((times == 0) | ~(leaps | dips))
 
 
 def _since_start(found: Trajectories, values: Floats) -> Floats:
