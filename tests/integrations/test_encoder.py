@@ -119,3 +119,21 @@ def test_train_then_embed_from_the_command_line(command, tmp_path):
     assert (status, "--overwrite" in err) == (2, True)
     command("embed", run, data, "--out", tmp_path / "z.npy", "--epoch", 0, "--overwrite")
     assert not np.allclose(np.load(tmp_path / "z.npy"), z)
+
+
+def test_embed_writes_ids_and_dates_as_the_data_has_them(command, fitted, tmp_path):
+    dates = pd.Timestamp("2024-01-31") + pd.to_timedelta(np.arange(len(TABLE)), unit="min")
+    table = TABLE[["x", "v"]].assign(trajectory=TABLE["trajectory"] - 3, time=dates)
+    table.to_csv(data := tmp_path / "data.csv", index=False)
+    fitted.save(encoder := tmp_path / "encoder.safetensors")
+    assert command("embed", encoder, data, "--out", tmp_path / "z.csv")[0] == 0
+    given, written = (pd.read_csv(path, dtype=str) for path in (data, tmp_path / "z.csv"))
+    pd.testing.assert_frame_equal(written[["trajectory", "time"]], given[["trajectory", "time"]])
+
+
+@pytest.mark.parametrize("columns", [None, [0, 1]])
+def test_new_states_need_no_column_of_latents(columns):
+    with_latent = np.dstack([STATES, np.linalg.norm(STATES, axis=2)])
+    encoder = ps.ContrastiveEncoder(columns=columns, latents=2, random_state=0, **TINY)
+    encoder.fit(with_latent)
+    np.testing.assert_array_equal(encoder.transform(STATES), encoder.transform(with_latent))

@@ -90,7 +90,7 @@ def _states(encoder: StateEncoder, data: Path) -> Embedded:
     if len(found.ids) > 1:
         facts["trajectory"] = np.array(found.ids)[found.owners]
     if found.times is not None:
-        facts["time"] = found.times
+        facts["time"] = found.times if found.stamps is None else found.stamps
     return Embedded(rows, found.laid_out(rows), facts, found.notes)
 
 

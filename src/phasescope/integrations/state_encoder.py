@@ -98,15 +98,10 @@ class StateEncoder:
         settings = trained if isinstance(trained, TrajectoryData) else TrajectoryData()
         columns = self.features and self.features.columns
         if columns:
-            settings = settings.model_copy(update={"columns": columns, "latents": ()})
-        try:
-            found = open_trajectories(source, settings)
-        except InputError:
-            if settings.trajectory_column is None and settings.time_column is None:
-                raise
-            # Single states need neither of these columns.
-            unset = {"trajectory_column": None, "time_column": None}
-            found = open_trajectories(source, settings.model_copy(update=unset))
+            settings = settings.model_copy(update={"columns": columns})
+        found = _open_states(source, settings.model_copy(update={"latents": ()}))
+        if settings.latents and found.states.shape[1] == self.width + len(settings.latents):
+            found = _open_states(source, settings)
         if found.states.shape[1] != self.width:
             raise InputError(
                 f"the states have {found.states.shape[1]} columns "
@@ -119,3 +114,14 @@ class StateEncoder:
         """N×d embeddings of N×c states."""
         inputs = self.features(states) if self.features else states.astype(np.float32)
         return embed_inputs(self.network, inputs, batch_size=_ROWS_AT_A_TIME)
+
+
+def _open_states(source: Any, settings: TrajectoryData) -> Trajectories:
+    try:
+        return open_trajectories(source, settings)
+    except InputError:
+        if settings.trajectory_column is None and settings.time_column is None:
+            raise
+        # Single states need neither of these columns.
+        unset = {"trajectory_column": None, "time_column": None}
+        return open_trajectories(source, settings.model_copy(update=unset))

@@ -1,5 +1,6 @@
 """Curves as a table."""
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ if TYPE_CHECKING:
 
 # A spreadsheet runs a cell that starts with one of these; an apostrophe before it prevents that.
 _FORMULA_STARTS = ("=", "+", "-", "@")
+_NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
 
 
 def curve_table(curves: Mapping[str, Curve], unit: str) -> "pd.DataFrame":
@@ -32,4 +34,5 @@ def curve_csv(curves: Mapping[str, Curve], unit: str) -> str:
 
 def as_text(name: str) -> str:
     """A name that a spreadsheet will show, and not run."""
-    return f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name
+    runs = name.lstrip().startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(name)
+    return f"'{name}" if runs else name

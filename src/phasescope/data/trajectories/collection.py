@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.arrays import Bools, Floats, Ints
 from phasescope.errors import InputError
@@ -21,6 +22,7 @@ class Trajectories:
         owners: Row i belongs to the trajectory `ids[owners[i]]`.
         ids: A name for each trajectory.
         times: When each state was taken, if the source says.
+        stamps: Those times as the source wrote them, if they are dates or times of day.
         columns: The names of the c columns, if the source has any.
         latents: Known quantities by name, one value a row. They never enter training.
         shape: How the source laid the rows out, such as (trajectories, times), if it was an array.
@@ -31,6 +33,7 @@ class Trajectories:
     owners: Ints
     ids: tuple[str, ...]
     times: Floats | None = None
+    stamps: NDArray[np.str_] | None = None
     columns: tuple[str, ...] | None = None
     latents: Mapping[str, Floats] = field(default_factory=dict)
     shape: tuple[int, ...] | None = None
@@ -52,12 +55,14 @@ class Trajectories:
             owners.append(part.owners + len(ids))
             ids += [name] if len(part.ids) == 1 else [f"{name}/{inner}" for inner in part.ids]
         times = [part.times for part in parts.values() if part.times is not None]
+        stamps = [part.stamps for part in parts.values() if part.stamps is not None]
         known = [key for key in first.latents if all(key in p.latents for p in parts.values())]
         return cls(
             states=np.concatenate([part.states for part in parts.values()]),
             owners=np.concatenate(owners),
             ids=tuple(ids),
             times=np.concatenate(times) if len(times) == len(parts) else None,
+            stamps=np.concatenate(stamps) if len(stamps) == len(parts) else None,
             columns=first.columns,
             latents={k: np.concatenate([p.latents[k] for p in parts.values()]) for k in known},
             notes=tuple(dict.fromkeys(note for part in parts.values() for note in part.notes)),
@@ -120,6 +125,7 @@ class Trajectories:
             owners=owners,
             ids=tuple(self.ids[index] for index in present),
             times=None if self.times is None else self.times[rows],
+            stamps=None if self.stamps is None else self.stamps[rows],
             latents={name: values[rows] for name, values in self.latents.items()},
             shape=None,
         )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.arrays import Floats, Ints
 from phasescope.config.physics import TrajectoryData
@@ -57,6 +58,7 @@ def from_table(table: "Table", settings: TrajectoryData) -> Trajectories:
         owners=owners,
         ids=ids,
         times=_times(table, time) if time else None,
+        stamps=_stamps(table, time) if time else None,
         columns=tuple(state) if table.has_header else None,
         latents=dict(zip(latents, table.numbers(latents).T, strict=True)),
         notes=(*table.notes, f"Columns of the {summary}."),
@@ -165,17 +167,25 @@ def _owners(table: "Table", keys: list[str]) -> tuple[Ints, tuple[str, ...]]:
     return owners, tuple("/".join(row) for row in codes)
 
 
+def _stamps(table: "Table", column: str) -> NDArray[np.str_] | None:
+    """The cells of a clock as text, unless they are numbers."""
+    cells = table.frame[column]
+    if cells.dtype.kind not in "mM" and table.is_numeric(column):
+        return None
+    return np.array(cells.astype(str).tolist(), dtype=str)
+
+
 def _times(table: "Table", column: str) -> Floats:
     """Numbers as they are, and dates or times of day in seconds."""
     import pandas as pd
 
-    cells = table.frame[column]
-    if cells.dtype.kind not in "mM" and table.is_numeric(column):
+    if (stamps := _stamps(table, column)) is None:
         return table.numbers([column])[:, 0]
-    dates = pd.to_datetime(cells.astype(str), format="ISO8601", errors="coerce", utc=True)
+    cells = pd.Series(stamps)
+    dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
     spans = dates - dates.min()
     if dates.isna().all():
-        spans = pd.to_timedelta(cells.astype(str), errors="coerce")
+        spans = pd.to_timedelta(cells, errors="coerce")
     if (faulty := spans.isna().to_numpy()).any():
         row = int(faulty.argmax())
         raise InputError(
