@@ -65,8 +65,10 @@ def test_tensor_files(tmp_path, dtype):
 
 def test_one_array_a_step(tmp_path):
     arrays = {f"step_{step}": z for step, z in zip(STEPS, SNAPSHOTS, strict=True)}
-    np.savez(tmp_path / "run.npz", labels=LABELS, **dict(sorted(arrays.items())))
+    loss = [5, 4, 3, 2, 1]
+    np.savez(tmp_path / "run.npz", labels=LABELS, loss=loss, **dict(sorted(arrays.items())))
     history = read_history(tmp_path / "run.npz")
+    np.testing.assert_array_equal(history.scalars["loss"], [STEPS, loss])
     assert_is_sample(history)
     assert names_of(history.probe.labels) == LABELS
 

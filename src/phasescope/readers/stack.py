@@ -45,23 +45,15 @@ def read_array_file(path: Path, column: str | None, run: str | None) -> History:
     step_key = names.find(others, names.STEP)
     steps = others.pop(step_key).read() if step_key else None
     history = _history(arrays[key], steps, path.stem, str(path))
-    scalars = {
-        name: _finite_in_order(curve)
-        for name, curve in _readings(others, history.steps if steps is None else steps).items()
-        if np.isfinite(curve.values).any()
-    }
+    scalars = _curves(others, history.steps if steps is None else steps)
     notes = [f"The snapshots are the array {key!r}."] if len(arrays) > 1 else []
-    if unused := [
-        name for name in others if name not in scalars and not names.find([name], PROBE_ARRAYS)
-    ]:
-        notes.append(f"Not used, as they are not one number a snapshot: {listing(unused)}.")
     return replace(
         history,
         unit=names.unit_of(step_key) if step_key else history.unit,
         probe=probe_of_arrays(others, arrays[key].shape[1], path),
         scalars=scalars,
         rate_changes=rate_jumps(scalars),
-        notes=(*notes, *history.notes),
+        notes=(*notes, *_unused(others, scalars), *history.notes),
     )
 
 
@@ -127,6 +119,19 @@ def _readings(arrays: Mapping[str, StoredArray], steps: Floats) -> dict[str, Cur
     }
 
 
+def _curves(arrays: Mapping[str, StoredArray], steps: Floats) -> dict[str, Curve]:
+    return {
+        name: _finite_in_order(curve)
+        for name, curve in _readings(arrays, steps).items()
+        if np.isfinite(curve.values).any()
+    }
+
+
+def _unused(arrays: Mapping[str, StoredArray], curves: Mapping[str, Curve]) -> list[str]:
+    left = [name for name in arrays if name not in curves and not names.find([name], PROBE_ARRAYS)]
+    return [f"Not used, as they are not one number a snapshot: {listing(left)}."] if left else []
+
+
 def _finite_in_order(curve: Curve) -> Curve:
     order = np.argsort(curve.steps)
     kept = order[np.isfinite(curve.values[order])]
@@ -151,8 +156,9 @@ def _one_array_a_step(arrays: dict[str, StoredArray], keys: list[str], path: Pat
     check_snapshot_count(len(keys), str(path))
     steps, unit = steps_of(keys, str(path))
     others = {name: array for name, array in arrays.items() if name not in keys}
+    given = np.sort(steps)
     if step_key := names.find(others, names.STEP):
-        given = _checked_steps(others[step_key].read(), len(keys), str(path))
+        given = _checked_steps(others.pop(step_key).read(), len(keys), str(path))
         steps, unit = given[np.argsort(np.argsort(steps))].tolist(), names.unit_of(step_key)
     elif keys[0].startswith("arr_"):  # NumPy's own names.
         unit = "snapshot"
@@ -165,7 +171,7 @@ def _one_array_a_step(arrays: dict[str, StoredArray], keys: list[str], path: Pat
         Snapshot(f"{path}, array {key!r}", step, arrays[key].shape, partial(load, key), probe)
         for key, step in zip(keys, steps, strict=True)
     ]
-    notes = [f"One array a step: {listing(keys)}."]
-    if unused := [name for name in others if not names.find([name], (*PROBE_ARRAYS, *names.STEP))]:
-        notes.append(f"Not used: {listing(unused)}.")
-    return join(snapshots, path.stem, unit, notes)
+    scalars = _curves(others, given)
+    notes = [f"One array a step: {listing(keys)}.", *_unused(others, scalars)]
+    history = join(snapshots, path.stem, unit, notes)
+    return replace(history, scalars=scalars, rate_changes=rate_jumps(scalars))
