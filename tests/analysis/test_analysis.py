@@ -102,6 +102,14 @@ def test_small_distant_or_shrinking_clouds_have_not_collapsed(scale, shift):
     assert analyze_history(planted.history(snapshots=snapshots)).state == "settled"
 
 
+def test_embeddings_that_differ_only_in_length_get_a_caution(analysis):
+    snapshots = planted.snapshots()
+    snapshots[45:] = np.linalg.norm(snapshots[45:], axis=2, keepdims=True) * [1, -2, 3]
+    rays = analyze_history(planted.history(snapshots=snapshots))
+    assert "point the same way" in verdict(rays).findings["Caution"]
+    assert "Caution" not in verdict(analysis).findings
+
+
 def test_shuffled_rows_are_noticed_and_the_spectrum_still_shows_the_change():
     random = np.random.default_rng(0)
     shuffled = [random.permutation(z) for z in planted.snapshots()]

@@ -7,6 +7,9 @@ from phasescope.analysis.search import overlap
 from phasescope.analysis.wording import figure, figures, listing, step, with_article
 from phasescope.transitions import State
 
+# Uniformity is −2 times the mean squared angle, so this is under a hundredth of a radian.
+_ONE_DIRECTION = -1e-4
+
 
 def findings(analysis: Analysis) -> dict[str, str]:
     """The answers that this run allows, by label."""
@@ -21,12 +24,9 @@ def findings(analysis: Analysis) -> dict[str, str]:
         "The paper's rule": _rule(analysis),
         "Where it stands": _state(analysis),
         "What to keep": _checkpoint(analysis),
-        "Caution": "" if analysis.history.paired else _UNPAIRED,
+        "Caution": _cautions(analysis),
     }
     return {label: answer for label, answer in answers.items() if answer}
-
-
-_UNPAIRED = "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
 
 
 def loss_sentence(change: Change) -> str:
@@ -136,3 +136,24 @@ def _checkpoint(analysis: Analysis) -> str:
         start = step(analysis.phases[-1].start)
         return f"Weights from {unit} {start} or later are in the last phase."
     return f"The earliest weights of the last phase are from {unit} {step(kept)}."
+
+
+def _cautions(analysis: Analysis) -> str:
+    sentences = []
+    if not analysis.history.paired:
+        sentences.append(
+            "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
+        )
+    if analysis.collapsed_at is None and _ends_in_one_direction(analysis):
+        sentences.append(
+            "At the end all embeddings point the same way. If they are compared by cosine, "
+            "that is a collapse."
+        )
+    return " ".join(sentences)
+
+
+def _ends_in_one_direction(analysis: Analysis) -> bool:
+    spread, snapshots = analysis.curves.get("uniformity"), analysis.history.snapshots
+    if spread is None or not len(snapshots):
+        return False
+    return bool(spread.values[-1] > _ONE_DIRECTION) and snapshots[0].shape[1] > 1
