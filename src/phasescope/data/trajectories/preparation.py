@@ -54,10 +54,12 @@ def _in_time_order(found: Trajectories) -> Trajectories:
     if found.times is None:
         return replace(found, times=_since_start(found, np.arange(len(found.owners), dtype=float)))
     times = found.times
-    restarts = np.cumsum(_restarts(_since_start(found, times), found.owners))
+    restarts = np.cumsum(_restarts(_since_start(found, times), found.owners), dtype=float)
     if restarts[-1]:
         found = found.divided(_since_start(found, restarts).astype(int))
-        found = found.noting(f"Time starts again {restarts[-1]} times; each begins a trajectory.")
+        found = found.noting(
+            f"Time starts again {restarts[-1]:.0f} times; each begins a trajectory."
+        )
     order = np.lexsort((times, found.owners))
     if len(found.ids) == 1 and 2 * len(np.unique(times)) <= len(times):
         raise InputError(
