@@ -118,3 +118,17 @@ def test_gaps_repeats_and_containers():
 def test_bad_values_are_named(values, cause):
     with pytest.raises(InputError, match=cause):
         detect_in_curve(STEPS, values)
+
+
+def test_a_second_look_finds_steps_that_a_steep_opening_hides(monkeypatch):
+    steps = STEPS[:25]
+    curve = np.exp(-steps / 2.5) + 0.4 * (steps / 25) ** 2 + 0.05 * (steps > 12)
+    noisy = curve + np.random.default_rng(0).normal(0, 0.005, (20, 25))
+    step = pytest.approx([12.5], abs=2)
+
+    def hits():
+        return {i for i, values in enumerate(noisy) if times(steps, values) == step}
+
+    with_both = hits()
+    monkeypatch.setattr("phasescope.transitions.curves._past_the_opening", lambda _: [])
+    assert hits() < with_both

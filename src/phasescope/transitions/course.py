@@ -1,13 +1,10 @@
 """A run's course through the space of shapes, in all directions and along its main one."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
 from phasescope.transitions.definition import OPENING_READINGS
 from phasescope.transitions.findings import Transition
-from phasescope.transitions.search import SIGNIFICANT
 from phasescope.transitions.track import MIN_READINGS, Track, View
 
 LEAST_JITTER = 1e-3  # As a share of the cloud's size.
@@ -50,16 +47,5 @@ def along_main_axis(steps: Floats, distances: Floats, whole: View) -> list[Trans
     # A smaller change may lie along an axis that the jitter, or a spike, has itself chosen.
     strays = np.sum((whole.series.points - whole.fit.path) ** 2, axis=1)[whole.bins[:, 0] >= start]
     least = max(JITTERS**2 * np.median(np.diagonal(distances, 1)) / 2, strays.max())
-    # This is a second test, and its evidence pays for that.
-    found = (
-        replace(transition, evidence=transition.evidence - float(np.log10(2)))
-        for transition in View(_MainAxis(steps, distances), start, len(steps)).transitions()
-    )
-    return [
-        transition
-        for transition in found
-        if transition.evidence >= SIGNIFICANT
-        and transition.size >= least
-        and transition.start >= steps[OPENING_READINGS]
-        and not transition.unfinished
-    ]
+    found = View(_MainAxis(steps, distances), start, len(steps)).second_look()
+    return [t for t in found if t.size >= least and t.start >= steps[OPENING_READINGS]]

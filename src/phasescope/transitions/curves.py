@@ -13,6 +13,7 @@ from phasescope.transitions.track import MIN_READINGS, Track, View, mark_rate_ch
 RESOLUTION = 1e-3  # Of a curve's range: finer detail is not told from noise.
 ROUNDING = 1e-6  # Of its values, which may have been float32.
 ROUNDED_LEVELS = 10  # An exact staircase of more levels is a smooth curve that was rounded.
+OPENING_SHARE = 1 / 8  # Of the readings.
 LOG_RATIO = 10  # A positive curve that spans this factor is also read on a log scale,
 LOG_FIRST_RATIO = 1000  # and a loss that falls by this factor is read on that scale first.
 
@@ -33,12 +34,20 @@ def detect_in_curve(
     if len(values) < MIN_READINGS or values.min() == values.max():
         return []
     found: list[Transition] = []
-    for logarithmic in _scales(values):
-        on_scale = View(_Curve(steps, values, logarithmic), 0, len(steps)).transitions()
+    curves = [_Curve(steps, values, logarithmic) for logarithmic in _scales(values)]
+    for curve in curves:
+        on_scale = View(curve, 0, len(steps)).transitions()
         if any(not transition.unfinished for transition in on_scale):
             return mark_rate_changes(on_scale, rate_changes)
         found = found or on_scale
-    return mark_rate_changes(found, rate_changes)
+    return mark_rate_changes(found or _past_the_opening(curves[0]), rate_changes)
+
+
+def _past_the_opening(curve: Track) -> list[Transition]:
+    """The bend of a steep opening fall passes for noise, and can hide a small step after it."""
+    count = len(curve.steps)
+    start = int(OPENING_SHARE * count)
+    return View(curve, start, count).second_look() if count - start >= MIN_READINGS else []
 
 
 class _Curve(Track):

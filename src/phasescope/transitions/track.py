@@ -1,5 +1,6 @@
 """From a run of any length to its transitions. Curves and embeddings both come through here."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -62,6 +63,11 @@ class View:
             if transition.evidence >= SIGNIFICANT:
                 found.append(self._sharpen(transition, change))
         return self._early(found) + found
+
+    def second_look(self) -> list[Transition]:
+        """The finished transitions, once their evidence has paid for being a second test."""
+        paid = (replace(t, evidence=t.evidence - math.log10(2)) for t in self.transitions())
+        return [t for t in paid if t.evidence >= SIGNIFICANT and not t.unfinished]
 
     def _weigh(self, change: Change) -> Transition:
         others = Fit(self.series, [s for s in self.fit.shapes if s not in change.parts])
