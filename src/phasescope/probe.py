@@ -44,6 +44,11 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def take(self, rows: Ints) -> Self:
+        """The labels of these rows, without the classes that none of them has."""
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return type(self)(codes, tuple(self.names[code] for code in present))
+
 
 def _name(value: Any, row: int, what: str) -> str:
     if getattr(value, "ndim", None) == 0:

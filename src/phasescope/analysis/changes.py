@@ -8,11 +8,12 @@ import numpy as np
 
 from phasescope.analysis.meter import MOST_COMPONENTS
 from phasescope.analysis.sample import example_rows
-from phasescope.analysis.search import PhaseMap, is_bookkeeping, overlap
+from phasescope.analysis.search import PhaseMap, is_bookkeeping
 from phasescope.arrays import Floats
 from phasescope.geometry import displacements, principal_components
 from phasescope.history import Curve, History
 from phasescope.transitions import Transition
+from phasescope.transitions.findings import overlap
 
 # A curve has moved when its change is this many times its jitter, this share of its range over
 # the run, and this share of its own size.

@@ -3,9 +3,9 @@
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change, Move
 from phasescope.analysis.quantities import latent_title
-from phasescope.analysis.search import overlap
 from phasescope.analysis.wording import figure, figures, listing, step, with_article
 from phasescope.transitions import State
+from phasescope.transitions.findings import overlap
 
 # Uniformity is −2 times the mean squared angle, so this is under a hundredth of a radian.
 _ONE_DIRECTION = -1e-4

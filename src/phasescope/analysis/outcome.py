@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import median_filter
 
 from phasescope import geometry
 from phasescope.history import Curve, History
@@ -31,8 +31,8 @@ def collapse_step(history: History, radii: Curve) -> float | None:
     """The step from which all embeddings have been equal, if they are equal at the end."""
     last = history.snapshots[len(history.snapshots) - 1]
     offset = float(np.linalg.norm(last.mean(axis=0, dtype=np.float64)))
-    threes = sliding_window_view(np.pad(radii.values, 1, mode="edge"), 3)
-    widest = np.median(threes, axis=1).max()  # One snapshot that blew up does not count.
+    # One snapshot that blew up does not count.
+    widest = median_filter(radii.values, 3, mode="nearest").max()
     limit = max(_ROUNDING * offset, _VANISHED * widest, min(_TIGHT * offset, _SHRUNK * widest))
     if len(last) < 2 or geometry.radius(last) > limit:
         return None

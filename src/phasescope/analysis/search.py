@@ -24,6 +24,7 @@ from phasescope.transitions import (
     detect,
     detect_in_curve,
 )
+from phasescope.transitions.findings import overlap
 
 # The share of smooth logs that may raise an alarm, however many curves they hold.
 FALSE_ALARMS = 0.05
@@ -98,11 +99,6 @@ def search_curves(
     else:
         detection = Detection(transitions, phases, State.UNKNOWN, np.empty(0))
     return detection, [name for _, name in kept]
-
-
-def overlap(first: Transition, second: Transition) -> bool:
-    """Whether two transitions share some of their time."""
-    return first.start < second.end and second.start < first.end
 
 
 def _map_of_shapes(history: History) -> PhaseMap:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.arrays import Floats
 from phasescope.data.images.idx import is_idx_folder, read_idx_folder
 from phasescope.errors import InputError
 from phasescope.probe import Labels, Probe
@@ -66,7 +66,7 @@ def read_labelled(
     values = ((found.values - mean) / scale).astype(np.float32)
     ids = found.probe.ids or tuple(map(str, range(len(values))))
     groups = owners[held] if things < len(classes) else None
-    probe = Probe(tuple(ids[row] for row in held), _take(classes, held), groups)
+    probe = Probe(tuple(ids[row] for row in held), classes.take(held), groups)
     description = {
         "columns": list(found.columns),
         "mean": mean.tolist(),
@@ -76,7 +76,7 @@ def read_labelled(
     split = f"Training on {len(kept):,} rows; {len(held):,} are held out at random as the probe."
     split += "" if groups is None else " Rows of one group or id stay on one side."
     return LabelledRows(
-        values[kept], _take(classes, kept), values[held], probe, description, (*found.notes, split)
+        values[kept], classes.take(kept), values[held], probe, description, (*found.notes, split)
     )
 
 
@@ -88,11 +88,6 @@ def _scaling(rows: Floats, standardize: bool) -> tuple[Floats, Floats]:
     varies = np.ptp(rows, axis=0) > 0
     spread = np.where(varies, rows.std(axis=0, dtype=np.float64), 1.0)
     return rows.mean(axis=0, dtype=np.float64), spread * np.sqrt(max(varies.sum(), 1))
-
-
-def _take(labels: Labels, rows: Ints) -> Labels:
-    present, codes = np.unique(labels.codes[rows], return_inverse=True)
-    return Labels(codes, tuple(labels.names[code] for code in present))
 
 
 def _read_images(folder: Path) -> LabelledRows:

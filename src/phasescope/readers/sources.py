@@ -128,12 +128,15 @@ def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
     if folder / _PROJECTOR_CONFIG in files:
         return read_projector(folder / _PROJECTOR_CONFIG, run)
     series = numbered_files(folder, files, SNAPSHOT_SUFFIXES)
-    if logs := logs_of_runs(may_be_embeddings(series)):
+    likely = may_be_embeddings(series)
+    if logs := logs_of_runs(likely):
         return _read_one_of(logs, folder, column, run)
-    if _count(may_be_embeddings(series)) > 1:
+    if _count(likely) > 1:
         return read_step_files(folder, series, run)
-    deeper = numbered_files(folder, visible_files(folder, "*/*"), SNAPSHOT_SUFFIXES)
-    if _count(may_be_embeddings(deeper)) > 1 and not visible_files(folder, "*/run.json"):
+    below = visible_files(folder, "*/*")
+    runs = [file.parent.name for file in below if file.name == "run.json"]
+    deeper = numbered_files(folder, below, SNAPSHOT_SUFFIXES)
+    if _count(may_be_embeddings(deeper)) > 1 and not runs:
         return read_step_files(folder, deeper, run)
     if logs := _logs_among(files) or _logs_among(visible_files(folder, "**/*")):
         return _read_one_of(logs, folder, column, run)
@@ -141,7 +144,7 @@ def _read_folder(folder: Path, column: str | None, run: str | None) -> History:
         if _count(unlikely) > 1:
             return read_step_files(folder, unlikely, run)
     readable = [file for file in files if suffix_of(file) in (*SNAPSHOT_SUFFIXES, *JSON_SUFFIXES)]
-    if runs := [file.parent.name for file in visible_files(folder, "*/run.json")]:
+    if runs:
         raise InputError(f"{folder} holds the run folders {listing(runs)}; name those to read")
     if len(readable) != 1:
         raise InputError(

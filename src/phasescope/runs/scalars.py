@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.arrays import to_numpy
-from phasescope.atomic import write_atomically
+from phasescope.atomic import write_atomically, writing
 from phasescope.errors import InputError, WriteError
 from phasescope.history import Curve
 
@@ -34,23 +34,17 @@ def make_row(step: float, scalars: Mapping[str, Any]) -> Row:
 
 def append_row(path: Path, row: Row) -> None:
     line = (json.dumps(row) + "\n").encode()
-    try:
-        with path.open("ab", buffering=0) as file:
-            end = file.tell()
-            if file.write(line) != len(line):
-                file.truncate(end)  # Or the next line would be glued to this fragment.
-                raise WriteError(f"cannot write {path}: the disk is full")
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror}") from error
+    with writing(path), path.open("ab", buffering=0) as file:
+        end = file.tell()
+        if file.write(line) != len(line):
+            file.truncate(end)  # Or the next line would be glued to this fragment.
+            raise WriteError(f"cannot write {path}: the disk is full")
 
 
 def sync(path: Path) -> None:
     """Force the log to disk. Lines are not synced one by one, as loops may log every step."""
-    try:
-        with path.open("ab") as file:
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise WriteError(f"cannot write {path}: {error.strerror}") from error
+    with writing(path), path.open("ab") as file:
+        os.fsync(file.fileno())
 
 
 def read_rows(path: Path) -> list[Row]:

@@ -5,7 +5,7 @@ import numpy as np
 from phasescope.arrays import Floats, Ints
 from phasescope.transitions.definition import OPENING_READINGS
 from phasescope.transitions.findings import Transition
-from phasescope.transitions.track import MIN_READINGS, Track, View
+from phasescope.transitions.track import Track, View
 
 LEAST_JITTER = 1e-3  # As a share of the cloud's size.
 OPENING_SHARE = 1 / 16  # Of the run. With its opening fall, that would be the main axis.
@@ -42,8 +42,6 @@ def along_main_axis(steps: Floats, distances: Floats, whole: View) -> list[Trans
     directions passes for slow noise, stands out here. `whole` is the run in all of them.
     """
     start = int(OPENING_SHARE * len(steps))
-    if len(steps) - start < MIN_READINGS:
-        return []
     # A smaller change may lie along an axis that the jitter, or a spike, has itself chosen.
     strays = np.sum((whole.series.points - whole.fit.path) ** 2, axis=1)[whole.bins[:, 0] >= start]
     least = max(JITTERS**2 * np.median(np.diagonal(distances, 1)) / 2, strays.max())

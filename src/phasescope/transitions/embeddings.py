@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
 from phasescope.transitions.course import Course, along_main_axis
-from phasescope.transitions.findings import Detection, Phase, State, Transition
+from phasescope.transitions.findings import Detection, Phase, State, Transition, overlap
 from phasescope.transitions.track import MIN_READINGS, View, mark_rate_changes, to_numbers
 
 LEAST_DRIFT = 0.03  # As a share of the cloud's size.
@@ -55,7 +55,7 @@ def _check(steps: Floats, distances: Floats) -> None:
 def _joined(found: list[Transition], more: list[Transition]) -> list[Transition]:
     """Add those of `more` that are new, or of which `found` holds only a small part."""
     for new in more:
-        parts = [old for old in found if old.start < new.end and new.start < old.end]
+        parts = [old for old in found if overlap(old, new)]
         if all(part.size < new.size / 2 for part in parts):
             found = [*(old for old in found if old not in parts), new]
     return sorted(found, key=lambda transition: transition.at)

@@ -41,6 +41,11 @@ class Transition:
         return asdict(self) | {"interval": {"low": low, "high": high}}
 
 
+def overlap(first: Transition, second: Transition) -> bool:
+    """Whether two transitions share some of their time."""
+    return first.start < second.end and second.start < first.end
+
+
 @dataclass(frozen=True)
 class Phase:
     """A stretch over which the shape holds, or only drifts."""

@@ -63,10 +63,7 @@ class ImageSet:
 
     def subset(self, rows: Ints) -> Self:
         """These images only. Classes that lose all their images are forgotten."""
-        labels = self.labels
-        if labels is not None:
-            present, codes = np.unique(labels.codes[rows], return_inverse=True)
-            labels = Labels(codes, tuple(labels.names[code] for code in present))
+        labels = None if self.labels is None else self.labels.take(rows)
         source = self.source if isinstance(self.source, Path) else self.source[rows]
         return replace(self, source=source, ids=self.ids[rows], labels=labels)
 

@@ -1,9 +1,10 @@
 """From trajectories as they were read to those that are trained on, and those held out."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.arrays import Bools, Floats, Ints
 from phasescope.config.physics import TrajectoryData
@@ -54,12 +55,10 @@ def _in_time_order(found: Trajectories) -> Trajectories:
     if found.times is None:
         return replace(found, times=_since_start(found, np.arange(len(found.owners), dtype=float)))
     times = found.times
-    restarts = np.cumsum(_restarts(_since_start(found, times), found.owners), dtype=float)
+    restarts = np.cumsum(_restarts(_since_start(found, times), found.owners))
     if restarts[-1]:
-        found = found.divided(_since_start(found, restarts).astype(int))
-        found = found.noting(
-            f"Time starts again {restarts[-1]:.0f} times; each begins a trajectory."
-        )
+        found = found.divided(_since_start(found, restarts))
+        found = found.noting(f"Time starts again {restarts[-1]} times; each begins a trajectory.")
     order = np.lexsort((times, found.owners))
     if len(found.ids) == 1 and 2 * len(np.unique(times)) <= len(times):
         raise InputError(
@@ -81,7 +80,7 @@ def _restarts(times: Floats, owners: Ints) -> Bools:
     return falls & ((times == 0) | ~(leaps | dips))
 
 
-def _since_start(found: Trajectories, values: Floats) -> Floats:
+def _since_start(found: Trajectories, values: NDArray[Any]) -> NDArray[Any]:
     """Each value less the first of its trajectory, for rows that are sorted by trajectory."""
     return values - values[np.searchsorted(found.owners, found.owners)]
 

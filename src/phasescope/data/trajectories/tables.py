@@ -50,6 +50,7 @@ def from_table(table: "Table", settings: TrajectoryData) -> Trajectories:
         raise InputError(f"{table.path} has no numbers for a state in {listing(table.columns, 12)}")
 
     owners, ids = _owners(table, keys)
+    stamps = _stamps(table, time) if time else None
     unused = [column for column in free if column not in state]
     roles = {"state": state, "trajectory": keys, "time": [time] if time else [], "unused": unused}
     summary = "; ".join(f"{role}: {listing(found, 12)}" for role, found in roles.items() if found)
@@ -57,8 +58,8 @@ def from_table(table: "Table", settings: TrajectoryData) -> Trajectories:
         states=table.numbers(state),
         owners=owners,
         ids=ids,
-        times=_times(table, time) if time else None,
-        stamps=_stamps(table, time) if time else None,
+        times=_times(table, time, stamps) if time else None,
+        stamps=stamps,
         columns=tuple(state) if table.has_header else None,
         latents=dict(zip(latents, table.numbers(latents).T, strict=True)),
         notes=(*table.notes, f"Columns of the {summary}."),
@@ -175,11 +176,11 @@ def _stamps(table: "Table", column: str) -> NDArray[np.str_] | None:
     return np.array(cells.astype(str).tolist(), dtype=str)
 
 
-def _times(table: "Table", column: str) -> Floats:
+def _times(table: "Table", column: str, stamps: NDArray[np.str_] | None) -> Floats:
     """Numbers as they are, and dates or times of day in seconds."""
     import pandas as pd
 
-    if (stamps := _stamps(table, column)) is None:
+    if stamps is None:
         return table.numbers([column])[:, 0]
     cells = pd.Series(stamps)
     dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
