@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -43,21 +44,38 @@ class Curve(NamedTuple):
     values: Floats
 
 
+class Store(NamedTuple):
+    """A place to cache measurements, and the means to tell whether they still apply.
+
+    Attributes:
+        folder: It need not exist, nor be writable.
+        fingerprint: For a snapshot's index, a text that changes whenever its content does.
+    """
+
+    folder: Path
+    fingerprint: Callable[[int], str]
+
+
 @dataclass(frozen=True, eq=False)
 class History:
-    """Everything recorded about one training run. A log of curves alone has no snapshots.
+    """One layer of one training run, with its logged curves. A log alone has no snapshots.
 
     Attributes:
         name: What to call the run.
         unit: What a step is: "epoch", "step", or "snapshot" where the source has no steps.
         steps: The time of each snapshot, strictly increasing.
-        snapshots: Finite embeddings of the probe.
+        snapshots: Embeddings of the probe. Those of a run that diverged may hold NaN.
         probe: What is known about the rows.
-        scalars: Logged curves by name. The training loss is "loss".
+        scalars: Logged curves by name, with NaN where a value was not finite. The training loss
+            is "loss".
         paired: Whether row i is the same example in every snapshot.
         rate_changes: Steps at which the learning rate is known to have jumped.
         weight_steps: Steps whose weights were kept.
         notes: Sentences on how the source was understood.
+        layer: Which layer or probe of the run this is, where the run names them.
+        checkpoints: Where the weights of a step lie, for those of `weight_steps` that say.
+        epoch_ends: Steps at which an epoch is known to have ended, where the unit is finer.
+        store: Where measurements of the snapshots may be kept for next time.
     """
 
     name: str
@@ -70,6 +88,11 @@ class History:
     rate_changes: tuple[float, ...] = ()
     weight_steps: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
+    _: KW_ONLY
+    layer: str = ""
+    checkpoints: Mapping[float, str] = field(default_factory=dict)
+    epoch_ends: tuple[float, ...] = ()
+    store: Store | None = None
 
 
 def without_run(name: str) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phasescope.arrays import Floats, Ints, to_matrix, to_numpy
 from phasescope.errors import InputError
+from phasescope.relevance import Retrieval
 
 _PRINTED_TENSOR = re.compile(r"tensor\(\[?([^,\[\]()]+?)\.?\]?(?:, *\w+=[^)]*)?\)")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,100}")
@@ -79,6 +80,7 @@ class Probe:
         outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
         trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
+        retrieval: Which rows are queries and which documents answer them, in a retrieval probe.
     """
 
     ids: tuple[str, ...] | None = None
@@ -92,6 +94,7 @@ class Probe:
     outline: Ints | None = None
     thumbnails: NDArray[np.uint8] | None = None
     trained_on: bool = False
+    retrieval: Retrieval | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -124,6 +127,8 @@ class Probe:
 
     def check_rows(self, rows: int) -> None:
         """Refuse facts whose count is not the number of embedded rows."""
+        if self.retrieval is not None:
+            self.retrieval.check_rows(rows)
         facts = {
             "ids": self.ids,
             "labels": self.labels,
