@@ -5,7 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from phasescope.cli.output import note, print_json, stdout
+from phasescope.cli.output import check_writable, note, print_json, stdout
 from phasescope.errors import InputError
 
 SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".parquet")
@@ -37,6 +37,7 @@ def embed(
         raise InputError(f"{out} exists; choose another name, or add --overwrite")
     if not run.exists():
         raise InputError(f"{run} does not exist; give a run folder or a saved encoder")
+    check_writable(out.parent)
 
     from phasescope.integrations.application import apply  # Loads torch.
 

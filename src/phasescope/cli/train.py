@@ -66,7 +66,7 @@ def train(
     if print_config and json:
         print_json(config.to_dict())
     elif print_config:
-        print(config.to_toml(), end="")
+        print(_in_ascii(config.to_toml()), end="")
     elif resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
     else:
@@ -74,3 +74,8 @@ def train(
         train_and_report(
             config, out, resume=resume, overwrite=overwrite, report=not no_report, json=json
         )
+
+
+def _in_ascii(toml: str) -> str:
+    """The same settings in any code page, since a TOML file is always read back as UTF-8."""
+    return "".join(each if each.isascii() else f"\\U{ord(each):08x}" for each in toml)

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from phasescope.cli.output import note, print_json, progress_bar, stdout
+from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
 from phasescope.config import Config
 from phasescope.runs import Run, claim
 from phasescope.runs.folder import RunFolder
@@ -18,6 +18,7 @@ def train_and_report(
     report: bool = True,
     json: bool = False,
 ) -> None:
+    check_writable(out)
     from phasescope.training import Progress, train  # Loads torch, so bad input fails first.
 
     if not claim.is_writer():

@@ -5,16 +5,16 @@ Only one anchor's distances exist at a time, and they stay in the first-level ca
 """
 
 import numpy as np
-from numba import njit
 
 from phasescope.arrays import Floats, Ints
+from phasescope.compiled import compiled
 
 # Wider embeddings are faster through matrix products.
 MAX_WIDTH = 16
 NO_GROUPS = np.empty(0, dtype=np.int64)
 
 # NaN and infinity keep their meaning, so that divergence shows.
-_OPTIONS = {"fastmath": {"contract", "nsz"}, "error_model": "numpy", "cache": True}
+_OPTIONS = {"fastmath": {"contract", "nsz"}, "error_model": "numpy"}
 # Only a loop that stores nothing may reorder its sum. One that stores is compiled twice, and the
 # addresses of its arrays choose between the two, so its rounding would vary from run to run.
 _SUMMING = _OPTIONS | {"fastmath": {"reassoc", "contract", "nsz"}}
@@ -47,7 +47,7 @@ def info_nce_with_gradients(
     return loss, d_anchors, d_positives
 
 
-@njit(inline="always", **_OPTIONS)
+@compiled(inline="always", **_OPTIONS)
 def _exp2(x: np.float32) -> np.float32:
     """2ˣ for −126 < x ≤ 0, to float32 precision. Unlike the library call, it vectorises."""
     whole = np.floor(x + f32(0.5))
@@ -57,7 +57,7 @@ def _exp2(x: np.float32) -> np.float32:
     return series * np.int32((np.int32(whole) + np.int32(127)) << np.int32(23)).view(np.float32)
 
 
-@njit(**_SUMMING)
+@compiled(**_SUMMING)
 def _sum(values: Floats) -> np.float32:
     total = f32(0)
     for j in range(len(values)):
@@ -65,7 +65,7 @@ def _sum(values: Floats) -> np.float32:
     return total
 
 
-@njit(**_SUMMING)
+@compiled(**_SUMMING)
 def _moment(weights: Floats, points: Floats, k: int, centre: np.float32) -> np.float32:
     """Σ_j weights[j]·(points[k, j] − centre)."""
     total = f32(0)
@@ -74,7 +74,7 @@ def _moment(weights: Floats, points: Floats, k: int, centre: np.float32) -> np.f
     return total
 
 
-@njit(**_OPTIONS)
+@compiled(**_OPTIONS)
 def _one_way(
     a: Floats,
     b: Floats,

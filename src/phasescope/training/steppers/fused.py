@@ -7,10 +7,10 @@ one matrix product covers weights and bias, and all parameters lie in one vector
 
 import numpy as np
 import torch
-from numba import njit
 from torch import nn
 
 from phasescope.arrays import Floats
+from phasescope.compiled import compiled
 from phasescope.config import Config
 from phasescope.config.core import InfoNceMethod, MlpModel
 from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
@@ -121,7 +121,7 @@ def _ones(height: int, width: int) -> Floats:
     return memory[start : start + height * stride].reshape(height, stride)[:, :width]
 
 
-@njit(cache=True)
+@compiled()
 def _relu(values: Floats) -> None:
     """In place, and several times as fast as `np.maximum`."""
     for k in range(len(values)):
@@ -130,7 +130,7 @@ def _relu(values: Floats) -> None:
             row[i] *= np.float32(row[i] > 0)  # A conditional store is slow on some processors.
 
 
-@njit(cache=True)
+@compiled()
 def _relu_backward(gradients: Floats, activations: Floats) -> None:
     for k in range(len(gradients)):
         row, active = _row(gradients, k), _row(activations, k)
@@ -138,7 +138,7 @@ def _relu_backward(gradients: Floats, activations: Floats) -> None:
             row[i] *= np.float32(active[i] > 0)
 
 
-@njit(cache=True, inline="always")
+@compiled(inline="always")
 def _row(values: Floats, k: int) -> Floats:
     """A view that the compiler knows to be contiguous, so that loops over it vectorise."""
     return np.ascontiguousarray(values[k])
