@@ -1,18 +1,41 @@
 """Find phase transitions, in embeddings or in single curves, with no labels and no settings."""
 
-from phasescope.transitions.curves import detect_in_curve
-from phasescope.transitions.embeddings import detect
-from phasescope.transitions.findings import Detection, Phase, State, Transition
+from phasescope.transitions.curves import detect_in_curve, search_curve
+from phasescope.transitions.embeddings import detect, detect_in_features
+from phasescope.transitions.findings import (
+    VERIFIED_EVIDENCE,
+    CurveSearch,
+    Detection,
+    Happening,
+    LocalTransition,
+    LogSearch,
+    Phase,
+    Spike,
+    State,
+    Transition,
+)
+from phasescope.transitions.local import detect_local
+from phasescope.transitions.logs import search_curves
 from phasescope.transitions.track import MIN_READINGS
 from phasescope.transitions.watcher import Watcher
 
 __all__ = [
     "MIN_READINGS",
+    "VERIFIED_EVIDENCE",
+    "CurveSearch",
     "Detection",
+    "Happening",
+    "LocalTransition",
+    "LogSearch",
     "Phase",
+    "Spike",
     "State",
     "Transition",
     "Watcher",
     "detect",
     "detect_in_curve",
+    "detect_in_features",
+    "detect_local",
+    "search_curve",
+    "search_curves",
 ]

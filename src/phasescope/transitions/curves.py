@@ -7,7 +7,7 @@ import numpy as np
 
 from phasescope.arrays import Floats, Ints
 from phasescope.errors import InputError
-from phasescope.transitions.findings import Transition
+from phasescope.transitions.findings import CurveSearch, Transition
 from phasescope.transitions.track import MIN_READINGS, Track, View, mark_rate_changes, to_numbers
 
 RESOLUTION = 1e-3  # Of a curve's range: finer detail is not told from noise.
@@ -19,7 +19,7 @@ LOG_FIRST_RATIO = 1000  # and a loss that falls by this factor is read on that s
 
 
 def detect_in_curve(
-    steps: Any, values: Any, rate_changes: Sequence[float] = ()
+    steps: Any, values: Any, rate_changes: Sequence[float] = (), *, epoch_ends: Sequence[float] = ()
 ) -> list[Transition]:
     """Find the steps in a curve that go beyond a smooth trend with correlated noise.
 
@@ -38,9 +38,24 @@ def detect_in_curve(
     for curve in curves:
         on_scale = View(curve, 0, len(steps)).transitions()
         if any(not transition.unfinished for transition in on_scale):
-            return mark_rate_changes(on_scale, rate_changes)
+            return mark_rate_changes(on_scale, rate_changes, epoch_ends)
         found = found or on_scale
-    return mark_rate_changes(found or _past_the_opening(curves[0]), rate_changes)
+    return mark_rate_changes(found or _past_the_opening(curves[0]), rate_changes, epoch_ends)
+
+
+def search_curve(
+    steps: Any, values: Any, rate_changes: Sequence[float] = (), *, epoch_ends: Sequence[float] = ()
+) -> CurveSearch:
+    """`detect_in_curve`, with the stretch that could be searched."""
+    found = detect_in_curve(steps, values, rate_changes, epoch_ends=epoch_ends)
+    return CurveSearch(found, [], searched_stretch(_ordered_readings(steps, values)[0]))
+
+
+def searched_stretch(steps: Floats) -> tuple[float, float] | None:
+    """The first and last step between which a change can be seen."""
+    if len(steps) < MIN_READINGS:
+        return None
+    return float(steps[max(min(len(steps) // 8, 8), 2)]), float(steps[-2])
 
 
 def _past_the_opening(curve: Track) -> list[Transition]:

@@ -8,6 +8,7 @@ import numpy as np
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
 from phasescope.transitions.course import Course, along_main_axis
+from phasescope.transitions.curves import searched_stretch
 from phasescope.transitions.findings import Detection, Phase, State, Transition, overlap
 from phasescope.transitions.track import MIN_READINGS, View, mark_rate_changes, to_numbers
 
@@ -16,7 +17,13 @@ RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
 WINDOW_SHARE = 0.03  # Of the run, on each side, for `Detection.change`.
 
 
-def detect(steps: Any, distances: Any, rate_changes: Sequence[float] = ()) -> Detection:
+def detect(
+    steps: Any,
+    distances: Any,
+    rate_changes: Sequence[float] = (),
+    *,
+    epoch_ends: Sequence[float] = (),
+) -> Detection:
     """Find the transitions of a run in its phase map.
 
     Args:
@@ -34,8 +41,28 @@ def detect(steps: Any, distances: Any, rate_changes: Sequence[float] = ()) -> De
         return Detection([], _phases(steps, []), State.UNKNOWN, change)
     view = View(Course(steps, distances), 0, len(steps))
     found = _joined(view.transitions(), along_main_axis(steps, distances, view))
-    transitions = mark_rate_changes(found, rate_changes)
-    return Detection(transitions, _phases(steps, transitions), _state(view, transitions), change)
+    transitions = mark_rate_changes(found, rate_changes, epoch_ends)
+    return Detection(
+        transitions,
+        _phases(steps, transitions),
+        _state(view, transitions),
+        change,
+        searched=searched_stretch(steps),
+    )
+
+
+def detect_in_features(
+    steps: Any,
+    features: Any,
+    rate_changes: Sequence[float] = (),
+    *,
+    epoch_ends: Sequence[float] = (),
+) -> Detection:
+    """`detect` from T×m features whose squared Euclidean distances are the phase map."""
+    points = to_matrix(features, "the features").astype(np.float64)
+    products = points @ points.T
+    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    return detect(steps, np.maximum(distances, 0), rate_changes, epoch_ends=epoch_ends)
 
 
 def _check(steps: Floats, distances: Floats) -> None:

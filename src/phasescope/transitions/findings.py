@@ -1,10 +1,13 @@
 """What the detector returns. Every time is in the source's own steps."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from phasescope.arrays import Floats
+from phasescope.arrays import Floats, Ints
+
+# Simulations have confirmed the odds that evidence stands for up to this value, and no further.
+VERIFIED_EVIDENCE = 3.0
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Transition:
         unfinished: Whether it was still under way at the last reading.
         at_rate_change: Whether the learning rate is known to have jumped then.
         direction: +1 where a curve rose, −1 where it fell, 0 for embeddings.
+        at_epoch_boundary: Whether it happened as one epoch gave way to the next.
     """
 
     at: float
@@ -34,6 +38,8 @@ class Transition:
     unfinished: bool = False
     at_rate_change: bool = False
     direction: int = 0
+    _: KW_ONLY
+    at_epoch_boundary: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """The fields as plain values, with the interval as {low, high}."""
@@ -41,8 +47,32 @@ class Transition:
         return asdict(self) | {"interval": {"low": low, "high": high}}
 
 
-def overlap(first: Transition, second: Transition) -> bool:
-    """Whether two transitions share some of their time."""
+@dataclass(frozen=True)
+class Spike:
+    """An excursion that returned.
+
+    Attributes:
+        at: The reading at which it was furthest from the trend.
+        start: The last reading before it.
+        end: The first reading by which it had recovered, or the run's last if it had not.
+        size: For a curve its signed height, in the curve's own units; for embeddings the squared
+            distance from the shape around it.
+        evidence: As for a transition.
+    """
+
+    at: float
+    start: float
+    end: float
+    size: float
+    evidence: float
+
+    def to_json(self) -> dict[str, float]:
+        """The fields as plain values."""
+        return asdict(self)
+
+
+def overlap(first: Transition | Spike, second: Transition | Spike) -> bool:
+    """Whether two findings share some of their time."""
     return first.start < second.end and second.start < first.end
 
 
@@ -77,9 +107,84 @@ class Detection:
         state: What the run was doing at its end.
         change: For each snapshot, the squared distance between the mean shapes just before and
             just after it, less what jitter adds. Transitions are its peaks.
+        spikes: Clear excursions that returned, in time order.
+        searched: The first and last step between which a change could have been seen. None if
+            there were too few snapshots.
     """
 
     transitions: list[Transition]
     phases: list[Phase]
     state: State
     change: Floats
+    _: KW_ONLY
+    spikes: list[Spike] = field(default_factory=list)
+    searched: tuple[float, float] | None = None
+
+
+def phases_between(first: float, last: float, transitions: list[Transition]) -> list[Phase]:
+    """The stretches of a run before, between and after its transitions."""
+    starts = [float(first), *(t.end for t in transitions if not t.unfinished)]
+    ends = [*(t.start for t in transitions), float(last)]
+    return [Phase(start, end) for start, end in zip(starts, ends, strict=False)]
+
+
+@dataclass(frozen=True)
+class CurveSearch:
+    """All that the detector found in one curve.
+
+    Attributes:
+        steps: Its sudden, lasting changes, in time order.
+        spikes: Its clear excursions that returned, in time order.
+        searched: The first and last step between which a change could have been seen. None if
+            there were too few readings.
+    """
+
+    steps: list[Transition]
+    spikes: list[Spike]
+    searched: tuple[float, float] | None
+
+
+Finding = TypeVar("Finding", Transition, Spike)
+
+
+@dataclass(frozen=True)
+class Happening(Generic[Finding]):
+    """One step or spike of a log, as each curve that has it shows it, the clearest first."""
+
+    curves: dict[str, Finding]
+
+    @property
+    def clearest(self) -> Finding:
+        """The finding with the most evidence."""
+        return next(iter(self.curves.values()))
+
+
+@dataclass(frozen=True)
+class LogSearch:
+    """All that the detector found in the curves of one log.
+
+    Attributes:
+        steps: The sudden, lasting changes, in time order.
+        spikes: The clear excursions that returned, in time order.
+        detection: The same by their clearest curves, with the phases and the stretch searched.
+    """
+
+    steps: list[Happening[Transition]]
+    spikes: list[Happening[Spike]]
+    detection: Detection
+
+
+@dataclass(frozen=True, eq=False)
+class LocalTransition:
+    """A transition in a part of the probe.
+
+    Attributes:
+        transition: Its `size` is the mean squared move of the rows, as a share of the mean squared
+            distance of all rows from the cloud's centre.
+        rows: The rows that changed, as positions in the clouds, those that moved furthest first.
+        parts: The codes of the given parts that changed, the clearest first. Empty without parts.
+    """
+
+    transition: Transition
+    rows: Ints
+    parts: tuple[int, ...] = ()

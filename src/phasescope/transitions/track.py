@@ -114,15 +114,20 @@ class View:
 
 
 def mark_rate_changes(
-    transitions: list[Transition], rate_changes: Sequence[float]
+    transitions: list[Transition], rate_changes: Sequence[float], epoch_ends: Sequence[float] = ()
 ) -> list[Transition]:
     """Flag those that began at a known jump of the learning rate."""
 
-    def coincides(transition: Transition) -> bool:
+    def coincides(transition: Transition, known: Sequence[float]) -> bool:
         lead = (transition.end - transition.start) / 2  # `start` is a tenth of the way in.
-        return any(transition.start - lead <= step <= transition.end for step in rate_changes)
+        return any(transition.start - lead <= step <= transition.end for step in known)
 
-    return [replace(t, at_rate_change=coincides(t)) for t in transitions]
+    return [
+        replace(
+            t, at_rate_change=coincides(t, rate_changes), at_epoch_boundary=coincides(t, epoch_ends)
+        )
+        for t in transitions
+    ]
 
 
 def to_numbers(values: Any, what: str) -> Floats:

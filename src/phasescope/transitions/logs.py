@@ -1,0 +1,63 @@
+"""The steps and spikes of a whole log, each reported once however many curves show it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phasescope.transitions.curves import search_curve
+from phasescope.transitions.findings import (
+    Detection,
+    Finding,
+    Happening,
+    LogSearch,
+    State,
+    overlap,
+    phases_between,
+)
+
+
+def search_curves(
+    curves: Mapping[str, tuple[Any, Any]],
+    rate_changes: Sequence[float] = (),
+    *,
+    epoch_ends: Sequence[float] = (),
+) -> LogSearch:
+    """Search curves, given by name as (steps, values), with one rate of false alarms for all."""
+    found = {
+        name: search_curve(steps, values, rate_changes, epoch_ends=epoch_ends)
+        for name, (steps, values) in curves.items()
+    }
+    steps = _happenings({name: each.steps for name, each in found.items()})
+    spikes = _happenings({name: each.spikes for name, each in found.items()})
+    transitions = [step.clearest for step in steps]
+    times = np.concatenate([steps for steps, _ in curves.values()])
+    stretches = [each.searched for each in found.values() if each.searched]
+    detection = Detection(
+        transitions,
+        phases_between(times.min(), times.max(), transitions),
+        State.IN_TRANSITION if transitions and transitions[-1].unfinished else State.UNKNOWN,
+        np.empty(0),
+        spikes=[spike.clearest for spike in spikes],
+        searched=(min(s[0] for s in stretches), max(s[1] for s in stretches))
+        if stretches
+        else None,
+    )
+    return LogSearch(steps, spikes, detection)
+
+
+def _happenings(found: dict[str, list[Finding]]) -> list[Happening[Finding]]:
+    named = [
+        (name, replace(finding, evidence=finding.evidence - math.log10(len(found))))
+        for name, findings in found.items()
+        for finding in findings
+    ]
+    happenings: list[Happening[Finding]] = []
+    for name, finding in sorted(named, key=lambda pair: -pair[1].evidence):
+        if same := next((h for h in happenings if overlap(h.clearest, finding)), None):
+            same.curves.setdefault(name, finding)
+        elif finding.evidence >= -math.log10(0.05):
+            happenings.append(Happening({name: finding}))
+    return sorted(happenings, key=lambda happening: happening.clearest.at)
