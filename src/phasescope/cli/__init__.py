@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from phasescope import __version__
+from phasescope.cli.streams import forgiving_streams
 from phasescope.errors import InputError, PhasescopeError
 
 COMMANDS = {
@@ -23,6 +24,7 @@ COMMANDS = {
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
+@forgiving_streams()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
