@@ -68,7 +68,7 @@ def test_every_thins_snapshots_and_keeps_scalars(tmp_path):
         (float("nan"), Z[1], {}, "finite number"),
         (2, Z[1, :3], {}, r"step 2 have shape \(3, 2\)"),
         (2, Z[1, 0], {}, "shape"),
-        (2, np.where([[0], [0], [1], [0]], np.nan, Z[1]), {}, "step 2 hold nan in row 2"),
+        (2, {"head": Z[1]}, {}, r"the layers \['head'\], and earlier ones one array"),
         (2, Z[1], {"loss": [1, 2]}, "'loss' at step 2 must be one number"),
         (2, None, {}, "needs embeddings"),
     ],

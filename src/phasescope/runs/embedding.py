@@ -11,8 +11,17 @@ from torch import nn
 
 from phasescope.arrays import Floats, to_numpy
 from phasescope.errors import InputError
+from phasescope.runs.examples import Examples
 
 Embed = Callable[[Any, Any], Any]
+
+
+def embed_examples(
+    model: nn.Module, examples: Examples, embed: Embed | None = None, batch_size: int = 256
+) -> Floats:
+    """The embeddings of one probe."""
+    parts = examples.parts.values()
+    return np.concatenate([embed_inputs(model, part, embed, batch_size) for part in parts])
 
 
 def embed_inputs(

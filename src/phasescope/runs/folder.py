@@ -4,15 +4,18 @@ import json
 import platform
 import re
 import shutil
+import zlib
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from phasescope.atomic import PARTIAL_SUFFIX, write_atomically
 from phasescope.errors import InputError
+from phasescope.runs.layers import Layout
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _STEP_FILE = re.compile(r"step_(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)\.safetensors")
 _LIBRARIES = ("phasescope", "torch", "numpy", "numba")
@@ -57,6 +60,8 @@ class RunFolder:
         self.task = path / "task.json"
         self.probe = path / "probe.safetensors"
         self.scalars = path / "scalars.jsonl"
+        self.epoch_ends = path / "epoch_ends.jsonl"
+        self.noted_checkpoints = path / "checkpoints.json"
         self.snapshots = StepFiles(path / "snapshots")
         self.weights = StepFiles(path / "weights")
         self.checkpoint = path / "checkpoint.safetensors"
@@ -64,14 +69,24 @@ class RunFolder:
         self.report = path / "report.html"
         self.lock = path / ".lock"
 
+    def probe_file(self, index: int) -> Path:
+        return self.path / f"probe_{index + 1}.safetensors" if index else self.probe
+
+    def derived_for(self, layer: str) -> Path:
+        """A layer may be called anything, so its folder is a safe spelling and a checksum."""
+        spelling = re.sub(r"[^a-z0-9]+", "-", layer.lower())[:40].strip("-") or "embeddings"
+        return self.derived / f"{spelling}-{zlib.crc32(ascii(layer).encode()):08x}"
+
     def is_empty(self) -> bool:
         """Hidden files do not count: a writer that was killed at once leaves only those."""
         return not self.path.is_dir() or all(f.name.startswith(".") for f in self.path.iterdir())
 
-    def write_manifest(self, unit: str, config: dict[str, Any] | None) -> None:
+    def write_manifest(self, unit: str, config: dict[str, Any] | None, layout: Layout) -> None:
+        """A run that version 1 can describe is written as version 1, so older releases open it."""
         manifest = {
-            "format_version": FORMAT_VERSION,
+            "format_version": 1 if layout.is_plain else FORMAT_VERSION,
             "unit": unit,
+            **({} if layout.is_plain else layout.to_json()),
             "seed": (config or {}).get("seed"),
             "config": config,
             "versions": {"python": platform.python_version(), **_installed_versions()},
@@ -92,13 +107,12 @@ class RunFolder:
                 f"{self.path} has format version {found}, and this phasescope reads up to "
                 f"{FORMAT_VERSION}; upgrade phasescope"
             )
-        if found != FORMAT_VERSION or not isinstance(manifest.get("unit"), str):
+        if found not in (1, FORMAT_VERSION) or not isinstance(manifest.get("unit"), str):
             raise InputError(f"{self.manifest} is damaged, or was not written by phasescope")
         return manifest
 
-    def drop_derived(self) -> None:
-        """Remove what was computed from snapshots that are about to change."""
-        shutil.rmtree(self.derived, ignore_errors=True)
+    def drop_report(self) -> None:
+        """Call before snapshots change. `derived/` can stay, as it is keyed by their content."""
         self.report.unlink(missing_ok=True)
 
     def drop_partial_files(self) -> None:
@@ -110,10 +124,12 @@ class RunFolder:
         """Remove the run's own files and no others. The checkpoint goes first, as it vouches for
         the snapshots; the manifest stays, so that the folder is a run at every moment."""
         self.checkpoint.unlink(missing_ok=True)
-        self.drop_derived()
+        self.drop_report()
+        shutil.rmtree(self.derived, ignore_errors=True)
         self.snapshots.drop_after(-float("inf"))
         self.weights.drop_after(-float("inf"))
-        for file in (self.scalars, self.probe, self.config, self.task):
+        notes = (self.scalars, self.epoch_ends, self.noted_checkpoints, self.config, self.task)
+        for file in (*notes, *takewhile(Path.exists, map(self.probe_file, count()))):
             file.unlink(missing_ok=True)
 
 

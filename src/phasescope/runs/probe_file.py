@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.probe import Labels, Probe
+from phasescope.relevance import Retrieval
 from phasescope.runs.tensor_file import Arrays, read_tensors, write_tensors
 
 
@@ -16,6 +17,10 @@ def write_probe(path: Path, probe: Probe) -> None:
 
 def read_probe(path: Path) -> Probe:
     arrays, facts = read_tensors(path)
+    retrieval = None
+    if "relevant" in arrays:
+        counts = facts["queries"], facts["documents"]
+        retrieval = Retrieval(*counts, arrays["relevant"], arrays["grades"])
     return Probe(
         ids=facts["ids"] and tuple(facts["ids"]),
         labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,
@@ -28,6 +33,7 @@ def read_probe(path: Path) -> Probe:
         outline=arrays.get("outline"),
         thumbnails=arrays.get("thumbnails"),
         trained_on=facts.get("trained_on", False),
+        retrieval=retrieval,
     )
 
 
@@ -38,7 +44,8 @@ def same_examples(a: Probe, b: Probe) -> bool:
         facts_a == facts_b
         and arrays_a.keys() == arrays_b.keys()
         and all(
-            array.shape == arrays_b[name].shape and np.allclose(array, arrays_b[name])
+            array.shape == arrays_b[name].shape
+            and (np.allclose if array.dtype.kind == "f" else np.array_equal)(array, arrays_b[name])
             for name, array in arrays_a.items()
             if name != "thumbnails"
         )
@@ -46,14 +53,14 @@ def same_examples(a: Probe, b: Probe) -> bool:
 
 
 def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
-    arrays = {
+    arrays: dict[str, Any] = {
         "labels": None if probe.labels is None else probe.labels.codes,
         "groups": probe.groups,
         "outline": probe.outline,
         "thumbnails": probe.thumbnails,
         **{f"latent.{name}": values for name, values in probe.latents.items()},
     }
-    facts = {
+    facts: dict[str, Any] = {
         "ids": probe.ids,
         "classes": None if probe.labels is None else probe.labels.names,
         "latents": list(probe.latents),
@@ -63,4 +70,7 @@ def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
         "meanings": dict(probe.meanings),
         "trained_on": probe.trained_on,
     }
+    if task := probe.retrieval:
+        arrays |= {"relevant": task.relevant, "grades": task.grades}
+        facts |= {"queries": int(task.queries), "documents": int(task.documents)}
     return {name: array for name, array in arrays.items() if array is not None}, facts

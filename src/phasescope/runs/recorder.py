@@ -5,19 +5,21 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
-from phasescope.arrays import Floats, to_matrix, to_numpy
+from phasescope.arrays import to_numpy
 from phasescope.errors import InputError
+from phasescope.history import Curve
 from phasescope.probe import Probe
-from phasescope.runs import claim, scalars
-from phasescope.runs.folder import RunFolder, plain_step
-from phasescope.runs.probe_file import read_probe, same_examples, write_probe
-from phasescope.runs.run import Run
+from phasescope.runs import checkpoints, claim, scalars
+from phasescope.runs.examples import Embed, Examples, named_examples
+from phasescope.runs.folder import plain_step
+from phasescope.runs.layers import UNNAMED
+from phasescope.runs.shapes import Shapes
 from phasescope.runs.tensor_file import write_tensors
+from phasescope.runs.watching import Watching
+from phasescope.runs.writer import Writer
 
 if TYPE_CHECKING:
-    from phasescope.transitions import Transition, Watcher
+    from phasescope.transitions import Transition
 
 
 class Recorder:
@@ -27,19 +29,23 @@ class Recorder:
             for step in ...:
                 recorder.record(step, embeddings, loss=loss)
 
-    In distributed training only rank 0 writes; on other ranks every call does nothing.
+    In distributed training, make the same calls on every rank. Only rank 0 writes.
 
     Args:
         path: A new or empty folder.
         labels, latents, groups, ids, angles: What is known about the rows; see `Probe`.
-        probe: A ready `Probe`, in place of those five.
+        queries, documents, relevant: A retrieval probe; see `Examples`.
+        probe: A ready `Probe` or `Examples` in place of those, or a mapping of several by name.
         model, inputs: With these, `record` needs no embeddings: it computes them itself.
-        embed: `embed(model, batch)`, where `model(batch)` does not give the embeddings.
+        embed: `embed(model, batch)`, where `model(batch)` does not give the embeddings. It may
+            return a mapping of layers.
         batch_size: Inputs embedded at a time.
         every: Take a snapshot at most once in this many steps. Scalars are always logged.
         unit: What a step is called in reports.
         config: Settings to keep with the run, as JSON values.
+        on_event: Called with each event, such as a collapse or a divergence, as it is found.
         on_transition: Called once for each transition, as soon as it is confirmed.
+        watch: Analyse the run as it is recorded, and log bad news as warnings.
         resume: Go on with the run in `path`. What it holds from the first new step on is dropped.
         overwrite: Replace the run in `path`.
     """
@@ -53,65 +59,103 @@ class Recorder:
         groups: Any = None,
         ids: Any = None,
         angles: tuple[str, ...] = (),
-        probe: Probe | None = None,
+        queries: Any = None,
+        documents: Any = None,
+        relevant: Any = None,
+        probe: Probe | Examples | Mapping[str, Probe | Examples] | None = None,
         model: Any = None,
         inputs: Any = None,
-        embed: Callable[[Any, Any], Any] | None = None,
+        embed: Embed | Mapping[str, Embed] | None = None,
         batch_size: int = 256,
         every: float = 0,
         unit: str = "step",
         config: dict[str, Any] | None = None,
+        on_event: Callable[[Any], object] | None = None,
         on_transition: "Callable[[Transition], object] | None" = None,
+        watch: bool = True,
         resume: bool = False,
         overwrite: bool = False,
     ) -> None:
-        if (model is None) != (inputs is None):
-            raise InputError("give both model and inputs, or neither")
         if resume and overwrite:
             raise InputError("a run can be resumed or overwritten, not both")
-        self.path = Path(path)
-        self.probe = probe or Probe.of(
-            ids=ids, labels=labels, groups=groups, latents=latents, angles=angles
-        )
-        self.writes = claim.is_writer()
-        self._folder = RunFolder(self.path)
-        self._model, self._inputs, self._embed, self._batch_size = model, inputs, embed, batch_size
-        self._every, self._on_transition = every, on_transition
-        self._watcher: Watcher | None = None
-        self._shape: tuple[int, ...] | None = None
-        self._last_snapshot = self._last_logged = -math.inf
-        self._must_rewind = False
-        if self.writes:
-            self._open(unit, config, resume=resume, overwrite=overwrite)
+        if not watch and (on_event or on_transition):
+            raise InputError("with watch=False no hook is ever called; leave out one of them")
+        retrieval = {"queries": queries, "documents": documents, "relevant": relevant}
+        if probe is None:
+            facts = {"latents": latents, "groups": groups, "ids": ids, "angles": angles}
+            self._examples = named_examples(Examples(inputs, labels, **retrieval, **facts))
+        elif any(part is not None for part in retrieval.values()):
+            raise InputError("give queries and documents inside `probe`, as Examples(queries=...)")
+        else:
+            self._examples = named_examples(probe, inputs)
+        has_inputs = all(examples.parts for examples in self._examples.values())
+        if (model is None and inputs is not None) or (model is not None and not has_inputs):
+            raise InputError("give both model and inputs, or neither")
 
-    def record(self, step: float, embeddings: Any = None, **values: Any) -> Floats | None:
-        """Store N×d embeddings and any scalars at `step`. Return the snapshot, if one was due."""
+        self.path, self.writes = Path(path), claim.is_writer()
+        self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
+        self._shapes = Shapes(self._examples)
+        self._last_snapshot = self._last_logged = -math.inf
+        self._must_rewind = self._closed = False
+        self._early_notes: list[checkpoints.Note] = []
+        self._watched_probes: dict[str, Probe] = {}
+        self._watching: Watching | None = None
+        if self.writes:
+            home = self.path.absolute()
+            self._writer = Writer(
+                home, self._shapes, unit, config, resume=resume, overwrite=overwrite
+            )
+            self._folder, self._must_rewind = self._writer.folder, self._writer.resumed
+            if watch:
+                hooks = on_event, on_transition
+                self._watching = Watching(home, self._writer.unit, self._watched_probes, *hooks)
+
+    @property
+    def probe(self) -> Probe:
+        """What is known about the rows of the first probe."""
+        return next(iter(self._shapes.probes.values()))
+
+    @property
+    def surely_worse(self) -> bool:
+        """Whether the run is surely worse than it was at its best. Only rank 0 knows."""
+        return self._watching is not None and self._watching.surely_worse
+
+    def record(self, step: float, embeddings: Any = None, **values: Any) -> Any:
+        """Store embeddings and any scalars at `step`. Return the snapshot, if one was due.
+
+        The embeddings are an N×d array, or a mapping of them by layer or by probe. Those of a
+        retrieval probe are `{"queries": q, "documents": d}`. Named layers come back as a mapping.
+        """
         if not self.writes:
             return None
-        step = self._checked(step)
+        step = self._next(step)
         row = scalars.make_row(step, values)
-        previous = -math.inf if self._must_rewind else self._last_snapshot
-        if step == previous:
+        if step == self._last_snapshot:
             raise InputError(f"step {step} has a snapshot already; steps must increase")
-        due = step - previous >= self._every or math.isclose(step - previous, self._every)
-        snapshot = self._snapshot(step, embeddings) if due else None
+        gap = step - self._last_snapshot
+        if gap < self._every and not math.isclose(gap, self._every):
+            self._append(row)
+            return None
+        layers = self._shapes.checked(self._embedded(embeddings), step)
         self._append(row)
-        if snapshot is not None:
-            write_tensors(self._folder.snapshots.at(step), {"embeddings": snapshot})
-            self._last_snapshot, self._shape = step, snapshot.shape
-            self._watch(step, snapshot)
-        return snapshot
+        self._writer.write_snapshot(step, layers)
+        self._last_snapshot = step
+        if self._watching:
+            self._watched_probes.update(self._shapes.probe_by_layer)
+            # Copies, since a loop may fill the same buffer again.
+            self._watching.record(step, {name: layers[name].copy() for name in layers})
+        return layers.get(UNNAMED, layers)
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
         if self.writes:
-            self._append(scalars.make_row(self._checked(step), values))
+            self._append(scalars.make_row(self._next(step), values))
 
     def save_weights(self, step: float, weights: Any = None) -> None:
         """Keep a module's weights or a state dict; by default, those of the recorder's model."""
         if not self.writes:
             return
-        step = self._checked(step)
+        step = self._next(step)
         weights = self._model if weights is None else weights
         state = weights.state_dict() if hasattr(weights, "state_dict") else weights
         if not isinstance(state, Mapping):
@@ -122,16 +166,56 @@ class Recorder:
         self._append({"step": step})
         write_tensors(self._folder.weights.at(step), arrays)
 
+    def note_checkpoint(self, step: float, path: str | Path) -> None:
+        """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
+        if self.writes:
+            note = checkpoints.make_note(self._checked(step), path, self._folder.path)
+            checkpoints.add_note(self._folder.noted_checkpoints, note)
+            if self._must_rewind:
+                self._early_notes.append(note)
+
+    def note_epoch_end(self, step: float) -> None:
+        """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
+        if self.writes:
+            row = {"step": self._next(step)}
+            self._append(row)
+            scalars.append_row(self._folder.epoch_ends, row)
+
+    def insert(self, step: float, embeddings: Any = None, *, source: str | None = None) -> None:
+        """Store a snapshot at any step, in place of one that is there, and drop nothing else.
+
+        `source` is any text that says what was embedded. `Run.source` gives it back.
+        """
+        if self.writes:
+            step = self._checked(step)
+            layers = self._shapes.checked(self._embedded(embeddings), step)
+            self._folder.drop_report()
+            self._writer.write_snapshot(step, layers, source)
+            self._past_changed()
+
+    def remove(self, step: float) -> None:
+        """Drop the snapshot and the weights of one step, and forget its checkpoints."""
+        if self.writes:
+            self._writer.drop(self._checked(step))
+            self._past_changed()
+
+    def replace_scalars(self, curves: Mapping[str, Curve]) -> None:
+        """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
+        if self.writes:
+            rows = [
+                scalars.make_row(self._checked(step), {name: value})
+                for name, curve in curves.items()
+                for step, value in zip(*curve, strict=True)
+            ]
+            scalars.write_rows(self._folder.scalars, sorted(rows, key=lambda row: row["step"]))
+            self._past_changed()
+
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
-        if not self.writes:
-            return
-        self._folder.drop_derived()
-        self._folder.snapshots.drop_after(step)
-        self._folder.weights.drop_after(step)
-        scalars.drop_rows_after(self._folder.scalars, step)
-        self._last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
-        self._last_logged, self._must_rewind, self._watcher = step, False, None
+        if self.writes:
+            self._writer.drop_after(step)
+            self._last_logged, self._must_rewind = step, False
+            self._past_changed()
 
     def sync(self) -> None:
         """Make all that was recorded safe from a power cut."""
@@ -140,8 +224,13 @@ class Recorder:
 
     def close(self) -> None:
         """Free the folder for another writer."""
-        if self.writes:
-            self._lock.release()
+        if self.writes and not self._closed:
+            self._closed = True
+            try:
+                if self._watching:
+                    self._watching.close()
+            finally:
+                self._writer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -149,82 +238,48 @@ class Recorder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(
-        self, unit: str, config: dict[str, Any] | None, *, resume: bool, overwrite: bool
-    ) -> None:
-        claim.check_free(self._folder, may_hold_run=resume or overwrite)
-        self._lock = claim.lock(self._folder)
-        try:
-            # Another writer may have come and gone between the check and the lock.
-            claim.check_free(self._folder, may_hold_run=resume or overwrite)
-            if resume and self._folder.manifest.exists():
-                self._adopt(Run(self.path), config)
-            else:
-                self._folder.clear()
-                self._folder.write_manifest(unit, config)
-                write_probe(self._folder.probe, self.probe)
-            self._folder.drop_partial_files()
-        except BaseException:
-            self.close()
-            raise
-
-    def _adopt(self, run: Run, config: dict[str, Any] | None) -> None:
-        if not self._folder.probe.exists():
-            write_probe(self._folder.probe, self.probe)
-        stored = read_probe(self._folder.probe)
-        if not same_examples(self.probe, Probe()) and not same_examples(self.probe, stored):
-            raise InputError(
-                f"{self.path} was recorded with other labels, latents or ids; "
-                "resume with the same probe, or choose another folder"
-            )
-        self.probe, self._must_rewind = stored, True
-        self._shape = run[0].shape if run else None
-        if config is not None:
-            self._folder.write_manifest(run.unit, config)
-
     def _checked(self, step: Any) -> float:
-        if not self._lock.is_locked:
+        if self._closed:
             raise InputError(f"the recorder of {self.path} is closed")
         number = to_numpy(step, "the steps")
         if number.size != 1 or number.dtype.kind not in "fiu" or not abs(number.item()) < 2**53:
             raise InputError(f"a step must be one finite number below 2⁵³, not {step!r}")
-        step = plain_step(number.item())
-        if step < self._last_logged:
-            raise InputError(f"step {step} comes after {self._last_logged}; steps must increase")
-        return step
+        return plain_step(number.item())
 
-    def _snapshot(self, step: float, embeddings: Any) -> Floats:
-        if embeddings is None:
-            if self._model is None:
-                raise InputError("record needs embeddings, or a Recorder with a model and inputs")
-            from phasescope.runs.embedding import embed_inputs  # Only this needs torch.
+    def _next(self, step: Any) -> float:
+        checked = self._checked(step)
+        if checked < self._last_logged:
+            raise InputError(f"step {checked} comes after {self._last_logged}; steps must increase")
+        return checked
 
-            embeddings = embed_inputs(self._model, self._inputs, self._embed, self._batch_size)
-        snapshot = to_matrix(embeddings, f"the embeddings at step {step}")
-        if self._shape not in (None, snapshot.shape):
-            raise InputError(
-                f"the embeddings at step {step} have shape {snapshot.shape}, and earlier ones "
-                f"{self._shape}; record the same examples at every step"
-            )
-        self.probe.check_rows(len(snapshot))
-        return snapshot
+    def _embedded(self, embeddings: Any) -> Any:
+        if embeddings is not None:
+            return embeddings
+        if self._model is None:
+            raise InputError("record needs embeddings, or a Recorder with a model and inputs")
+        from phasescope.runs.embedding import embed_examples  # Only this needs torch.
+
+        found = {
+            name: embed_examples(self._model, examples, self._embed, self._batch_size)
+            for name, examples in self._examples.items()
+        }
+        return found.get(UNNAMED, found)
 
     def _append(self, row: scalars.Row) -> None:
+        step = row["step"]
         if self._must_rewind:
-            self.rewind(np.nextafter(row["step"], -math.inf))
+            self.rewind(math.nextafter(step, -math.inf))
+            for note in self._early_notes:
+                checkpoints.add_note(self._folder.noted_checkpoints, note)
         if len(row) > 1:
             scalars.append_row(self._folder.scalars, row)
-        self._last_logged = row["step"]
+        self._last_logged = step
+        if self._watching and len(row) > 1:
+            self._watching.log(step, scalars.readings(row))
 
-    def _watch(self, step: float, snapshot: Floats) -> None:
-        if self._on_transition is None:
-            return
-        if self._watcher is None:
-            from phasescope.transitions import Watcher
-
-            # After a resume, catch up in silence: earlier transitions have been announced.
-            self._watcher, run = Watcher(), Run(self.path)
-            for earlier in run.steps[:-1]:
-                self._watcher.update(earlier, run.at(earlier))
-        for transition in self._watcher.update(step, snapshot):
-            self._on_transition(transition)
+    def _past_changed(self) -> None:
+        if not self._must_rewind:
+            self._last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
+            self._last_logged = max(self._last_logged, self._last_snapshot)
+        if self._watching:
+            self._watching.rewind()

@@ -32,6 +32,11 @@ def make_row(step: float, scalars: Mapping[str, Any]) -> Row:
     return row
 
 
+def readings(row: Row) -> dict[str, float]:
+    """A row's scalars as they are read back: NaN where they were not finite."""
+    return {name: math.nan if row[name] is None else row[name] for name in row if name != "step"}
+
+
 def append_row(path: Path, row: Row) -> None:
     line = (json.dumps(row) + "\n").encode()
     with writing(path), path.open("ab", buffering=0) as file:
@@ -54,19 +59,22 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def drop_rows_after(path: Path, last: float) -> None:
-    kept = [row for row in read_rows(path) if row["step"] <= last]
-    write_atomically(path, "".join(json.dumps(row) + "\n" for row in kept))
+    write_rows(path, [row for row in read_rows(path) if row["step"] <= last])
+
+
+def write_rows(path: Path, rows: list[Row]) -> None:
+    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows))
 
 
 def read_curves(path: Path) -> dict[str, Curve]:
-    readings: defaultdict[str, dict[float, float | None]] = defaultdict(dict)
+    curves: defaultdict[str, dict[float, float | None]] = defaultdict(dict)
     for row in read_rows(path):
         step = row.pop("step")
         for name, value in row.items():
-            readings[name][step] = value
+            curves[name][step] = value
     return {
         name: Curve(*np.array(sorted(by_step.items()), dtype=np.float64).T.copy())
-        for name, by_step in readings.items()
+        for name, by_step in curves.items()
     }
 
 
