@@ -1,9 +1,14 @@
 """Curves as a table."""
 
+import csv
+import io
 import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from phasescope.arrays import Floats, Ints
 from phasescope.history import Curve
 
 if TYPE_CHECKING:
@@ -18,21 +23,33 @@ def curve_table(curves: Mapping[str, Curve], unit: str) -> "pd.DataFrame":
     """A row for each step and a column for each curve, with NaN where it has no reading."""
     import pandas as pd
 
-    columns = {name: pd.Series(values, index=steps) for name, (steps, values) in curves.items()}
-    table = pd.DataFrame(columns).sort_index()
-    if (table.index.to_numpy() % 1 == 0).all():
-        table.index = table.index.astype(int)
-    return table.rename_axis(unit)
+    steps, values = _grid(curves)
+    return pd.DataFrame(values, index=pd.Index(steps, name=unit), columns=list(curves))
 
 
 def curve_csv(curves: Mapping[str, Curve], unit: str) -> str:
-    """That table as CSV, in which no name can be taken for a formula."""
-    table = curve_table(curves, as_text(unit)).rename(columns=as_text)
-    # With this ending, a name that holds either kind of line break is quoted.
-    return table.to_csv(lineterminator="\r\n")
+    """That table as CSV, with empty cells for NaN, and no name that can be taken for a formula."""
+    steps, values = _grid(curves)
+    cells = values.astype(object)
+    cells[np.isnan(values)] = None
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(as_text, [unit, *curves]))
+    writer.writerows([step, *row] for step, row in zip(steps.tolist(), cells.tolist(), strict=True))
+    return text.getvalue()
 
 
 def as_text(name: str) -> str:
     """A name that a spreadsheet will show, and not run."""
     runs = name.lstrip().startswith(_FORMULA_STARTS) and not _NEGATIVE_NUMBER.fullmatch(name)
     return f"'{name}" if runs else name
+
+
+def _grid(curves: Mapping[str, Curve]) -> tuple[Floats | Ints, Floats]:
+    """The S steps at which any curve was read, as integers if all are whole, and S×C values."""
+    steps = np.unique(np.concatenate([np.empty(0), *(curve.steps for curve in curves.values())]))
+    values = np.full((len(steps), len(curves)), np.nan)
+    for column, curve in enumerate(curves.values()):
+        values[np.searchsorted(steps, curve.steps), column] = curve.values
+    whole = (steps % 1 == 0).all() and (np.abs(steps) < 2**63).all()
+    return steps.astype(np.int64) if whole else steps, values
