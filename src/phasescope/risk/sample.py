@@ -14,6 +14,8 @@ from phasescope.risk.checks import check_count
 
 # Sums of many similarities, and their squares, must stay inside float64.
 LARGEST_SIMILARITY = 1e100
+# The rows of a class with at most this many share most of their tuples, and so most of their luck.
+SMALL_CLASS = 4
 
 
 class NoTupleError(InputError):
@@ -133,8 +135,8 @@ class Sample:
 
     def normalized(self) -> Self:
         """Scale every row to length 1. A zero row stays zero."""
-        queries = _unit_rows(self.queries)
-        keys = queries if self.keys is self.queries else _unit_rows(self.keys)
+        queries = unit_rows(self.queries)
+        keys = queries if self.keys is self.queries else unit_rows(self.keys)
         return replace(self, queries=queries, keys=keys)
 
     @cached_property
@@ -154,7 +156,8 @@ class Sample:
         return reach
 
 
-def _unit_rows(z: Floats) -> Floats:
+def unit_rows(z: Floats) -> Floats:
+    """Rows of any scale at length 1. A zero row stays zero."""
     largest = np.abs(z).max(axis=1, keepdims=True)
     z = z / np.where(largest > 0, largest, 1.0)  # So that squares neither overflow nor vanish.
     return z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1.0)

@@ -3,9 +3,7 @@
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
 from phasescope.risk.kernels.hinge import hinge_means
-from phasescope.risk.kernels.logistic import logistic_means
 from phasescope.risk.kernels.means import Detail, Means
-from phasescope.risk.kernels.zero_one import zero_one_means
 from phasescope.risk.loss import TupleLoss
 
 __all__ = ["Detail", "Means", "anchor_means"]
@@ -18,6 +16,10 @@ def anchor_means(
 
     `positives` (b×p) and `negatives` (b×m) are similarities, already divided by the temperature.
     """
+    # These load numba, which would slow the start of every analysis.
+    from phasescope.risk.kernels.logistic import logistic_means
+    from phasescope.risk.kernels.zero_one import zero_one_means
+
     if not loss.has_exact_mean:
         raise InputError(
             "a hard-clipped logistic loss has no exact mean over all tuples; "

@@ -5,14 +5,14 @@ place from −1 to 1 within it.
 """
 
 import numpy as np
-from numba import njit
 
 from phasescope.arrays import Floats, Ints
+from phasescope.compiled import compiled
 
 POWERS = 8  # Degree 7 follows exp(−exp(s)) across a bin to about 1e-10.
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def add_moments(values: Floats, origins: Floats, width: float, moments: Floats) -> None:
     """Add the powers of each value's place to `moments` (rows × bins × POWERS)."""
     for row in range(values.shape[0]):
@@ -25,7 +25,7 @@ def add_moments(values: Floats, origins: Floats, width: float, moments: Floats) 
                 power *= place
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def evaluate(values: Floats, origins: Floats, width: float, series: Floats, out: Floats) -> None:
     """Write each value's polynomial, from `series` (rows × bins × POWERS), into `out`."""
     for row in range(values.shape[0]):
@@ -38,7 +38,7 @@ def evaluate(values: Floats, origins: Floats, width: float, series: Floats, out:
             out[row, column] = total
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def locate(bars: Floats, values: Floats, places: Ints, counts: Ints) -> None:
     """For each value, count its row's bars that are at most it; and tally those counts by row.
 

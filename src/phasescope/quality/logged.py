@@ -1,0 +1,47 @@
+"""A logged validation curve as the measure of quality, compared through its own noise."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phasescope.arrays import Floats
+from phasescope.quality.differences import ALPHA, MARGIN, jitter, normal_quantile
+from phasescope.wording import figure
+
+FEWEST_READINGS = 6  # With fewer, the bend of the curve would pass for noise.
+ASSUMED_NOISE = 0.01  # Of the curve's level, where it has too few readings to show its noise.
+NEARBY = 10  # The noise is measured on this many readings to either side of the best.
+
+
+class NoisyCurve:
+    """Readings with independent errors of one size, which the curve's roughness shows."""
+
+    def __init__(self, values: Floats, sign: int) -> None:
+        self.values, self._costs = values, sign * values
+        best = int(self._costs.argmin())
+        level = float(np.sort(np.abs(values))[(len(values) - 1) // 2])
+        self.margin = MARGIN * level
+        if len(values) < FEWEST_READINGS:
+            self._noise = ASSUMED_NOISE * level
+            why = (
+                f"it has too few readings to show its noise, which is taken as {ASSUMED_NOISE:.0%}"
+            )
+        else:
+            start = max(0, min(best - NEARBY, len(values) - 2 * NEARBY - 1))
+            self._noise = jitter(values[start : start + 2 * NEARBY + 1])
+            why = f"they rest on the curve's own noise, of about {figure(self._noise)}"
+        self.caveat = f"Ties and intervals are rough, since {why}."
+
+    def errors(self, one: int) -> Floats:
+        return np.where(np.arange(len(self.values)) == one, 0.0, 2**0.5 * self._noise)
+
+    def tied(self, among: Sequence[int]) -> list[int]:
+        behind = self._costs - self._costs[list(among)].min()
+        allowed = max(self.critical(among[0], among) * 2**0.5 * self._noise, self.margin)
+        return [one for one in among if behind[one] <= allowed]
+
+    def slack(self, best: int) -> Floats:
+        return np.zeros(len(self.values))
+
+    def critical(self, one: int, among: Sequence[int]) -> float:
+        return normal_quantile(ALPHA / max(len(among) - 1, 1))

@@ -1,0 +1,69 @@
+"""Numbers and times as they stand in a sentence."""
+
+from collections.abc import Callable, Sequence
+
+# More digits than this would only show rounding errors.
+_MOST_DIGITS = 12
+
+
+def figure(value: float, digits: int = 2) -> str:
+    """A value with a true minus sign, to `digits` significant digits and to three from 0.9 up."""
+    size = abs(value)
+    digits = max(digits, 3) if size >= 0.9 else digits
+    text = _fixed(value, digits) if 0.001 <= size < 1e7 else f"{value:z.{digits}g}"
+    return text.replace("-", "−")
+
+
+def figures(*values: float, digits: int = 2) -> tuple[str, ...]:
+    """Several figures, with more digits where different values would look the same."""
+    return _told_apart(values, figure, digits)
+
+
+def step(value: float) -> str:
+    """A step as it was recorded. It may name weights, so it is never rounded."""
+    return f"{int(value):,}" if float(value).is_integer() else f"{value:,.{_MOST_DIGITS}g}"
+
+
+def time(value: float, digits: int = 3) -> str:
+    """An estimated time, which may lie between steps, to at least `digits` significant digits."""
+    text = _fixed(value, digits)
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def times(*values: float) -> tuple[str, ...]:
+    """Several estimated times, with more digits where different ones would look the same."""
+    return _told_apart(values, time, 3)
+
+
+def plural(unit: str) -> str:
+    """The plural of a unit of time."""
+    return unit + ("es" if unit == "batch" else "" if unit.endswith("s") else "s")
+
+
+def listing(words: Sequence[str], most: int = 5) -> str:
+    """Words joined as "a, b and c", with a count for those past `most`."""
+    shown = [*words[:most], f"{len(words) - most} more"] if len(words) > most else list(words)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def with_article(noun: str) -> str:
+    """The noun after "a" or "an"."""
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+
+
+def _fixed(value: float, digits: int) -> str:
+    """Significant digits without an exponent. The whole part is always written in full."""
+    exponent = f"{value:.{digits - 1}e}".partition("e")[2] or "0"
+    return f"{value:,.{max(0, digits - 1 - int(exponent))}f}"
+
+
+def _told_apart(
+    values: Sequence[float], write: Callable[[float, int], str], fewest: int
+) -> tuple[str, ...]:
+    distinct = len({f"{value:.{_MOST_DIGITS}g}" for value in values})
+    for digits in range(fewest, _MOST_DIGITS + 1):
+        texts = tuple(write(value, digits) for value in values)
+        # Texts are compared as numbers, since "0.90" and "0.900" tell nothing apart.
+        if len({float(text.replace("−", "-").replace(",", "")) for text in texts}) >= distinct:
+            return texts
+    return tuple(write(value, fewest) for value in values)
