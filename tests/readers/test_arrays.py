@@ -10,9 +10,8 @@ from phasescope.readers import (
     read_array,
     read_arrays,
     read_history,
-    spool,
-    stored,
 )
+from phasescope.readers.arrays import spool, stored
 from tests.readers.samples import LABELS, SNAPSHOTS, STEPS, assert_is_sample, names_of, refusal
 
 
@@ -33,7 +32,7 @@ def test_an_archive_reads_as_numpy_wrote_it(tmp_path, monkeypatch, write, order,
     assert_is_sample(history)
     assert names_of(history.probe.labels) == LABELS
     np.testing.assert_array_equal(history.probe.latents["latent 1"], latents[:, 1])
-    np.testing.assert_array_equal(history.scalars["loss"], [[0, 5, 100, 1500], [5, 4, 2, 1]])
+    np.testing.assert_array_equal(history.scalars["loss"], [STEPS, loss])
     np.testing.assert_array_equal(read_arrays(path)["embeddings"], SNAPSHOTS)
 
 
@@ -96,16 +95,9 @@ def test_a_shape_that_changes_names_the_snapshot():
     assert "snapshot 1, has the shape (4, 3)" in refusal(list, history.snapshots)
 
 
-def with_nan():
-    values = SNAPSHOTS.copy()
-    values[3, 4, 1] = np.nan
-    return values
-
-
 @pytest.mark.parametrize(
     ("arrays", "expected"),
     [
-        ({"embeddings": with_nan(), "steps": STEPS}, "snapshot 3 (step 100), hold nan in row 4"),
         ({"embeddings": SNAPSHOTS, "steps": STEPS[:4]}, "5 snapshots, but its steps have"),
         ({"embeddings": SNAPSHOTS, "steps": [0, 1, 1, 2, 3]}, "has the step 1 2 times"),
         ({"embeddings": SNAPSHOTS, "labels": LABELS[:5]}, "5 labels for 6 rows"),

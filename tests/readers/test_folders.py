@@ -137,7 +137,7 @@ def test_other_examples_each_step_are_not_paired(tmp_path, columns):
     [
         (lambda table: table[:5], "20.csv has the shape (5, 3), but"),
         (lambda table: table.assign(e3=0.5), "20.csv has the shape (6, 4), but"),
-        (lambda table: table.assign(e1=np.inf), "20.csv, line 2, column 'e1' holds 'inf'"),
+        (lambda table: table.assign(e1=None), "20.csv, line 2, column 'e1' has no value"),
     ],
 )
 def test_a_faulty_snapshot_is_named(tmp_path, spoil, expected):

@@ -27,7 +27,7 @@ LOSS = {10: 3.5, 20: 2.5, 30: 1.5}
         ("loss\n3.5\n2.5\n", {"loss": {0: 3.5, 1: 2.5}}),
         (  # Lightning leaves gaps, and gives a step several rows.
             "epoch,step,train_loss,val_loss\n0,10,3.5,\n0,20,2.5,\n0,20,,4.5\n1,30,1.5,\n",
-            {"train_loss": LOSS, "val_loss": {20: 4.5}},
+            {"loss": LOSS, "val_loss": {20: 4.5}},
         ),
         (  # A chart exported from W&B.
             '"Step","a-1 - _step","a-1 - loss","a-1 - loss__MIN","a-1 - loss__MAX"\n'
@@ -41,7 +41,7 @@ LOSS = {10: 3.5, 20: 2.5, 30: 1.5}
         ),
         (
             "step,split,loss\n10,train,3.5\n20,train,2.5\n20,val,4.5\n30,train,1.5\n",
-            {"train/loss": LOSS, "val/loss": {20: 4.5}},
+            {"loss": LOSS, "val/loss": {20: 4.5}},
         ),
         ("step,stage,loss\n10,warmup,3.5\n20,main,2.5\n30,main,1.5\n", {"loss": LOSS}),
         ("step,run_id,loss\n10,a,3.5\n20,a,2.5\n30,b,1.5\n", {"loss": LOSS}),
@@ -62,7 +62,7 @@ def test_logs_as_their_tools_write_them(tmp_path, text, expected):
 def test_what_is_left_out_is_said(tmp_path):
     text = "step,loss\n5,4.5\n10,3.5\n20,9\n20,2.5\n30,1.5\n40,nan\n50,inf\n,0.5\n"
     history = read_history(save(tmp_path / "log.csv", text))
-    assert curves(history) == {"loss": {5: 4.5, **LOSS}}
+    np.testing.assert_equal(curves(history), {"loss": {5: 4.5, **LOSS, 40: np.nan, 50: np.nan}})
     said = " ".join(history.notes)
     assert "2 NaN or infinite, from step 40" in said
     assert "from step 20 some steps were logged twice" in said
@@ -150,14 +150,14 @@ def event_file(tmp_path):
 
 
 def test_event_files(event_file):
-    expected = {"acc": dict.fromkeys(LOSS, 0.5), "train/loss": LOSS}
+    expected = {"acc": dict.fromkeys(LOSS, 0.5), "loss": LOSS}
     assert curves(read_history(event_file)) == curves(read_history(event_file.parent)) == expected
 
 
 def test_an_event_file_may_be_cut_off_but_not_damaged(event_file):
     content = event_file.read_bytes()
     history = read_history(save(event_file, content[:-3]))
-    assert curves(history)["train/loss"] == {10: 3.5, 20: 2.5}
+    assert curves(history)["loss"] == {10: 3.5, 20: 2.5}
     assert any("cut off" in note for note in history.notes)
     damaged = content.replace(np.float32(2.5).tobytes(), np.float32(9).tobytes())
     assert "wrong checksum" in refusal(read_history, save(event_file, damaged))

@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phasescope.readers import delimited, parquet, read_history
+from phasescope.readers import read_history
+from phasescope.readers.tables import delimited, parquet
 from tests.readers.samples import (
     IDS,
     LABELS,

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phasescope.readers import delimited, read_table
-from phasescope.readers.notation import parse_number
+from phasescope.readers import read_table
+from phasescope.readers.tables import delimited
+from phasescope.readers.tables.notation import parse_number
 from tests.readers.samples import refusal, save
 
 CLEAN = "step,name,loss\n0,café,1234.5\n1000,sea lion,-0.25\n2000,café,0.125\n"
@@ -217,3 +218,13 @@ def test_blocks_and_the_fast_parser_change_neither_values_nor_line_numbers(tmp_p
     for size in (200, 333):
         monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", size)
         pd.testing.assert_frame_equal(read_table(path).frame, whole)
+
+
+@pytest.mark.parametrize("header", ["text", "query,document"])
+def test_prose_is_read_whole(tmp_path, header):
+    texts = ["[1] see, for one; this", "# not a comment", "10 20 30", "a b, c"]
+    width = len(header.split(","))
+    lines = texts if width == 1 else [f'"{text}",{text[0]} x' for text in texts]
+    table = read_table(save(tmp_path / "probe.csv", "\n".join([header, *lines])))
+    assert table.columns == header.split(",")
+    assert table.texts(table.columns[0]) == texts

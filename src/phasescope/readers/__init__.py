@@ -1,10 +1,11 @@
 """Users' files, as people really save them. What is ambiguous or broken raises InputError."""
 
-from phasescope.readers.array_files import is_array_file, read_array, read_arrays
-from phasescope.readers.embeddings import Embeddings, SeveralSnapshots, read_embeddings
-from phasescope.readers.facts import read_labels
-from phasescope.readers.sources import history_of_array, read_history, with_column, with_facts
-from phasescope.readers.tables import Table, read_table
+from phasescope.readers.arrays.formats import is_array_file, read_array, read_arrays
+from phasescope.readers.finishing import with_column, with_facts
+from phasescope.readers.opening import history_of_array, open_source, read_history
+from phasescope.readers.probes.from_files import read_labels
+from phasescope.readers.snapshots.embeddings import Embeddings, SeveralSnapshots, read_embeddings
+from phasescope.readers.tables.table import Table, read_table
 
 __all__ = [
     "Embeddings",
@@ -12,6 +13,7 @@ __all__ = [
     "Table",
     "history_of_array",
     "is_array_file",
+    "open_source",
     "read_array",
     "read_arrays",
     "read_embeddings",

@@ -11,6 +11,7 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITED_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES)
 
 _BYTE_ORDER_MARKS = {  # UTF-32 comes first, because its mark starts with UTF-16's.
     codecs.BOM_UTF32_LE: "utf-32",

@@ -27,9 +27,19 @@ EMBEDDINGS = (
     "embeddings", "embedding", "emb", "embs", "embeds", "features", "feature", "feats",
     "representations", "vectors", "vector", "z", "x",
 )  # fmt: skip
+TEXT = ("text", "texts", "sentence", "sentences", "content", "utterance")
+QUERY = ("query", "queries", "question", "anchor")
+DOCUMENT = ("document", "documents", "doc", "passage", "positive", "answer")
+QUERIES = ("queries", "query_embeddings", "query")
+DOCUMENTS = ("documents", "document_embeddings", "doc_embeddings", "docs", "corpus")
+RELEVANT = ("relevant", "qrels")
 COORDINATE_PREFIXES = (*EMBEDDINGS, "", "e", "d", "f", "h", "v", "dim", "feat", "pc", "component")
 RUN = ("run", "run_id", "run_name", "model", "model_index", "seed", "trial", "experiment", "layer")
 SPLIT = ("split", "phase", "mode", "stage", "subset")
+TRAINING_LOSS = (
+    "loss", "train_loss", "training_loss", "loss_train", "train_losses", "train_loss_step",
+    "train_loss_epoch", "loss_step", "loss_epoch", "train_total_loss", "total_loss", "losses",
+)  # fmt: skip
 METRIC_NAME = ("tag", "metric", "key", "name", "variable")
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")  # Terminal colours, and padding.
@@ -66,6 +76,12 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
 def is_measure(name: str) -> bool:
     """Whether this names something logged about a model, as opposed to a coordinate."""
     return bool(_MEASURE.search(words_of(name)))
+
+
+def training_loss(curves: Iterable[str]) -> str | None:
+    """Which of the curves is the training loss, if one is named so."""
+    curves = list(curves)
+    return "loss" if "loss" in curves else find(curves, TRAINING_LOSS)
 
 
 def is_angle(name: str) -> bool:

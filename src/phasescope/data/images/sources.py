@@ -82,7 +82,7 @@ def _digits() -> ImageSet:
 
 
 def _from_arrays(path: Path) -> ImageSet:
-    from phasescope.readers.array_files import is_array_file, read_arrays  # It brings pandas.
+    from phasescope.readers.arrays.formats import is_array_file, read_arrays  # It brings pandas.
 
     if not is_array_file(path):
         raise InputError(f"{path} is not a file of arrays; for images or batches, give the folder")

@@ -13,8 +13,8 @@ from phasescope.data.trajectories.collection import Trajectories
 from phasescope.data.trajectories.tables import from_table
 from phasescope.errors import InputError
 from phasescope.readers import files
-from phasescope.readers.array_files import is_array_file, read_arrays
-from phasescope.readers.tables import Table, read_table
+from phasescope.readers.arrays.formats import is_array_file, read_arrays
+from phasescope.readers.tables.table import Table, read_table
 
 _SUFFIXES = (*files.ARRAY_SUFFIXES, *files.DELIMITED_SUFFIXES, *files.PARQUET_SUFFIXES)
 

@@ -16,7 +16,7 @@ from phasescope.readers import names
 from phasescope.readers.files import listing, shorten
 
 if TYPE_CHECKING:
-    from phasescope.readers.tables import Table
+    from phasescope.readers.tables.table import Table
 
 _CLOCKS = (*TIMES, "datetime", "date", "seconds", "elapsed", "timestep", "step", "frame", "tick")
 # These count time only if they rise from row to row.

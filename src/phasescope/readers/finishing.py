@@ -1,0 +1,76 @@
+"""What is done to every history, whichever reader it came from."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phasescope.history import Curve, History, is_rate, rate_jumps
+from phasescope.probe import Labels
+from phasescope.readers import names
+from phasescope.readers.files import listing
+from phasescope.readers.logs.curves import find_curve
+from phasescope.readers.probes.from_arrays import describe_probe
+from phasescope.readers.probes.from_files import annotate
+
+
+def with_facts(
+    history: History, labels: Any = None, latents: Any = None, groups: Any = None
+) -> History:
+    """Give any history labels and latents, each as values, a file or None, and groups."""
+    if labels is None and latents is None and groups is None:
+        return history
+    if not len(history.snapshots):
+        unused = "There are no embeddings here, so the labels and latents are not used."
+        return replace(history, notes=(*history.notes, unused))
+    probe = history.probe
+    if groups is not None:
+        probe = replace(probe, groups=Labels.of(groups, "groups").codes)
+    probe, notes = annotate(probe, len(history.snapshots[0]), labels, latents)
+    return replace(history, probe=probe, notes=(*history.notes, *notes))
+
+
+def with_column(history: History, column: str | None) -> History:
+    """Keep only this curve of a history that has no snapshots."""
+    if column is None:
+        return history
+    if len(history.snapshots):
+        unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
+        return replace(history, notes=(*history.notes, unused))
+    name = find_curve(list(history.scalars), column, history.name)
+    return replace(_with_rate_changes(history), scalars={name: history.scalars[name]})
+
+
+def with_standard_curves(history: History) -> History:
+    """Call the training loss "loss", and find where the learning rate jumped."""
+    history = _with_rate_changes(history)
+    logged_as = names.training_loss(history.scalars)
+    if logged_as in (None, "loss"):
+        return history
+    scalars = {"loss" if name == logged_as else name: c for name, c in history.scalars.items()}
+    note = f"The training loss is {logged_as!r}, here called 'loss'."
+    return replace(history, scalars=scalars, notes=(*history.notes, note))
+
+
+def described(history: History) -> History:
+    """Put what the history holds before its notes, and what is known of its rows after them."""
+    notes = []
+    if count := len(history.snapshots):
+        rows, width = history.snapshots[0].shape
+        span = f"{history.unit}s {history.steps[0]:.12g} to {history.steps[-1]:.12g}"
+        notes.append(f"{count:,} snapshots of {rows:,} rows × {width:,} coordinates, {span}.")
+    if history.scalars:
+        longest = max((curve.steps for curve in history.scalars.values()), key=len)
+        span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"
+        notes.append(f"Curves {listing(history.scalars)}: up to {len(longest):,} readings, {span}.")
+    return replace(history, notes=(*notes, *history.notes, *describe_probe(history.probe)))
+
+
+def _with_rate_changes(history: History) -> History:
+    """Each group of parameters may have its own rate, and a jump in any of them counts."""
+    changes = set(history.rate_changes)
+    for name, (steps, values) in history.scalars.items():
+        if is_rate(name):
+            finite = np.isfinite(values)
+            changes.update(rate_jumps({name: Curve(steps[finite], values[finite])}))
+    return replace(history, rate_changes=tuple(sorted(changes)))

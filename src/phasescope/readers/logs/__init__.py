@@ -1,0 +1,1 @@
+"""Logged readings, and how they become curves on one clock."""

@@ -1,0 +1,1 @@
+"""What files say about the rows: ids, labels, groups and latents."""

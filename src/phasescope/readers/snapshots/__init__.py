@@ -1,0 +1,1 @@
+"""Single snapshots, and the joining of them into a history."""

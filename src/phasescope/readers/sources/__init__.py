@@ -1,0 +1,37 @@
+"""One module for each kind of source, with the functions `matches` and `read`."""
+
+from phasescope.history import History
+from phasescope.readers.request import Reader, Request
+from phasescope.readers.sources import (
+    array_file,
+    event_file,
+    in_memory,
+    log_file,
+    log_folder,
+    long_table,
+    other_folder,
+    projector,
+    recorded,
+    step_files,
+    weights_alone,
+)
+
+# The first that matches reads the source, so snapshots come before curves.
+READERS: tuple[Reader, ...] = (
+    recorded,
+    in_memory,
+    projector,
+    step_files,
+    log_folder,
+    weights_alone,
+    other_folder,
+    event_file,
+    array_file,
+    long_table,
+    log_file,
+)
+
+
+def read(request: Request) -> list[History]:
+    """Read the source with the first reader that knows its kind."""
+    return next(reader for reader in READERS if reader.matches(request)).read(request)

@@ -1,0 +1,125 @@
+"""One long table with a row for each example at each step. It may exceed memory."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.arrays import Floats
+from phasescope.errors import InputError
+from phasescope.history import History
+from phasescope.readers import names
+from phasescope.readers.arrays.spool import Spool
+from phasescope.readers.files import listing
+from phasescope.readers.request import Request, check_no_run, choose_run
+from phasescope.readers.snapshots.columns import Roles, coordinate_family, roles_of
+from phasescope.readers.snapshots.embeddings import coordinates_of, facts_of, probe_and_scalars
+from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.tables.table import Table, read_table_in_parts
+
+
+@dataclass
+class _Step:
+    """The rows of one step, in as many pieces as the parts of the table that held some."""
+
+    pieces: list[Callable[[], Floats]] = field(default_factory=list)
+    facts: defaultdict[str, list[NDArray[Any]]] = field(default_factory=lambda: defaultdict(list))
+    rows: int = 0
+
+    def load(self) -> Floats:
+        return np.concatenate([piece() for piece in self.pieces])
+
+
+def matches(request: Request) -> bool:
+    return request.is_file and _roles(request.table_start[0]) is not None
+
+
+def read(request: Request) -> list[History]:
+    start, is_whole = request.table_start
+    parts = [start] if is_whole else read_table_in_parts(request.path)
+    roles = _roles(start)
+    assert roles is not None
+    return [_read_parts(start, parts, roles, request.run)]
+
+
+def _roles(table: Table) -> Roles | None:
+    """The roles of the columns, if the table holds embeddings over time and is not a log."""
+    family = coordinate_family(table.columns)
+    if table.has_header and not table.find(*names.STEP):
+        if family and len(family) > 2:
+            raise InputError(
+                f"{table.path} holds embeddings, but no column of steps among "
+                f"{listing(table.columns)}; name it 'step', or give a folder with one file a step"
+            )
+        return None
+    roles = roles_of(table)
+    if roles.step is None or not roles.coordinates:
+        return None
+    named_id = roles.id is not None and not names.find([roles.id], names.INDEX)
+    if family and named_id:
+        return roles
+    repeats = len(table) >= 2 * table.frame[roles.step].nunique()
+    full = table.frame[list(roles.coordinates)].notna().to_numpy().mean() > 0.9
+    if not repeats or not full or any(map(names.is_measure, roles.coordinates)):
+        return None
+    one_reading_a_row = len(roles.coordinates) == 1 or table.find(*names.RUN, *names.METRIC_NAME)
+    return roles if family or (roles.id and not one_reading_a_row) else None
+
+
+def _read_parts(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:
+    assert roles.step is not None
+    unit = names.unit_of(roles.step)
+    spool, path = Spool(), first.path
+    keys = [column for column in first.columns if names.find([column], names.RUN)]
+    steps: defaultdict[float, _Step] = defaultdict(_Step)
+    runs: dict[str, None] = {}
+    for part in parts:
+        if keys:
+            of_rows = ["/".join(cells) for cells in zip(*map(part.texts, keys), strict=True)]
+            runs |= dict.fromkeys(of_rows)
+            part = part.take(np.array(of_rows) == (next(iter(runs)) if run is None else run))
+        _add_part(part, roles, spool, steps)
+        check_snapshot_count(len(steps), str(path))
+    if keys:
+        choose_run(runs, run, f"{path}, in its column {listing(keys)},")
+    else:
+        check_no_run(run, path)
+    snapshots = [_snapshot(time, step, roles, path) for time, step in steps.items()]
+    if names.find([roles.id or ""], names.INDEX) and _ids_never_recur(snapshots):
+        snapshots = [replace(one, probe=replace(one.probe, ids=None)) for one in snapshots]
+        roles = replace(roles, id=None)
+    notes = [*first.notes, roles.describe(first)]
+    return join(snapshots, path.stem, unit, notes)
+
+
+def _ids_never_recur(snapshots: list[SavedSnapshot]) -> bool:
+    """An index that runs through the whole table, as pandas gives it, names no example."""
+    return set(snapshots[0].probe.ids or ()).isdisjoint(snapshots[-1].probe.ids or ())
+
+
+def _add_part(part: Table, roles: Roles, spool: Spool, steps: defaultdict[float, _Step]) -> None:
+    assert roles.step is not None
+    times, values = part.numbers([roles.step])[:, 0], coordinates_of(part, roles.coordinates)
+    facts = facts_of(part, roles)
+    order = np.argsort(times, kind="stable")
+    distinct, starts = np.unique(times[order], return_index=True)
+    for time, rows in zip(distinct.tolist(), np.split(order, starts)[1:], strict=True):
+        step = steps[time]
+        step.rows += len(rows)
+        step.pieces.append(spool.keep(values[rows]))
+        for column, cells in facts.items():
+            step.facts[column].append(cells[rows])
+
+
+def _snapshot(time: float, step: _Step, roles: Roles, path: Path) -> SavedSnapshot:
+    facts = {column: np.concatenate(pieces) for column, pieces in step.facts.items()}
+    step.facts.clear()
+    probe, scalars = probe_and_scalars(facts, roles)
+    shape = (step.rows, len(roles.coordinates))
+    return SavedSnapshot(
+        f"{path}, step {time:.12g},", time, shape, step.load, probe, scalars=scalars
+    )

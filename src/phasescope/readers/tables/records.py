@@ -1,0 +1,90 @@
+"""JSON Lines and JSON documents, Hugging Face's trainer_state.json among them, as a table."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from phasescope import limits
+from phasescope.errors import InputError
+from phasescope.readers.files import encoding_of, listing
+from phasescope.readers.tables.cells import Block
+
+_VALUE_COLUMN = "value"
+
+
+def read_blocks(path: Path) -> Iterator[Block]:
+    limits.check_limit(
+        path.stat().st_size, limits.MAX_JSON_BYTES, what=str(path), unit="bytes",
+        fix="save it as CSV or Parquet",
+    )  # fmt: skip
+    text = path.read_text(encoding=encoding_of(path))
+    try:
+        records, notes = _records_of_document(json.loads(text), path)
+        place_name = "record"
+    except json.JSONDecodeError as error:
+        if text.lstrip().partition("\n")[0].strip() in ("{", "["):
+            raise _invalid(path, error.lineno, error) from error
+        records, notes = _records_of_lines(text, path)
+        place_name = "line"
+    rows = [dict(_flatten(record)) for record in records.values()]
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    # Records that share no keys make a table that grows as the square of the file.
+    limits.check_compression(len(text), 4 * len(rows) * len(columns), str(path))
+    cells = {name: pa.array([row.get(name, "") for row in rows], pa.string()) for name in columns}
+    if cells:
+        yield Block(pa.table(cells), np.array(list(records)), place_name, notes)
+
+
+def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tuple[str, ...]]:
+    if isinstance(document, list):
+        return dict(enumerate(document, start=1)), ()
+    if isinstance(document, dict) and isinstance(document.get("log_history"), list):
+        records = dict(enumerate(document["log_history"], start=1))
+        return records, ("A Hugging Face trainer state: its log_history is read.",)
+    if not isinstance(document, dict):
+        return {1: document}, ()
+    lists = {name: values for name, values in document.items() if isinstance(values, list)}
+    if len(lengths := {len(values) for values in lists.values()}) > 1:
+        raise InputError(
+            f"the lists {listing(lists)} in {path} have the lengths {listing(sorted(lengths))}; "
+            "write one record a step, each with its step"
+        )
+    if len(lists) == 1 and all(isinstance(item, dict) for item in next(iter(lists.values()))):
+        return _records_of_document(next(iter(lists.values())), path)
+    rows = [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    return dict(enumerate(rows or [document], start=1)), ()
+
+
+def _records_of_lines(text: str, path: Path) -> tuple[dict[int, Any], tuple[str, ...]]:
+    records: dict[int, Any] = {}
+    lines = text.split("\n")
+    for number, line in enumerate(lines, start=1):
+        if not line.strip() or line.lstrip().startswith(("//", "#", "```")):
+            continue
+        try:
+            records[number] = json.loads(line.rstrip(", \t"))
+        except json.JSONDecodeError as error:
+            if number == len(lines) and records:  # The log is still being written.
+                return records, (f"Line {number} is cut off, and is left out.",)
+            raise _invalid(path, number, error) from error
+    return records, ()
+
+
+def _flatten(record: Any, name: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each value as text, under a name such as `eval/loss`."""
+    if isinstance(record, dict):
+        for key, value in record.items():
+            yield from _flatten(value, f"{name}/{key}" if name else key)
+    elif record is not None:
+        yield name or _VALUE_COLUMN, str(record)
+
+
+def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> InputError:
+    return InputError(
+        f"{path}, line {line}, character {error.colno} is not valid JSON ({error.msg}); "
+        "mend or remove it"
+    )

@@ -1,0 +1,1 @@
+"""Files of model weights, which are never read as embeddings."""
