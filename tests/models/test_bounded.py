@@ -1,7 +1,12 @@
 import pytest
 import torch
 
-from phasescope.models.bounded import BoundedNetwork, clip_singular_values, shrink_rows
+from phasescope.models.bounded import (
+    BoundedNetwork,
+    _clipped_by_products,
+    clip_singular_values,
+    shrink_rows,
+)
 
 
 def random(*shape):
@@ -34,3 +39,11 @@ def test_no_input_gives_an_output_beyond_the_bound():
         assert weight.double().norm(dim=1).sum() <= 4
     assert 0 < network(1e6 * random(200, 6)).norm(dim=1).max() <= 3
     assert not network(torch.zeros(1, 6)).any()
+
+
+@pytest.mark.parametrize("excess", [0, 1e-9, 1e-6, 1e-3, 1, 30])
+def test_clipping_by_products_equals_the_svd_however_near_the_limit(excess):
+    left, _, right = torch.linalg.svd(random(6, 9).double(), full_matrices=False)
+    values = torch.tensor([2 + excess, 2 + excess / 2, 2, 1.999999, 1e-8, 0], dtype=torch.float64)
+    clipped = _clipped_by_products(left * values @ right, 2.0)
+    torch.testing.assert_close(clipped, left * values.clamp(max=2) @ right, atol=1e-7, rtol=0)

@@ -9,6 +9,7 @@ SMALL = {
     "data.probe_orbits": 16,
     "model.hidden": [8, 8],
     "optimizer.warmup_epochs": 1,
+    "record.every": 1,
     "record.checkpoint_every": 2,
     "record.weights_every": 3,
 }

@@ -1,3 +1,4 @@
+import multiprocessing
 from itertools import islice
 
 import numpy as np
@@ -54,6 +55,16 @@ def test_workers_stream_the_batches_that_memory_gives(photos, monkeypatch):
     (photos / "a/4.png").unlink()
     with pytest.raises(InputError, match=r"^an image can no longer be read: .*4.png"):
         batches(streamed, 0, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_daemon_such_as_a_dask_worker_has_loader_processes(photos, monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    task = build_task(small_images(data__path=str(photos), data__memory_mb=0, data__workers=1))
+    before, stream = set(multiprocessing.active_children()), task.batches(0, Shard())
+    next(stream)
+    assert len(set(multiprocessing.active_children()) - before) == 1
+    assert multiprocessing.current_process().daemon
 
 
 def test_changed_pixels_refuse_a_resume(photos, tmp_path):

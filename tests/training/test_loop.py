@@ -17,6 +17,7 @@ VARIANTS = {
     "cosine and batch norm": {"optimizer__schedule": "cosine", "model__batch_norm": True},
     "amsgrad in mid-epoch": {"optimizer__kind": "amsgrad", "record__every": 2 / 3},
     "lars in chunks": {"optimizer__kind": "lars", "chunk_size": 12},
+    "dense start": {"record__every": None},
     "float16": {"precision": "float16"},
     "alpha schedule": {"data__alpha_schedule": [[1, 0.5], [4, 0.01]]},
 }
@@ -66,6 +67,22 @@ def test_a_resume_with_other_settings_changes_nothing(tmp_path, change, message)
     assert contents(tmp_path) == before
 
 
+def test_snapshots_are_denser_at_the_start_unless_a_spacing_is_given(tmp_path):
+    dense = train(small(epochs=12, record__every=None), tmp_path / "dense")
+    regular = train(small(epochs=12), tmp_path / "regular")
+    assert regular.steps == list(range(13))
+    assert dense.steps[:4] == pytest.approx([0, 1 / 3, 2 / 3, 1], abs=1e-6)
+    assert dense.steps[-4:] == [9, 10, 11, 12]
+    assert dense.weight_steps == regular.weight_steps
+    assert all(np.array_equal(dense.at(step), regular.at(step)) for step in regular.steps)
+
+
+def test_a_resume_keeps_the_spacing_that_the_run_began_with(tmp_path):
+    train(small(epochs=1), tmp_path)
+    assert "dense_start" not in (tmp_path / "config.toml").read_text()
+    assert train(small(epochs=3, record__every=None), tmp_path, resume=True).steps == [0, 1, 2, 3]
+
+
 def test_data_and_weights_have_separate_seeds(tmp_path):
     base = train(small(epochs=1), tmp_path / "base")
     weights = train(small(epochs=1, seed=1, data__seed=0), tmp_path / "weights")
@@ -101,6 +118,9 @@ def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, 
         train(small(optimizer__lr=1e6, **changes), tmp_path)
     weights = Checkpoint.read(Run(tmp_path).folder.checkpoint).weights
     assert all(np.isfinite(array).all() for array in weights.values())
+    run = Run(tmp_path)
+    assert np.isfinite(run[0]).all()
+    assert not (np.isfinite(run[-1]).all() and np.isfinite(run.scalars["loss"].values).all())
 
 
 def test_a_full_disk_fails_the_run_which_then_resumes(tmp_path):

@@ -100,7 +100,7 @@ def check_writable(folder: Path) -> None:
         places = (folder, *folder.absolute().parents)
         nearest = next(path for path in places if path.is_symlink() or path.exists())
         if nearest.is_file():
-            raise InputError(f"{nearest} is a file; give --out a folder")
+            raise InputError(f"cannot write to {folder}: {nearest} is a file; give --out a folder")
         with tempfile.TemporaryFile(dir=nearest, prefix=".", buffering=0) as trial:
             trial.write(b"0")
     except OSError as error:

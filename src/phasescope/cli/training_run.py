@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
 from phasescope.config import Config
-from phasescope.runs import Run, claim
+from phasescope.runs import Run
 from phasescope.runs.folder import RunFolder
 
 
@@ -20,8 +20,9 @@ def train_and_report(
 ) -> None:
     check_writable(out)
     from phasescope.training import Progress, train  # Loads torch, so bad input fails first.
+    from phasescope.training.placement import placement
 
-    if not claim.is_writer():
+    if placement().rank != 0:
         train(config, out, resume=resume, overwrite=overwrite)
         return
 

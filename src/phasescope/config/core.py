@@ -68,6 +68,8 @@ class Optimizer(Section):
 class Recording(Section):
     # Epochs between snapshots; it may be a fraction. By default a run gets about 200.
     every: PositiveFloat | None = None
-    # Snapshots between checkpoints, and between kept weights.
+    # Take more snapshots at the start. By default that is done unless `every` is given.
+    dense_start: bool | None = None
+    # Regular snapshots between checkpoints, and between kept weights.
     checkpoint_every: PositiveInt = 10
     weights_every: PositiveInt = 10

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from phasescope.accelerators import upload
 from phasescope.arrays import to_matrix
 from phasescope.errors import InputError
 from phasescope.probe import Labels
@@ -35,6 +36,15 @@ def as_views(z1: Any, z2: Any) -> tuple[Tensor, Tensor]:
 
 def as_codes(values: Any, z: Tensor, what: str = "labels") -> Tensor:
     """One integer for each row of z, on its device, equal where the values are equal."""
+    return upload(_codes(values, z, what), z.device)
+
+
+def as_host_codes(values: Any, z: Tensor) -> Tensor:
+    """`as_codes` on the CPU. Labels that are there already cost no wait for the device."""
+    return _codes(values, z, "labels").cpu()
+
+
+def _codes(values: Any, z: Tensor, what: str) -> Tensor:
     if isinstance(values, Tensor) and values.dtype == torch.int64 and values.ndim == 1:
         codes = values
     else:
@@ -43,7 +53,7 @@ def as_codes(values: Any, z: Tensor, what: str = "labels") -> Tensor:
         raise InputError(
             f"there are {len(codes)} {what} for {len(z)} rows of embeddings; give exactly one a row"
         )
-    return codes.to(z.device)
+    return codes
 
 
 def checked_temperature(temperature: float) -> float:

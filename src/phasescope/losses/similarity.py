@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from phasescope.accelerators import traits
+
 
 class DotProducts:
     """logit[i, j] = ⟨q_i, k_j⟩ / τ."""
@@ -31,7 +33,7 @@ class NegativeDistances:
     """
 
     def __init__(self, queries: Tensor, keys: Tensor, temperature: float) -> None:
-        dtype = torch.float32 if queries.device.type == "mps" else torch.float64
+        dtype = torch.float64 if traits(queries.device).float64 else torch.float32
         self.mode = f"{'donot_use' if dtype == queries.dtype else 'use'}_mm_for_euclid_dist"
         centre = keys.to(dtype).mean(dim=0)
         self.queries, self.keys = queries.to(dtype) - centre, keys.to(dtype) - centre

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from phasescope.accelerators import upload
 from phasescope.errors import InputError
-from phasescope.losses.operands import as_codes, as_rows, checked_temperature
+from phasescope.losses.operands import as_host_codes, as_rows, checked_temperature
 from phasescope.losses.tiled import tiled_cross_entropy
 
 
@@ -33,12 +34,13 @@ class SupCon(nn.Module):
         """The loss of N×d embeddings with N labels of any type.
 
         `draws`, N numbers in [0, 1), decide the rounding; torch's generator does by default.
+        On a GPU, labels that are left on the CPU save a wait for the device.
         """
         z = as_rows(z)
-        codes = as_codes(labels, z)
+        codes = as_host_codes(labels, z)
         if draws is not None and draws.shape != codes.shape:
             raise InputError(f"the draws have the shape {tuple(draws.shape)}, not ({len(z)},)")
-        positives = _NearestClassmates(codes, self.alpha, draws, z.dtype)
+        positives = _NearestClassmates(codes, self.alpha, draws, z)
         if positives.largest_class == 1:
             warnings.warn(
                 "no two rows of the batch share a label, so SupCon is 0 and teaches nothing; "
@@ -55,17 +57,15 @@ class SupCon(nn.Module):
 class _NearestClassmates:
     """Finds positives among an anchor's own class only, so other columns are never ranked."""
 
-    def __init__(
-        self, codes: Tensor, alpha: float, draws: Tensor | None, dtype: torch.dtype
-    ) -> None:
+    def __init__(self, codes: Tensor, alpha: float, draws: Tensor | None, z: Tensor) -> None:
+        # Classes are counted on the host, because their sizes decide the shapes of tensors.
         _, classes, sizes = codes.unique(return_inverse=True, return_counts=True)
         self.largest_class = int(sizes.max())
-        self.index = torch.arange(len(codes), device=codes.device)
-        self.by_class = classes.argsort(stable=True)
-        self.class_start = (sizes.cumsum(0) - sizes)[classes]
-        self.class_size = sizes[classes]
+        self.index = torch.arange(len(codes), device=z.device)
+        table = [classes.argsort(stable=True), (sizes.cumsum(0) - sizes)[classes], sizes[classes]]
+        self.by_class, self.class_start, self.class_size = upload(torch.stack(table), z.device)
 
-        expected = alpha * (self.class_size - 1).to(dtype)
+        expected = alpha * (self.class_size - 1).to(z.dtype)
         self.weight = torch.where(expected > 0, 1 / (expected * (expected > 0).sum()), 0)
         self.quota = None if alpha == 1 else _round_at_random(expected, draws)
 
@@ -84,5 +84,5 @@ class _NearestClassmates:
 
 
 def _round_at_random(values: Tensor, draws: Tensor | None) -> Tensor:
-    draws = torch.rand_like(values) if draws is None else draws.to(values.device)
+    draws = torch.rand_like(values) if draws is None else upload(draws, values.device)
     return values.long() + (draws < values.frac())

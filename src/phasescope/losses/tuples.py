@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from phasescope.accelerators import constant
 from phasescope.errors import InputError
-from phasescope.losses.operands import as_codes, as_rows
+from phasescope.losses.operands import as_host_codes, as_rows
 from phasescope.losses.tiled import KnownGradients
 from phasescope.probe import Labels
 from phasescope.risk.checks import check_count
@@ -35,11 +36,12 @@ class UStatistic(nn.Module):
     def forward(self, z: Any, labels: Any) -> Tensor:
         """The loss of N×d embeddings with N labels of any type."""
         z = as_rows(z)
-        classes = Labels.of(as_codes(labels, z))
-        if not z.isfinite().all():
+        classes = Labels.of(as_host_codes(labels, z))
+        rows = z.detach().cpu()
+        if not rows.isfinite().all():
             return z.sum() * torch.nan  # As other losses do, so that a loop or a scaler sees it.
         try:
-            value, gradient = exact_gradient(Sample.of(z, classes, self.k), self.loss)
+            value, gradient = exact_gradient(Sample.of(rows, classes, self.k), self.loss)
         except NoTupleError:
             warnings.warn(
                 f"no row of the batch has a positive and {self.k} negatives, so the loss is 0 and "
@@ -47,8 +49,8 @@ class UStatistic(nn.Module):
                 stacklevel=1,
             )
             return (z * 0).sum()
-        slopes = z.new_tensor(gradient)
-        return KnownGradients.apply(z, z.detach(), z.new_tensor(value), slopes, slopes)
+        slopes = constant(gradient, z)
+        return KnownGradients.apply(z, z.detach(), constant(value, z), slopes, slopes)
 
     def extra_repr(self) -> str:
         return f"k={self.k}, loss={self.loss}"

@@ -1,5 +1,6 @@
-"""Where a run computes: its device, its threads, and the other processes under torchrun."""
+"""Where a run computes: its device, its threads, and the other processes of its group."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,6 +12,9 @@ from threadpoolctl import threadpool_limits
 from phasescope.config import Config
 from phasescope.errors import InputError
 from phasescope.training.parts import Shard
+from phasescope.training.placement import announced_processes, in_group, placement
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -26,20 +30,30 @@ def hardware(config: Config) -> Iterator[Shard]:
             stack.enter_context(threadpool_limits(config.threads))
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
-        if not _is_alone() and not _in_group():
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        rank, world, _ = placement()
+        if world > 1 and not in_group():
+            backend = "nccl" if device.type == "cuda" else "gloo"
+            dist.init_process_group(backend, rank=rank, world_size=world)
             stack.callback(dist.destroy_process_group)
-        rank, world = (dist.get_rank(), dist.get_world_size()) if _in_group() else (0, 1)
+        elif world == 1 and (others := announced_processes() - 1) > 0:
+            logger.warning(
+                "This process trains alone, although %d more were started with it. To share one "
+                "run among them, use torchrun, or srun with MASTER_ADDR and MASTER_PORT set.",
+                others,
+            )
         yield Shard(rank, world, device)
 
 
 def pick_device(name: str) -> torch.device:
     """The named device. "auto" is CUDA, else MPS for a lone process, else the CPU."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    place = placement()
     if name == "auto":
-        name = "cuda" if counts["cuda"] else "mps" if counts["mps"] and _is_alone() else "cpu"
+        name = "cuda" if counts["cuda"] else "mps" if counts["mps"] and place.world == 1 else "cpu"
     if name == "cuda":
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+        # srun, unlike torchrun, may show each task only its own GPU.
+        only_its_own = counts["cuda"] == 1 and "LOCAL_RANK" not in os.environ
+        name = f"cuda:{0 if only_its_own else place.local_rank}"
     device = torch.device(name)
     if device.type != "cpu" and (device.index or 0) >= counts[device.type]:
         raise InputError(
@@ -56,11 +70,3 @@ def agree(decision: bool, shard: Shard) -> bool:
     shared = torch.tensor(int(decision), device=shard.device)
     dist.broadcast(shared, src=0)
     return bool(shared)
-
-
-def _is_alone() -> bool:
-    return int(os.environ.get("WORLD_SIZE", 1)) == 1
-
-
-def _in_group() -> bool:
-    return dist.is_available() and dist.is_initialized()

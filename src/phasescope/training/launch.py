@@ -12,7 +12,8 @@ from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.devices import hardware
 from phasescope.training.loop import Loop, OnProgress, Until
 from phasescope.training.parts import Task
-from phasescope.training.schedule import Schedule, default_snapshot_spacing
+from phasescope.training.placement import placement
+from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper
 from phasescope.training.stored import check_same_data, resumable_config, store
 
@@ -40,13 +41,10 @@ def train(
     """
     config = config if isinstance(config, Config) else load_config(config)
     folder = RunFolder(Path(out))
-    if claim.is_writer():
+    if placement().rank == 0:
         claim.check_free(folder, may_hold_run=resume or overwrite)
     earlier = Run(out) if resume and is_run_folder(out) else None
-    if earlier is not None:
-        config = resumable_config(config, earlier)
-    elif config.record.every is None:
-        config = config.updated({"record.every": default_snapshot_spacing(config.epochs)})
+    config = with_default_spacing(config) if earlier is None else resumable_config(config, earlier)
 
     with hardware(config) as shard:
         task = task or build_task(config)
@@ -71,6 +69,7 @@ def train(
             config=config.to_dict(),
             resume=resume,
             overwrite=overwrite,
+            watch=False,
         ) as recorder:
             recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
             if recorder.writes:

@@ -2,9 +2,8 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from statistics import fmean
 from typing import NamedTuple, NoReturn
 
@@ -57,10 +56,9 @@ class Loop:
         if resumed_at is None and self._pause(0, loss=None):
             return
         losses = []
-        batches = islice(self.task.batches(start, self.shard), self.schedule.steps - start)
-        for step, batch in enumerate(batches, start=start + 1):
-            loss = self.stepper(batch, step, self.schedule.rate(step - 1))
+        for step, loss in self._updates(start):
             if not math.isfinite(loss):
+                self.recorder.log(self.schedule.epoch(step), loss=loss)
                 self._diverged(step, f"the loss is {loss}")
             losses.append(loss)
             if self.on_progress:
@@ -71,6 +69,21 @@ class Loop:
                 if self._pause(step, fmean(losses)):
                     return
                 losses.clear()
+
+    def _updates(self, start: int) -> Iterator[tuple[int, float]]:
+        """Make each update after step `start`, and yield its number and its loss.
+
+        The next batch is read and sent while the device works, before the wait for the loss. That
+        is not done across a snapshot, which may end the run or change the batches.
+        """
+        batches = (batch.to(self.shard.device) for batch in self.task.batches(start, self.shard))
+        ahead = None
+        for step in range(start + 1, self.schedule.steps + 1):
+            if (batch := ahead or next(batches, None)) is None:
+                return
+            loss = self.stepper(batch, step, self.schedule.rate(step - 1))
+            ahead = None if self.schedule.snapshot_due(step) else next(batches, None)
+            yield step, float(loss)
 
     def _pause(self, step: int, loss: float | None) -> bool:
         """Write what is due, and say whether to stop. The checkpoint comes last, as it vouches for
@@ -91,8 +104,11 @@ class Loop:
     def _snapshot(self, step: int, loss: float | None) -> Floats:
         encoder, config = self.method.encoder, self.schedule.config
         rows = config.chunk_size or 2 * config.batch_size // self.shard.world
-        embeddings = embed_inputs(encoder, self.task.probe_inputs, batch_size=rows)
+        inputs = self.task.probe_inputs_for(self.shard.device)
+        embeddings = embed_inputs(encoder, inputs, batch_size=rows)
         if not np.isfinite(embeddings).all():
+            if step:  # An analysis of the run then shows how it ended.
+                self.recorder.record(self.schedule.epoch(step), embeddings, loss=loss)
             self._diverged(step, "the embeddings are not finite")
         self._watch_for_collapse(step, embeddings)
         self.recorder.record(
@@ -120,8 +136,8 @@ class Loop:
     def _diverged(self, step: int, symptom: str) -> NoReturn:
         raise TrainingError(
             f"training diverged at {self._when(step)}: {symptom}. The checkpoint of "
-            f"{self._when(self._checkpointed)} is kept in {self.recorder.path}; "
-            "try a lower optimizer.lr"
+            f"{self._when(self._checkpointed)} is kept in {self.recorder.path}, and "
+            "`phasescope analyze` shows the run so far; try a lower optimizer.lr"
         )
 
     def _when(self, step: int) -> str:

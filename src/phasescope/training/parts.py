@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from phasescope.accelerators import upload
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
 from phasescope.probe import Probe
@@ -23,6 +24,10 @@ class Batch(NamedTuple):
     views: tuple[Tensor, ...]
     labels: Tensor | None = None
     groups: Tensor | None = None
+
+    def to(self, device: torch.device) -> "Batch":
+        """Move the views. Labels and groups stay, as a loss may need to read them on the host."""
+        return self._replace(views=tuple(upload(view, device) for view in self.views))
 
 
 class Need(StrEnum):
@@ -87,6 +92,10 @@ class Task(ABC):
     def batches(self, start: int, shard: Shard) -> Iterator[Batch]:
         """The shard's rows of batch `start` and of all after it, whatever came before."""
 
+    def probe_inputs_for(self, device: torch.device) -> Any:
+        """`probe_inputs`. A task that prepares them as they are read does that on `device`."""
+        return self.probe_inputs
+
     def scalars(self, encoder: nn.Module, embeddings: Floats) -> dict[str, float]:
         """Anything of the task's own to log beside a snapshot."""
         return {}
@@ -100,9 +109,11 @@ class Method(nn.Module, ABC):
 
     Attributes:
         needs: What a batch must give.
+        loss_on_host: The loss is computed on the CPU, whatever the device.
     """
 
     needs: ClassVar[Need | None] = None
+    loss_on_host: ClassVar[bool] = False
 
     def __init__(self, encoder: nn.Module) -> None:
         super().__init__()
@@ -114,7 +125,8 @@ class Method(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
-        """The loss, from `embed` of each view. Only the labels and groups of `batch` are set."""
+        """The loss, from `embed` of each view. Only the labels and groups of `batch` are set,
+        and they may be on the CPU."""
 
     def after_step(self, pace: float) -> None:
         """Called without gradients after each update, to move a target or enforce a limit.

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from phasescope.config import Config
+from phasescope.runs.spacing import is_snapshot_step
 
 _SNAPSHOTS_WANTED = 200
 
@@ -11,6 +12,14 @@ _SNAPSHOTS_WANTED = 200
 def default_snapshot_spacing(epochs: int) -> int:
     """Whole epochs between snapshots, so that a long run gets about 200."""
     return max(1, epochs // _SNAPSHOTS_WANTED)
+
+
+def with_default_spacing(config: Config) -> Config:
+    """`config` with its spacing written out, so that the run keeps it if it is extended."""
+    if config.record.every is not None:
+        return config
+    every, dense = default_snapshot_spacing(config.epochs), config.record.dense_start is not False
+    return config.updated({"record.every": every, "record.dense_start": dense})
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,8 @@ class Schedule:
         return rate
 
     def snapshot_due(self, step: int) -> bool:
+        if self.config.record.dense_start and is_snapshot_step(step, self._spacing):
+            return True
         return self._due(step, 1)
 
     def checkpoint_due(self, step: int) -> bool:
@@ -48,7 +59,11 @@ class Schedule:
     def weights_due(self, step: int) -> bool:
         return self._due(step, self.config.record.weights_every)
 
-    def _due(self, step: int, snapshots: int) -> bool:
+    @property
+    def _spacing(self) -> int:
+        """Steps between regular snapshots."""
         epochs = self.config.record.every or default_snapshot_spacing(self.config.epochs)
-        spacing = max(1, round(epochs * self.steps_per_epoch))
-        return step % (spacing * snapshots) == 0 or step == self.steps
+        return max(1, round(epochs * self.steps_per_epoch))
+
+    def _due(self, step: int, snapshots: int) -> bool:
+        return step % (self._spacing * snapshots) == 0 or step == self.steps

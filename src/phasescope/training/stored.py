@@ -42,8 +42,8 @@ def store(folder: RunFolder, config: Config, task: Task) -> None:
 def resumable_config(config: Config, run: Run) -> Config:
     """`config` with the run's snapshot spacing, if it goes on with that run and changes nothing."""
     before = stored_config(run)
-    if config.record.every is None:
-        config = config.updated({"record.every": before.record.every})
+    unset = [name for name in ("every", "dense_start") if getattr(config.record, name) is None]
+    config = config.updated({f"record.{name}": getattr(before.record, name) for name in unset})
     old, new = before.flat(), config.flat()
     may_extend = config.optimizer.schedule == "constant"
     for key in old:

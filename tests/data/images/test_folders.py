@@ -4,7 +4,7 @@ import zlib
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from phasescope.data.images import folders, open_images
 from phasescope.errors import InputError
@@ -97,6 +97,28 @@ def test_a_photograph_is_turned_upright(tmp_path):
     exif[0x0112] = 6  # Turn clockwise to view.
     save(tmp_path / "a.png", left_is_white, exif=exif)
     assert pixels_of(tmp_path)[0, :, 0, 0].tolist() == [255] * 4 + [0] * 4
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_undone_as_pillow_does_it(tmp_path, name, orientation):
+    noise = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8)
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    save(tmp_path / name, Image.fromarray(noise), exif=exif)
+    with Image.open(tmp_path / name) as image:
+        np.testing.assert_array_equal(pixels_of(tmp_path)[0], ImageOps.exif_transpose(image))
+
+
+def test_an_odd_tag_costs_neither_the_image_nor_its_orientation(tmp_path):
+    left_is_white = Image.fromarray(np.repeat([[255] * 4 + [0] * 4], 8, axis=0).astype(np.uint8))
+    turned = struct.pack("<HHII", 0x0112, 3, 1, 6)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    tags = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + turned + resolution_as_text + bytes(4)
+    save(tmp_path / "a.png", left_is_white, exif=tags)
+    save(tmp_path / "b.png", left_is_white, exif=b"Exif\0\0no tags at all")
+    upright, as_stored = pixels_of(tmp_path)[..., 0]
+    assert upright[:, 0].tolist() == as_stored[0].tolist() == [255] * 4 + [0] * 4
 
 
 @pytest.mark.parametrize("memory_mb", [0, 100], ids=["streamed", "in memory"])

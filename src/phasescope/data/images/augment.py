@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from phasescope.accelerators import constant, upload
+
 # Uniform numbers that one view uses: for the crop, the colour and the blur.
 _DRAWS = (5, 6, 2)
 DRAWS_PER_VIEW = sum(_DRAWS)
@@ -49,7 +51,7 @@ def _crop_and_flip(images: Tensor, draws: Tensor, min_area: float) -> Tensor:
     maps[:, 1, 1], maps[:, 1, 2] = height, _signed(down, 1 - height)
     grid = functional.affine_grid(maps, list(images.shape), align_corners=False)
     # This repeats the border. grid_sample's own mode for that is missing on MPS.
-    edge = grid.new_tensor([1 - 1 / images.shape[3], 1 - 1 / images.shape[2]])
+    edge = constant([1 - 1 / images.shape[3], 1 - 1 / images.shape[2]], grid)
     return functional.grid_sample(images, grid.clamp(-edge, edge), align_corners=False)
 
 
@@ -73,8 +75,8 @@ def _colour_maps(turn: Tensor, saturation: Tensor) -> Tensor:
     maps[:, 1, 1] = maps[:, 2, 2] = saturation * turn.cos()
     maps[:, 2, 1] = saturation * turn.sin()
     maps[:, 1, 2] = -maps[:, 2, 1]
-    to_yiq = turn.new_tensor(_YIQ)
-    return to_yiq.inverse() @ maps @ to_yiq
+    to_yiq = torch.tensor(_YIQ, dtype=turn.dtype)
+    return upload(to_yiq.inverse(), turn.device) @ maps @ upload(to_yiq, turn.device)
 
 
 def _blur(images: Tensor, draws: Tensor) -> Tensor:

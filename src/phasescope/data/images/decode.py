@@ -1,10 +1,11 @@
 """One image file, of whatever kind, as a square of RGB bytes."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from phasescope.errors import InputError
 from phasescope.limits import MAX_IMAGE_PIXELS
@@ -12,6 +13,16 @@ from phasescope.limits import MAX_IMAGE_PIXELS
 SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Pillow goes by content, not by name, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+# What undoes each EXIF orientation.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def decode_image(path: Path, size: int) -> NDArray[np.uint8]:
@@ -21,7 +32,7 @@ def decode_image(path: Path, size: int) -> NDArray[np.uint8]:
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise Image.DecompressionBombError
             image.draft("RGB", (size, size))  # A JPEG decodes much faster at a reduced scale.
-            return np.asarray(square(_as_rgb(ImageOps.exif_transpose(image)), size))
+            return np.asarray(square(_as_rgb(_upright(image)), size))
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"{path} (over {MAX_IMAGE_PIXELS:,} pixels)") from None
     except UnidentifiedImageError:
@@ -33,6 +44,19 @@ def decode_image(path: Path, size: int) -> NDArray[np.uint8]:
 def square(image: Image.Image, size: int) -> Image.Image:
     """Crop to the central square and resize it, with antialiasing."""
     return ImageOps.fit(image, (size, size), Image.Resampling.BILINEAR)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Apply the EXIF orientation. An image whose tags cannot be read is taken as it is stored.
+
+    Pillow's `exif_transpose` also writes all the other tags back, and fails on any odd one.
+    """
+    image.load()  # A TIFF is turned as it loads, and loses the tag.
+    try:
+        turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (struct.error, SyntaxError, TypeError, ValueError):
+        return image
+    return image if turn is None else image.transpose(turn)
 
 
 def _as_rgb(image: Image.Image) -> Image.Image:

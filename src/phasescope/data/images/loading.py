@@ -1,6 +1,7 @@
 """Images as tensors: read ahead by worker processes, and scaled on the device."""
 
 import multiprocessing
+import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from phasescope.accelerators import constant, upload
 from phasescope.arrays import Ints
 from phasescope.data.images.imageset import ImageSet
 from phasescope.errors import InputError
@@ -19,6 +21,8 @@ PIECE_ROWS = 128
 # ImageNet's statistics, which published weights expect.
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
+_STARTING = threading.Lock()
+
 
 def in_pieces(rows: Ints) -> list[Ints]:
     """The rows, in the portions that workers take."""
@@ -27,17 +31,29 @@ def in_pieces(rows: Ints) -> list[Ints]:
 
 def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Iterator[Tensor]:
     """The bytes of each piece, in order. Only files are worth other processes."""
-    may_fork = not multiprocessing.current_process().daemon  # A Dask worker may not.
-    workers = min(workers, usable_cores()) if may_fork and isinstance(images.source, Path) else 0
+    workers = min(workers, usable_cores()) if isinstance(images.source, Path) else 0
     reader = _Reader(images)
     for result in (
-        DataLoader(reader, batch_size=None, sampler=pieces, num_workers=workers)
-        if workers
-        else map(reader.__getitem__, pieces)
+        _read_ahead(reader, pieces, workers) if workers else map(reader.__getitem__, pieces)
     ):
         if isinstance(result, InputError):
             raise result
         yield result
+
+
+def _read_ahead(reader: "_Reader", pieces: Iterable[Ints], workers: int) -> Iterator[Any]:
+    """Start the workers, even in a daemon process such as a Dask worker.
+
+    Python forbids a daemon children because they could outlive it. A DataLoader's workers cannot:
+    each ends when it finds its parent gone.
+    """
+    process = multiprocessing.current_process()
+    with _STARTING:
+        daemon, process.daemon = process.daemon, False
+        try:
+            return iter(DataLoader(reader, batch_size=None, sampler=pieces, num_workers=workers))
+        finally:
+            process.daemon = daemon
 
 
 def to_unit_range(pixels: Tensor) -> Tensor:
@@ -47,7 +63,7 @@ def to_unit_range(pixels: Tensor) -> Tensor:
 
 def standardize(images: Tensor) -> Tensor:
     """What encoders take: N×C×H×W images in [0, 1], centred and scaled by channel."""
-    statistics = images.new_tensor([MEAN, DEVIATION])
+    statistics = constant([MEAN, DEVIATION], images)
     if images.shape[1] == 1:
         statistics = statistics.mean(dim=1, keepdim=True)
     mean, deviation = statistics[..., None, None]
@@ -55,15 +71,20 @@ def standardize(images: Tensor) -> Tensor:
 
 
 class PlainImages(DataLoader[Tensor]):
-    """Some rows of a set, in order and ready for an encoder, without holding them all."""
+    """Some rows of a set, in order and ready for an encoder, without holding them all.
 
-    def __init__(self, images: ImageSet, rows: Ints, workers: int) -> None:
+    The images travel to `device` as bytes, and are scaled there.
+    """
+
+    def __init__(
+        self, images: ImageSet, rows: Ints, workers: int, device: torch.device | str = "cpu"
+    ) -> None:
         super().__init__(_Reader(images), batch_size=None, sampler=in_pieces(rows))
-        self._images, self._workers = images, workers
+        self._images, self._workers, self._device = images, workers, torch.device(device)
 
     def __iter__(self) -> Iterator[Tensor]:  # type: ignore[override]
         pieces = read_pieces(self._images, self.sampler, self._workers)
-        return (standardize(to_unit_range(piece)) for piece in pieces)
+        return (standardize(to_unit_range(upload(piece, self._device))) for piece in pieces)
 
 
 class _Reader(Dataset[Any]):

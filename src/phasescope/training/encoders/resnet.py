@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 
-import torch
 from torch import nn
 
 from phasescope.config import Config
@@ -22,6 +21,4 @@ def build(config: Config, input_shape: tuple[int, ...]) -> nn.Module:
         )
     backbone = ResNet(model.depth, stem=model.stem, width=model.width, channels=input_shape[0])
     head = projector(backbone.features, model.hidden, model.output)
-    encoder = nn.Sequential(OrderedDict(backbone=backbone, projector=head))
-    # Convolutions are fastest in this layout, on CPUs and on tensor cores alike.
-    return encoder.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return nn.Sequential(OrderedDict(backbone=backbone, projector=head))

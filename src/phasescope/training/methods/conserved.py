@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from phasescope.accelerators import upload
 from phasescope.config import Config
 from phasescope.config.physics import ConservedMethod
 from phasescope.losses.infonce import InfoNCE
@@ -34,7 +35,8 @@ class Conserved(InfoNce):
         contrastive = super().loss(views, batch)
         if not self.straighten:
             return contrastive
-        residual = linear_residual(torch.cat(list(views)), batch.labels.repeat(len(views), 1))
+        means = upload(batch.labels, contrastive.device).repeat(len(views), 1)
+        residual = linear_residual(torch.cat(list(views)), means)
         return contrastive + self.straighten * residual
 
 

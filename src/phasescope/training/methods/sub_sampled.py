@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from phasescope.accelerators import upload
 from phasescope.config import Config
 from phasescope.config.risk import LabelledData, SubSampledMethod
 from phasescope.errors import InputError
@@ -17,7 +18,9 @@ class ListedTuples(RiskMinimiser):
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
         """The views are anchors, positives and k negatives. Any labels weight the tuples."""
         losses = listed_losses(torch.stack(list(views), dim=1), self.tuple_loss)
-        return (losses if batch.labels is None else losses * batch.labels).mean()
+        return (
+            losses if batch.labels is None else losses * upload(batch.labels, losses.device)
+        ).mean()
 
 
 def build(config: Config, encoder: nn.Module) -> Method:

@@ -19,6 +19,7 @@ from phasescope.training.parts import Batch, Method, Need
 
 class AllTuples(RiskMinimiser):
     needs = Need.CLASSES
+    loss_on_host = True
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
         assert batch.labels is not None

@@ -1,6 +1,6 @@
 """One update of the weights: through autograd anywhere, or written out for small CPU networks."""
 
-from typing import Protocol
+from typing import Protocol, SupportsFloat
 
 from phasescope.config import Config
 from phasescope.runs.tensor_file import Arrays
@@ -12,8 +12,11 @@ from phasescope.training.steppers.fused import FusedStepper
 class Stepper(Protocol):
     """Both steppers name their state alike, so either resumes the other's checkpoint."""
 
-    def __call__(self, batch: Batch, step: int, rate: float) -> float:
-        """Update the method's weights, and return the loss before the update."""
+    def __call__(self, batch: Batch, step: int, rate: float) -> SupportsFloat:
+        """Update the method's weights, and return the loss before the update.
+
+        An accelerator may still be at work. Calling `float` on the loss waits for it.
+        """
 
     def state(self) -> Arrays:
         """The optimiser's memory, as "ENTRY/PARAMETER"."""

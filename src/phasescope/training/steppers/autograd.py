@@ -15,6 +15,7 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from phasescope.accelerators import traits, upload
 from phasescope.config import Config
 from phasescope.errors import InputError
 from phasescope.runs.tensor_file import Arrays
@@ -33,9 +34,13 @@ class AutogradStepper:
     def __init__(self, config: Config, method: Method, shard: Shard) -> None:
         device = shard.device
         self._config, self._method, self._device, self._shard = config, method, device, shard
-        if device.type == "mps" and any(p.dtype == torch.float64 for p in method.parameters()):
-            raise InputError("this model is in float64, which MPS lacks; use --device cpu")
-        self._network: nn.Module = method.to(device)
+        if not traits(device).float64 and any(
+            p.dtype == torch.float64 for p in method.parameters()
+        ):
+            raise InputError(
+                f"this model is in float64, which {device.type} lacks; use --device cpu"
+            )
+        self._network: nn.Module = method.to(device, memory_format=traits(device).layout)  # type: ignore[call-overload]
         if shard.world > 1:
             if config.chunk_size is None:  # A chunk has its own statistics, wherever it is.
                 share_statistics(method, device)
@@ -44,8 +49,11 @@ class AutogradStepper:
         self._dtype = _compute_dtype(config.precision, device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
-    def __call__(self, batch: Batch, step: int, rate: float) -> float:
+    def __call__(self, batch: Batch, step: int, rate: float) -> Tensor:
         loss = self.compute_gradients(batch, step)
+        if self._scaler.is_enabled():
+            # The scaler waits for the device to learn of any overflow. The loss shares that wait.
+            loss = loss.to("cpu", non_blocking=traits(self._device).queues_copies)
         if (limit := self._config.optimizer.clip_norm) is not None:
             self._scaler.unscale_(self._optimizer)
             nn.utils.clip_grad_norm_(self._method.parameters(), limit)
@@ -55,12 +63,12 @@ class AutogradStepper:
         self._scaler.update()
         with torch.no_grad():
             self._method.after_step(rate / self._config.optimizer.lr)
-        return loss.item()
+        return loss
 
     def compute_gradients(self, batch: Batch, step: int) -> Tensor:
         """Set every parameter's `grad` for the whole batch, and return its loss."""
         self._method.zero_grad()
-        inputs = torch.cat([view.to(self._device, non_blocking=True) for view in batch.views])
+        inputs = torch.cat(batch.to(self._device).views)
         # Of nearly equal sizes, since batch norm can do nothing with a last chunk of one row.
         chunks = inputs.tensor_split(
             math.ceil(len(inputs) / (self._config.chunk_size or len(inputs)))
@@ -107,19 +115,23 @@ class AutogradStepper:
         return torch.cat(parts)
 
     def _loss_and_gradient(self, own: Tensor, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
-        views = [self._gather(view).requires_grad_() for view in own.chunk(len(batch.views))]
+        views = [self._gather(view) for view in own.chunk(len(batch.views))]
+        if self._method.loss_on_host:
+            views = list(torch.stack(views).cpu())
+        views = [view.detach().requires_grad_() for view in views]
         labels, groups = (x if x is None else self._gather(x) for x in (batch.labels, batch.groups))
         self._seed(step, "loss")
         loss = self._method.loss(views, Batch((), labels, groups))
-        gradients = torch.autograd.grad(self._scaler.scale(loss), views, materialize_grads=True)
+        gradients = torch.autograd.grad(loss, views, materialize_grads=True)
         rows = self._shard.rows(len(views[0]))
+        gradient = upload(torch.cat([part[rows] for part in gradients]), self._device)
         # DDP takes the mean over processes where the chain rule takes the sum.
-        return loss.detach(), torch.cat([part[rows] for part in gradients]) * self._shard.world
+        return loss.detach(), self._scaler.scale(gradient) * self._shard.world
 
     def _gather(self, rows: Tensor) -> Tensor:
-        rows = rows.to(self._device)
         if self._shard.world == 1:
             return rows
+        rows = upload(rows, self._device)
         parts = [torch.empty_like(rows) for _ in range(self._shard.world)]
         dist.all_gather(parts, rows.contiguous())
         return torch.cat(parts)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from phasescope.accelerators import upload
 from phasescope.arrays import Ints
 from phasescope.config import Config
 from phasescope.config.vision import ImageData
@@ -51,7 +52,10 @@ class ImageTask(Task):
         wanted = round(data.probe_share * len(images)) if data.probe_share else DEFAULT_PROBE_ROWS
         rows = np.sort(generator(0, "probe").permutation(len(images))[: max(2, wanted)])
         self.probe = _probe(images.subset(rows))
-        self.probe_inputs = PlainImages(images, rows, data.workers)
+        self.probe_inputs, self._probe_rows = PlainImages(images, rows, data.workers), rows
+
+    def probe_inputs_for(self, device: torch.device) -> PlainImages:
+        return PlainImages(self._images, self._probe_rows, self._data.workers, device)
 
     def batches(self, start: int, shard: Shard) -> Iterator[Batch]:
         share, labels = shard.rows(self._batch_size), self._images.labels
@@ -60,7 +64,7 @@ class ImageTask(Task):
         pieces = read_pieces(self._images, wanted, self._data.workers)
         for step, rows in enumerate(current, start):
             pixels = torch.cat([next(pieces) for _ in in_pieces(rows)])
-            views = self._views(to_unit_range(pixels.to(shard.device)), step, share)
+            views = self._views(to_unit_range(upload(pixels, shard.device)), step, share)
             codes = None if labels is None else torch.from_numpy(labels.codes[rows])
             yield Batch(tuple(map(standardize, views)), labels=codes)
 
@@ -80,7 +84,7 @@ class ImageTask(Task):
         draws = generator(self._seed, "views", step).random(shape, np.float32)[:, share]
         return [
             simclr_view(images, view, min_area=data.min_area, colour=data.colour, blur=data.blur)
-            for view in torch.from_numpy(draws).to(images.device)
+            for view in upload(torch.from_numpy(draws), images.device)
         ]
 
 

@@ -1,0 +1,75 @@
+"""Training on a stand-in accelerator, in a process of its own. See stand_in.py."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from phasescope.config import schema
+from phasescope.training import train
+from phasescope.training.assemble import build_task
+from tests.training.every_method import every_config
+from tests.training.small import small
+
+ROOT = Path(__file__).parents[2]
+
+
+def run_python(*arguments):
+    command = [sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_no_method_is_left_out(tmp_path):
+    kinds = {method.model_fields["kind"].default for method in get_args(schema.Method)}
+    assert {config.method.kind for config in every_config(tmp_path).values()} == kinds
+
+
+@pytest.mark.slow
+def test_every_method_trains_and_resumes_as_on_the_cpu_with_one_wait_a_step(tmp_path):
+    lines = run_python("-m", "tests.training.every_method", tmp_path).splitlines()
+    results = {(result["kind"], result["name"]): result for result in map(json.loads, lines)}
+    assert len(results) > len(every_config(tmp_path))
+    for (kind, _), result in results.items():
+        assert result["distance"] < 1e-3, result
+        assert kind == "mps" or len(result["waits"]) == 1, result
+    assert results["cuda", "resnet"]["layouts"] == ["channels last"]
+    assert results["mps", "resnet"]["layouts"] == ["contiguous"]
+
+
+@pytest.mark.slow
+def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
+    run_python(
+        "-c",
+        """if True:
+        import pytest, torch
+        from phasescope.accelerators import upload
+        from phasescope.training.assemble import build_task
+        from tests.training.small_images import small_images
+        from tests.training.stand_in import DEVICE, standing_in, waits
+
+        with standing_in("cuda"):
+            there = upload(torch.ones(2), DEVICE)
+            early = there.to("cpu", non_blocking=True)
+            probe = next(iter(build_task(small_images()).probe_inputs_for(DEVICE)))
+            assert probe.device == DEVICE and early.isnan().all() and not waits
+            torch.ones(2).to(DEVICE, non_blocking=True), there.sum().item(), there[there > 0]
+            assert len(waits) == 3 and early.tolist() == [1, 1]
+            with pytest.raises(RuntimeError, match="two devices"):
+                there + torch.ones(2)
+        """,
+    )
+
+
+def test_the_next_batch_is_read_before_the_loss_but_not_across_a_snapshot(tmp_path):
+    config = small(epochs=2, record__every=1)
+    task, read, ahead = build_task(config), [], []
+    batches = task.batches
+    task.batches = lambda start, shard: (read.append(0) or b for b in batches(start, shard))
+    train(config, tmp_path, task=task, on_progress=lambda now: ahead.append(len(read) - now.step))
+    checked = 1  # One batch is read beforehand, to see that it suits the method.
+    assert [count - checked for count in ahead] == [1, 1, 0, 1, 1, 0]
