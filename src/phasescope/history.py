@@ -66,12 +66,12 @@ class History:
         steps: The time of each snapshot, strictly increasing.
         snapshots: Embeddings of the probe. Those of a run that diverged may hold NaN.
         probe: What is known about the rows.
-        scalars: Logged curves by name, with NaN where a value was not finite. The training loss
-            is "loss".
+        scalars: Logged curves by name, with NaN where a value was not finite.
         paired: Whether row i is the same example in every snapshot.
         rate_changes: Steps at which the learning rate is known to have jumped.
         weight_steps: Steps whose weights were kept.
         notes: Sentences on how the source was understood.
+        loss_name: The name of the training loss among the scalars, if it is there.
         layer: Which layer or probe of the run this is, where the run names them.
         checkpoints: Where the weights of a step lie, for those of `weight_steps` that say.
         epoch_ends: Steps at which an epoch is known to have ended, where the unit is finer.
@@ -89,6 +89,7 @@ class History:
     weight_steps: tuple[float, ...] = ()
     notes: tuple[str, ...] = ()
     _: KW_ONLY
+    loss_name: str = "loss"
     layer: str = ""
     checkpoints: Mapping[float, str] = field(default_factory=dict)
     epoch_ends: tuple[float, ...] = ()
