@@ -35,7 +35,8 @@ def print_findings(headline: str, summary: str, findings: Mapping[str, str]) -> 
     stdout.print(f"\n{headline}", style="bold", soft_wrap=True)
     stdout.print(textwrap.fill(summary, width) + "\n" * bool(findings), soft_wrap=True)
     for label, finding in findings.items():
-        lines = textwrap.wrap(finding, max(width - indent, _NARROWEST))
+        room = max(width - indent, _NARROWEST)
+        lines = [line for part in finding.splitlines() for line in textwrap.wrap(part, room)]
         answer = ("\n" + " " * indent).join(lines)
         stdout.print(Text.assemble((f"  {label}".ljust(indent), "dim"), answer), soft_wrap=True)
 

@@ -8,12 +8,23 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_
 from phasescope.config.section import Section, Seed, Share
 
 
+class Rescue(Section):
+    """Spells of strong augmentation, for a run that is stuck."""
+
+    # The α of a spell, and its length.
+    alpha: Share
+    epochs: PositiveFloat = 40.0
+    # How many epochs a run must have been stuck for.
+    patience: PositiveFloat = 30.0
+
+
 class WindowedData(Section):
     """Simulated trajectories whose positives come from a window of relative length α."""
 
     alpha: Share = 1.0
     # Pairs [epoch, α]: from that epoch on, the windows have that length instead.
     alpha_schedule: tuple[tuple[PositiveInt, Share], ...] = ()
+    rescue: Rescue | None = None
     # The data set's own seed. By default it is the run's.
     seed: Seed | None = None
 

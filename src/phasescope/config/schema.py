@@ -81,6 +81,8 @@ class Config(Section):
             *tables, name = (self._alpha_key(settings) if key == "alpha" else key).split(".")
             target = settings
             for table in tables:
+                if table in target and target[table] is None:  # An optional table, so far unused.
+                    target[table] = {}
                 target = target.get(table)  # type: ignore[assignment]
                 if not isinstance(target, dict):
                     raise InputError(_unknown(key, self))
@@ -121,6 +123,8 @@ def _explain(error: ValidationError, settings: dict[str, Any]) -> str:
     if fault["type"] == "extra_forbidden":
         kinds = {t: {"kind": settings[t]["kind"]} for t in _KINDED if t == place[0]}
         return _unknown(key, Config.model_validate(kinds))
+    if fault["type"] == "missing":
+        return f"{key} must be set too"
     if fault["type"] == "union_tag_invalid":
         choices = fault["ctx"]["expected_tags"]
         return f"{key}.kind cannot be {fault['ctx']['tag']!r}: choose from {choices}"

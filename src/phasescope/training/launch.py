@@ -13,6 +13,7 @@ from phasescope.training.devices import hardware
 from phasescope.training.loop import Loop, OnProgress, Until
 from phasescope.training.parts import Task
 from phasescope.training.placement import placement
+from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper
 from phasescope.training.stored import check_same_data, resumable_config, store
@@ -54,6 +55,8 @@ def train(
         method = build_method(config, task.input_shape, load_initial=checkpoint is None)
         if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
             raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
+        rescue = getattr(config.data, "rescue", None)
+        rescuer = None if rescue is None else Rescuer(rescue, task, method)
         stepper = build_stepper(config, method, shard)
         resumed_at = None
         if checkpoint is not None:
@@ -74,7 +77,9 @@ def train(
             recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
             if recorder.writes:
                 store(folder, config, task)
-            loop = Loop(task, method, stepper, schedule, recorder, shard, until, on_progress)
+            loop = Loop(
+                task, method, stepper, schedule, recorder, shard, until, on_progress, rescuer
+            )
             try:
                 loop.run(resumed_at)
             except WriteError as error:

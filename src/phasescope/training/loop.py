@@ -11,12 +11,13 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.errors import TrainingError
-from phasescope.runs import Recorder
+from phasescope.runs import Recorder, Run
 from phasescope.runs.embedding import embed_inputs
 from phasescope.runs.folder import RunFolder
 from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.devices import agree
 from phasescope.training.parts import Method, Shard, Task
+from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule
 from phasescope.training.steppers import Stepper
 
@@ -47,6 +48,7 @@ class Loop:
     shard: Shard
     until: Until | None = None
     on_progress: OnProgress | None = None
+    rescuer: Rescuer | None = None
     _checkpointed: int = field(default=0, init=False)
     _collapsed: bool = field(default=False, init=False)
 
@@ -55,6 +57,10 @@ class Loop:
         start = self._checkpointed = resumed_at or 0
         if resumed_at is None and self._pause(0, loss=None):
             return
+        if resumed_at is not None and self.rescuer:
+            if self.recorder.writes:
+                self.rescuer.catch_up(Run(self.recorder.path), self.schedule)
+            self.rescuer.steer(self.shard)
         losses = []
         for step, loss in self._updates(start):
             if not math.isfinite(loss):
@@ -91,6 +97,8 @@ class Loop:
         epoch, stop = self.schedule.epoch(step), False
         if self.recorder.writes:
             embeddings = self._snapshot(step, loss)
+            if self.rescuer:
+                self.rescuer.observe(epoch, embeddings)
             stop = self.until is not None and self.until(epoch, embeddings)
             if stop or self.schedule.weights_due(step):
                 self.recorder.save_weights(epoch, self.method.encoder)
@@ -99,6 +107,8 @@ class Loop:
                 checkpoint = Checkpoint.take(step, self.method, self.stepper)
                 checkpoint.write(RunFolder(self.recorder.path).checkpoint)
                 self._checkpointed = step
+        if self.rescuer:
+            self.rescuer.steer(self.shard)
         return agree(stop, self.shard)
 
     def _snapshot(self, step: int, loss: float | None) -> Floats:
@@ -118,6 +128,7 @@ class Loop:
             lr=self.schedule.rate(step - 1) if step else None,
             **self.method.scalars(embeddings, self.task.probe),
             **self.task.scalars(encoder, embeddings),
+            **(self.rescuer.scalars(step) if self.rescuer else {}),
         )
         return embeddings
 

@@ -46,13 +46,14 @@ def resumable_config(config: Config, run: Run) -> Config:
     config = config.updated({f"record.{name}": getattr(before.record, name) for name in unset})
     old, new = before.flat(), config.flat()
     may_extend = config.optimizer.schedule == "constant"
-    for key in old:
+    for key in old | new:
+        was, asked = old.get(key), new.get(key)
         extended = key == "epochs" and new[key] > old[key]
-        if old[key] == new.get(key) or key in _FREE_ON_RESUME or (extended and may_extend):
+        if was == asked or key in _FREE_ON_RESUME or (extended and may_extend):
             continue
         why = " (a decaying rate depends on it)" if extended else ""
         raise InputError(
-            f"cannot resume {run.path}: it has {key} = {old[key]!r}, not {new.get(key)!r}{why}; "
+            f"cannot resume {run.path}: it has {key} = {was!r}, not {asked!r}{why}; "
             f"train {run.folder.config} to go on with its own settings"
         )
     return config

@@ -52,7 +52,7 @@ def quiet_pendulums(count: int, rng: np.random.Generator) -> tuple[Probe, Floats
         latents={"E": pendulum.energy(start_of_row), "E+": slow, "E-": fast},
         meanings={"E": "energy", "E+": "slow mode's energy", "E-": "fast mode's energy"},
         order_parameter=("E-", LINEAR_R2),
-        phase_names=("radial embedding", "linear embedding"),
+        phase_names=("without the fast mode's energy", "with the fast mode's energy"),
         outline=np.flatnonzero(groups == count),
     )
     return probe, np.concatenate([pairs.reshape(-1, 4), trace[0]])

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
 
 import numpy as np
@@ -14,7 +15,13 @@ from phasescope.training.parts import Batch, Shard, Task, generator
 
 
 class WindowTask(Task):
-    """An epoch visits each trajectory once, and draws two of its states independently."""
+    """An epoch visits each trajectory once, and draws two of its states independently.
+
+    Attributes:
+        forced_alpha: While this is set, batches have this α and not the schedule's.
+    """
+
+    forced_alpha: float | None = None
 
     def __init__(self, config: Config, data: WindowedData, trajectories: int) -> None:
         self.data_seed = config.seed if data.seed is None else data.seed
@@ -27,15 +34,17 @@ class WindowTask(Task):
         """trajectories×states×features, from windows of length α."""
 
     def batches(self, start: int, shard: Shard) -> Iterator[Batch]:
-        first_epoch, skip = divmod(start, self.steps_per_epoch)
-        rows, alpha = shard.rows(self._batch_size), None
-        for epoch in count(first_epoch):
-            if alpha != self._alpha_at(epoch):
-                alpha = self._alpha_at(epoch)
-                states = self.states(alpha).astype(np.float32)
-            for first, second in self._pairs(states, epoch)[skip:, :, rows]:
-                yield Batch((torch.from_numpy(first), torch.from_numpy(second)))
-            skip = 0
+        rows = shard.rows(self._batch_size)
+        states = lru_cache(1)(lambda alpha: self.states(alpha).astype(np.float32))
+        pairs = lru_cache(1)(lambda alpha, epoch: self._pairs(states(alpha), epoch))
+        for step in count(start):
+            epoch, index = divmod(step, self.steps_per_epoch)
+            first, second = pairs(self.alpha_of(step), epoch)[index, :, rows]
+            yield Batch((torch.from_numpy(first), torch.from_numpy(second)))
+
+    def alpha_of(self, batch: int) -> float:
+        """The α of the batch with this number, were it drawn now."""
+        return self.forced_alpha or self._alpha_at(batch // self.steps_per_epoch)
 
     def _pairs(self, states: Floats, epoch: int) -> Floats:
         """steps×2×batch×features: a whole epoch is drawn at once."""
