@@ -9,7 +9,7 @@ from phasescope.probe import Labels, Probe
 from phasescope.quality.score import Basis, Score, caveats
 from phasescope.quality.zero_one import row_risks, similarities
 from phasescope.risk.estimate import class_means
-from phasescope.risk.sample import SMALL_CLASS, Classes, NoTupleError
+from phasescope.risk.sample import Classes, NoTupleError
 
 NEGATIVES = 5
 ROWS_A_CLASS = 5  # If the classes cannot all keep this many rows, some are left out whole.
@@ -53,9 +53,7 @@ def label_basis(probe: Probe, labels: Labels, examples: Ints, most: int) -> Risk
     rows, some_classes = _sample(labels.codes, examples, most, ROWS_A_CLASS)
     if (tuples := _tuples(labels, rows)) is None:
         return None
-    whole = some_classes | (tuples.counts[tuples.codes] <= SMALL_CLASS)
-    keys = np.where(whole, tuples.codes, len(rows) + np.arange(len(rows)))
-    units = np.unique(keys, return_inverse=True)[1]
+    units = tuples.codes if some_classes else tuples.units
     share = f"{len(rows):,} of the probe's {len(examples):,}"
     counted = share if len(rows) < len(examples) else f"the probe's {len(rows):,}"
     return RiskBasis(
@@ -79,13 +77,14 @@ def group_basis(probe: Probe, groups: Ints, examples: Ints, most: int) -> RiskBa
     rows, _ = _sample(views.codes, examples, most, 2)
     if (tuples := _tuples(views, rows)) is None:
         return None
+    caveat = "" if probe.trained_on else PAIRS_CAVEAT
     return RiskBasis(
         name="pair_risk",
         title="risk on pairs of views",
         better="lower",
         chance=NEGATIVES / (NEGATIVES + 1),
         source=f"{len(tuples.counts):,} groups of views",
-        caveat=caveats(tuples.codes, probe.trained_on, *[PAIRS_CAVEAT][probe.trained_on :]),
+        caveat=caveats(tuples.codes, probe.trained_on, caveat),
         rows=rows,
         units=tuples.codes,
         tuples=tuples,

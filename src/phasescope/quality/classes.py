@@ -5,14 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from phasescope.arrays import Floats
-from phasescope.quality.differences import ALPHA, MARGIN, Difference, normal_quantile, wavering
+from phasescope.quality.differences import (
+    ALPHA,
+    FEWEST_TO_WAVER,
+    MARGIN,
+    Difference,
+    normal_quantile,
+    wavering,
+)
 from phasescope.quality.score import Basis, Score
 from phasescope.risk.sample import SMALL_CLASS
 from phasescope.wording import figures, listing, step
 
 LEARNT = 0.8  # A class is learnt once it has made this share of its whole gain.
+WINDOW = 3  # Classes trade places from one snapshot to the next, so long runs compare averages.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +36,8 @@ class ClassCourse:
         learnt_at: When it had made most of its gain. None if it never surely gained.
         best_at: The step of its lowest risk.
         lost_at: From when it stayed over half of its loss behind its best. None if not lost.
-        loss: From its best to the end. The interval holds for all classes and steps together.
+        loss: From its best to the end, each an average of three readings in a long run. The
+            interval holds for all classes and steps together.
     """
 
     name: str
@@ -104,22 +114,26 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
 def _course(
     name: str, steps: Floats, risks: Floats, influences: Floats, critical: float
 ) -> ClassCourse:
-    rows, best = influences.shape[1], int(risks.argmin())
+    rows, window = influences.shape[1], WINDOW if len(risks) >= FEWEST_TO_WAVER else 1
     width = _student(critical, rows - 1) * (rows / max(rows - 2, 1))
-    margin = MARGIN + wavering(risks)
+    margin = MARGIN + wavering(risks) / window**0.5
+    peak = int(sliding_window_view(risks, window).mean(axis=1).argmin())
+    start, best, end = slice(1), slice(peak, peak + window), slice(-window, None)
 
-    def change(before: int, after: int) -> Difference:
-        radius = width * float(np.linalg.norm(influences[after] - influences[before]))
-        radius = min(radius, 1.0) if rows > SMALL_CLASS else 1.0
-        return Difference.of(float(risks[after] - risks[before]), radius, 1, margin)
+    def change(before: slice, after: slice) -> Difference:
+        error = np.linalg.norm(influences[after].mean(axis=0) - influences[before].mean(axis=0))
+        radius = min(width * float(error), 1.0) if rows > SMALL_CLASS else 1.0
+        return Difference.of(float(risks[after].mean() - risks[before].mean()), radius, 1, margin)
 
-    gain, loss = change(0, best), change(best, -1)
+    gain, loss = change(start, best), change(best, end)
     learnt_at = lost_at = None
     if gain.effect == "better":
         learnt_at = float(steps[np.argmax(risks <= risks[0] + LEARNT * gain.estimate)])
-    if loss.effect == "worse":
-        lost_at = float(steps[np.flatnonzero(risks < risks[best] + loss.estimate / 2)[-1] + 1])
-    return ClassCourse(name, rows, steps, risks, learnt_at, float(steps[best]), lost_at, loss)
+    last_good = np.flatnonzero(risks < risks[best].mean() + abs(loss.estimate) / 2 + 1e-12)[-1]
+    if loss.effect == "worse" and last_good + 1 < len(steps):
+        lost_at = float(steps[last_good + 1])
+    best_at = float(steps[risks.argmin()])
+    return ClassCourse(name, rows, steps, risks, learnt_at, best_at, lost_at, loss)
 
 
 def _student(normal: float, freedom: int) -> float:

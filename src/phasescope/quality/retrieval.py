@@ -9,15 +9,12 @@ from phasescope.probe import Probe
 from phasescope.quality.score import Basis, Score, caveats
 from phasescope.relevance import Retrieval
 from phasescope.risk.duplicates import first_copies
-from phasescope.risk.sample import unit_rows
+from phasescope.risk.sample import Classes, unit_rows
 
 MOST_QUERIES = 5_000  # Documents are never sampled, since that would make the task easier.
 PAIRS_AT_ONCE = 2**20
 ROUNDING = 1e-6  # Similarities that differ by less than this share of their reach are tied.
 CUTOFF = 10
-# Queries that share a document share its luck. With fewer documents than this, the documents are
-# taken to be fixed, like classes, and the queries to be independent.
-MANY_DOCUMENTS = 30
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -84,8 +81,8 @@ def retrieval_basis(probe: Probe, task: Retrieval, first: Floats) -> RetrievalBa
     pairs, once = np.unique(pairs, axis=0, return_index=True)
 
     first_answers = pairs[np.searchsorted(pairs[:, 0], np.arange(len(queries))), 1]
-    units = np.unique(first_answers, return_inverse=True)[1]
-    units = units if units.max() + 1 >= MANY_DOCUMENTS else np.arange(len(queries))
+    # Queries that share a document share its luck.
+    units = Classes(np.unique(first_answers, return_inverse=True)[1], (), 1, paired=True).units
     notes = {
         f"Identical documents count as one: the {task.documents:,} are {len(documents):,} "
         "distinct ones.": len(documents) < task.documents,

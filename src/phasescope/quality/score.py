@@ -106,9 +106,9 @@ class Basis(Measure, ABC):
         return max(value - radius, 0.0), min(value + radius, 1.0), sums.astype(np.float32)
 
 
-def caveats(units: Ints, trained_on: bool, *others: str) -> str:
+def caveats(units: Ints, trained_on: bool, first: str = "") -> str:
     """The sentences on what a probe cannot show."""
-    sentences = list(others)
+    sentences = [first] if first else []
     if trained_on:
         sentences.append(
             "The probe is training data, so it measures fit and cannot show overfitting."

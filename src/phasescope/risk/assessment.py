@@ -85,7 +85,19 @@ class Assessment:
 
     @property
     def cautions(self) -> list[str]:
-        """Reasons to doubt the approximate interval. None of them touches the certificate."""
+        """Repeated documents, and reasons to doubt the approximate interval."""
+        return [*self._copies(), *self._too_narrow()]
+
+    def _copies(self) -> list[str]:
+        if not self.classes.shares_documents:
+            return []
+        counts = f"The {len(self.classes):,} pairs have {len(self.classes.counts):,}"
+        return [
+            f"{counts} distinct documents. Copies of a query's own document are not its "
+            "negatives, and a certificate takes the first query of each document."
+        ]
+
+    def _too_narrow(self) -> list[str]:
         if self.estimate < EQUAL:
             return [
                 "No tuple was lost, so the approximate interval has no width; use a certificate."

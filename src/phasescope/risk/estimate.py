@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.risk.sample import Classes
+from phasescope.risk.sample import SMALL_CLASS, Classes
 
 Design = Literal["iid", "stratified"]
 Progress = Callable[[int, int], None]  # Called with the work done and the work in all.
@@ -49,14 +49,20 @@ def class_means(codes: Ints, values: Floats, classes: int) -> Floats:
 
 
 def standard_error(influence: Floats, classes: Classes, design: Design | None) -> float:
-    """√(Σφ² / (N(N − 1))). With fixed class counts, only the spread within classes is left."""
+    """√(Σφ² / (N(N − 1))), where φ is first summed within each of `classes.units`.
+
+    With fixed class counts, only the spread within classes is left. A small class cannot show
+    that spread, since its rows have almost equal influence, so it is not centred.
+    """
     rows = len(influence)
     if design != "stratified":
-        return math.sqrt(influence @ influence / (rows * (rows - 1)))
+        sums = np.bincount(classes.units, influence)
+        return math.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / rows
     sizes = classes.counts[classes.codes]
     centres = class_means(classes.codes, influence, len(classes.counts))[classes.codes]
-    within = (influence - centres) ** 2 * sizes / np.maximum(sizes - 1, 1)
-    return math.sqrt(np.where(sizes > 1, within, influence**2).sum()) / rows
+    within = (influence - centres) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
+    sums = np.bincount(classes.units, np.where(sizes > SMALL_CLASS, within, influence))
+    return math.sqrt(sums @ sums) / rows
 
 
 def normal_interval(

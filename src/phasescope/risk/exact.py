@@ -59,7 +59,9 @@ def exact_estimate(sample: Sample, loss: TupleLoss, progress: Progress | None = 
     influence = np.empty(len(classes))
     influence[classes.by_class] = as_positive + as_negative
     anchors = classes.anchors
-    influence[anchors] += by_anchor[anchors] - risks.value - risks.by_class[classes.codes[anchors]]
+    # A document is the positive of its own query alone, so that part is counted with the anchor.
+    usual = by_anchor[anchors] if classes.paired else risks.by_class[classes.codes[anchors]]
+    influence[anchors] += by_anchor[anchors] - risks.value - usual
     return Estimate(risks, influence * (len(classes) / len(anchors)))
 
 

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from phasescope.errors import InputError
+from phasescope.probe import Labels
 from phasescope.risk.assessment import Assessment
 from phasescope.risk.certificates import Certificate, Terms, make_certificate
+from phasescope.risk.duplicates import first_copies
 from phasescope.risk.estimate import Design, Estimate, Progress, Risks
 from phasescope.risk.exact import exact_estimate, exact_risks
 from phasescope.risk.loss import LossName, TupleLoss
@@ -33,6 +35,7 @@ def assess(
     class_shares: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
+    document_ids: Any = None,
 ) -> Assessment:
     """Estimate the risk, with an approximate interval and, given a design, a certificate.
 
@@ -54,12 +57,14 @@ def assess(
         class_shares: With fixed counts, a weight for each class, to certify the risk at those.
         seed: Seeds the certificate's shuffles and any sampling.
         progress: Called with the work done and the work in all.
+        document_ids: Which document each pair has. Copies of a query's document are never its
+            negatives. By default, documents with identical embeddings are copies.
     """
     loss = TupleLoss.of(loss, temperature, soft_clip)
     terms = Terms(design, delta, norm_bound, class_shares, seed)
-    sample, terms = _prepare(_sample(z, labels, documents, k), loss, terms, normalize)
+    sample, terms = _prepare(_sample(z, labels, documents, document_ids, k), loss, terms, normalize)
     measured = _sampled(sample, loss, terms, progress) or exact_estimate(sample, loss, progress)
-    certificate = make_certificate(sample, loss, terms, lambda: measured.risks) if design else None
+    certificate = _certificate(sample, loss, terms, measured.risks) if design else None
     return Assessment(sample.classes, loss, terms, measured, certificate)
 
 
@@ -78,6 +83,7 @@ def certify(
     norm_bound: float | None = None,
     class_shares: Any = None,
     seed: int = 0,
+    document_ids: Any = None,
 ) -> Certificate:
     """Limits that hold the true risk with probability 1 − delta, at any sample size.
 
@@ -87,21 +93,40 @@ def certify(
         raise InputError("a certificate needs the sampling design: 'iid' or 'stratified'")
     loss = TupleLoss.of(loss, temperature, soft_clip)
     terms = Terms(design, delta, norm_bound, class_shares, seed)
-    sample, terms = _prepare(_sample(z, labels, documents, k), loss, terms, normalize)
+    sample, terms = _prepare(_sample(z, labels, documents, document_ids, k), loss, terms, normalize)
+    return _certificate(sample, loss, terms)
+
+
+def _certificate(
+    sample: Sample, loss: TupleLoss, terms: Terms, known: Risks | None = None
+) -> Certificate:
+    if sample.classes.shares_documents:
+        sample, known = sample.one_query_a_document(), None
 
     def risks() -> Risks:
+        if known is not None:
+            return known
         sampled = _sampled(sample, loss, terms, None)
         return sampled.risks if sampled else exact_risks(sample, loss)
 
     return make_certificate(sample, loss, terms, risks)
 
 
-def _sample(z: Any, labels: Any, documents: Any, k: int) -> Sample:
+def _sample(z: Any, labels: Any, documents: Any, document_ids: Any, k: int) -> Sample:
     if documents is None:
+        if document_ids is not None:
+            raise InputError("there are document ids but no documents; give both or neither")
         return Sample.of(z, labels, k)
     if labels is not None:
         raise InputError("there are both labels and documents; positives come from one of them")
-    return Sample.of_pairs(z, documents, k)
+    sample = Sample.of_pairs(z, documents, k)
+    if document_ids is None:
+        return sample.sharing(first_copies(sample.keys))
+    if len(named := Labels.of(document_ids, "document ids")) != len(sample.keys):
+        raise InputError(
+            f"there are {len(named)} document ids for {len(sample.keys)} pairs; give one a pair"
+        )
+    return sample.sharing(named.codes)
 
 
 def _prepare(

@@ -16,6 +16,7 @@ from phasescope.risk.checks import check_count
 LARGEST_SIMILARITY = 1e100
 # The rows of a class with at most this many share most of their tuples, and so most of their luck.
 SMALL_CLASS = 4
+MANY_CLASSES = 10  # It takes this many to see how much whole classes vary.
 
 
 class NoTupleError(InputError):
@@ -26,8 +27,8 @@ class NoTupleError(InputError):
 class Classes:
     """Which rows may share a tuple that has k negatives.
 
-    A positive is another row of the anchor's class. With `paired`, every row is a class of its
-    own, and its positive is its own document. Negatives come from the other classes.
+    A positive is another row of the anchor's class. With `paired`, a row's positive is its own
+    document, and a class is the rows that share one. Negatives come from the other classes.
     """
 
     codes: Ints
@@ -47,14 +48,19 @@ class Classes:
         return classes
 
     @classmethod
-    def of_pairs(cls, count: int, k: int) -> Self:
+    def of_pairs(cls, count: int, k: int, documents: Ints | None = None) -> Self:
+        """`documents` has a number for each pair's document, if some are the same."""
         check_count("k", k)
-        if k >= count:
+        codes = (
+            np.arange(count) if documents is None else np.unique(documents, return_inverse=True)[1]
+        )
+        if k > (others := int(codes.max())):
+            alike = "" if others + 1 == count else f" with {others + 1} distinct documents"
             raise InputError(
-                f"k is {k}, but {count} pairs leave each query {count - 1} other documents; "
+                f"k is {k}, but {count} pairs{alike} leave each query {others} other documents; "
                 "lower k or add pairs"
             )
-        return cls(np.arange(count), (), int(k), paired=True)
+        return cls(codes, (), int(k), paired=True)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -82,10 +88,33 @@ class Classes:
     def starts(self) -> Ints:
         return np.cumsum(self.counts) - self.counts
 
+    @cached_property
+    def pooled(self) -> Bools:
+        """For each class, whether its rows count as one observation in a standard error.
+
+        The rows of a small class are each other's positives, and the queries of one document
+        share their positive, so they are lucky or unlucky together.
+        """
+        together = (self.counts > 1) & (self.paired | (self.counts <= SMALL_CLASS))
+        return together & ((len(together) if self.paired else together.sum()) >= MANY_CLASSES)
+
+    @cached_property
+    def units(self) -> Ints:
+        """For each row, a code from 0 up that the rows of a pooled class share."""
+        own = len(self.counts) + np.arange(len(self))
+        keys = np.where(self.pooled[self.codes], self.codes, own)
+        return np.unique(keys, return_inverse=True)[1]
+
+    @property
+    def shares_documents(self) -> bool:
+        return self.paired and len(self.counts) < len(self)
+
     def same_partition(self, other: "Classes") -> bool:
         """Whether both group the same number of rows alike, under whatever names."""
+        if self.paired or other.paired:
+            return self.paired == other.paired
         cells = len(np.unique(self.codes * len(other.counts) + other.codes))
-        return self.paired == other.paired and cells == len(self.counts) == len(other.counts)
+        return cells == len(self.counts) == len(other.counts)
 
     def _check_some_tuple(self) -> None:
         if len(self.names) < 2:
@@ -132,6 +161,16 @@ class Sample:
                 "give one document a query, in the same order and of the same width"
             )
         return cls(queries, documents, Classes.of_pairs(len(queries), k))
+
+    def sharing(self, documents: Ints) -> Self:
+        """These pairs, where those with the same number in `documents` have the same document."""
+        classes = Classes.of_pairs(len(self.classes), self.classes.k, documents)
+        return replace(self, classes=classes)
+
+    def one_query_a_document(self) -> Self:
+        """The first pair of each document. Unlike all pairs, these can be independent."""
+        rows = np.sort(self.classes.by_class[self.classes.starts])
+        return self.of_pairs(self.queries[rows], self.keys[rows], self.classes.k)
 
     def normalized(self) -> Self:
         """Scale every row to length 1. A zero row stays zero."""

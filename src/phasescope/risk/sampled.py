@@ -54,8 +54,9 @@ def sampled_estimate(
     value, codes = float(losses.mean()), classes.codes[tuples[:, 0]]
     by_class = class_means(codes, losses, len(classes.counts))
     influence = np.bincount(tuples[:, 0], losses - value, rows)
-    within_class = losses - by_class[codes]
+    anchors = tuples[:, 0]
+    usual = class_means(anchors, losses, rows)[anchors] if classes.paired else by_class[codes]
     for column in tuples.T[1:]:
-        influence += np.bincount(column, within_class, rows)
+        influence += np.bincount(column, losses - usual, rows)
     sampled = np.bincount(codes, minlength=len(classes.counts))
     return Estimate(Risks(value, by_class, sampled), influence * (rows / count))
