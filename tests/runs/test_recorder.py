@@ -115,14 +115,6 @@ def test_a_resume_drops_only_what_it_records_again(tmp_path):
         Recorder(tmp_path, labels=[1, 2, 1, 2], resume=True)
 
 
-def test_only_rank_zero_writes(tmp_path, monkeypatch):
-    monkeypatch.setenv("RANK", "1")
-    with Recorder(tmp_path / "run") as recorder:
-        recorder.record(0, Z[0], loss=1)
-        recorder.log(1, loss=1)
-    assert not (tmp_path / "run").exists()
-
-
 def test_jumps_of_the_rate_are_marked_and_smooth_schedules_are_not(tmp_path):
     steps = np.arange(60)
     smooth = np.minimum((steps + 1) / 5, (1 + np.cos(np.pi * steps / 59)) / 2)

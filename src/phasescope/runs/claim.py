@@ -1,20 +1,17 @@
 """Becoming the one writer of a run folder."""
 
-import os
 import sys
+import tempfile
+from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from phasescope.errors import InputError
 from phasescope.runs.folder import RunFolder
+from phasescope.runs.lease import Lease
+from phasescope.runs.ranks import is_writer
 
-
-def is_writer() -> bool:
-    """Whether this process is rank 0, or alone."""
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank() == 0
-    return os.environ.get("RANK", os.environ.get("LOCAL_RANK", "0")) in ("0", "-1")
+__all__ = ["check_free", "is_writer", "lock"]
 
 
 def check_free(folder: RunFolder, *, may_hold_run: bool) -> None:
@@ -36,16 +33,33 @@ def check_free(folder: RunFolder, *, may_hold_run: bool) -> None:
     folder.read_manifest()
 
 
-def lock(folder: RunFolder) -> BaseFileLock:
-    """Create the folder and lock it. The system frees the lock however this process ends."""
-    held = FileLock(folder.lock, timeout=0, thread_local=False)
+def lock(folder: RunFolder) -> BaseFileLock | Lease:
+    """Create the folder and lock it. The lock is freed however this process ends."""
     try:
         folder.path.mkdir(parents=True, exist_ok=True)
-        held.acquire()
-    except Timeout as error:
-        raise InputError(
-            f"another writer is recording to {folder.path}; wait for it, or choose another folder"
-        ) from error
+        if _has_locks(folder.path):
+            held = FileLock(folder.lock, timeout=0, thread_local=False)
+            held.acquire()
+            return held
+        if (lease := Lease(folder.lease)).acquire():
+            return lease
+    except Timeout:
+        pass
     except OSError as error:
         raise InputError(f"cannot write to {folder.path}: {error.strerror}") from error
-    return held
+    raise InputError(
+        f"another writer is recording to {folder.path}; wait for it, or choose another folder"
+    )
+
+
+def _has_locks(path: Path) -> bool:
+    if sys.platform == "win32":
+        return True
+    import fcntl
+
+    with tempfile.TemporaryFile(prefix=".", dir=path) as trial:
+        try:
+            fcntl.flock(trial, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True

@@ -68,6 +68,7 @@ class RunFolder:
         self.derived = path / "derived"
         self.report = path / "report.html"
         self.lock = path / ".lock"
+        self.lease = path / ".lease"
 
     def probe_file(self, index: int) -> Path:
         return self.path / f"probe_{index + 1}.safetensors" if index else self.probe

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,13 +10,14 @@ from phasescope.arrays import to_numpy
 from phasescope.errors import InputError
 from phasescope.history import Curve
 from phasescope.probe import Probe
-from phasescope.runs import checkpoints, claim, scalars
+from phasescope.runs import checkpoints, ranks, scalars, sharding
 from phasescope.runs.examples import Embed, Examples, named_examples
 from phasescope.runs.folder import plain_step
 from phasescope.runs.layers import UNNAMED
 from phasescope.runs.shapes import Shapes
 from phasescope.runs.tensor_file import write_tensors
 from phasescope.runs.watching import Watching
+from phasescope.runs.weights import weight_arrays
 from phasescope.runs.writer import Writer
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ class Recorder:
         on_event: Called with each event, such as a collapse or a divergence, as it is found.
         on_transition: Called once for each transition, as soon as it is confirmed.
         watch: Analyse the run as it is recorded, and log bad news as warnings.
+        writes: Whether this process writes. By default rank 0 does, or a process that is alone.
         resume: Go on with the run in `path`. What it holds from the first new step on is dropped.
         overwrite: Replace the run in `path`.
     """
@@ -73,6 +76,7 @@ class Recorder:
         on_event: Callable[[Any], object] | None = None,
         on_transition: "Callable[[Transition], object] | None" = None,
         watch: bool = True,
+        writes: bool | None = None,
         resume: bool = False,
         overwrite: bool = False,
     ) -> None:
@@ -91,8 +95,10 @@ class Recorder:
         has_inputs = all(examples.parts for examples in self._examples.values())
         if (model is None and inputs is not None) or (model is not None and not has_inputs):
             raise InputError("give both model and inputs, or neither")
+        sharding.check_supported(model)
 
-        self.path, self.writes = Path(path), claim.is_writer()
+        self.path, self.writes = Path(path), ranks.is_writer() if writes is None else writes
+        self._undecided = writes is None and ranks.is_undecided()
         self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
         self._shapes = Shapes(self._examples)
         self._last_snapshot = self._last_logged = -math.inf
@@ -100,15 +106,18 @@ class Recorder:
         self._early_notes: list[checkpoints.Note] = []
         self._watched_probes: dict[str, Probe] = {}
         self._watching: Watching | None = None
+        self._hooks = (on_event, on_transition) if watch else None
+        self._claim = partial(
+            Writer,
+            self.path.absolute(),
+            self._shapes,
+            unit,
+            config,
+            resume=resume,
+            overwrite=overwrite,
+        )
         if self.writes:
-            home = self.path.absolute()
-            self._writer = Writer(
-                home, self._shapes, unit, config, resume=resume, overwrite=overwrite
-            )
-            self._folder, self._must_rewind = self._writer.folder, self._writer.resumed
-            if watch:
-                hooks = on_event, on_transition
-                self._watching = Watching(home, self._writer.unit, self._watched_probes, *hooks)
+            self._open()
 
     @property
     def probe(self) -> Probe:
@@ -126,18 +135,23 @@ class Recorder:
         The embeddings are an N×d array, or a mapping of them by layer or by probe. Those of a
         retrieval probe are `{"queries": q, "documents": d}`. Named layers come back as a mapping.
         """
-        if not self.writes:
+        if not self._is_writer() and not self._is_sharded:
             return None
         step = self._next(step)
         row = scalars.make_row(step, values)
         if step == self._last_snapshot:
             raise InputError(f"step {step} has a snapshot already; steps must increase")
         gap = step - self._last_snapshot
-        if gap < self._every and not math.isclose(gap, self._every):
-            self._append(row)
+        due = gap >= self._every or math.isclose(gap, self._every)
+        if not self.writes:  # It only lends its shard of the weights.
+            if due:
+                self._embedded(embeddings)
+                self._last_snapshot = step
             return None
-        layers = self._shapes.checked(self._embedded(embeddings), step)
+        layers = self._shapes.checked(self._embedded(embeddings), step) if due else None
         self._append(row)
+        if layers is None:
+            return None
         self._writer.write_snapshot(step, layers)
         self._last_snapshot = step
         if self._watching:
@@ -148,27 +162,25 @@ class Recorder:
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
-        if self.writes:
+        if self._is_writer():
             self._append(scalars.make_row(self._next(step), values))
 
     def save_weights(self, step: float, weights: Any = None) -> None:
-        """Keep a module's weights or a state dict; by default, those of the recorder's model."""
-        if not self.writes:
-            return
-        step = self._next(step)
+        """Keep a module's weights or a state dict; by default, those of the recorder's model.
+
+        Of a PEFT model only the adapters are kept, without the frozen base.
+        """
         weights = self._model if weights is None else weights
-        state = weights.state_dict() if hasattr(weights, "state_dict") else weights
-        if not isinstance(state, Mapping):
-            raise InputError("save_weights needs a module or a state dict")
-        arrays = {name: to_numpy(value) for name, value in state.items()}
-        if odd := [name for name in arrays if arrays[name].dtype.kind not in "fiubc"]:
-            raise InputError(f"{odd[0]!r} is not a tensor; give save_weights a flat state dict")
-        self._append({"step": step})
-        write_tensors(self._folder.weights.at(step), arrays)
+        if self._is_writer():
+            step, arrays = self._next(step), weight_arrays(weights)
+            self._append({"step": step})
+            write_tensors(self._folder.weights.at(step), arrays)
+        elif sharding.is_sharded(weights):
+            weight_arrays(weights, wanted=False)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
-        if self.writes:
+        if self._is_writer():
             note = checkpoints.make_note(self._checked(step), path, self._folder.path)
             checkpoints.add_note(self._folder.noted_checkpoints, note)
             if self._must_rewind:
@@ -176,7 +188,7 @@ class Recorder:
 
     def note_epoch_end(self, step: float) -> None:
         """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
-        if self.writes:
+        if self._is_writer():
             row = {"step": self._next(step)}
             self._append(row)
             scalars.append_row(self._folder.epoch_ends, row)
@@ -186,7 +198,7 @@ class Recorder:
 
         `source` is any text that says what was embedded. `Run.source` gives it back.
         """
-        if self.writes:
+        if self._is_writer():
             step = self._checked(step)
             layers = self._shapes.checked(self._embedded(embeddings), step)
             self._folder.drop_report()
@@ -195,13 +207,13 @@ class Recorder:
 
     def remove(self, step: float) -> None:
         """Drop the snapshot and the weights of one step, and forget its checkpoints."""
-        if self.writes:
+        if self._is_writer():
             self._writer.drop(self._checked(step))
             self._past_changed()
 
     def replace_scalars(self, curves: Mapping[str, Curve]) -> None:
         """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
-        if self.writes:
+        if self._is_writer():
             rows = [
                 scalars.make_row(self._checked(step), {name: value})
                 for name, curve in curves.items()
@@ -212,7 +224,9 @@ class Recorder:
 
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
-        if self.writes:
+        if self._last_snapshot > step:
+            self._last_snapshot = -math.inf
+        if self._is_writer():
             self._writer.drop_after(step)
             self._last_logged, self._must_rewind = step, False
             self._past_changed()
@@ -224,6 +238,7 @@ class Recorder:
 
     def close(self) -> None:
         """Free the folder for another writer."""
+        self._undecided = False
         if self.writes and not self._closed:
             self._closed = True
             try:
@@ -237,6 +252,26 @@ class Recorder:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _open(self) -> None:
+        self._writer = self._claim()
+        self._folder, self._must_rewind = self._writer.folder, self._writer.resumed
+        if self._hooks:
+            home, unit = self._folder.path, self._writer.unit
+            self._watching = Watching(home, unit, self._watched_probes, *self._hooks)
+
+    def _is_writer(self) -> bool:
+        """A scheduler's task that is in no group by its first call trains a model of its own."""
+        if self._undecided:
+            if ranks.is_undecided() or ranks.is_writer():
+                self._open()
+                self.writes = True
+            self._undecided = False
+        return self.writes
+
+    @cached_property
+    def _is_sharded(self) -> bool:
+        return sharding.is_sharded(self._model)
 
     def _checked(self, step: Any) -> float:
         if self._closed:
@@ -257,13 +292,9 @@ class Recorder:
             return embeddings
         if self._model is None:
             raise InputError("record needs embeddings, or a Recorder with a model and inputs")
-        from phasescope.runs.embedding import embed_examples  # Only this needs torch.
+        from phasescope.runs.embedding import embed_probes  # Only this needs torch.
 
-        found = {
-            name: embed_examples(self._model, examples, self._embed, self._batch_size)
-            for name, examples in self._examples.items()
-        }
-        return found.get(UNNAMED, found)
+        return embed_probes(self._model, self._examples, self._embed, self._batch_size)
 
     def _append(self, row: scalars.Row) -> None:
         step = row["step"]
@@ -278,7 +309,8 @@ class Recorder:
             self._watching.log(step, scalars.readings(row))
 
     def _past_changed(self) -> None:
-        if not self._must_rewind:
+        # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
+        if not self._must_rewind and not self._is_sharded:
             self._last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
             self._last_logged = max(self._last_logged, self._last_snapshot)
         if self._watching:

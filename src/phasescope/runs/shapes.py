@@ -31,13 +31,13 @@ class Shapes:
     def probe_by_layer(self) -> dict[str, Probe]:
         return {layer: self.probes[probe] for layer, probe in self.layout.layers.items()}
 
-    def checked(self, embeddings: Any, step: float) -> dict[str, Floats]:
+    def checked(self, embeddings: Any, step: float, *, finite: bool = True) -> dict[str, Floats]:
         """A user's embeddings as layers, in the run's order.
 
-        Only the first snapshot must be finite. Later, NaN is news of the run and not a bad input.
+        With `finite`, the first snapshot must be. Later, NaN is news of the run and no bad input.
         """
         when, settled = f"at step {step}", bool(self.by_layer)
-        layers = to_layers(embeddings, self.layout.probes, when, finite=not settled)
+        layers = to_layers(embeddings, self.layout.probes, when, finite=finite and not settled)
         if settled:
             self._check_like_earlier(layers, when)
         probes, rows = dict(self.probes), {}

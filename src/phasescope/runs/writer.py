@@ -57,6 +57,8 @@ class Writer:
         self, step: float, layers: Mapping[str, Floats], source: str | None = None
     ) -> None:
         """Store layers that `shapes` has checked. The first snapshot settles what they are."""
+        if not self._lock.is_locked:
+            raise InputError(f"another writer has taken over {self.folder.path}")
         if not self.shapes.by_layer:
             self._describe(self.shapes.layout, self.shapes.probes)
         write_snapshot(self.folder.snapshots.at(step), layers, source)
