@@ -1,10 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from phasescope import TrainingError
-from phasescope.experiments import MissingData, catalogue, linear
-from tests.experiments.toy import toy
+from phasescope.experiments import Cause, Claim, MissingData, catalogue, linear
+from tests.experiments.toy import mean_is_above, toy
 
 
 def raising(error):
@@ -43,13 +44,48 @@ def test_all_goes_on_past_missing_data_and_writes_one_scorecard(command, offer, 
     assert "fetch them" in needy["claims"][0]["measured"]
 
     page = (out / "report.html").read_text(encoding="utf-8")
-    assert "1 hold, 1 differ, 2 not run at this scale" in page
+    assert "1 confirmed, 1 in unexplained disagreement, 2 not run at this scale" in page
     assert "A &lt;toy&gt;" in page
     assert "data:image/png;base64" in page
-    rows = [row for row in table.read_text(encoding="utf-8").splitlines() if "linear-toy" in row]
+    rows = [row for row in table.read_text(encoding="utf-8").splitlines() if "linear-toy`" in row]
     assert rows[0].startswith("| Figure 9 |")
     assert rows[1].startswith(r"| Figure 10 | It is \|positive\|.")
     assert "| mean 2 | standard: standard size<br>`phasescope reproduce linear-toy` |" in rows[1]
+
+
+def test_differences_are_counted_by_their_cause_and_ours_apart(command, offer, tmp_path):
+    def false(source, **options):
+        return Claim(source, "It is large.", "Above 10.", mean_is_above(10), **options)
+
+    claims = (
+        false("Figure 1", cause=Cause.PAPER, why="A sign is wrong."),
+        false("Figure 2", cause=Cause.SCALE, why="It needs more epochs."),
+        false("Figure 3"),
+        false("Figure 4", ours=True),
+        Claim("Figure 5", "It is positive.", "Above 0.", mean_is_above(0), ours=True),
+    )
+    offer(toy(claims=claims))
+    table, out = tmp_path / "claims.md", tmp_path / "results"
+    _, printed, _ = command("reproduce", "all", "--out", out, "--markdown", table, "--json")
+    causes = [claim["cause"] for claim in json.loads(printed)["experiments"][0]["claims"]]
+    assert causes == ["the paper", "our scale", "unknown", "unknown", None]
+    summary = table.read_text(encoding="utf-8").partition("##")[0]
+    assert (
+        "The papers' claims: 1 wrong as printed, 1 in unexplained disagreement, 1 different at our "
+        "smaller scale. Our own: 1 confirmed, 1 not confirmed."
+    ) in summary
+    assert "- Figure 1. A sign is wrong." in summary
+    assert claims[1].explain("paper") == (Cause.UNKNOWN, "")
+
+
+def test_it_shares_its_default_folder_with_analyze(command, offer, tmp_path, monkeypatch):
+    offer(toy())
+    monkeypatch.chdir(tmp_path)
+    Path("log.csv").write_text("step,loss\n" + "".join(f"{t},{1 / t}\n" for t in range(1, 40)))
+    assert command("analyze", "log.csv")[0] == 0
+    analysis = Path("results/log/report.html").read_bytes()
+    assert command("reproduce", "all")[0] == 0
+    assert Path("results/log/report.html").read_bytes() == analysis
 
 
 def test_one_experiment_without_its_data_says_how_to_get_it(command, offer, tmp_path):
@@ -63,7 +99,7 @@ def test_a_failure_stops_no_other_experiment(command, offer, tmp_path):
     status, out, err = command("reproduce", "all", "--out", tmp_path)
     assert status == 1
     assert "linear-bad failed: diverged" in err
-    assert "1 hold" in out
+    assert "1 confirmed" in out
 
 
 def test_paper_scale_first_says_what_it_costs(command, offer, tmp_path):

@@ -7,8 +7,8 @@ from phasescope.experiments import (
     Claim,
     Context,
     Finding,
+    Ruling,
     Size,
-    Verdict,
     load_data,
     run_experiment,
     saved_outcome,
@@ -27,16 +27,16 @@ def verdicts(outcome):
 
 def test_a_scale_gives_only_the_verdicts_that_it_is_large_enough_for(tmp_path):
     quick = run_experiment(toy(), Context("quick", tmp_path))
-    assert verdicts(quick) == [Verdict.HOLDS, Verdict.NOT_RUN]
+    assert verdicts(quick) == [Ruling.HOLDS, Ruling.NOT_RUN]
     assert quick.judgements[1].measured == "mean 1"
     standard = run_experiment(toy(), Context("standard", tmp_path))
-    assert verdicts(standard) == [Verdict.HOLDS, Verdict.DIFFERS]
+    assert verdicts(standard) == [Ruling.HOLDS, Ruling.DIFFERS]
     assert saved_outcome(toy(), tmp_path).scale == "standard"
 
 
 def test_a_rule_that_cannot_tell_gives_no_verdict():
     claim = Claim("Figure 1", "", "", lambda data: Finding(None, "no run turned"))
-    assert claim.decide({}, "paper") == (Verdict.NOT_RUN, "no run turned")
+    assert claim.decide({}, "paper") == (Ruling.NOT_RUN, "no run turned")
 
 
 def test_figures_come_as_png_and_pdf(tmp_path):
@@ -68,6 +68,12 @@ def test_training_runs_are_shared_by_their_settings(tmp_path):
     assert Context("standard", tmp_path).train(config).path == first.path
     assert first.folder.checkpoint.stat().st_mtime_ns == written
     assert Context("quick", tmp_path).train(config.updated({"seed": 1})).path != first.path
+
+
+def test_a_run_is_found_under_the_name_that_another_version_gave_it(tmp_path):
+    config = load_config("linear", {"epochs": 2})
+    renamed = Context("quick", tmp_path).train(config).path.rename(tmp_path / "runs" / "other")
+    assert Context("quick", tmp_path, say=must_not_run).train(config).path == renamed
 
 
 def test_nested_data_survive_the_disk(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from phasescope.experiments import Context, Verdict, find_experiments, run_experiment
+from phasescope.experiments import Context, Ruling, find_experiments, run_experiment
 from phasescope.experiments.catalogue import AREAS
 
 
@@ -13,6 +13,6 @@ def test_it_measures_draws_and_gives_no_verdict_that_it_is_too_small_for(area, t
         outcome = run_experiment(experiment, Context("quick", tmp_path))
         assert all(figure.exists() for figure in outcome.figures)
         for claim, verdict, measured in outcome.judgements:
-            exact = Verdict.DIFFERS if claim.statement.startswith("As printed") else Verdict.HOLDS
-            assert verdict is (exact if claim.needs == "quick" else Verdict.NOT_RUN), measured
+            exact = Ruling.DIFFERS if claim.statement.startswith("As printed") else Ruling.HOLDS
+            assert verdict is (exact if claim.needs == "quick" else Ruling.NOT_RUN), measured
             assert measured

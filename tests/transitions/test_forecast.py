@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from phasescope.errors import InputError
+from phasescope.runs.spacing import is_snapshot_step
 from phasescope.transitions.forecast import describe_forecast, forecast
 
 EPOCHS = np.arange(201.0)
@@ -58,11 +59,17 @@ def test_the_forecast_follows_the_clock_and_the_level_of_chance():
 
 
 def test_missing_readings_and_uneven_steps_are_taken():
-    steps = np.unique(np.geomspace(1, 200, 120).round())
+    steps = np.unique(np.geomspace(1, 200, 200).round())
     values = heading_for(250, steps=steps)
     values[::7] = np.nan
     low, high = forecast(steps, values).interval
     assert low < 250 < high
+
+
+def test_the_dense_readings_of_the_first_epochs_give_no_warning():
+    steps = np.array([step for step in range(200) if is_snapshot_step(step, 20)]) / 20
+    assert len(steps) > 40
+    assert not warnings_of(steps, 0.005 * np.exp(steps / 3))
 
 
 def test_the_sentences():

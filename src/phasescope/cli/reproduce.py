@@ -9,16 +9,16 @@ from rich.table import Table
 from rich.text import Text
 
 from phasescope.atomic import write_atomically
-from phasescope.cli.output import note, print_json, stdout
+from phasescope.cli.output import check_writable, note, print_json, stdout
 from phasescope.errors import InputError, PhasescopeError, TrainingError
 from phasescope.experiments import (
     SCALES,
     Context,
     Experiment,
+    ExperimentResult,
     MissingData,
-    Outcome,
+    Ruling,
     Scale,
-    Verdict,
     check_folder,
     find_experiments,
     gather_outcomes,
@@ -29,7 +29,7 @@ from phasescope.experiments import (
     tally,
 )
 
-_STYLES = {Verdict.HOLDS: "bold green", Verdict.DIFFERS: "bold red", Verdict.NOT_RUN: "dim"}
+_STYLES = {Ruling.HOLDS: "bold green", Ruling.DIFFERS: "bold red", Ruling.NOT_RUN: "dim"}
 
 
 def reproduce(
@@ -61,6 +61,9 @@ def reproduce(
     if data is not None and not data.exists():
         raise InputError(f"--data {data} does not exist; give the folder that holds the data sets")
     check_folder(out, must_exist=saved)
+    check_writable(out)
+    if markdown is not None:
+        check_writable(markdown.parent)
     if scale == "paper" and not saved:
         _say_cost(experiments)
 
@@ -71,7 +74,7 @@ def reproduce(
         except PhasescopeError as error:
             if len(experiments) == 1:
                 raise
-            outcome = Outcome.unmeasured(experiment, scale, f"Not measured: {error}")
+            outcome = ExperimentResult.unmeasured(experiment, scale, f"Not measured: {error}")
             if not isinstance(error, MissingData):
                 failures.append(f"{experiment.name} failed: {error}")
         outcomes.append(outcome)
@@ -85,15 +88,17 @@ def reproduce(
     if json:
         print_json({"experiments": [each.to_json() for each in outcomes], "report": report})
     else:
-        stdout.print(f"Claims: {tally(outcomes)}. Scorecard: {report}", soft_wrap=True)
+        stdout.print(f"{tally(outcomes)}\nScorecard: {report}", soft_wrap=True)
     if failures:
         raise TrainingError("; ".join(failures))
 
 
-def _outcome(experiment: Experiment, context: Context, again: bool, saved: bool) -> Outcome:
+def _outcome(
+    experiment: Experiment, context: Context, again: bool, saved: bool
+) -> ExperimentResult:
     if saved:
         found = saved_outcome(experiment, context.out)
-        return found or Outcome.unmeasured(experiment, context.scale, "Not measured.")
+        return found or ExperimentResult.unmeasured(experiment, context.scale, "Not measured.")
     seconds, description = experiment.sizes[context.scale]
     note(f"{experiment.name}: {description} (about {_duration(seconds)} unless saved)")
     return run_experiment(experiment, context, again=again)
@@ -129,12 +134,15 @@ def _list(experiments: Sequence[Experiment], *, json: bool) -> None:
     note("Times are rough, for one core. Run one with `phasescope reproduce NAME`.")
 
 
-def _print_outcome(outcome: Outcome) -> None:
+def _print_outcome(outcome: ExperimentResult) -> None:
     stdout.print(f"{outcome.experiment.name}: {outcome.experiment.title}", style="bold")
-    for claim, verdict, measured in outcome.judgements:
+    for judgement in outcome.judgements:
+        (claim, verdict, measured), (cause, why) = judgement, outcome.explain(judgement)
         line = Text.assemble((verdict, _STYLES[verdict]), f" · {claim.source}: {claim.statement}")
         stdout.print(Padding.indent(line, 2))
         stdout.print(Padding.indent(Text(measured), 4))
+        if cause:
+            stdout.print(Padding.indent(Text(f"Cause: {cause}. {why}".strip()), 4))
     for figure in outcome.figures:
         stdout.print(f"  {figure}", style="dim", soft_wrap=True)
     stdout.print()

@@ -5,15 +5,26 @@ Every area (`linear`, `physics`, `vision`, `risk`) is a package that exports `EX
 
 from phasescope.experiments.catalogue import AREAS, find_experiments
 from phasescope.experiments.context import SCALES, Context, MissingData, Scale
-from phasescope.experiments.experiment import Claim, Experiment, Finding, Paper, Size, Verdict
+from phasescope.experiments.experiment import (
+    Cause,
+    Claim,
+    Experiment,
+    Finding,
+    Paper,
+    Ruling,
+    Size,
+    Verdict,
+)
 from phasescope.experiments.results import (
+    ExperimentResult,
     Outcome,
     check_folder,
     gather_outcomes,
     run_experiment,
     saved_outcome,
 )
-from phasescope.experiments.scorecard import scorecard_html, scorecard_markdown, tally
+from phasescope.experiments.scorecard import scorecard_html, scorecard_markdown
+from phasescope.experiments.standings import tally
 from phasescope.experiments.storage import Data, load_data
 from phasescope.experiments.style import COLOURS, GREY
 
@@ -22,14 +33,17 @@ __all__ = [
     "COLOURS",
     "GREY",
     "SCALES",
+    "Cause",
     "Claim",
     "Context",
     "Data",
     "Experiment",
+    "ExperimentResult",
     "Finding",
     "MissingData",
     "Outcome",
     "Paper",
+    "Ruling",
     "Scale",
     "Size",
     "Verdict",

@@ -1,6 +1,5 @@
 """What a measurement is given: its scale, its data, and work that it shares with others."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,12 +44,9 @@ class Context:
 
     def train(self, config: "Config") -> "Run":
         """The finished run of `config`: reused, resumed or begun, whichever experiment asks."""
-        from phasescope.training import train
+        from phasescope.experiments.shared_runs import finished_run
 
-        digest = hashlib.sha256(config.model_dump_json().encode()).hexdigest()[:12]
-        folder = self.out / "runs" / digest
-        self.say(f"run {folder}")
-        return train(config, folder, resume=folder.exists())
+        return finished_run(config, self.out / "runs", self.say)
 
     def shared(self, name: str) -> Path:
         """A path for work, such as a sweep, that this scale's experiments have in common."""

@@ -1,7 +1,7 @@
 """What an experiment is: a measurement, figures of it, and claims that are judged on it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,12 +20,24 @@ class Paper(StrEnum):
     NEITHER = "Questions that the papers leave open"
 
 
-class Verdict(StrEnum):
+class Ruling(StrEnum):
     """What a measurement says of a claim."""
 
     HOLDS = "holds"
     DIFFERS = "differs"
     NOT_RUN = "not run at this scale"
+
+
+Verdict = Ruling
+"""Another name for `Ruling`, which released programs import."""
+
+
+class Cause(StrEnum):
+    """Why a claim and our measurement of it differ."""
+
+    PAPER = "the paper"
+    SCALE = "our scale"
+    UNKNOWN = "unknown"
 
 
 class Finding(NamedTuple):
@@ -45,6 +57,10 @@ class Claim:
         rule: What the measurement must show for the claim to hold, with its thresholds.
         judge: The rule as code.
         needs: The smallest scale that is large enough for a verdict.
+        ours: Whether it is our own correction, variant or question, and not a paper's claim.
+        cause: What to blame if it differs. The paper is blamed only for what can be proved wrong,
+            and our scale wherever the run is smaller than the paper's in a way that may matter.
+        why: The reason for that, in a sentence or two.
     """
 
     source: str
@@ -52,13 +68,23 @@ class Claim:
     rule: str
     judge: Callable[[Data], Finding]
     needs: Scale = "standard"
+    _: KW_ONLY
+    ours: bool = False
+    cause: Cause = Cause.UNKNOWN
+    why: str = ""
 
-    def decide(self, data: Data, scale: Scale) -> tuple[Verdict, str]:
+    def decide(self, data: Data, scale: Scale) -> tuple[Ruling, str]:
         """The verdict and the measured figures, which a scale too small to judge still gives."""
         holds, measured = self.judge(data)
         if holds is None or SCALES.index(scale) < SCALES.index(self.needs):
-            return Verdict.NOT_RUN, measured
-        return (Verdict.HOLDS if holds else Verdict.DIFFERS), measured
+            return Ruling.NOT_RUN, measured
+        return (Ruling.HOLDS if holds else Ruling.DIFFERS), measured
+
+    def explain(self, scale: Scale) -> tuple[Cause, str]:
+        """The cause of a difference at this scale. At the paper's own, size is no excuse."""
+        if self.cause is Cause.SCALE and scale == "paper":
+            return Cause.UNKNOWN, ""
+        return self.cause, self.why
 
 
 class Size(NamedTuple):

@@ -19,24 +19,26 @@ from phasescope.atomic import write_atomically
 from phasescope.errors import InputError
 from phasescope.experiments.catalogue import AREAS, find_experiments
 from phasescope.experiments.context import SCALES, Context, Scale
-from phasescope.experiments.experiment import Claim, Experiment, Verdict
+from phasescope.experiments.experiment import Cause, Claim, Experiment, Ruling
 from phasescope.experiments.storage import Data, load_data, save_data
 from phasescope.experiments.style import save_figure
 
 _MARKER = "results.json"
 _DATA = "data.npz"
+# The file by which `analyze` marks a folder as its own.
+_ANALYSIS_RECORD = "analysis.json"
 
 
 class Judgement(NamedTuple):
     """A claim, its verdict, and the figures behind that."""
 
     claim: Claim
-    verdict: Verdict
+    verdict: Ruling
     measured: str
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ExperimentResult:
     """What an experiment showed at one scale. One that was not measured has no folder."""
 
     experiment: Experiment
@@ -46,9 +48,9 @@ class Outcome:
     seconds: float | None = None
 
     @classmethod
-    def unmeasured(cls, experiment: Experiment, scale: Scale, reason: str) -> "Outcome":
+    def unmeasured(cls, experiment: Experiment, scale: Scale, reason: str) -> "ExperimentResult":
         """No verdict on any claim, and why."""
-        judgements = (Judgement(claim, Verdict.NOT_RUN, reason) for claim in experiment.claims)
+        judgements = (Judgement(claim, Ruling.NOT_RUN, reason) for claim in experiment.claims)
         return cls(experiment, scale, tuple(judgements))
 
     @property
@@ -58,7 +60,7 @@ class Outcome:
 
     @property
     def command(self) -> str:
-        """The command line that gives this outcome."""
+        """The command line that gives this result."""
         scale = "" if self.scale == "standard" else f" --scale {self.scale}"
         data = " --data DIR" if self.experiment.data_set else ""
         return f"phasescope reproduce {self.experiment.name}{scale}{data}"
@@ -70,38 +72,57 @@ class Outcome:
             return []
         return [self.folder / f"{name}.png" for name in self.experiment.figures]
 
+    def explain(self, judgement: Judgement) -> tuple[Cause | None, str]:
+        """The cause of a claim's difference and the reason for it, if the claim differs."""
+        if judgement.verdict is not Ruling.DIFFERS:
+            return None, ""
+        return judgement.claim.explain(self.scale)
+
     def to_json(self) -> dict[str, Any]:
-        """The outcome as plain values."""
+        """The result as plain values."""
         return {
             "name": self.experiment.name,
             "scale": self.scale,
             "size": self.size,
             "seconds": self.seconds,
             "figures": [str(path) for path in self.figures],
-            "claims": [
-                {
-                    "source": claim.source,
-                    "statement": claim.statement,
-                    "rule": claim.rule,
-                    "measured": measured,
-                    "verdict": verdict.value,
-                }
-                for claim, verdict, measured in self.judgements
-            ],
+            "claims": [self._claim_json(judgement) for judgement in self.judgements],
+        }
+
+    def _claim_json(self, judgement: Judgement) -> dict[str, Any]:
+        (claim, verdict, measured), (cause, why) = judgement, self.explain(judgement)
+        return {
+            "source": claim.source,
+            "statement": claim.statement,
+            "rule": claim.rule,
+            "measured": measured,
+            "verdict": verdict.value,
+            "ours": claim.ours,
+            "cause": cause and cause.value,
+            "why": why or None,
         }
 
 
+Outcome = ExperimentResult
+"""Another name for `ExperimentResult`, which released programs import."""
+
+
 def check_folder(out: Path, *, must_exist: bool = False) -> None:
-    """Refuse a folder that holds anything but results, without touching it."""
+    """Refuse a folder that holds anything but results, without touching it.
+
+    `analyze` also writes under `results/` by default, into subfolders that can stay where they are.
+    """
     if (out / _MARKER).exists():
         return
     if must_exist:
         raise InputError(f"{out} holds no results; give the --out of an earlier run")
-    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
+    if out.exists() and not (out.is_dir() and all(map(_is_analysis, out.glob("[!.]*")))):
         raise InputError(f"{out} holds other work; give an empty or new folder as --out")
 
 
-def run_experiment(experiment: Experiment, context: Context, *, again: bool = False) -> Outcome:
+def run_experiment(
+    experiment: Experiment, context: Context, *, again: bool = False
+) -> ExperimentResult:
     """Measure, unless that was done before, and write the figures and the verdicts.
 
     With `again` the measurement is repeated, though it still reuses finished runs and parts.
@@ -121,7 +142,7 @@ def run_experiment(experiment: Experiment, context: Context, *, again: bool = Fa
     return outcome
 
 
-def saved_outcome(experiment: Experiment, out: Path) -> Outcome | None:
+def saved_outcome(experiment: Experiment, out: Path) -> ExperimentResult | None:
     """The outcome at the largest scale at which `out` holds a measurement."""
     for scale in reversed(SCALES):
         folder = out / scale / experiment.name
@@ -130,7 +151,7 @@ def saved_outcome(experiment: Experiment, out: Path) -> Outcome | None:
     return None
 
 
-def gather_outcomes(out: Path, fresh: Sequence[Outcome]) -> list[Outcome]:
+def gather_outcomes(out: Path, fresh: Sequence[ExperimentResult]) -> list[ExperimentResult]:
     """All that `out` holds, each at its largest scale, and what `fresh` could not measure."""
     by_name = {outcome.experiment.name: outcome for outcome in fresh}
     names = {*by_name, *(path.parent.name for path in out.glob(f"*/*/{_DATA}"))}
@@ -143,6 +164,10 @@ def gather_outcomes(out: Path, fresh: Sequence[Outcome]) -> list[Outcome]:
     return [outcome for outcome in outcomes if outcome is not None]
 
 
+def _is_analysis(path: Path) -> bool:
+    return (path / _ANALYSIS_RECORD).is_file()
+
+
 def _saved(experiment: Experiment, scale: Scale, folder: Path) -> Data | None:
     if not (folder / _DATA).exists():
         return None
@@ -152,9 +177,9 @@ def _saved(experiment: Experiment, scale: Scale, folder: Path) -> Data | None:
 
 def _conclude(
     experiment: Experiment, scale: Scale, folder: Path, saved: Data, *, redraw: bool
-) -> Outcome:
+) -> ExperimentResult:
     for name, draw in experiment.figures.items():
         if redraw or not (folder / f"{name}.png").exists():
             save_figure(folder / name, partial(draw, saved["of"]))
     judgements = (Judgement(each, *each.decide(saved["of"], scale)) for each in experiment.claims)
-    return Outcome(experiment, scale, tuple(judgements), folder, saved["seconds"])
+    return ExperimentResult(experiment, scale, tuple(judgements), folder, saved["seconds"])

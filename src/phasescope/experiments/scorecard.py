@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -10,34 +9,26 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from phasescope.experiments.experiment import Paper, Verdict
-from phasescope.experiments.results import Judgement, Outcome
+from phasescope.experiments.experiment import Paper
+from phasescope.experiments.results import ExperimentResult
+from phasescope.experiments.standings import Row, Standing, by_standing, rows_of, tally
 from phasescope.report import render_page
 
 _ORDER_OF_SOURCES = ("Proposition", "Estimators", "Theorem", "Figure", "Section", "Appendix")
 
 
-def scorecard_html(outcomes: Sequence[Outcome]) -> str:
+def scorecard_html(outcomes: Sequence[ExperimentResult]) -> str:
     """One page that holds its figures and works offline."""
     body = _render("scorecard.html", outcomes, autoescape=True)
     return render_page("The papers' claims", body, styles=[_template("scorecard.css")])
 
 
-def scorecard_markdown(outcomes: Sequence[Outcome]) -> str:
-    """The tables alone: a row for each claim, with its measurement, scale and command."""
+def scorecard_markdown(outcomes: Sequence[ExperimentResult]) -> str:
+    """A summary, and a row for each claim, with its measurement, scale and command."""
     return _render("scorecard.md", outcomes, autoescape=False)
 
 
-def tally(outcomes: Sequence[Outcome]) -> str:
-    """How many claims got each verdict, in words."""
-    counts = Counter(each.verdict for outcome in outcomes for each in outcome.judgements)
-    return (
-        f"{counts[Verdict.HOLDS]} hold, {counts[Verdict.DIFFERS]} differ, "
-        f"{counts[Verdict.NOT_RUN]} not run at this scale"
-    )
-
-
-def _render(name: str, outcomes: Sequence[Outcome], *, autoescape: bool) -> str:
+def _render(name: str, outcomes: Sequence[ExperimentResult], *, autoescape: bool) -> str:
     environment = Environment(
         autoescape=autoescape,
         undefined=StrictUndefined,
@@ -45,20 +36,31 @@ def _render(name: str, outcomes: Sequence[Outcome], *, autoescape: bool) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"inlined": _inlined, "cell": _markdown_cell}
-    tables = {paper: rows for paper in Paper if (rows := _rows(outcomes, paper))}
-    template = environment.from_string(_template(name))
-    return template.render(outcomes=outcomes, tables=tables, tally=tally(outcomes))
+    environment.filters |= {"inlined": _inlined, "cell": _markdown_cell, "sources": _sources}
+    rows = sorted(rows_of(outcomes), key=lambda row: _place(row.claim.source))
+    tables = {paper: part for paper in Paper if (part := _of_paper(rows, paper))}
+    return environment.from_string(_template(name)).render(
+        outcomes=outcomes,
+        tables=tables,
+        standings=by_standing(rows),
+        explained=(Standing.PAPER_ERROR, Standing.DISAGREEMENT),
+        tally=tally(outcomes),
+    )
 
 
-def _rows(outcomes: Sequence[Outcome], paper: Paper) -> list[tuple[Judgement, Outcome]]:
-    rows = [
-        (judgement, outcome)
-        for outcome in outcomes
-        if outcome.experiment.paper is paper
-        for judgement in outcome.judgements
-    ]
-    return sorted(rows, key=lambda row: _place(row[0].claim.source))
+def _of_paper(rows: Sequence[Row], paper: Paper) -> list[Row]:
+    return [row for row in rows if row.result.experiment.paper is paper]
+
+
+def _sources(rows: Sequence[Row]) -> str:
+    """Where the claims stand, with each kind named once: "Figure 4, 6; Section 3.2"."""
+    numbers: dict[str, dict[str, None]] = {}
+    for row in rows:
+        kind, _, number = row.claim.source.partition(" ")
+        numbers.setdefault(kind, {})[number] = None
+    return "; ".join(
+        f"{kind} {', '.join(filter(None, of))}".strip() for kind, of in numbers.items()
+    )
 
 
 def _place(source: str) -> tuple[Any, ...]:

@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
 
-FORECAST_READINGS = 16
-"""The fewest readings from which a forecast is made."""
+FORECAST_READINGS = 20
+"""The fewest readings from which a forecast is made. Half must lie in the later half of the run,
+so the closely spaced readings of a run's first moments do not bring a forecast sooner."""
 COVERAGE = 0.8
 """How often a forecast's interval is meant to hold the time of the jump."""
 
@@ -59,7 +60,7 @@ class _Line(NamedTuple):
 def forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> Forecast | None:
     """The jump that a score from 0 to 1 is heading for, or None if it shows no sign of one.
 
-    A score that has already passed halfway has no forecast, nor has one of under 16 readings.
+    A score that has already passed halfway has no forecast, nor has one of under 20 readings.
 
     Args:
         steps: The time of each reading, strictly increasing.
@@ -76,7 +77,7 @@ def forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> For
     # A line overshoots a score that has begun to level off, so the last readings must agree.
     reached = min(level, np.median(scores[-3:]))
     if not (
-        reached >= max(_LOWEST_SIGN, _NEW_HIGH * _best_level(scores[shares <= 1 / 2]))
+        reached >= max(_LOWEST_SIGN, _NEW_HIGH * _best_earlier_level(shares, scores))
         and np.log(level / halfway_level) > np.log(_GROWTH) + line.noise
         and line.slope > _KEPT_PACE * before.slope
     ):
@@ -136,15 +137,17 @@ def _can_tell(times: Floats, scores: Floats) -> bool:
     """Whether both halves have enough readings, and the score has yet to pass halfway."""
     if len(times) < FORECAST_READINGS:
         return False
-    if any(len(times[half]) < FORECAST_READINGS // 4 for half in _halves(times)):
+    earlier, later = (len(times[half]) for half in _halves(times))
+    if earlier < FORECAST_READINGS // 4 or later < FORECAST_READINGS // 2:
         return False
     lasting = np.minimum(scores[1:], scores[:-1])
     return bool(max(lasting.max(), scores[-1]) < _HALFWAY)
 
 
-def _best_level(scores: Floats) -> float:
-    """The highest median among four consecutive parts of the readings."""
-    return float(max(np.median(part) for part in np.array_split(scores, 4)))
+def _best_earlier_level(shares: Floats, scores: Floats) -> float:
+    """The highest median score in any of the run's first four eighths."""
+    eighths = np.split(scores, np.searchsorted(shares, np.arange(1, 5) / 8))[:4]
+    return float(max(np.median(part) for part in eighths if len(part)))
 
 
 def _fit(shares: Floats, log_odds: Floats) -> _Line:

@@ -7,7 +7,7 @@ import numpy as np
 
 from phasescope import linear
 from phasescope.arrays import Floats
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.linear import problems
 from phasescope.experiments.linear.problems import BETA, COVARIANCE, TIMES, WEIGHTS
 
@@ -74,6 +74,8 @@ EXPERIMENT = Experiment(
             "The cosine agrees with integration to 1e-6.",
             judge_printed,
             needs="quick",
+            cause=Cause.PAPER,
+            why="The denominator leaves out the zero eigenvalues, which the proof sums over.",
         ),
         Claim(
             "Theorem",
@@ -83,6 +85,7 @@ EXPERIMENT = Experiment(
             "below 1e-6.",
             judge_corrected,
             needs="quick",
+            ours=True,
         ),
     ),
 )

@@ -7,7 +7,7 @@ import numpy as np
 
 from phasescope import linear
 from phasescope.arrays import Floats
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.linear import problems
 from phasescope.experiments.linear.problems import BETA, COVARIANCE, TIMES, WEIGHTS
 
@@ -96,6 +96,8 @@ EXPERIMENT = Experiment(
             "The direction agrees with integration to 1e-6.",
             judge_printed,
             needs="quick",
+            cause=Cause.PAPER,
+            why="The exponent has a factor of 2 that the paper's own proof lacks.",
         ),
         Claim(
             "Proposition 2",
@@ -104,6 +106,7 @@ EXPERIMENT = Experiment(
             "and the loss to 6% of ‖W‖².",
             judge_corrected,
             needs="quick",
+            ours=True,
         ),
     ),
 )

@@ -121,12 +121,14 @@ EXPERIMENT = Experiment(
             "In the flow and in training, one transition within a timescale of each, and no other.",
             judge_example,
             needs="quick",
+            ours=True,
         ),
         Claim(
             "Section 2.3",
             "It also finds those of flows with one to four crossovers of unequal speed.",
             "At least 90% found within a timescale, and at most 5% as many other marks.",
             judge_designs,
+            ours=True,
         ),
     ),
 )

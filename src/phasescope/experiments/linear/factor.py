@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phasescope import linear
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.linear import problems
 from phasescope.experiments.linear.problems import BETA, COVARIANCE, TIMES, WEIGHTS
 
@@ -78,6 +78,8 @@ EXPERIMENT = Experiment(
             "Under both losses the weights agree to 1e-6 of their norm.",
             judge_printed,
             needs="quick",
+            cause=Cause.PAPER,
+            why="The proof averages over all n columns of B, and the statement over only m.",
         ),
         Claim(
             "Proposition 1",
@@ -85,6 +87,7 @@ EXPERIMENT = Experiment(
             "Under both losses the weights agree to 1e-6, and to 3% in training on such draws.",
             judge_corrected,
             needs="quick",
+            ours=True,
         ),
     ),
 )

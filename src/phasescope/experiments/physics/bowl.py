@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.arrays import Floats
 from phasescope.config import load_config
 from phasescope.data.kepler import Orbits
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.experiments.physics.clouds import (
     ABOVE,
     LABELS,
@@ -36,7 +36,7 @@ _LEARNED, _EASY = 0.5, 0.8
 
 
 def measure(context: Context) -> Data:
-    epochs = context.pick(quick=40, standard=400, paper=1500)
+    epochs = context.pick(quick=40, standard=1500, paper=1500)
     run = context.train(sparing(load_config("kepler", {"alpha": 1.0, "epochs": epochs}), epochs))
     cloud = cloud_of(run)
     trials = group_at(KEPLER.run(context), 0.2).trials
@@ -127,8 +127,8 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(10, "one run of 40 epochs at α = 1, and the timing sweep"),
-        "standard": Size(25, "one run of 400 epochs at α = 1, and the timing sweep"),
-        "paper": Size(70, "one run of 1,500 epochs at α = 1, and the timing sweep"),
+        "standard": Size(100, "one run of 1,500 epochs at α = 1, and the timing sweep"),
+        "paper": Size(100, "one run of 1,500 epochs at α = 1, and the timing sweep"),
     },
     measure=measure,
     figures={"figure-12": draw_bowl, "figure-13": draw_slices},
@@ -138,6 +138,10 @@ EXPERIMENT = Experiment(
             "The bowl encodes φ₀ as a rotation, and H and L linearly.",
             f"A linear fit gives R² above {_EASY} for H, for L, and for φ₀'s sine and cosine.",
             lambda data: _judge_fit(data["linear"]),
+            cause=Cause.PAPER,
+            why="H, L and φ₀ cannot all be linear in three dimensions: a rotation takes two, which "
+            "leaves one for two independent quantities. A degree-2 fit, which the paper itself "
+            "suggests, is the fair test.",
         ),
         Claim(
             "Appendix C",
@@ -150,6 +154,8 @@ EXPERIMENT = Experiment(
             "With two quantities fixed, the third traces a line in the bowl.",
             f"In each slice, over {_EASY:.0%} of the variance lies between orbits.",
             judge_slices,
+            why="The energy moves an orbit's embedding too little to trace a clean line. The paper "
+            "judges this by eye, and the limit is ours.",
         ),
         Claim(
             "Section 3.3",
@@ -157,6 +163,8 @@ EXPERIMENT = Experiment(
             f"Their degree-2 R² comes to stay above {_LEARNED} in the same order in three quarters "
             "of the runs.",
             judge_order,
+            cause=Cause.SCALE,
+            why="These runs stop soon after the transition, before some have learnt H.",
         ),
     ),
 )

@@ -15,8 +15,20 @@ from phasescope.experiments.physics.clouds import (
     r2_of,
     upright,
 )
+from phasescope.experiments.physics.slow_mode import (
+    LINEAR_R2,
+    SHOWN_ALPHA,
+    draw_slow_mode,
+    linear_and_radial,
+    measure_slow_mode,
+)
 from phasescope.experiments.physics.sweeps import PENDULUM, group_at, sparing
-from phasescope.experiments.physics.timing import TIMING_RULE, judge_timing, outcomes_of
+from phasescope.experiments.physics.timing import (
+    TIMING_RULE,
+    judge_timing,
+    outcomes_of,
+    timing_claims,
+)
 from phasescope.geometry.radial import radial_fit
 from phasescope.runs import Run
 from phasescope.sweep import Outcome
@@ -26,7 +38,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SHOWN_ALPHA, _EARLY_EPOCH = 0.05, 20
-_WHOLE_SEEDS = 3
 _HIDDEN, _SHOWN, _EASY = 0.2, 0.4, 0.8
 # Where else the radial phase is sought.
 _SEARCHED_EPOCHS = (5, 10, 20, 40, 80, 150, 300, 1000)
@@ -43,30 +54,27 @@ def measure(context: Context) -> Data:
     summary = PENDULUM.run(context)
     shown = group_at(summary, _SHOWN_ALPHA)
     runs = [Run(trial.folder) for trial in shown.trials]
-    epochs = context.pick(quick=100, standard=500, paper=1000)
+    seeds, epochs = context.pick(quick=(2, 100), standard=(16, 500), paper=(16, 1000))
     whole = sparing(load_config("pendulum", {"alpha": 1.0, "epochs": epochs}), every=epochs)
-    finals = [cloud_of(context.train(whole.updated({"seed": s}))) for s in range(_WHOLE_SEEDS)]
+    finals = [cloud_of(context.train(whole.updated({"seed": s}))) for s in range(seeds)]
     moments = {"untrained": 0, "early": _EARLY_EPOCH, "last": None}
     return {
         **summary.to_json(),
         "alpha": shown.alpha,
         "outcomes": outcomes_of(shown),
         "clouds": [cloud_of(runs[0], _EARLY_EPOCH), cloud_of(runs[0])],
-        "fits": _fits_at(runs, moments, "E-"),
-        "slow_fits": _fits_at(runs, moments, "E+"),
+        "fits": _fits_at(runs, moments),
+        "slow": measure_slow_mode(summary),
         "search": {name: _most_radial(context, changes) for name, changes in _RECIPES.items()},
         "whole": {name: [r2_of(cloud, name) for cloud in finals] for name in ("E", "E+", "E-")},
     }
 
 
-def _fits_at(runs: list[Run], moments: Data, energy: str) -> Data:
+def _fits_at(runs: list[Run], moments: Data) -> Data:
     return {
-        name: [_fits(cloud_of(run, at), energy) for run in runs] for name, at in moments.items()
+        name: [linear_and_radial(cloud_of(run, at), "E-") for run in runs]
+        for name, at in moments.items()
     }
-
-
-def _fits(cloud: Data, energy: str) -> tuple[float, float]:
-    return r2_of(cloud, energy), radial_fit(cloud["z"], cloud["latents"][energy]).r2
 
 
 def _most_radial(context: Context, changes: Data) -> float:
@@ -74,7 +82,7 @@ def _most_radial(context: Context, changes: Data) -> float:
     seeds, epochs = context.pick(quick=(1, 10), standard=(2, 300), paper=(8, 1000))
     config = sparing(load_config("pendulum", {**changes, "epochs": epochs}), every=5)
     runs = [context.train(config.updated({"seed": seed})) for seed in range(seeds)]
-    fits = _fits_at(runs, {str(at): at for at in _SEARCHED_EPOCHS if at <= epochs}, "E-")
+    fits = _fits_at(runs, {str(at): at for at in _SEARCHED_EPOCHS if at <= epochs})
     return float(np.mean(list(fits.values()), axis=1)[:, 1].max())
 
 
@@ -114,12 +122,14 @@ def judge_phases(data: Data) -> Finding:
 
 
 def judge_slow_mode(data: Data) -> Finding:
-    untrained, early, last = (np.median(fits, axis=0) for fits in data["slow_fits"].values())
+    fits, runs = data["slow"]["halfway_fits"], len(data["slow"]["r2"])
+    if not fits:
+        return Finding(False, f"E₊ became linear in none of {runs} runs.")
+    linear, radial = np.median(fits, axis=0)
     return Finding(
-        bool(early[0] < _HIDDEN and early[1] > _SHOWN),
-        f"Median R² of E₊, linear and radial: {early[0]:.2f} and {early[1]:.2f} at epoch "
-        f"{_EARLY_EPOCH}; {last[0]:.2f} and {last[1]:.2f} at the end. Untrained: "
-        f"{untrained[0]:.2f} and {untrained[1]:.2f}.",
+        bool(2 * len(fits) > runs and linear < _HIDDEN and radial > _SHOWN),
+        f"E₊ became linear in {len(fits)} of {runs} runs. Halfway to that, its median R² was "
+        f"{linear:.2f} from a linear fit and {radial:.2f} from the distance to an axis.",
     )
 
 
@@ -135,7 +145,7 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes=PENDULUM.sizes,
     measure=measure,
-    figures={"figure-10": draw_phases, "figure-11": draw_times},
+    figures={"figure-10": draw_phases, "figure-11": draw_times, "slow-mode": draw_slow_mode},
     claims=(
         Claim(
             "Figure 10",
@@ -144,23 +154,32 @@ EXPERIMENT = Experiment(
             f"from a linear fit and over {_SHOWN} from the distance to an axis; at the end the "
             "linear fit is over 0.6.",
             judge_phases,
+            why="It is E₊, not E₋, that is radial and then becomes linear. Our names are those of "
+            "Lu et al., but their data files store E₋ before E₊, so the paper may have the two "
+            "exchanged.",
         ),
         Claim(
             "Figure 10",
-            "Our variant, added after the claim above failed: the other energy, E₊, is radial.",
-            f"The same two limits at epoch {_EARLY_EPOCH}, for E₊.",
+            "Added after the claim above failed: E₊ is first embedded radially and then linearly.",
+            f"At α = {SHOWN_ALPHA}, its linear R² passes {LINEAR_R2} in most runs. Halfway to that "
+            "time, it meets the same two limits.",
             judge_slow_mode,
+            ours=True,
+        ),
+        *timing_claims(
+            "Figure 11", "The weaker the augmentation, the later the pendulum's transition."
         ),
         Claim(
             "Figure 11",
-            "The weaker the augmentation, the later the pendulum's transition.",
-            TIMING_RULE,
-            judge_timing,
+            "The same holds for the time at which E₊ becomes linear.",
+            f"By the same R² rule on E₊, {TIMING_RULE}",
+            lambda data: judge_timing(data["slow"]["timings"]),
+            ours=True,
         ),
         Claim(
             "Appendix B",
             "At α = 1, E, E₊ and E₋ are all linear in the embedding.",
-            f"Over {_WHOLE_SEEDS} seeds, the median R² of each is above {_EASY}.",
+            f"Over the seeds, the median R² of each is above {_EASY}.",
             judge_whole,
         ),
     ),

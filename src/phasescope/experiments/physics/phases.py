@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.physics.clouds import ABOVE, cloud_of, draw_cloud, r2_of, upright
 from phasescope.experiments.physics.sweeps import CRITICAL, KEPLER, group_at
 from phasescope.runs import Run
@@ -196,6 +196,8 @@ EXPERIMENT = Experiment(
             "Down to about α = 0.02, training ends in the bowl.",
             f"The R² of L passes {_BOWL_R2} in at least half of the runs at 0.02.",
             judge_weakest,
+            cause=Cause.SCALE,
+            why="The paper speaks of fully trained runs, and ours end at 1,000 epochs.",
         ),
         Claim(
             "Figure 5",

@@ -86,12 +86,14 @@ EXPERIMENT = Experiment(
             f"A spell at α = {_STRONG} gets a run out of the disk.",
             f"When it ends, the R² of L is above {_BOWL_R2} in three quarters of the runs.",
             judge_escape,
+            ours=True,
         ),
         Claim(
             "Push",
             "The run stays out once α is weak again.",
             f"After each kind of push, three quarters of those runs end above {_BOWL_R2}.",
             judge_lasting,
+            ours=True,
         ),
     ),
 )

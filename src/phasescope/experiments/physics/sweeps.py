@@ -25,7 +25,7 @@ class Design(NamedTuple):
     name: str
     preset: str
     every: int
-    stop_after: int
+    stop_after: int | None
     extents: dict[Scale, Extent]
 
     @property
@@ -69,7 +69,7 @@ KEPLER = Design(
         "paper": Extent((0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1500, 5500),
     },
 )
-# Fewer and longer runs, where the wait is longest.
+# Longer runs, where the wait is longest.
 CRITICAL = Design(
     "kepler-critical",
     "kepler",
@@ -77,19 +77,20 @@ CRITICAL = Design(
     stop_after=50,
     extents={
         "quick": Extent((0.02, 0.04), 1, 60, 10),
-        "standard": Extent((0.02, 0.04), 3, 1000, 180),
-        "paper": Extent((0.02, 0.04), 16, 3000, 2500),
+        "standard": Extent((0.02, 0.04), 16, 1000, 1400),
+        "paper": Extent((0.02, 0.04), 16, 3000, 3500),
     },
 )
+# No run stops early, as E₊ becomes linear long after the paper's rule for E₋ is met.
 PENDULUM = Design(
     "pendulum-timing",
     "pendulum",
     every=5,
-    stop_after=100,
+    stop_after=None,
     extents={
-        "quick": Extent((0.01, 0.2), 2, 300, 10),
-        "standard": Extent((0.01, 0.03, 0.05, 0.1, 0.2), 16, 1000, 300),
-        "paper": Extent((0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.5), 16, 1000, 400),
+        "quick": Extent((0.03, 0.4), 2, 200, 10),
+        "standard": Extent((0.03, 0.05, 0.1, 0.2, 0.4), 16, 1000, 750),
+        "paper": Extent((0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.4), 16, 1000, 1300),
     },
 )
 

@@ -1,5 +1,6 @@
 """Figures 6 and 7: when the Kepler transition comes. The pendulum's Figure 11 shares the method."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 TIMING_RULE = (
-    "By the detector and by the R² rule, the Kaplan–Meier median never falls as α falls (one not "
-    "reached counts as latest), and at least three medians are reached."
+    "the Kaplan–Meier median never falls as α falls (one not reached counts as latest), and at "
+    "least three medians are reached."
 )
 # The climb of R² that is timed, and the share of the wait for it that counts as sudden.
 _LOW, _HIGH, _SUDDEN = 0.2, 0.6, 0.25
@@ -44,14 +45,35 @@ def draw_r2(data: Data, figure: "Figure") -> None:
     axes.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
 
 
-def judge_timing(data: Data) -> Finding:
-    holds, parts = True, []
-    for name, key in (("Detector", None), ("R² rule", "r2_rule")):
-        medians = [(group[key] if key else group)["median"] for group in data["groups"]]
-        latest_first = all(a >= b for a, b in pairwise(median or np.inf for median in medians))
-        holds &= latest_first and sum(median is not None for median in medians) >= 3
-        parts.append(f"{name}: {', '.join(f'{m:.0f}' if m else 'not reached' for m in medians)}.")
-    return Finding(holds, f"Median epochs, by rising α. {' '.join(parts)}")
+def judge_timing(timings: Sequence[Data]) -> Finding:
+    """Whether the medians of `timings`, which are in the order of rising α, never rise."""
+    medians = [timing["median"] for timing in timings]
+    latest_first = all(a >= b for a, b in pairwise(median or np.inf for median in medians))
+    listed = ", ".join(f"{median:.0f}" if median else "not reached" for median in medians)
+    counts = ", ".join(str(timing["transitioned"]) for timing in timings)
+    return Finding(
+        latest_first and sum(median is not None for median in medians) >= 3,
+        f"Median epochs, by rising α: {listed}. Runs that had one: {counts}.",
+    )
+
+
+def timing_claims(source: str, statement: str) -> tuple[Claim, Claim]:
+    """The paper's claim by its own rule, and our question of whether the detector shows it too."""
+    return (
+        Claim(
+            source,
+            statement,
+            f"By the paper's R² rule, {TIMING_RULE}",
+            lambda data: judge_timing([group["r2_rule"] for group in data["groups"]]),
+        ),
+        Claim(
+            source,
+            "The detector shows the same, from the embeddings alone.",
+            f"By each run's largest transition, {TIMING_RULE}",
+            lambda data: judge_timing(data["groups"]),
+            ours=True,
+        ),
+    )
 
 
 def judge_sudden(data: Data) -> Finding:
@@ -82,12 +104,7 @@ EXPERIMENT = Experiment(
     measure=measure,
     figures={"figure-6": draw_times, "figure-7": draw_r2},
     claims=(
-        Claim(
-            "Figure 6",
-            "The weaker the augmentation, the later the transition.",
-            TIMING_RULE,
-            judge_timing,
-        ),
+        *timing_claims("Figure 6", "The weaker the augmentation, the later the transition."),
         Claim(
             "Figure 7",
             "The R² of L rises suddenly.",

@@ -11,7 +11,7 @@ import numpy as np
 from phasescope.arrays import Floats, to_numpy
 from phasescope.config import load_config
 from phasescope.data.kepler import Orbits
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.experiments.physics.clouds import ABOVE, bowl_of, cloud_of, draw_cloud, upright
 from phasescope.experiments.physics.sweeps import KEPLER, sparing
 from phasescope.geometry.bowl import Shape
@@ -169,18 +169,24 @@ EXPERIMENT = Experiment(
             "Short windows sometimes give a figure-eight in place of the bowl.",
             "In some run, the loop of φ₀ encloses under half of its hull.",
             judge_frequency,
+            why="No run ended in a figure-eight. The paper calls them occasional, and does not "
+            "give the settings under which they came.",
         ),
         Claim(
             "Appendix C.1",
             "The variants follow the data set.",
             "One data set gives a variant in a fifth or more of its runs, and another in none.",
             judge_data_sets,
+            cause=Cause.SCALE,
+            why="The paper says that only some data sets give variants, and we tried four.",
         ),
         Claim(
             "Appendix C.1",
             "A variant retrains into the bowl on fresh data.",
             f"Three quarters of the networks fitted to a variant end as bowls at α = {_ALPHA}.",
             judge_retraining,
+            cause=Cause.SCALE,
+            why="Our variants are planted, as none arose, and retrain for only 80 epochs.",
         ),
     ),
 )

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments import (
+    GREY,
+    Cause,
+    Claim,
+    Context,
+    Data,
+    Experiment,
+    Finding,
+    Paper,
+    Size,
+)
 from phasescope.experiments.risk.mixtures import Case, run_case
 
 if TYPE_CHECKING:
@@ -136,6 +146,9 @@ EXPERIMENT = Experiment(
             statement="With our constants (the slides give none), the bounds are informative here.",
             rule="Some case's bound is below chance.",
             judge=_informative,
+            ours=True,
+            cause=Cause.SCALE,
+            why="The bounds fall as 1/√N, so they need far more rows than these cases have.",
         ),
     ),
 )

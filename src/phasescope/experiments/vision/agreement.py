@@ -1,16 +1,21 @@
 """Figures 8 and 9: with many classes on a sphere, clusters come to match them, later at low α."""
 
+from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments.vision import local
 from phasescope.experiments.vision.drawing import draw_cone
-from phasescope.experiments.vision.runs import QUICK, classes_of, image_run, readings
+from phasescope.experiments.vision.runs import QUICK, TOO_SMALL, classes_of, image_run, readings
+from phasescope.experiments.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
 from phasescope.geometry.clusters import ClusterSearch, cluster_metrics
 from phasescope.geometry.dbscan import NOISE
+from phasescope.runs import Run
 from phasescope.transitions import detect_in_curve
 
 if TYPE_CHECKING:
@@ -27,12 +32,15 @@ _SMOOTHING = 3
 _SHOWN_AT = (0.1, 0.25, 0.5, 0.75, 1.0)
 
 
-def measure(context: Context) -> Data:
-    return {"runs": [_measure_one(context, alpha) for alpha in ALPHAS]}
+def measure(context: Context, seed: int) -> Data:
+    runs = [image_run(context, "imagenet", "imagenet", {"alpha": a, "seed": seed}) for a in ALPHAS]
+    return {
+        "runs": [_measure_one(run, alpha) for run, alpha in zip(runs, ALPHAS, strict=True)],
+        "local": local.measure_local(runs[0], classes_of(runs[0])),
+    }
 
 
-def _measure_one(context: Context, alpha: float) -> Data:
-    run = image_run(context, "imagenet", "imagenet", {"alpha": alpha})
+def _measure_one(run: Run, alpha: float) -> Data:
     classes, (epochs, snapshots) = classes_of(run), readings(run)
     metrics = [cluster_metrics(z, classes) for z in snapshots]
     shown = [round(share * (len(epochs) - 1)) for share in _SHOWN_AT]
@@ -66,15 +74,17 @@ def draw_scores(data: Data, figure: "Figure") -> None:
     figure.set_figheight(4.2)
     panels = figure.subplots(2, 2, sharex=True, sharey=True)
     for axes, (name, title) in zip(panels.flat, _PANELS.items(), strict=True):
-        for run in data["runs"]:
-            axes.plot(run["epochs"], _smoothed(run[name]), label=f"α = {run['alpha']:g}")
+        for index, runs in enumerate(_by_alpha(data)):
+            curves = np.transpose([_smoothed(run[name]) for run in runs])
+            first, *_ = axes.plot(runs[0]["epochs"], curves, f"C{index}", linewidth=0.9)
+            first.set_label(f"α = {runs[0]['alpha']:g}")
         axes.set(title=title, xlabel="epoch")
         axes.label_outer()
     panels[1, 1].legend()
 
 
 def draw_cones(data: Data, figure: "Figure") -> None:
-    runs = data["runs"][::2]
+    runs = data["seeds"][0]["runs"][::2]
     figure.set_figheight(4.4)
     for row, run in zip(figure.subplots(len(runs), len(_SHOWN_AT)), runs, strict=True):
         for axes, epoch, z in zip(row, run["shown_epochs"], run["shown"], strict=True):
@@ -87,33 +97,43 @@ def _jumps(run: Data, name: str) -> list[float]:
     return [jump.at for jump in detect_in_curve(run["epochs"], run[name]) if jump.direction > 0]
 
 
-def _by_alpha(data: Data, texts: list[str]) -> str:
-    return "; ".join(f"α = {r['alpha']:g}: {t}" for r, t in zip(data["runs"], texts, strict=True))
+def _by_alpha(data: Data) -> list[tuple[Data, ...]]:
+    """For each α, its run of every seed."""
+    return list(zip(*(seed["runs"] for seed in data["seeds"]), strict=True))
+
+
+def _listed(rows: Sequence[Sequence[object]]) -> str:
+    """The figures of each α, from a row of them for each seed."""
+    columns = zip(ALPHAS, zip(*rows, strict=True), strict=True)
+    return "; ".join(f"α = {alpha:g}: {each_seed(column)}" for alpha, column in columns)
 
 
 def judge_jump(data: Data) -> Finding:
-    ari, ami = (_jumps(data["runs"][0], name) for name in ("ari", "ami"))
-    where = [", ".join(f"epoch {at:.0f}" for at in jumps) or "none" for jumps in (ari, ami)]
-    return Finding(bool(ari) and not ami, f"Jumps at α = 1. ARI: {where[0]}. AMI: {where[1]}.")
+    ari, ami = ([_jumps(run, name) for run in _by_alpha(data)[0]] for name in ("ari", "ami"))
+
+    def epochs(jumps_by_seed: list[list[float]]) -> str:
+        return each_seed(", ".join(f"{at:.0f}" for at in of) or "none" for of in jumps_by_seed)
+
+    met = [bool(in_ari) and not in_ami for in_ari, in_ami in zip(ari, ami, strict=True)]
+    return by_majority(met, f"Epochs of jumps. ARI: {epochs(ari)}. AMI: {epochs(ami)}.")
+
+
+def _rise_times(runs: list[Data]) -> list[float]:
+    level = _smoothed(runs[0]["ari"])[-1] / 2
+    return [np.min(run["epochs"][_smoothed(run["ari"]) >= level], initial=np.inf) for run in runs]
 
 
 def judge_delay(data: Data) -> Finding:
-    level = _smoothed(data["runs"][0]["ari"])[-1] / 2
-    times = [
-        np.min(run["epochs"][_smoothed(run["ari"]) >= level], initial=np.inf)
-        for run in data["runs"]
-    ]
-    texts = [f"{time:g}" if np.isfinite(time) else "never" for time in times]
-    holds = all(sooner <= later for sooner, later in pairwise(times)) and times[0] < times[-1]
-    return Finding(holds, f"The epoch at which ARI passes {level:.2f}. {_by_alpha(data, texts)}.")
+    times = [_rise_times(seed["runs"]) for seed in data["seeds"]]
+    met = [all(a <= b for a, b in pairwise(row)) and row[0] < row[-1] for row in times]
+    texts = [[f"{time:g}" if np.isfinite(time) else "never" for time in row] for row in times]
+    return by_majority(met, f"Epochs: {_listed(texts)}.")
 
 
 def judge_detail(data: Data) -> Finding:
-    counts = [run["resolved"] for run in data["runs"]]
-    total = data["runs"][0]["classes"].max() + 1
-    holds = min(counts[:2]) > max(counts[-2:])
-    texts = [str(count) for count in counts]
-    return Finding(holds, f"Of {total} classes, those with a cluster. {_by_alpha(data, texts)}.")
+    counts = [[run["resolved"] for run in seed["runs"]] for seed in data["seeds"]]
+    met = [min(row[:2]) > max(row[-2:]) for row in counts]
+    return by_majority(met, f"Classes with a cluster: {_listed(counts)}.")
 
 
 EXPERIMENT = Experiment(
@@ -123,33 +143,49 @@ EXPERIMENT = Experiment(
     sizes={
         "quick": Size(15, QUICK),
         "standard": Size(
-            600,
-            "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 32 pixels, a ResNet-18 at "
-            "1/8 width, Adam, 200 epochs, one seed",
+            500,
+            "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 16 pixels, an MLP, Adam, "
+            "200 epochs, 3 seeds",
         ),
-        "paper": Size(1e9, "ImageNet, ResNet-50, 200 epochs for each of 5 α; needs GPUs"),
+        "paper": Size(3e9, "ImageNet, ResNet-50, 200 epochs, 5 α, 3 seeds; needs GPUs"),
     },
-    measure=measure,
+    measure=partial(measure_seeds, "agreement", measure),
     figures={"figure-8": draw_scores, "figure-9": draw_cones},
     claims=(
         Claim(
             "Figure 8",
             "ARI jumps suddenly during training, and AMI does not.",
-            "At α = 1 the detector finds a rise in the ARI curve, and none in the AMI curve.",
+            f"{IN_MOST_SEEDS} the detector finds a rise in the ARI curve at α = 1, and none in the "
+            "AMI curve.",
             judge_jump,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
         Claim(
             "Figure 8",
             "A lower α delays the rise of ARI.",
-            "The epoch at which ARI passes half of its last value at α = 1 never falls as α "
-            "falls, and is later at 0.1 than at 1.",
+            f"{IN_MOST_SEEDS} the epoch at which ARI passes half of its last value at α = 1 never "
+            "falls as α falls, and is later at 0.1 than at 1.",
             judge_delay,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
         Claim(
             "Figure 9",
             "Late in training, a high α has more fine, meaningful clusters than a low one.",
-            "More classes are the majority of a cluster at α = 1 and 0.5 than at 0.25 and 0.1.",
+            f"{IN_MOST_SEEDS} more classes are the majority of a cluster at α = 1 and 0.5 than at "
+            "0.25 and 0.1.",
             judge_detail,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
+        ),
+        Claim(
+            "Section 4",
+            "Many small transitions make up the rise of ARI.",
+            local.RULE,
+            local.judge_local,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
     ),
     data_set="ImageNet or Tiny ImageNet",

@@ -10,19 +10,23 @@ from phasescope.arrays import Floats, Ints
 from phasescope.config import load_config
 from phasescope.data.images.cifar import find_cifar
 from phasescope.data.images.download import PUBLIC_SETS, cache_folder
-from phasescope.data.images.idx import is_idx_folder
-from phasescope.experiments import Context, MissingData
+from phasescope.experiments import Context, Data, MissingData
 
 if TYPE_CHECKING:
     from phasescope.runs import Run
 
-QUICK = "8×8 digits in place of photographs, a small MLP, 20 epochs"
-SMALL_CIFAR = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, one seed"
+QUICK = "8×8 digits in place of photographs, a small MLP, 20 epochs, one seed"
+SMALL_CIFAR = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, 3 seeds"
+TOO_SMALL = "The paper trains a ResNet on the whole data set."
 # What stands in for each of the paper's presets at the standard scale.
-_SMALL_PRESETS = {
-    "imagenet": "imagenet-small",
-    "cifar10": "cifar10-mlp",
-    "cifar10-simclr": "cifar10-simclr-small",
+_STAND_INS: dict[str, tuple[str, Data]] = {
+    "imagenet": (
+        "imagenet-mlp",
+        {"data.classes": 100, "data.per_class": 25, "data.probe_share": 1.0}
+        | {"batch_size": 500, "epochs": 200, "record.every": 2},
+    ),
+    "cifar10": ("cifar10-mlp", {}),
+    "cifar10-simclr": ("cifar10-simclr-small", {}),
 }
 # Enough to draw a curve and to find a jump in it. Clustering every snapshot would cost more.
 _READINGS = 50
@@ -34,9 +38,9 @@ def image_run(context: Context, preset: str, data_set: str, changes: Mapping[str
         method = load_config(preset).flat()
         same = {k: v for k, v in method.items() if k.startswith("method.") or k == "data.augment"}
         return context.train(load_config("digits", {"epochs": 20, **same, **changes}))
-    name = preset if context.scale == "paper" else _SMALL_PRESETS[preset]
+    name, smaller = (preset, {}) if context.scale == "paper" else _STAND_INS[preset]
     path = _locate(data_set, context.data).resolve()
-    return context.train(load_config(name, {"data.path": str(path), **changes}))
+    return context.train(load_config(name, {"data.path": str(path), **smaller, **changes}))
 
 
 def classes_of(run: "Run") -> Ints:
@@ -68,7 +72,5 @@ def _locate(data_set: str, given: Path | None) -> Path:
 def _holds(place: Path, data_set: str) -> bool:
     if data_set == "cifar10":
         return find_cifar(place) is not None
-    if data_set == "fashion-mnist":
-        return is_idx_folder(place)
     # ImageNet's classes are named by their WordNet numbers.
     return any(any(folder.glob("n[0-9]*[0-9]")) for folder in (place, place / "train"))

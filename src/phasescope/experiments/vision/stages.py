@@ -1,5 +1,6 @@
 """Figure 15: the stages of SimCLR in three dimensions, with Euclidean distance."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +9,7 @@ from phasescope.arrays import Floats, Ints
 from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.experiments.vision.drawing import scatter_classes
 from phasescope.experiments.vision.runs import QUICK, classes_of, image_run, readings
+from phasescope.experiments.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
 from phasescope.geometry.clusters import MIN_SAMPLES, clusters_per_class
 from phasescope.geometry.dbscan import NOISE, dbscan_labels
 from phasescope.geometry.edges import nearest_points
@@ -15,7 +17,6 @@ from phasescope.geometry.edges import nearest_points
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_NAMES = {"cifar10": "CIFAR-10", "fashion-mnist": "Fashion-MNIST", "digits": "Digits"}
 _NEIGHBOURS = 10
 # Islands are DBSCAN's clusters at the radius that makes this share of the points cores.
 _CORE_SHARE = 0.9
@@ -23,19 +24,12 @@ _MIN_ISLAND_SHARE = 0.02
 _SHOWN_AT = (0.02, 0.1, 0.3, 1.0)
 
 
-def measure(context: Context) -> Data:
-    # A small network separates few of CIFAR-10's classes, so an easier set stands beside it.
-    sets = context.pick(quick=["digits"], standard=["cifar10", "fashion-mnist"], paper=["cifar10"])
-    return {"runs": [_measure_one(context, data_set) for data_set in sets]}
-
-
-def _measure_one(context: Context, data_set: str) -> Data:
-    run = image_run(context, "cifar10-simclr", data_set, {})
+def measure(context: Context, seed: int) -> Data:
+    run = image_run(context, "cifar10-simclr", "cifar10", {"seed": seed})
     classes, (epochs, snapshots) = classes_of(run), readings(run)
     purity, islands, per_class = np.transpose([_structure(z, classes) for z in snapshots])
     shown = [int(np.ceil(share * (len(epochs) - 1))) for share in _SHOWN_AT]
     return {
-        "name": _NAMES[data_set],
         "epochs": epochs,
         "purity": purity,
         "islands": islands,
@@ -58,44 +52,43 @@ def _structure(z: Floats, classes: Ints) -> tuple[float, int, float]:
 
 
 def draw(data: Data, figure: "Figure") -> None:
-    runs = data["runs"]
+    runs = data["seeds"]
     figure.set_figheight(1.7 * len(runs))
     panels = figure.subplots(len(runs), len(_SHOWN_AT) + 1, squeeze=False)
-    for (*clouds, curve), run in zip(panels, runs, strict=True):
+    for seed, ((*clouds, curve), run) in enumerate(zip(panels, runs, strict=True)):
         for axes, epoch, z in zip(clouds, run["shown_epochs"], run["shown"], strict=True):
             centred = z - z.mean(axis=0)
             principal = centred @ np.linalg.svd(centred, full_matrices=False)[2].T
             scatter_classes(axes, principal, run["classes"], size=1.5)
             axes.set_adjustable("datalim")
             axes.set_title(f"epoch {epoch:g}", loc="center")
-        clouds[0].set_ylabel(run["name"])
+        clouds[0].set_ylabel(f"seed {seed}")
         curve.plot(run["epochs"], run["purity"])
         curve.axhline(run["chance"], color=GREY, linestyle="--", linewidth=0.8)
         curve.set(title="Neighbours in class", xlabel="epoch", ylim=(0, None))
 
 
 def judge_sorting(data: Data) -> Finding:
-    run = data["runs"][0]
-    return Finding(
-        run["purity"][0] < 2 * run["chance"] <= run["purity"][-1],
-        " ".join(
-            f"{run['name']}: from {run['purity'][0]:.0%} to {run['purity'][-1]:.0%}, with "
-            f"{run['chance']:.0%} by chance."
-            for run in data["runs"]
-        ),
+    runs = data["seeds"]
+    first, last = ([run["purity"][index] for run in runs] for index in (0, -1))
+    return by_majority(
+        [bool(run["purity"][0] < 2 * run["chance"] <= run["purity"][-1]) for run in runs],
+        f"From {each_seed(first, '.0%')} to {each_seed(last, '.0%')}, with "
+        f"{runs[0]['chance']:.0%} by chance.",
     )
 
 
-def judge_islands(data: Data) -> Finding:
-    run = data["runs"][0]
+def _has_three_stages(run: Data) -> bool:
     apart, fine = run["islands"] >= 2, run["islands_per_class"] >= 2
-    return Finding(
-        bool(apart[-1] and fine[-1] and apart.argmax() < fine.argmax()),
-        " ".join(
-            f"{run['name']}: {run['islands'][-1]:g} large island(s) at the end, "
-            f"{run['islands_per_class'][-1]:.1f} a class."
-            for run in data["runs"]
-        ),
+    return bool(apart[-1] and fine[-1] and apart.argmax() < fine.argmax())
+
+
+def judge_islands(data: Data) -> Finding:
+    runs = data["seeds"]
+    islands, each = ([run[key][-1] for run in runs] for key in ("islands", "islands_per_class"))
+    return by_majority(
+        [_has_three_stages(run) for run in runs],
+        f"Large islands at the end: {each_seed(islands, 'g')}; {each_seed(each, '.1f')} a class.",
     )
 
 
@@ -106,30 +99,29 @@ EXPERIMENT = Experiment(
     sizes={
         "quick": Size(5, QUICK),
         "standard": Size(
-            400,
-            "5,000 images each of CIFAR-10 and Fashion-MNIST, a ResNet-18 at 1/8 width, Adam, "
-            "40 epochs, one seed",
+            300, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, 3 seeds"
         ),
-        "paper": Size(2.6e6, "CIFAR-10, ResNet-18, 500 epochs; needs a GPU"),
+        "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
     },
-    measure=measure,
+    measure=partial(measure_seeds, "stages", measure),
     figures={"figure-15": draw},
     claims=(
         Claim(
             "Figure 15",
             "Without labels, the classes start mixed and then draw apart.",
-            "On CIFAR-10, the share of a point's 10 neighbours that are of its class starts below "
-            "twice chance and ends above it.",
+            f"{IN_MOST_SEEDS} the share of a point's 10 neighbours that are of its class starts "
+            "below twice chance and ends above it.",
             judge_sorting,
+            needs="paper",  # A small SimCLR hardly learns CIFAR-10 at all.
         ),
         Claim(
             "Figure 15",
             "Margins open between classes, and later finer clusters form within them.",
-            "On CIFAR-10, two islands of 2% of the points appear, later two islands a class, and "
-            "both last. Islands are DBSCAN's clusters when 90% of the points are cores.",
+            f"{IN_MOST_SEEDS} two islands of 2% of the points appear, later two islands a class, "
+            "and both last. Islands are DBSCAN's clusters when 90% of the points are cores.",
             judge_islands,
             needs="paper",
         ),
     ),
-    data_set="CIFAR-10 and Fashion-MNIST",
+    data_set="CIFAR-10",
 )

@@ -1,12 +1,31 @@
 """Figure 17: clusters bud off larger ones, and a low α splits each class into about 1/α."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope.experiments import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.experiments import (
+    GREY,
+    Cause,
+    Claim,
+    Context,
+    Data,
+    Experiment,
+    Finding,
+    Paper,
+    Size,
+)
 from phasescope.experiments.vision.drawing import draw_sphere
-from phasescope.experiments.vision.runs import QUICK, SMALL_CIFAR, classes_of, image_run, readings
+from phasescope.experiments.vision.runs import (
+    QUICK,
+    SMALL_CIFAR,
+    TOO_SMALL,
+    classes_of,
+    image_run,
+    readings,
+)
+from phasescope.experiments.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
 from phasescope.geometry.budding import budding_curve
 from phasescope.geometry.clusters import cluster_metrics
 
@@ -19,10 +38,11 @@ _TOLERANCE = 0.25
 _COLD = 0.2
 
 
-def measure(context: Context) -> Data:
+def measure(context: Context, seed: int) -> Data:
+    cold = {"seed": seed, "method.temperature": _COLD}
     return {
-        "runs": [_measure_one(context, alpha, {}) for alpha in ALPHAS],
-        "cold": [_measure_one(context, alpha, {"method.temperature": _COLD}) for alpha in ALPHAS],
+        "runs": [_measure_one(context, alpha, {"seed": seed}) for alpha in ALPHAS],
+        "cold": [_measure_one(context, alpha, cold) for alpha in ALPHAS[:2]],
     }
 
 
@@ -40,41 +60,53 @@ def _measure_one(context: Context, alpha: float, changes: Data) -> Data:
 
 
 def draw(data: Data, figure: "Figure") -> None:
-    figure.set_figheight(5.6)
-    *tops, bottom = figure.subfigures(3, 1, squeeze=False).flat
+    figure.set_figheight(3.6)
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=(2, 3)).flat
+    series, first = {"runs": "τ = 0.5", "cold": f"τ = {_COLD}"}, data["seeds"][0]
+    shown = [(run, name) for key, name in series.items() for run in first[key]]
+    for axes, (run, name) in zip(top.subplots(1, len(shown)), shown, strict=True):
+        draw_sphere(axes, run["z"], run["classes"], size=3)
+        axes.set_title(f"α = {run['alpha']:g}, {name}", loc="center", fontsize=8)
     left, right = bottom.subplots(1, 2)
     inverse = [1 / alpha for alpha in ALPHAS]
     left.plot(inverse, inverse, "--", color=GREY, label="1/α")
-    series = {"τ = 0.5": data["runs"], f"τ = {_COLD}": data["cold"]}
-    for top, (name, runs) in zip(tops, series.items(), strict=True):
-        for axes, run in zip(top.subplots(1, len(runs)), runs, strict=True):
-            draw_sphere(axes, run["z"], run["classes"])
-            axes.set_title(f"α = {run['alpha']:g}, {name}", loc="center")
-        left.plot(inverse, [run["clusters_per_class"] for run in runs], "o-", label=name)
-    left.set(title="Clusters a class", xlabel="1/α")
+    for index, (key, name) in enumerate(series.items()):
+        counts = np.transpose([_counts(seed[key]) for seed in data["seeds"]])
+        left.plot(inverse[: len(counts)], counts, f"o-C{index}", linewidth=0.9)[0].set_label(name)
+    left.set(title="Clusters a class, in each seed", xlabel="1/α")
     left.legend()
-    for run in data["runs"]:
+    for run in first["runs"]:
         right.plot(run["epochs"], run["buds"], label=f"α = {run['alpha']:g}")
     right.set(title="Buds, less mergers, at τ = 0.5", xlabel="epoch")
     right.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def _judge_counts(runs: list[Data]) -> Finding:
-    ratios = np.array([run["clusters_per_class"] * run["alpha"] for run in runs])
-    counts = "; ".join(f"α = {run['alpha']:g}: {run['clusters_per_class']:.1f}" for run in runs)
-    return Finding(bool((np.abs(ratios - 1) <= _TOLERANCE).all()), f"Clusters a class. {counts}.")
+def _counts(runs: list[Data]) -> list[float]:
+    return [run["clusters_per_class"] for run in runs]
+
+
+def _judge_counts(series: str, chosen: slice, data: Data) -> Finding:
+    alphas, counts = ALPHAS[chosen], [_counts(seed[series][chosen]) for seed in data["seeds"]]
+    met = (np.abs(np.multiply(counts, alphas) - 1) <= _TOLERANCE).all(axis=1)
+    columns = zip(alphas, np.transpose(counts), strict=True)
+    listed = "; ".join(f"α = {alpha:g}: {each_seed(column, '.1f')}" for alpha, column in columns)
+    return by_majority(met.tolist(), f"Clusters a class: {listed}.")
 
 
 def judge_budding(data: Data) -> Finding:
-    run = data["runs"][0]
-    buds, clusters = run["buds"][-1], run["clusters"]
-    return Finding(
-        clusters > 1 and 2 * buds >= clusters,
-        f"{buds:g} more buds than mergers, and {clusters:g} clusters at the end.",
+    runs = [seed["runs"][0] for seed in data["seeds"]]
+    buds, clusters = [run["buds"][-1] for run in runs], [run["clusters"] for run in runs]
+    return by_majority(
+        [bool(1 < last <= 2 * budded) for budded, last in zip(buds, clusters, strict=True)],
+        f"{each_seed(buds, 'g')} more buds than mergers, and {each_seed(clusters, 'g')} clusters "
+        "at the end.",
     )
 
 
-_RULE = f"The clusters that hold 5% of a class number 1/α within {_TOLERANCE:.0%}, on average."
+_RULE = (
+    f"{IN_MOST_SEEDS} the clusters that hold 5% of a class number 1/α within {_TOLERANCE:.0%}, on "
+    "average."
+)
 
 EXPERIMENT = Experiment(
     name="vision-subclusters",
@@ -82,35 +114,44 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(8, QUICK),
-        "standard": Size(300, SMALL_CIFAR),
-        "paper": Size(1e7, "CIFAR-10, ResNet-18, 500 epochs for 4 α and 2 τ; needs a GPU"),
+        "standard": Size(650, SMALL_CIFAR),
+        "paper": Size(2e7, "CIFAR-10, ResNet-18, 500 epochs, 6 settings, 3 seeds; needs a GPU"),
     },
-    measure=measure,
+    measure=partial(measure_seeds, "subclusters", measure),
     figures={"figure-17": draw},
     claims=(
         Claim(
             "Figure 17",
             "At α = 0.5 each class splits in two, and at α = 1 it does not.",
             _RULE,
-            lambda data: _judge_counts(data["runs"][:2]),
+            partial(_judge_counts, "runs", slice(2)),
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
         Claim(
             "Figure 17",
-            f"Our variant, added after the claim above failed: it does at τ = {_COLD}.",
+            f"Added after the claim above failed: it does at τ = {_COLD}.",
             _RULE,
-            lambda data: _judge_counts(data["cold"][:2]),
+            partial(_judge_counts, "cold", slice(2)),
+            ours=True,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
         Claim(
             "Figure 17",
             "At lower α too, each class splits into about 1/α clusters.",
             _RULE,
-            lambda data: _judge_counts(data["runs"][2:]),
+            partial(_judge_counts, "runs", slice(2, None)),
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
         Claim(
             "Appendix D.2",
             "Large clusters form first, and smaller ones bud off them.",
-            "At α = 1, buds less mergers account for at least half of the last clusters.",
+            f"{IN_MOST_SEEDS} buds less mergers account for half of the last clusters at α = 1.",
             judge_budding,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
         ),
     ),
     data_set="CIFAR-10",
