@@ -6,6 +6,10 @@ from datasets import Dataset
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import phasescope as ps
+from phasescope.integrations import huggingface
+from phasescope.integrations.trainer_prompts import trainer_prompts
+from phasescope.runs import Examples
+from phasescope.runs.embedding import embed_examples
 
 WORDS = ["red", "green", "blue", "cat", "dog", "fox"]
 LABELS = [row % 2 for row in range(24)]
@@ -44,11 +48,11 @@ def settings(folder, **changes):
     }
 
 
-def make_trainer(folder, tokenizer, callbacks, **changes):
+def make_trainer(folder, tokenizer, callbacks, model=None, kind=transformers.Trainer, **changes):
     rows = [{**tokenizer(text), "label": label} for text, label in zip(TEXTS, LABELS, strict=True)]
     arguments = transformers.TrainingArguments(**settings(folder, **changes))
-    return transformers.Trainer(
-        tiny_bert(),
+    return kind(
+        model or tiny_bert(),
         arguments,
         train_dataset=rows,
         eval_dataset=rows,
@@ -79,7 +83,9 @@ def test_records_the_run_and_leaves_training_identical(tmp_path, tokenizer, toke
     assert run.steps == [0, 4, 8, 9]
     np.testing.assert_allclose(run[-1], unpadded_means(watched.model, tokenizer), atol=1e-5)
     losses = [entry["loss"] for entry in plain.state.log_history if "loss" in entry]
-    assert run.scalars["loss"].values.tolist() == losses
+    assert run.scalars["loss"].values.reshape(3, 3).mean(axis=1) == pytest.approx(losses)
+    assert run.epoch_ends == [3, 6, 9]
+    assert "training_step" not in vars(watched)
     assert set(run.scalars) == {"loss", "grad_norm", "learning_rate"}
 
 
@@ -147,27 +153,177 @@ def test_texts_without_a_tokenizer_say_what_to_pass(tmp_path):
         )
 
 
-def test_sentence_transformers(tmp_path, tokenizer):
-    import sentence_transformers as st
-    from sentence_transformers.sentence_transformer.losses import BatchAllTripletLoss
+def test_early_stopping_keeps_the_last_snapshot_and_weights(tmp_path, tokenizer):
+    class Stop(transformers.TrainerCallback):
+        def on_evaluate(self, args, state, control, **parts):
+            control.should_training_stop = True
 
-    tiny_bert().bert.save_pretrained(tmp_path / "bert")
-    tokenizer.save_pretrained(tmp_path / "bert")
+    watcher = callback(tmp_path, every=2, weights_every=5)
+    make_trainer(tmp_path, tokenizer, [watcher, Stop()], eval_strategy="epoch").train()
+    run = ps.Run(tmp_path / "run")
+    assert (run.steps, run.weight_steps) == ([0, 2, 3], [0, 3])
+
+
+def test_each_checkpoint_is_noted_and_has_its_snapshot(tmp_path, tokenizer):
+    saving = {"save_strategy": "steps", "save_steps": 4, "save_total_limit": 2}
+    make_trainer(tmp_path, tokenizer, [callback(tmp_path, every=100)], **saving).train()
+    run = ps.Run(tmp_path / "run")
+    assert run.steps == [0, 4, 8, 9]
+    assert run.checkpoints == {
+        step: str(tmp_path / f"trainer/checkpoint-{step}") for step in (8, 9)
+    }
+    saved = transformers.BertForSequenceClassification.from_pretrained(run.checkpoints[8])
+    np.testing.assert_allclose(run.at(8), unpadded_means(saved, tokenizer), atol=1e-5)
+
+
+def test_a_search_for_the_batch_size_starts_the_run_again(tmp_path, tokenizer):
+    class Small(transformers.Trainer):
+        def training_step(self, model, inputs, *rest):
+            if len(inputs["input_ids"]) > 6:
+                raise RuntimeError("CUDA out of memory.")
+            return super().training_step(model, inputs, *rest)
+
+    options = {"kind": Small, "auto_find_batch_size": True, "max_steps": 2}
+    make_trainer(tmp_path, tokenizer, [callback(tmp_path)], **options).train()
+    assert [path.name for path in tmp_path.glob("run*")] == ["run"]
+    assert ps.Run(tmp_path / "run").steps == [0, 1, 2]
+
+
+def test_a_loss_that_the_trainer_hides_is_on_disk_within_ten_steps(tmp_path, tokenizer):
+    lags = []
+
+    class Faulty(transformers.Trainer):
+        def training_step(self, *arguments):
+            logged = ps.Run(tmp_path / "run").scalars.get("loss")
+            lags.append(self.state.global_step - (logged.steps[-1] if logged else 0))
+            return super().training_step(*arguments) / (self.state.global_step != 12)
+
+    sparse = {"logging_steps": 500, "per_device_train_batch_size": 1, "num_train_epochs": 2}
+    trainer = make_trainer(
+        tmp_path,
+        tokenizer,
+        [callback(tmp_path, every=100)],
+        kind=Faulty,
+        gradient_accumulation_steps=2,
+        **sparse,
+    )
+    trainer.train()
+    loss = ps.Run(tmp_path / "run").scalars["loss"]
+    assert (max(lags), len(loss.steps)) == (9, 24)
+    assert loss.steps[np.isnan(loss.values)].tolist() == [13]
+
+
+def test_two_callbacks_log_keys_of_their_own_and_stop_training(tmp_path, tokenizer, monkeypatch):
+    monkeypatch.setattr(ps.Recorder, "surely_worse", property(lambda r: len(ps.Run(r.path)) > 2))
+    second = ps.integrations.TrainerCallback(tmp_path / "b", TEXTS, every=2, stop_when_worse=True)
+    trainer = make_trainer(tmp_path, tokenizer, [callback(tmp_path, every=1), second])
+    trainer.train()
+    for key, steps in [("effective_rank", [0, 1, 2, 3, 4]), ("b/effective_rank", [0, 2, 4])]:
+        assert [e["step"] for e in trainer.state.log_history if f"phasescope/{key}" in e] == steps
+    assert len(ps.Run(tmp_path / "b").scalars["loss"].steps) == 4
+    assert "training_step" not in vars(trainer)
+
+
+@pytest.mark.parametrize("attached", [False, True])
+def test_a_trainer_that_cannot_be_found(tmp_path, tokenizer, monkeypatch, caplog, attached):
+    monkeypatch.setattr(huggingface, "_calling_trainer", lambda state: None)
+    trainer = make_trainer(tmp_path, tokenizer, [watcher := callback(tmp_path, every=9)])
+    if attached:
+        watcher.attach(trainer)
+    trainer.train()
+    assert ("callback.attach(trainer)" in caplog.text) != attached
+    assert len(ps.Run(tmp_path / "run").scalars["loss"].steps) == (9 if attached else 3)
+    assert "phasescope/effective_rank" in trainer.state.log_history[0]
+
+
+@pytest.mark.parametrize("method", ["lora", "prompt"])
+def test_peft_models_train_as_without_us_and_only_adapters_are_kept(tmp_path, tokenizer, method):
+    import peft
 
     def train(callbacks):
-        model = st.SentenceTransformer(str(tmp_path / "bert"), device="cpu", local_files_only=True)
+        config = {
+            "lora": peft.LoraConfig(task_type="SEQ_CLS", r=1),
+            "prompt": peft.PromptTuningConfig(task_type="SEQ_CLS", num_virtual_tokens=3),
+        }
+        model = peft.get_peft_model(tiny_bert(), config[method])
+        make_trainer(tmp_path, tokenizer, callbacks, model, max_steps=3).train()
+        return model
+
+    plain, watched = train([]), train([callback(tmp_path, weights_every=1)])
+    torch.testing.assert_close(watched.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    run = ps.Run(tmp_path / "run")
+    assert set(run.weights()) == {n for n, p in watched.named_parameters() if p.requires_grad}
+    alone = tokenizer(TEXTS[0], return_tensors="pt")
+    states = watched.eval()(**alone, output_hidden_states=True).hidden_states[-1]
+    np.testing.assert_allclose(run[-1][0], states[0, -3:].mean(dim=0).detach(), atol=1e-5)
+    assert not np.allclose(run[0], run[-1])
+
+
+def test_a_language_model_is_embedded_without_its_head(tokenizer):
+    sizes = {"n_embd": 8, "n_layer": 1, "n_head": 1, "n_positions": 6, "vocab_size": 11}
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(**sizes)).eval()
+    model.lm_head.register_forward_hook(lambda *_: pytest.fail("the head was run"))
+    tokenizer.pad_token, tokenizer.padding_side = None, "left"
+    z = embed_examples(model, Examples(TEXTS), ps.integrations.usual_embed(tokenizer))
+    assert (tokenizer.pad_token, tokenizer.backend_tokenizer.padding) == (None, None)
+    alone = (tokenizer(text, truncation=True, max_length=6, return_tensors="pt") for text in TEXTS)
+    means = [model.transformer(**each)[0].mean(dim=1).detach() for each in alone]
+    np.testing.assert_allclose(z, torch.cat(means), atol=1e-5)
+
+
+@pytest.fixture
+def saved_bert(tmp_path, tokenizer):
+    transformers.BertForMaskedLM(tiny_bert().config).save_pretrained(tmp_path / "bert")
+    tokenizer.save_pretrained(tmp_path / "bert")
+    return str(tmp_path / "bert")
+
+
+@pytest.mark.parametrize(
+    ("trainers", "query", "document", "other"),
+    [(None, "red ", "dog ", ""), ("fox ", "fox ", "fox ", "fox "), ({"b": "cat "}, "", "cat ", "")],
+)
+def test_sentence_transformers(tmp_path, saved_bert, trainers, query, document, other):
+    import sentence_transformers as st
+    from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
+
+    def train(callbacks):
+        own = {"query": "red ", "document": "dog "}
+        model = st.SentenceTransformer(saved_bert, device="cpu", local_files_only=True, prompts=own)
+        model[0].auto_model.pooler = None  # It is drawn at random, and never used.
         st.SentenceTransformerTrainer(
             model,
-            st.SentenceTransformerTrainingArguments(**settings(tmp_path)),
-            Dataset.from_dict({"sentence": TEXTS, "label": LABELS}),
-            loss=BatchAllTripletLoss(model),
+            st.SentenceTransformerTrainingArguments(**settings(tmp_path, prompts=trainers)),
+            Dataset.from_dict({"a": TEXTS, "b": TEXTS[::-1]}),
+            loss=MultipleNegativesRankingLoss(model),
             callbacks=callbacks,
         ).train()
         return model
 
-    plain, watched = train([]), train([callback(tmp_path, every=3)])
+    probes = {"task": Examples(queries=TEXTS[:5], documents=TEXTS), "all": Examples(TEXTS, LABELS)}
+    plain, watched = (
+        train([]),
+        train([ps.integrations.TrainerCallback(tmp_path / "run", probes, every=3)]),
+    )
     torch.testing.assert_close(watched.state_dict(), plain.state_dict(), rtol=0, atol=0)
     run = ps.Run(tmp_path / "run")
     assert run.steps == [0, 3, 6, 9]
-    np.testing.assert_allclose(run[-1], watched.encode(TEXTS), atol=1e-6)
+    task = np.r_[watched.encode(TEXTS[:5], prompt=query), watched.encode(TEXTS, prompt=document)]
+    np.testing.assert_allclose(run[-1], task, atol=1e-6)
+    np.testing.assert_allclose(run.at(9, "all"), watched.encode(TEXTS, prompt=other), atol=1e-6)
     assert not np.allclose(run[0], run[-1])
+
+
+def test_prompts_by_dataset_count_only_if_they_agree(caplog):
+    data = dict.fromkeys("xy", Dataset.from_dict({"score": [1], "a": ["t"], "b": ["t"]}))
+    agreed = trainer_prompts({"x": {"a": "q: "}, "y": {"a": "q: "}}, data)
+    assert (agreed, caplog.text) == ({"": "q: ", "queries": "q: ", "documents": ""}, "")
+    assert trainer_prompts({"x": "one: ", "y": "two: "}, data) is None
+    assert "cannot tell which" in caplog.text
+
+
+def test_a_sparse_encoder_gives_dense_rows(saved_bert):
+    import sentence_transformers as st
+
+    model = st.SparseEncoder(saved_bert, device="cpu", local_files_only=True)
+    z = embed_examples(model, Examples(TEXTS), ps.integrations.usual_embed())
+    np.testing.assert_allclose(z, model.encode(TEXTS).to_dense(), atol=1e-6)

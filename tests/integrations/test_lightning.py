@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import lightning
@@ -12,6 +13,8 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
+from phasescope.integrations.guard import Guard
+from phasescope.runs import Examples, Recorder
 
 # Lightning's advice on data loaders and logging, and its own use of deprecated parts of torch.
 pytestmark = pytest.mark.filterwarnings(
@@ -22,7 +25,7 @@ LABELS = torch.arange(48) % 3
 INPUTS = torch.randn(48, 5, generator=torch.Generator().manual_seed(0)) + LABELS[:, None]
 
 
-def fit(folder, callbacks, *, library=lightning, checkpoint=None, **settings):
+def fit(folder, callbacks, *, library=lightning, checkpoint=None, changes=None, **settings):
     """Six batches an epoch, through a network whose dropout and batch norm would show a trace."""
 
     class Module(library.LightningModule):
@@ -47,6 +50,8 @@ def fit(folder, callbacks, *, library=lightning, checkpoint=None, **settings):
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=0.1)
 
+    for name, member in (changes or {}).items():
+        setattr(Module, name, member)
     torch.manual_seed(0)
     module, data = Module(), TensorDataset(INPUTS, LABELS)
     quiet = {"enable_progress_bar": False, "enable_model_summary": False}
@@ -74,8 +79,8 @@ def test_records_the_run_and_leaves_training_identical(tmp_path, library):
     assert (run.steps, run.weight_steps) == ([0, 5, 10, 12], [0, 10, 12])
     assert np.array_equal(run[-1], watched.eval()(INPUTS).detach())
     assert run.probe.labels.names == ("0", "1", "2")
-    means = [np.mean(part) for part in np.split(watched.losses, [5, 10])]
-    np.testing.assert_allclose(run.scalars["loss"].values, means, rtol=1e-6)
+    np.testing.assert_allclose(run.scalars["loss"], [range(1, 13), watched.losses], rtol=1e-6)
+    assert run.epoch_ends == [6, 12]
     assert run.scalars["val_loss"].steps.tolist() == [6, 12]
 
 
@@ -121,27 +126,154 @@ def test_bad_arguments_fail_before_the_folder_is_made(tmp_path):
     with pytest.raises(ps.InputError, match="48 labels for 10 rows"):
         fit(tmp_path, [ps.integrations.LightningCallback(tmp_path / "run", INPUTS[:10], LABELS)])
     with pytest.raises(ps.InputError, match="embed="):
-        fit(tmp_path, [callback(tmp_path, embed=lambda module, batch: {"z": module(batch)})])
+        fit(tmp_path, [callback(tmp_path, embed=lambda module, batch: [module(batch)])])
     assert not (tmp_path / "run").exists()
 
 
-def test_embeddings_that_are_not_finite_do_not_stop_training(tmp_path):
+def test_embeddings_that_are_not_finite_are_recorded_and_training_goes_on(tmp_path):
     def embed(module, batch):
         return module(batch) / (module.global_step != 6)
 
-    with pytest.warns(UserWarning, match="no snapshot at step 6"):
-        fit(tmp_path, [callback(tmp_path, every=6, embed=embed)])
+    fit(tmp_path, [callback(tmp_path, every=6, embed=embed)])
+    assert [np.isfinite(z).all() for z in ps.Run(tmp_path / "run")] == [True, False, True]
+
+
+def test_a_failure_of_ours_costs_a_snapshot_and_one_warning(tmp_path, caplog, monkeypatch):
+    def embed(module, batch):
+        if module.global_step in (0, 4):
+            raise torch.OutOfMemoryError("no room")
+        return module(batch)
+
+    def full_disk(*arguments):
+        raise OSError(28, "No space left on device")
+
+    _, plain = fit(tmp_path, [])
+    monkeypatch.setattr(Recorder, "save_weights", full_disk)
+    _, watched = fit(tmp_path, [callback(tmp_path, every=4, embed=embed, weights_every=1)])
+    torch.testing.assert_close(watched.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    assert ps.Run(tmp_path / "run").steps == [8, 12]
+    assert caplog.text.count("no room") == caplog.text.count("No space") == 1
+    assert "failed 2 times to record a snapshot" in caplog.text
+
+
+def test_a_users_hook_can_still_end_training_by_raising():
+    guard = Guard()
+    with pytest.raises(ZeroDivisionError), guard.losing("a snapshot", 0):
+        guard.passing(lambda event: 1 / event)(0)
+
+
+def test_the_probe_is_embedded_under_the_trainers_autocast(tmp_path):
+    def freeze(module, stage):
+        module.network[0].bfloat16().requires_grad_(False)
+        module.network[1], module.network[2] = nn.Identity(), nn.Identity()
+
+    fit(tmp_path, [callback(tmp_path, every=6)], changes={"setup": freeze}, precision="bf16-mixed")
+    assert ps.Run(tmp_path / "run").steps == [0, 6, 12]
+
+
+def test_two_optimisers_keep_the_loggers_clock_and_the_logged_loss(tmp_path):
+    def training_step(module, batch):
+        loss = nn.functional.cross_entropy(module(batch[0]), batch[1])
+        module.manual_backward(loss)
+        module.log("loss", loss)
+        module.losses.append(loss.item())
+        for optimizer in module.optimizers():
+            optimizer.step()
+            optimizer.zero_grad()
+
+    def optimizers(module):
+        return [torch.optim.SGD(module.network[i].parameters(), lr=0.1) for i in (0, 3)]
+
+    changes = {"training_step": training_step, "configure_optimizers": optimizers}
+    logger = lightning.pytorch.loggers.CSVLogger(tmp_path)
+    changes["automatic_optimization"] = False
+    _, module = fit(tmp_path, [callback(tmp_path, every=8)], changes=changes, logger=logger)
+    logged = pd.read_csv(Path(logger.log_dir, "metrics.csv"), index_col="step")
+    assert logged["phasescope/effective_rank"].dropna().index.tolist() == [0, 4, 8, 12]
+    losses = ps.Run(tmp_path / "run").scalars["loss"]
+    np.testing.assert_allclose(losses, [range(2, 25, 2), module.losses], rtol=1e-6)
+
+
+def test_a_fast_dev_run_leaves_the_folder_free(tmp_path):
+    fit(tmp_path, [callback(tmp_path)], fast_dev_run=True)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_restarted_job_moves_its_first_attempt_aside(tmp_path, monkeypatch):
+    fit(tmp_path, [callback(tmp_path, every=6)], max_epochs=1)
+    monkeypatch.setenv("SLURM_RESTART_COUNT", "1")
+    fit(tmp_path, [callback(tmp_path, every=12)])
+    assert ps.Run(tmp_path / "run-attempt-1").steps == [0, 6]
     assert ps.Run(tmp_path / "run").steps == [0, 12]
 
 
+def test_two_callbacks_with_layers_and_probes_log_keys_of_their_own(tmp_path):
+    def layers(module, batch):
+        return {"backbone": module.network[0](batch), "head": module(batch)}
+
+    probes = {"task": Examples(queries=INPUTS[:9], documents=INPUTS[9:]), "all": Examples(INPUTS)}
+    second = ps.integrations.LightningCallback(tmp_path / "second", probes, every=12)
+    trainer, _ = fit(tmp_path, [callback(tmp_path, every=12, embed=layers), second])
+    keys = {
+        key.removesuffix("/effective_rank")
+        for key in trainer.callback_metrics
+        if "effective_rank" in key
+    }
+    assert keys == {f"phasescope/{k}" for k in ("backbone", "head", "second/task", "second/all")}
+    assert ps.Run(tmp_path / "run").layers == ["backbone", "head"]
+    assert ps.Run(tmp_path / "second").probe.retrieval.queries == 9
+
+
+@pytest.mark.parametrize("weights_only", [False, True])
+def test_each_checkpoint_is_noted_and_has_its_snapshot(tmp_path, weights_only):
+    saver = partial(lightning.pytorch.callbacks.ModelCheckpoint, save_weights_only=weights_only)
+    savers = [
+        saver(tmp_path / "steps", every_n_train_steps=5, save_top_k=-1),
+        saver(tmp_path / "latest"),
+    ]
+    trainer, module = fit(
+        tmp_path, [callback(tmp_path, every=100), *savers], enable_checkpointing=True
+    )
+    run = ps.Run(tmp_path / "run")
+    assert (run.steps, list(run.checkpoints)) == ([0, 5, 6, 10, 12], [5, 10, 12])
+    for step, path in run.checkpoints.items():
+        module.load_state_dict(torch.load(path)["state_dict"])
+        assert np.array_equal(run.at(step), module.eval()(INPUTS).detach())
+    assert "save_checkpoint" not in vars(trainer.strategy)
+
+
+@pytest.mark.parametrize("every", [None, 4])
+def test_the_start_is_dense_by_default_and_a_resumed_run_keeps_its_spacing(tmp_path, every):
+    class Stop(lightning.Callback):
+        def on_train_epoch_end(self, trainer, module):
+            trainer.should_stop = True
+
+    long = {"max_epochs": 133}  # 798 steps, for a snapshot in every 4.
+    trainer, _ = fit(tmp_path, [callback(tmp_path, every=every, log_metrics=False), Stop()], **long)
+    trainer.save_checkpoint(saved := tmp_path / "saved.ckpt")
+    fit(tmp_path, [callback(tmp_path, log_metrics=False), Stop()], checkpoint=saved, **long)
+    run = ps.Run(tmp_path / "run")
+    assert run.steps == ([0, 4, 6, 8, 12] if every else list(range(13)))
+    assert run.checkpoints == {6: str(saved)}
+
+
+@pytest.mark.parametrize(("asked", "last"), [(True, 4), (False, 12)])
+def test_training_stops_once_the_run_is_surely_worse(tmp_path, monkeypatch, asked, last):
+    monkeypatch.setattr(Recorder, "surely_worse", property(lambda r: len(ps.Run(r.path)) > 2))
+    trainer, _ = fit(tmp_path, [callback(tmp_path, every=2, stop_when_worse=asked)])
+    assert trainer.global_step == ps.Run(tmp_path / "run").steps[-1] == last
+
+
 @pytest.mark.slow
-def test_two_processes_write_one_run(tmp_path):
+def test_two_processes_write_one_run_and_stop_together(tmp_path):
     script = (
-        "import sys, pathlib\n"
+        "import sys, pathlib, phasescope as ps\n"
         "from tests.integrations.test_lightning import callback, fit\n"
         "folder = pathlib.Path(sys.argv[1])\n"
-        "fit(folder, [callback(folder, every=2)], devices=2, strategy='ddp_fork')\n"
+        "ps.Recorder.surely_worse = property(lambda self: len(ps.Run(self.path)) > 2)\n"
+        "watcher = callback(folder, every=2, stop_when_worse=True)\n"
+        "fit(folder, [watcher], devices=2, strategy='ddp_fork')\n"
     )
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=root, check=True, timeout=600)
-    assert ps.Run(tmp_path / "run").steps == [0, 2, 4, 6]
+    assert ps.Run(tmp_path / "run").steps == [0, 2, 4]

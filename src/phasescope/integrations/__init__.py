@@ -7,13 +7,15 @@ if TYPE_CHECKING:
     from phasescope.integrations.encoder import ContrastiveEncoder
     from phasescope.integrations.huggingface import TrainerCallback
     from phasescope.integrations.lightning import LightningCallback
+    from phasescope.integrations.pooling import usual_embed
 
-__all__ = ["ContrastiveEncoder", "LightningCallback", "TrainerCallback"]
+__all__ = ["ContrastiveEncoder", "LightningCallback", "TrainerCallback", "usual_embed"]
 
 _HOMES = {
     "ContrastiveEncoder": "encoder",
     "LightningCallback": "lightning",
     "TrainerCallback": "huggingface",
+    "usual_embed": "pooling",
 }
 
 

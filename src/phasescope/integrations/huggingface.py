@@ -1,16 +1,21 @@
 """The callback for Hugging Face's Trainer, and for that of sentence-transformers."""
 
 import inspect
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+import logging
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, Self
 
-import torch
-
-from phasescope.errors import InputError, import_extra
+from phasescope.errors import import_extra
 from phasescope.integrations.monitor import Monitor
+from phasescope.integrations.pooling import usual_embed
+from phasescope.integrations.tap import Tap
+from phasescope.integrations.trainer_prompts import trainer_prompts
 
 transformers = import_extra("transformers", extra="huggingface")
+accelerate = import_extra("accelerate", extra="huggingface")
+
+logger = logging.getLogger(__name__)
 
 
 class TrainerCallback(Monitor, transformers.TrainerCallback):  # type: ignore[name-defined,misc]
@@ -19,81 +24,112 @@ class TrainerCallback(Monitor, transformers.TrainerCallback):  # type: ignore[na
         Trainer(..., callbacks=[TrainerCallback("runs/mine", texts, labels)])
 
     The probe is a list of texts, or a mapping of tensors such as a tokenizer's output. By default
-    the embeddings are those of a sentence transformer's `encode`, or else the mean of the last
-    hidden state over the tokens. The run also gets all that the trainer logs.
+    the embeddings are those of `usual_embed`, with the prompts that the trainer uses. The run also
+    gets each step's training loss, all else that the trainer logs, and its checkpoints' paths.
     """
 
+    _attached: Any = None
+    _trainer: Any = None
+    _hears_losses = False
+
+    def attach(self, trainer: Any) -> Self:
+        """Name the trainer, for the rare one that the callback warns it cannot find."""
+        self._attached = trainer
+        return self
+
     def on_train_begin(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        self._embed = self._embed or partial(_usual_embeddings, parts.get("processing_class"))
-        metrics = self._begin(
-            parts["model"], state.global_step, state.max_steps, writes=state.is_world_process_zero
-        )
-        _publish(metrics, args, state, control, parts)
+        self._end()  # The trainer tells no callback of an attempt that failed.
+        self._call = args, state, control, parts
+        self._trainer = trainer = self._attached or _calling_trainer(state)
+        if trainer is None:
+            logger.warning(
+                "phasescope cannot find the Trainer, so its metrics reach only the log history, "
+                "and the loss is recorded only when it is logged. Call callback.attach(trainer)."
+            )
+        else:
+            self._take_place_among(trainer.callback_handler.callbacks)
+            # No hook is told the loss, and the logged one is a mean that leaves out NaN.
+            self._undo.callback(Tap.listen(trainer, "training_step", self._hear_of_loss))
+        self._hears_losses = False
+        if self._embed is None:
+            data = getattr(trainer, "train_dataset", None)
+            prompts = trainer_prompts(getattr(args, "prompts", None), data)
+            self._embed = usual_embed(parts.get("processing_class"), prompts)
+            self._undo.callback(setattr, self, "_embed", None)
+        writes = state.is_world_process_zero
+        self._begin(parts["model"], state.global_step, state.max_steps, writes=writes)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        _publish(self._observe(parts["model"], state.global_step), args, state, control, parts)
+        self._call = args, state, control, parts
+        with self._guard.losing("the loss", state.global_step):
+            self._losses.end_step(state.global_step)
+        self._after_step(parts["model"], state.global_step)
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
-        # Not in on_train_end: by then the trainer may have loaded its best, earlier weights.
+        if state.epoch is not None and float(state.epoch).is_integer():
+            self._note_epoch_end(state.global_step)
         if control.should_training_stop:
-            metrics = self._observe(parts["model"], state.global_step, last=True)
-            _publish(metrics, args, state, control, parts)
+            self._after_last_step(parts["model"], state.global_step)
+
+    def on_save(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+        self._snapshot(parts["model"], state.global_step)
+        with self._guard.losing("a checkpoint", state.global_step):
+            folder = args.output_dir
+            if state.is_hyper_param_search:
+                folder = self._trainer._get_output_dir(self._trainer._trial)
+            self._note_checkpoint(
+                state.global_step, Path(folder, f"checkpoint-{state.global_step}")
+            )
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **parts: Any) -> None:
-        if logs and "train_runtime" not in logs:  # That is the closing summary, not a reading.
-            self._log(state.global_step, {k: v for k, v in logs.items() if _is_learning_curve(k)})
+        if logs and "train_runtime" in logs:
+            # The closing summary. By on_train_end the trainer may have loaded earlier weights.
+            self._after_last_step(parts["model"], state.global_step)
+        elif logs:
+            curves = {name: value for name, value in logs.items() if _is_learning_curve(name)}
+            if self._hears_losses:
+                curves.pop("loss", None)
+            self._log(state.global_step, curves)
 
     def on_train_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
         self._end()
+        self._trainer, self._call = None, (None, None, None, {})
+
+    def _hear_of_loss(self, args: tuple[Any, ...], kwargs: dict[str, Any], loss: Any) -> None:
+        with self._guard.losing("the loss", self._step):
+            self._losses.add(loss)
+            self._hears_losses = True
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self._trainer is None else self._trainer.accelerator.autocast()
+
+    def _from_rank_zero(self, decision: bool) -> bool:
+        if getattr(self._call[0], "world_size", 1) == 1:
+            return decision
+        return accelerate.utils.broadcast_object_list([decision])[0]
+
+    def _stop(self) -> None:
+        self._call[2].should_training_stop = True
+
+    def _publish(self, metrics: dict[str, float]) -> None:
+        """Log as `Trainer.log` does, though not to the terminal."""
+        args, state, control, parts = self._call
+        state.log_history.append({**metrics, "epoch": state.epoch, "step": state.global_step})
+        deaf = (Monitor, transformers.ProgressCallback, transformers.PrinterCallback)
+        for callback in self._trainer.callback_handler.callbacks if self._trainer else ():
+            if not isinstance(callback, deaf):
+                callback.on_log(args, state, control, logs=dict(metrics), **parts)
 
 
 def _is_learning_curve(name: str) -> bool:
     return not name.endswith(("epoch", "_runtime", "_per_second", "_time", "_tokens_seen"))
 
 
-def _usual_embeddings(tokenizer: Any, model: Any, batch: Any) -> Any:
-    if not isinstance(batch, Mapping) and not torch.is_tensor(batch):
-        if hasattr(model, "encode"):
-            return model.encode(list(batch), convert_to_tensor=True, show_progress_bar=False)
-        if tokenizer is None:
-            raise InputError("to embed texts, give the Trainer a processing_class, or pass embed=")
-        batch = tokenizer(list(batch), padding=True, truncation=True, return_tensors="pt")
-    if not isinstance(model, transformers.PreTrainedModel) and not hasattr(model, "peft_config"):
-        return model(**batch) if isinstance(batch, Mapping) else model(batch)
-    named = batch if isinstance(batch, Mapping) else {model.main_input_name: batch}
-    inputs = {name: torch.as_tensor(named[name], device=model.device) for name in named}
-    states = getattr(model(**inputs, output_hidden_states=True), "hidden_states", None)
-    if not states or states[-1].ndim != 3:
-        raise InputError(
-            f"{type(model).__name__} gives no hidden state for each token; "
-            "pass embed=lambda model, batch: ... to pick the embeddings out"
-        )
-    tokens = states[-1].float()
-    mask = inputs.get("attention_mask", torch.ones_like(tokens[..., 0]))[..., None]
-    return (tokens * mask).sum(dim=1) / mask.sum(dim=1).clamp(min=1)
-
-
-def _publish(
-    metrics: dict[str, float], args: Any, state: Any, control: Any, parts: dict[str, Any]
-) -> None:
-    """Log as `Trainer.log` does, though not to the terminal."""
-    if not metrics:
-        return
-    state.log_history.append({**metrics, "epoch": state.epoch, "step": state.global_step})
-    for callback in _fellow_callbacks():
-        if not isinstance(callback, transformers.ProgressCallback | transformers.PrinterCallback):
-            callback.on_log(args, state, control, logs=dict(metrics), **parts)
-
-
-def _fellow_callbacks() -> list[Any]:
-    """All callbacks of the trainer that is calling us, its loggers among them.
-
-    A callback is never given its trainer, and the loggers see each log before a user's callback
-    could add to it. So the only way to them is through the handler that is on the call stack.
-    """
+def _calling_trainer(state: Any) -> Any:
+    """The trainer with this state. A callback is never given it, but it is among the callers."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         caller = frame.f_locals.get("self")
-        if isinstance(caller, transformers.trainer_callback.CallbackHandler):
-            return list(caller.callbacks)
-    return []
+        if isinstance(caller, transformers.Trainer) and caller.state is state:
+            return caller
+    return None

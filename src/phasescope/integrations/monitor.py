@@ -1,157 +1,258 @@
-"""What the callbacks share: when to take a snapshot, how to resume, and what to log."""
+"""What the callbacks share: taking snapshots, resuming, and keeping failures from the trainer."""
 
-import math
-import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import nn
 
 from phasescope.analysis import snapshot_metrics
-from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.probe import Probe
-from phasescope.runs import Recorder, Run
-from phasescope.runs.embedding import Embed, embed_inputs
-from phasescope.transitions import Transition
+from phasescope.integrations.attempts import open_recorder
+from phasescope.integrations.cadence import Cadence
+from phasescope.integrations.guard import Guard
+from phasescope.integrations.step_losses import StepLosses
+from phasescope.runs import Recorder, Run, sharding
+from phasescope.runs.embedding import Embedders, embed_probes
+from phasescope.runs.examples import Examples, are_named, named_examples
+from phasescope.runs.layers import UNNAMED
+from phasescope.runs.shapes import Shapes
+from phasescope.runs.weights import weight_arrays
+
+if TYPE_CHECKING:
+    from phasescope.transitions import Transition
 
 METRIC_PREFIX = "phasescope/"
-_SNAPSHOTS = 200
-_EVERY_WHEN_ENDLESS = 100
-
-# Hugging Face's trainer tells no callback that it was interrupted. In a notebook, the recorder
-# that it leaves behind would lock the folder against the next attempt.
-_OPEN: WeakValueDictionary[Path, Recorder] = WeakValueDictionary()
 
 
 class Monitor:
     """Records a probe's embeddings while another library's trainer runs.
 
-    Steps are optimiser steps. The first and the last always get a snapshot. When the trainer
-    resumes from a checkpoint, so does the run folder, and what is newer than that is dropped.
+    Steps are optimiser steps. The first, the last and each one with a checkpoint get a snapshot.
+    When the trainer resumes from a checkpoint, so does the run folder, and what is newer than that
+    is dropped. Arguments that do not fit are refused before the first step. From then on, a
+    failure costs a snapshot and gives a warning, and training goes on.
 
     Args:
         path: A new or empty folder.
         probe_inputs: The fixed examples: a tensor, array or list, a mapping of them, or an
-            unshuffled DataLoader.
+            unshuffled DataLoader. For several probes, a mapping from names to `Examples`.
         labels: Their classes, if known.
-        embed: `embed(model, batch)` gives a batch's embeddings.
-        every: Steps between snapshots. By default a run gets about 200.
+        embed: `embed(model, batch)` gives a batch's embeddings, or a mapping of layers.
+        every: Steps between snapshots. By default a run gets about 200, and more at its start.
+        queries, documents, relevant: A retrieval probe, in place of the inputs; see `Examples`.
         latents, groups, ids: More that is known about the examples; see `Probe`.
         batch_size: Examples embedded at a time.
         weights_every: Keep the weights at every so many snapshots, from the first, and at the end.
         log_metrics: Send each snapshot's metrics to the trainer's loggers.
+        on_event: Called on rank 0 with each event, such as a collapse or a divergence.
         on_transition: Called on rank 0 for each transition, as soon as it is confirmed.
+        stop_when_worse: End the training once the run is surely worse than it was at its best.
         overwrite: Replace a run that is in `path` when training starts afresh.
     """
 
     def __init__(
         self,
         path: str | Path,
-        probe_inputs: Any,
+        probe_inputs: Any = None,
         labels: Any = None,
-        embed: Embed | None = None,
+        embed: Embedders = None,
         every: int | None = None,
         *,
+        queries: Any = None,
+        documents: Any = None,
+        relevant: Any = None,
         latents: Any = None,
         groups: Any = None,
         ids: Any = None,
         batch_size: int = 256,
         weights_every: int | None = None,
         log_metrics: bool = True,
-        on_transition: Callable[[Transition], object] | None = None,
+        on_event: Callable[[Any], object] | None = None,
+        on_transition: "Callable[[Transition], object] | None" = None,
+        stop_when_worse: bool = False,
         overwrite: bool = False,
     ) -> None:
         counts = {"every": every, "weights_every": weights_every, "batch_size": batch_size}
         for name, count in counts.items():
             if count is not None and not (isinstance(count, Integral) and count > 0):
                 raise InputError(f"{name} must be a whole number above 0, not {count!r}")
-        self.path = Path(path)
-        self.probe = Probe.of(ids=ids, labels=labels, groups=groups, latents=latents)
-        self._inputs, self._embed, self._batch_size = probe_inputs, embed, batch_size
-        self._every, self._weights_every = every, weights_every
-        self._log_metrics, self._on_transition = log_metrics, on_transition
-        self._overwrite = overwrite
+        retrieval = {"queries": queries, "documents": documents, "relevant": relevant}
+        facts = {"labels": labels, "latents": latents, "groups": groups, "ids": ids}
+        self._examples = _probes(probe_inputs, retrieval | facts)
+        self.path, self.probe = Path(path), next(iter(self._examples.values())).probe
+        self._embed, self._batch_size = embed, batch_size
+        self._every, self._weights_every, self._log_metrics = every, weights_every, log_metrics
+        self._on_event, self._on_transition = on_event, on_transition
+        self._stop_when_worse, self._overwrite = stop_when_worse, overwrite
+        self._guard, self._losses, self._undo = Guard(), StepLosses(), ExitStack()
         self._recorder: Recorder | None = None
-        self._interval = self._last_step = 0
+        self._prefix, self._has_written = METRIC_PREFIX, False
+        self._cadence = Cadence(1, dense_start=False)
+        self._step = self._snapshot_step = self._weights_step = -1
 
-    def _begin(
-        self, model: nn.Module, step: int, total_steps: float, *, writes: bool
-    ) -> dict[str, float]:
+    # Each callback supplies these four in its trainer's own way.
+
+    def _precision(self) -> AbstractContextManager[Any]:
+        """The context in which the trainer runs the model, such as autocast."""
+        raise NotImplementedError
+
+    def _from_rank_zero(self, decision: bool) -> bool:
+        raise NotImplementedError
+
+    def _publish(self, metrics: dict[str, float]) -> None:
+        raise NotImplementedError
+
+    def _stop(self) -> None:
+        raise NotImplementedError
+
+    def _begin(self, model: nn.Module, step: int, total_steps: float, *, writes: bool) -> None:
         """Open the run and take its first snapshot, unless it has one at `step` already."""
-        known = 0 < total_steps < math.inf
-        usual = math.ceil(total_steps / _SNAPSHOTS) if known else _EVERY_WHEN_ENDLESS
-        self._interval, self._last_step = self._every or usual, step
+        self._step = self._snapshot_step = step
+        self._cadence, self._weights_step = Cadence.of(self._every, total_steps), -1
+        self._losses, recorded, embeddings = StepLosses(), [], None
         # Inputs that do not fit the model or the labels must fail before the folder is made.
-        snapshot = self._embeddings(model)
-        self.probe.check_rows(len(snapshot))
+        refuse = InputError if step == 0 and sharding.is_supported(model) else ()
+        with self._guard.losing("a snapshot", step, refuse=refuse):
+            embeddings = self._embeddings(model, step)
         if writes:
-            self._open(resume=step > 0).rewind(step)
-            if step in Run(self.path).steps:
-                return {}
-        return self._store(model, step, snapshot)
+            with self._guard.losing("this run", step, refuse=refuse):
+                recorded = self._open(step)
+        if step > 0 and self._from_rank_zero(self._cadence.began_evenly(recorded, step)):
+            self._cadence = replace(self._cadence, dense_start=False)
+        if embeddings is not None and step not in recorded:
+            self._store(step, embeddings)
+        if self._cadence.weights_due(step - 1, step, self._weights_every):
+            self._keep_weights(model, step)
 
-    def _is_due(self, step: int, *, last: bool = False) -> bool:
-        interval = 1 if last else self._interval
-        return step // interval > self._last_step // interval
+    def _after_step(self, model: nn.Module, step: int) -> None:
+        last, self._step = self._step, step
+        if self._losses.is_full:
+            self._write_losses()
+        if self._cadence.snapshot_due(last, step):
+            self._snapshot(model, step)
+        if self._cadence.weights_due(last, step, self._weights_every):
+            self._keep_weights(model, step)
 
-    def _observe(self, model: nn.Module, step: int, *, last: bool = False) -> dict[str, float]:
-        """Take a snapshot if one is due, and return the metrics to log."""
-        metrics = {}
-        if self._is_due(step, last=last):
-            self._last_step = step
-            metrics = self._store(model, step, self._embeddings(model))
-        if last and self._recorder and self._weights_every:
-            self._recorder.save_weights(step, model)
-        return metrics
+    def _after_last_step(self, model: nn.Module, step: int) -> None:
+        self._snapshot(model, step)
+        if self._weights_every:
+            self._keep_weights(model, step)
+
+    def _snapshot(self, model: nn.Module, step: int) -> None:
+        """Every rank embeds, since a forward pass may communicate and all need the metrics."""
+        if step <= self._snapshot_step:
+            return
+        self._snapshot_step = step
+        self._write_losses()
+        with self._guard.losing("a snapshot", step):
+            self._store(step, self._embeddings(model, step))
+        # Outside the guard, so that a rank whose snapshot failed still takes part.
+        worse = self._recorder is not None and self._recorder.surely_worse
+        if self._stop_when_worse and self._from_rank_zero(worse):
+            self._stop()
 
     def _log(self, step: int, values: Mapping[str, Any]) -> None:
         """Keep those of the trainer's own values that are single numbers."""
-        if self._recorder:
-            scalars = {
-                name: value
-                for name, value in values.items()
-                if name != "step"
-                and not name.startswith(METRIC_PREFIX)
-                and (isinstance(value, Real) or getattr(value, "ndim", None) == 0)
-            }
-            self._recorder.log(step, **scalars)
+        scalars = {
+            name: value
+            for name, value in values.items()
+            if name not in ("step", "self")
+            and not name.startswith(METRIC_PREFIX)
+            and (isinstance(value, Real) or getattr(value, "ndim", None) == 0)
+        }
+        self._write("the trainer's log", step, lambda recorder: recorder.log(step, **scalars))
+
+    def _note_checkpoint(self, step: int, path: str | Path) -> None:
+        self._write("a checkpoint", step, lambda recorder: recorder.note_checkpoint(step, path))
+
+    def _note_epoch_end(self, step: int) -> None:
+        self._write("an epoch's end", step, lambda recorder: recorder.note_epoch_end(step))
 
     def _end(self) -> None:
-        if self._recorder:
-            self._recorder.close()
-        self._recorder = None
+        self._undo.close()
+        try:
+            self._write_losses()
+        finally:
+            self._write("the run's end", self._step, Recorder.close)
+            self._recorder = None
+        self._guard.sum_up()
 
-    def _embeddings(self, model: nn.Module) -> Floats:
-        # Every rank embeds: a forward pass may communicate, and the others would only wait.
-        return embed_inputs(model, self._inputs, self._embed, self._batch_size)
+    def _take_place_among(self, callbacks: Iterable[Any]) -> None:
+        """A trainer's later callbacks put their folder's name in their keys, to keep them apart."""
+        earlier = []
+        for callback in callbacks:
+            if callback is self:
+                break
+            if isinstance(callback, Monitor):
+                earlier.append(callback.path.name)
+        name = self.path.name + (f"-{len(earlier) + 1}" if self.path.name in earlier else "")
+        self._prefix = f"{METRIC_PREFIX}{name}/" if earlier else METRIC_PREFIX
 
-    def _open(self, *, resume: bool) -> Recorder:
-        if abandoned := _OPEN.get(self.path.resolve()):
-            abandoned.close()
-        self._recorder = _OPEN[self.path.resolve()] = Recorder(
+    def _open(self, step: int) -> list[float]:
+        self._recorder = open_recorder(
             self.path,
-            probe=self.probe,
-            on_transition=self._on_transition,
-            resume=resume,
-            overwrite=self._overwrite and not resume,
+            step,
+            ours=self._has_written,
+            overwrite=self._overwrite,
+            probe=self._examples.get(UNNAMED, self._examples),
+            on_event=self._guard.passing(self._on_event),
+            on_transition=self._guard.passing(self._on_transition),
         )
-        return self._recorder
+        self._has_written = True
+        return Run(self.path).steps
 
-    def _store(self, model: nn.Module, step: int, snapshot: Floats) -> dict[str, float]:
-        if not np.isfinite(snapshot).all():
-            # Whether a run can recover is for its trainer to decide.
-            warnings.warn(
-                f"no snapshot at step {step}: the embeddings are not finite", stacklevel=2
-            )
-            return {}
+    def _embeddings(self, model: nn.Module, step: int) -> Any:
+        with self._precision():
+            embeddings = embed_probes(model, self._examples, self._embed, self._batch_size)
+        Shapes(self._examples).checked(embeddings, step, finite=False)
+        return embeddings
+
+    def _store(self, step: int, embeddings: Any) -> None:
+        self._write("a snapshot", step, lambda recorder: recorder.record(step, embeddings))
+        if not self._log_metrics:
+            return
+        with self._guard.losing("a snapshot's metrics", step):
+            shapes, metrics = Shapes(self._examples), {}
+            for layer, z in shapes.checked(embeddings, step, finite=False).items():
+                if np.isfinite(z).all():
+                    prefix = f"{self._prefix}{layer}/" if layer else self._prefix
+                    found = snapshot_metrics(z, shapes.probe_by_layer[layer])
+                    metrics |= {prefix + name: value for name, value in found.items()}
+            if metrics:
+                self._publish(metrics)
+
+    def _keep_weights(self, model: nn.Module, step: int) -> None:
+        if step > self._weights_step and (self._recorder or sharding.is_sharded(model)):
+            self._weights_step = step
+            with self._guard.losing("the weights", step):
+                arrays = weight_arrays(model, wanted=self._recorder is not None)
+                self._write("the weights", step, lambda to: to.save_weights(step, arrays))
+
+    def _write_losses(self) -> None:
+        with self._guard.losing("the loss", self._step):
+            for step, scalars in self._losses.take():
+                if self._recorder:
+                    self._recorder.log(step, **scalars)
+
+    def _write(self, what: str, step: int, write: Callable[[Recorder], object]) -> None:
+        """The losses that are waiting go first, since a run's steps must increase."""
         if self._recorder:
-            self._recorder.record(step, snapshot)
-            if self._weights_every and step // self._interval % self._weights_every == 0:
-                self._recorder.save_weights(step, model)
-        metrics = snapshot_metrics(snapshot, self.probe) if self._log_metrics else {}
-        return {METRIC_PREFIX + name: value for name, value in metrics.items()}
+            self._write_losses()
+            with self._guard.losing(what, step):
+                write(self._recorder)
+
+
+def _probes(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
+    if not isinstance(inputs, Examples) and not are_named(inputs):
+        inputs = Examples(inputs, **facts)
+    elif stray := [name for name in facts if facts[name] is not None]:
+        raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
+    probes = named_examples(inputs)
+    if not all(examples.parts for examples in probes.values()):
+        raise InputError("each probe needs its inputs, or its queries and documents")
+    return probes

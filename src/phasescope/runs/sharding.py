@@ -27,15 +27,20 @@ def is_sharded(weights: Any) -> bool:
     return any(map(_is_fsdp2, weights.modules())) or any(map(is_shard, weights.parameters()))
 
 
-def check_supported(model: Any) -> None:
-    """Refuse the kinds of sharding that we cannot enter and leave safely. No collective is used."""
+def is_supported(model: Any) -> bool:
+    """False for the kinds of sharding that we cannot enter and leave safely."""
     group = process_group()
     if group is None or group.get_world_size() == 1 or not hasattr(model, "modules"):
-        return
+        return True
+    if any(_is_a(module, _FSDP, "FullyShardedDataParallel") for module in model.modules()):
+        return False
     marks = ("ds_id", "_fsdp_flattened", "_is_flat_param")
-    if any(hasattr(parameter, mark) for parameter in model.parameters() for mark in marks) or any(
-        _is_a(module, _FSDP, "FullyShardedDataParallel") for module in model.modules()
-    ):
+    return not any(hasattr(weight, mark) for weight in model.parameters() for mark in marks)
+
+
+def check_supported(model: Any) -> None:
+    """Refuse such a model, on every rank alike and before any collective."""
+    if not is_supported(model):
         raise InputError(
             "a model that is sharded by DeepSpeed's ZeRO-3 or by the first FSDP cannot be "
             "embedded during training; use FSDP2, pass your own embeddings to a Recorder, or run "
