@@ -8,11 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phasescope import geometry, integrations, linear, losses, risk, transitions
+    from phasescope.analysis import Event, compare
     from phasescope.config import Config, load_config
     from phasescope.errors import InputError, PhasescopeError, TrainingError
+    from phasescope.history import History
     from phasescope.integrations import ContrastiveEncoder
-    from phasescope.result import Result, analyze
-    from phasescope.runs import Recorder, Run
+    from phasescope.probe import Probe
+    from phasescope.relevance import Retrieval
+    from phasescope.result import Result, analyze, save_comparison
+    from phasescope.runs import Examples, Recorder, Run
     from phasescope.training import train
 
 __version__ = "0.1.0"
@@ -20,19 +24,26 @@ __version__ = "0.1.0"
 __all__ = [
     "Config",
     "ContrastiveEncoder",
+    "Event",
+    "Examples",
+    "History",
     "InputError",
     "PhasescopeError",
+    "Probe",
     "Recorder",
     "Result",
+    "Retrieval",
     "Run",
     "TrainingError",
     "analyze",
+    "compare",
     "geometry",
     "integrations",
     "linear",
     "load_config",
     "losses",
     "risk",
+    "save_comparison",
     "train",
     "transitions",
 ]
@@ -40,14 +51,21 @@ __all__ = [
 _HOMES = {
     "Config": "config",
     "ContrastiveEncoder": "integrations",
+    "Event": "analysis",
+    "Examples": "runs",
+    "History": "history",
     "InputError": "errors",
     "PhasescopeError": "errors",
+    "Probe": "probe",
     "Recorder": "runs",
     "Result": "result",
+    "Retrieval": "relevance",
     "Run": "runs",
     "TrainingError": "errors",
     "analyze": "result",
+    "compare": "analysis",
     "load_config": "config",
+    "save_comparison": "result",
     "train": "training",
 }
 

@@ -1,20 +1,18 @@
 """`analyze`: from anything that holds a training run to a result that can be shown and saved."""
 
-import html
-import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from phasescope.analysis import Analysis, Metrics, Progress, analyze_history, verdict
 from phasescope.analysis.summary import summary
 from phasescope.atomic import write_atomically
 from phasescope.errors import InputError
 from phasescope.history import History
-from phasescope.probe import Labels
-from phasescope.report import curve_csv, curve_table, render_report
-from phasescope.runs import Run, is_run_folder
+from phasescope.quality import RowChange
+from phasescope.readers import open_source
+from phasescope.report import curve_csv, curve_table, notebook_html, render_report
+from phasescope.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +21,12 @@ if TYPE_CHECKING:
 class Result(Analysis):
     """An analysis (see `Analysis` for its attributes) with the ways to show it and to save it."""
 
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self:
+        """The analysis, and each of its layers, as a result."""
+        layers = {name: cls.of(layer) for name, layer in analysis.layers.items()}
+        return cls(**vars(analysis) | {"layers": layers})
+
     def to_json(self) -> dict[str, Any]:
         """Everything but the curves, as plain values."""
         return summary(self)
@@ -30,6 +34,23 @@ class Result(Analysis):
     def to_table(self) -> "pd.DataFrame":
         """The curves, with a row for each step and a column for each curve."""
         return curve_table(self.curves, self.unit)
+
+    def worse_table(
+        self, first: float | None = None, second: float | None = None
+    ) -> "pd.DataFrame":
+        """Every query or example that got worse, the worst first, and what outranks its answer.
+
+        The steps are by default the one to keep and the last.
+        """
+        import pandas as pd
+
+        steps = self.history.steps
+        if first is None:
+            first = self.keep.step if self.keep else steps.min(initial=0)
+        second = steps.max(initial=0) if second is None else second
+        return pd.DataFrame(
+            self.worse_between(first, second, None), columns=list(RowChange._fields)
+        )
 
     def save_report(self, path: str | Path) -> Path:
         """Write the interactive report, one HTML file that works offline."""
@@ -54,12 +75,7 @@ class Result(Analysis):
         return "\n".join([f"{headline}.", paragraph, *answers])
 
     def _repr_html_(self) -> str:
-        """Jupyter shows the whole report, in a frame that keeps it apart from the notebook."""
-        return (
-            '<iframe title="phasescope report" sandbox="allow-scripts" '
-            'style="width: 100%; height: 900px; border: 0" '
-            f'srcdoc="{html.escape(render_report([self]))}"></iframe>'
-        )
+        return notebook_html(self)
 
 
 def analyze(
@@ -73,13 +89,18 @@ def analyze(
     column: str | None = None,
     topology: bool = False,
     progress: Progress | None = None,
+    run: str | None = None,
+    layer: str | None = None,
+    select: str | None = None,
+    select_direction: str | None = None,
 ) -> Result:
-    """Find the phase transitions of a training run, and say what changed in them.
+    """Say how a training run went, what happened in it and when, and which weights to keep.
 
     Args:
-        source: A run folder, a file or folder of saved snapshots, a log of curves, a `Run`, or
-            T×N×d embeddings (an array, a tensor, or a list of them).
-        labels: The class of each row, or a file of them. Finding transitions does not need them.
+        source: A run folder, a file or folder of saved snapshots, a log of curves, a `Run`, a
+            `History`, T×N×d embeddings (an array, a tensor, or a list of them), or a mapping from
+            the names of layers to such embeddings.
+        labels: The class of each row, or a file of them. They give a measure of quality.
         latents: True quantities of each row: an N×m array, a table, a mapping, or a file.
         metrics: Your own functions f(z) or f(z, probe), each giving one number a snapshot: one
             function, a list, or a mapping from names.
@@ -88,41 +109,45 @@ def analyze(
         column: In a log of curves, the only one to read.
         topology: Whether to add persistent homology, which needs the 'topology' extra.
         progress: Called with the number of snapshots measured and their total.
+        run: Where the source holds several runs, the one to analyse.
+        layer: Where the run has several layers or probes, the only one to analyse.
+        select: The curve by which to choose weights, in place of the run's first basis.
+        select_direction: "higher" or "lower", where that curve's name does not tell what is better.
     """
-    history = _history_of(source, labels, latents, steps, column)
-    if groups is not None:
-        probe = replace(history.probe, groups=Labels.of(groups, "groups").codes)
-        history = replace(history, probe=probe)
-    found = analyze_history(history, metrics, topology=topology, progress=progress)
-    return Result(**vars(found))
+    histories = open_source(
+        source, labels, latents, steps=steps, groups=groups, column=column, run=run, layer=layer
+    )
+    runs = by_run(histories.values())
+    if len(runs) > 1:
+        raise InputError(
+            f"the source holds the runs {listing([*map(repr, runs)])}; choose one with run="
+        )
+    (layers,) = runs.values()
+    return Result.of(
+        analyze_history(
+            layers,
+            metrics,
+            topology=topology,
+            progress=progress,
+            select=select,
+            direction=select_direction,
+        )
+    )
+
+
+def by_run(histories: Iterable[History]) -> dict[str, list[History]]:
+    """Histories grouped by their run, whose layers share its name."""
+    runs: dict[str, list[History]] = {}
+    for history in histories:
+        runs.setdefault(history.name, []).append(history)
+    return runs
 
 
 def save_comparison(results: Sequence[Result], path: str | Path) -> Path:
-    """Write one report that shows several runs side by side, on one time axis."""
+    """Write one report that compares several runs."""
     if not results:
         raise InputError("there is nothing to compare; pass at least one result")
     return _saved(path, render_report(results))
-
-
-def _history_of(source: Any, labels: Any, latents: Any, steps: Any, column: str | None) -> History:
-    is_path = isinstance(source, str | os.PathLike)
-    if steps is not None and (is_path or isinstance(source, Run | History)):
-        raise InputError("steps go only with embeddings in memory; this source has its own")
-    if is_path:
-        source = Path(source).expanduser()
-        source = Run(source) if is_run_folder(source) else source
-    if isinstance(source, Run):
-        source = source.history()
-    if isinstance(source, History) and labels is None and latents is None and column is None:
-        return source
-
-    from phasescope import readers  # They load pandas, which a run folder does not need.
-
-    if isinstance(source, History):
-        return readers.with_facts(readers.with_column(source, column), labels, latents)
-    if is_path:
-        return readers.read_history(source, labels, latents, column)
-    return readers.history_of_array(source, steps, labels, latents)
 
 
 def _saved(path: str | Path, content: str | bytes) -> Path:

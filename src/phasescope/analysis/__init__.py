@@ -1,19 +1,32 @@
-"""From a training history to its curves, its transitions, and what they mean."""
+"""From a training history to its curves, its events, and which weights to keep.
 
-from phasescope.analysis.analysis import Analysis, analyze_history
+docs/architecture.md shows how the parts fit together.
+"""
+
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.analyzer import Analyzer, Progress
+from phasescope.analysis.assemble import analyze_history
 from phasescope.analysis.changes import Change
-from phasescope.analysis.curves import Progress
-from phasescope.analysis.custom import Metrics
+from phasescope.analysis.comparison import RunComparison, compare
+from phasescope.analysis.events import Effect, Event
 from phasescope.analysis.meter import snapshot_metrics
-from phasescope.analysis.verdict import Verdict, verdict
+from phasescope.analysis.metrics.custom import Metrics
+from phasescope.analysis.verdict import WHAT_HAPPENED, WHAT_TO_KEEP, Verdict, verdict
 
 __all__ = [
+    "WHAT_HAPPENED",
+    "WHAT_TO_KEEP",
     "Analysis",
+    "Analyzer",
     "Change",
+    "Effect",
+    "Event",
     "Metrics",
     "Progress",
+    "RunComparison",
     "Verdict",
     "analyze_history",
+    "compare",
     "snapshot_metrics",
     "verdict",
 ]

@@ -1,62 +1,62 @@
-"""The whole analysis of one history."""
+"""The result of analysing one run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
 
-from phasescope.analysis.changes import Change, explain
-from phasescope.analysis.curves import Measurements, Progress, measure_history
-from phasescope.analysis.custom import Metrics, named_metrics
-from phasescope.analysis.outcome import (
-    COLLAPSED,
-    RuleOutcome,
-    apply_rule,
-    checkpoint_step,
-    collapse_step,
-    final_polyhedron,
-    name_phases,
-)
-from phasescope.analysis.pairing import rows_correspond
-from phasescope.analysis.quantities import Quantity, describe_logged, describe_measured
-from phasescope.analysis.search import PhaseMap, search_curves, search_snapshots, searched_curves
+from phasescope.analysis.changes import Change
+from phasescope.analysis.curves import CurveTable
+from phasescope.analysis.events import KINDS, Event
+from phasescope.analysis.events.timeline import ranked
+from phasescope.analysis.quantities import Origin, Quantity
+from phasescope.analysis.rule import RuleOutcome
+from phasescope.analysis.shapes import PhaseMap
+from phasescope.errors import InputError
 from phasescope.history import Curve, History
-from phasescope.probe import Probe
-from phasescope.transitions import Phase, Transition, detect_in_curve
+from phasescope.quality import Basis, ClassCourse, Keep, RowChange, Score, worse_rows
+from phasescope.transitions import Phase, Transition
+from phasescope.wording import step as step_in_words
 
-# Clusters can bud while the overall shape holds, so their scores get a search of their own.
-_WATCHED = ("loss", "ari", "ami")
-_UNPAIRED = (
-    "Rows do not correspond from one snapshot to the next, so only metrics that need no pairing "
-    "are used, and transitions are sought in the singular values. Embedding the same examples in "
-    "the same order each time shows much more."
-)
+COLLAPSED = "collapsed"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
     """All that is known about one training run. Times are in its own steps.
 
+    The core is `events`, the timeline, and `keep`, the advice. In a run with several layers, those
+    two cover all of them, and the other attributes are those of the first.
+
     Attributes:
-        history: What was analysed.
-        transitions: In time order. Finding none is a normal answer.
+        events: What happened, in time order, with one event for each happening.
+        keep: How the run went and which weights to keep. None if no step is usable.
+        history: What was analysed, without the snapshots that were not finite.
+        transitions: The detector's transitions on the timeline. Finding none is a normal answer.
         phases: The stretches before, between and after them.
         phase_names: What the probe calls each phase, or "".
         changes: For each transition, what it changed.
         state: "settled", "still drifting", "in a transition", "collapsed" or "cannot tell".
-        collapsed_at: The step from which all embeddings are equal.
-        checkpoint: The earliest step of the last phase that has weights.
+        collapsed_at: The step of a collapse from which the run did not recover.
+        checkpoint: `keep.step`, if it is known to have weights.
         polyhedron: The regular figure that the class means form at the end, if they form one.
         rule: What the paper's R² rule says, where the probe names an order parameter.
-        curves: Logged and measured curves by name.
-        curve_steps: The steps in the loss, ARI, AMI and users' metrics, each searched by itself.
-        quantities: The words for each curve.
+        curves: Measured, custom and logged curves by name. Where two share a name, the one that
+            is first in the order custom, measured, logged has it, and the other is "ORIGIN/NAME".
+        curve_steps: The steps in each curve that was searched for steps of its own.
+        quantities: The words for each curve, and its origin.
         custom: The names of the curves that are the user's own metrics.
         phase_map: The distance between every two snapshots. None for a log of curves alone.
         searched: For such a log, the curves that were searched.
         found_in: For such a log, the curve that shows each transition most clearly.
         skipped: Metrics that were left out, each with the reason.
         notes: How the source was understood, and what was cut down to size.
+        searched_between: The steps between which a sudden change could have been seen, if any.
+        basis: The measure of quality that the probe allows, if any.
+        scores: The score of each snapshot that was scored, by step.
+        classes: Each class's risk over time, with when it was learnt and whether it was lost.
+        worse: The rows that lost most from `keep.step` to the last snapshot.
+        layers: In a run with named layers, the analysis of each by itself, in order.
     """
 
     history: History
@@ -78,6 +78,15 @@ class Analysis:
     found_in: list[str]
     skipped: Mapping[str, str]
     notes: list[str]
+    _: KW_ONLY
+    events: list[Event] = field(default_factory=list)
+    keep: Keep | None = None
+    searched_between: tuple[float, float] | None = None
+    basis: Basis | None = None
+    scores: Mapping[float, Score] = field(default_factory=dict)
+    classes: list[ClassCourse] = field(default_factory=list)
+    worse: list[RowChange] = field(default_factory=list)
+    layers: Mapping[str, "Analysis"] = field(default_factory=dict)
 
     @property
     def unit(self) -> str:
@@ -91,69 +100,38 @@ class Analysis:
             return max(self.changes, key=lambda change: change.transition.evidence, default=None)
         return max(self.changes, key=lambda change: change.transition.size, default=None)
 
+    @property
+    def ranked_events(self) -> list[Event]:
+        """The events, the most important first."""
+        return ranked(self.events, KINDS)
 
-def analyze_history(
-    history: History,
-    metrics: Metrics | None = None,
-    *,
-    topology: bool = False,
-    progress: Progress | None = None,
-) -> Analysis:
-    """Measure a history, find its transitions, and work out what they mean."""
-    custom = named_metrics(metrics)
-    phase_map, collapse, searched = None, None, {}
-    found_in: list[str] = []
-    if len(history.snapshots):
-        history = _with_pairing_checked(history)
-        detection, phase_map = search_snapshots(history)
-        found = measure_history(
-            history, detection.transitions, custom, topology=topology, progress=progress
-        )
-        views = {"shape_distance": phase_map.distances[-1], "change": detection.change}
-        for name, values in views.items():
-            found.add(name, describe_measured(name, history.probe), history.steps, values)
-        collapse = collapse_step(history, found.curves["radius"])
-    else:
-        searched = searched_curves(history)
-        detection, found_in = search_curves(searched, history.rate_changes)
-        found = Measurements(skipped={"Metrics of embeddings": "the source holds only curves"})
-    _add_logged(found, history)
-    watched = [name for name in (*_WATCHED, *custom) if name in found.curves]
-    curve_steps = {name: detect_in_curve(*found.curves[name]) for name in watched}
-    loss_steps = curve_steps.get("loss", [])
-    unfinished = any(transition.unfinished for transition in detection.transitions)
-    return Analysis(
-        history=history,
-        transitions=detection.transitions,
-        phases=detection.phases,
-        phase_names=name_phases(history, found.curves, detection.phases),
-        changes=explain(history, found.curves, phase_map, detection.transitions, loss_steps),
-        state=detection.state.value if collapse is None else COLLAPSED,
-        collapsed_at=collapse,
-        checkpoint=checkpoint_step(history, [] if unfinished else detection.phases, collapse),
-        polyhedron=final_polyhedron(history),
-        rule=apply_rule(history, found.curves),
-        curves=found.curves,
-        curve_steps=curve_steps,
-        quantities=found.quantities,
-        custom=list(custom),
-        phase_map=phase_map,
-        searched=list(searched),
-        found_in=found_in,
-        skipped=found.skipped,
-        notes=[*history.notes, *found.notes],
-    )
+    def measured(self, name: str) -> Curve | None:
+        """A curve that the analysis measured, and never a logged or custom one of that name."""
+        return CurveTable(self.curves, self.quantities).get(name, Origin.MEASURED)
 
+    def logged(self, name: str) -> Curve | None:
+        """A curve that the run logged, and never a measured or custom one of that name."""
+        return CurveTable(self.curves, self.quantities).get(name, Origin.LOGGED)
 
-def _with_pairing_checked(history: History) -> History:
-    if history.paired and rows_correspond(history.snapshots):
-        return history
-    # Labels and latents belong to rows, so they mean nothing once the rows change.
-    return replace(history, paired=False, probe=Probe(), notes=(*history.notes, _UNPAIRED))
+    def score_at(self, step: float) -> Score:
+        """The quality of the snapshot at `step`."""
+        steps = self.history.steps
+        if self.basis is None:
+            raise InputError(
+                "the probe has no measure of quality; give it labels, or queries and documents"
+            )
+        index = int(np.abs(steps - step).argmin())
+        if steps[index] != step:
+            raise InputError(
+                f"there is no snapshot at {self.unit} {step_in_words(step)}; "
+                f"the nearest is {step_in_words(steps[index])}"
+            )
+        score = self.scores.get(step) or self.basis.score(self.history.snapshots[index])
+        assert score is not None  # The history holds finite snapshots only.
+        return score
 
-
-def _add_logged(found: Measurements, history: History) -> None:
-    for name, (steps, values) in history.scalars.items():
-        key = f"logged/{name}" if name in found.curves else name
-        words = describe_logged(key, history.probe)
-        found.add(key, words, np.asarray(steps, np.float64), np.asarray(values, np.float64))
+    def worse_between(self, first: float, second: float, most: int | None = 20) -> list[RowChange]:
+        """The queries or examples that lost most from one step to another, the worst first."""
+        before, after = self.score_at(first), self.score_at(second)
+        assert self.basis is not None
+        return worse_rows(before, after, self.basis, self.history.probe, most)

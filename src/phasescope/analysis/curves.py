@@ -1,113 +1,97 @@
-"""Every metric over time, from one pass through the snapshots."""
+"""All of a run's curves in one table, each under a name of its own and with its origin known."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from phasescope import geometry
-from phasescope.analysis.classes import ClassMeter, costly_snapshots
-from phasescope.analysis.custom import Metric, apply_metric
-from phasescope.analysis.meter import Meter, Reading
-from phasescope.analysis.quantities import Quantity, describe_measured
-from phasescope.analysis.sample import example_rows, sample_rows
-from phasescope.arrays import Floats
+from phasescope.analysis.logged import describe_logged
+from phasescope.analysis.meter import Meter
+from phasescope.analysis.metrics import Metric
+from phasescope.analysis.quantities import Origin, Quantity, Role
+from phasescope.analysis.shapes import Shapes
 from phasescope.history import Curve, History
-from phasescope.transitions import Transition
 
-Progress = Callable[[int, int], None]
+NamedCurve = tuple[str, Quantity, Curve]
 
-# Persistent homology costs about the cube of the rows; this many take a twentieth of a second.
-TOPOLOGY_ROWS = 200
+# Where names collide, the earlier origin keeps the name, and the other becomes "logged/NAME".
+_PRECEDENCE = (Origin.CUSTOM, Origin.MEASURED, Origin.LOGGED)
 
-
-@dataclass
-class Measurements:
-    """Curves by name, the words for each, and what was left out or cut down."""
-
-    curves: dict[str, Curve] = field(default_factory=dict)
-    quantities: dict[str, Quantity] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-
-    def add(self, name: str, quantity: Quantity, steps: Floats, values: Floats) -> None:
-        """Keep a curve's finite readings, or say that it has none."""
-        finite = np.isfinite(values)
-        if finite.any():
-            self.curves[name] = Curve(steps[finite], values[finite])
-            self.quantities[name] = quantity
-        else:
-            self.skipped[quantity.title] = "it has no finite value"
+_DISTANCE = Quantity(
+    "Distance from the final shape", "Flat in a phase, steep between.", role=Role.CONTEXT
+)
+_SPEED = Quantity(
+    "Speed of change", "What the detector sees: transitions are its peaks.", role=Role.CONTEXT
+)
+_CKA = Quantity(
+    "CKA with the last snapshot", "1 where they differ only by a rotation.", role=Role.CONTEXT
+)
 
 
-def measure_history(
-    history: History,
-    transitions: Sequence[Transition],
-    custom: Mapping[str, Metric],
-    *,
-    topology: bool,
-    progress: Progress | None,
-) -> Measurements:
-    """Measure each snapshot, from the last to the first, holding one at a time."""
-    count, probe = len(history.snapshots), history.probe
-    last = history.snapshots[count - 1]
-    meter = Meter(probe, last.shape)
-    final = meter.read(last)
-    examples = len(example_rows(probe, len(last)))
-    found = Measurements(skipped=dict(meter.skipped), notes=_limits(meter, final, examples))
-    if not topology:
-        found.skipped["Persistent homology"] = (
-            "it is slow, so it waits to be asked for (--topology)"
-        )
-    if not history.paired:
-        found.skipped["CKA and neighbour overlap"] = "rows do not correspond between snapshots"
+@dataclass(frozen=True)
+class CurveTable:
+    """The finite readings of each curve and its words, and the curves that had no such reading."""
 
-    classes = None if meter.codes is None else ClassMeter(probe, meter.rows, last.shape[1])
-    costly = costly_snapshots(history.steps, transitions)
-    if classes:
-        found.notes.append(classes.describe(len(costly), count))
+    curves: Mapping[str, Curve]
+    quantities: Mapping[str, Quantity]
+    skipped: Mapping[str, str] = field(default_factory=dict)
 
-    columns: dict[str, Floats] = defaultdict(lambda: np.full(count, np.nan))
-    for index in reversed(range(count)):
-        z = history.snapshots[index]
-        if not history.paired:
-            meter = Meter(probe, z.shape)
-        reading = meter.read(z)
-        values = reading.values | (_likeness(reading, final) if history.paired else {})
-        if classes and index in costly:
-            values |= classes.read(z)
-        if topology:
-            few = z[sample_rows(probe, meter.rows, TOPOLOGY_ROWS)]
-            values["h0_gap"], values["h1_loop"] = geometry.persistence(few)
-        values |= {name: apply_metric(name, metric, z, probe) for name, metric in custom.items()}
-        for name, value in values.items():
-            columns[name][index] = value
-        if progress:
-            progress(count - index, count)
-    if classes and last.shape[1] == 3:
-        columns["buds"][costly] = classes.buds(history.snapshots[index] for index in costly)
+    @classmethod
+    def of(cls, named: Sequence[NamedCurve]) -> Self:
+        """Give each curve its name, or its origin and its name where two share one."""
+        origins = {(name, quantity.origin) for name, quantity, _ in named}
+        curves, quantities, skipped = {}, {}, {}
+        for name, quantity, (steps, values) in named:
+            stronger = _PRECEDENCE[: _PRECEDENCE.index(quantity.origin)]
+            if any((name, origin) in origins for origin in stronger):
+                if quantity.title == name:
+                    quantity = quantity._replace(title=f"{name} ({quantity.origin})")
+                name = f"{quantity.origin}/{name}"
+            finite = np.isfinite(values)
+            if finite.any():
+                curves[name], quantities[name] = Curve(steps[finite], values[finite]), quantity
+            else:
+                skipped[quantity.title] = "it has no finite value"
+        return cls(curves, quantities, skipped)
 
-    for name, column in columns.items():
-        words = Quantity(name, "Your metric.") if name in custom else describe_measured(name, probe)
-        found.add(name, words, history.steps, column)
-    return found
+    def key(self, name: str, origin: Origin) -> str | None:
+        """Where the curve of this name and origin stands in the table, if there is one."""
+        keys = (key for key in (name, f"{origin}/{name}") if key in self.curves)
+        return next((key for key in keys if self.quantities[key].origin == origin), None)
+
+    def get(self, name: str, origin: Origin) -> Curve | None:
+        """The curve of this name and origin, if there is one."""
+        key = self.key(name, origin)
+        return None if key is None else self.curves[key]
 
 
-def _likeness(reading: Reading, final: Reading) -> dict[str, float]:
-    values = {"cka": geometry.cka(reading.scores, final.scores)}
-    if reading.neighbours is not None and final.neighbours is not None:
-        overlap = geometry.neighbour_overlap(reading.neighbours, final.neighbours)
-        values["neighbour_overlap"] = overlap
-    return values
+def measured_curves(
+    meter: Meter, metrics: Iterable[Metric], history: History, also: Iterable[int] = ()
+) -> Iterator[NamedCurve]:
+    """The curves of these metrics, each read on its grid and at the snapshots `also`."""
+    plan = {metric: sorted({*meter.grid(metric), *also}) for metric in metrics}
+    plan = {metric: indices for metric, indices in plan.items() if metric.curves(meter.sample)}
+    meter.measure(plan)
+    for metric, indices in plan.items():
+        readings = [meter.reading(metric, index) for index in indices]
+        across = metric.over_time(readings) if metric.over_time and history.paired else {}
+        for name, quantity in metric.curves(meter.sample).items():
+            if name in across or name in readings[-1]:
+                values = across.get(name) or [reading.get(name, np.nan) for reading in readings]
+                yield name, quantity, Curve(history.steps[indices], np.array(values, np.float64))
 
 
-def _limits(meter: Meter, final: Reading, rows: int) -> list[str]:
-    notes = []
-    if len(meter.rows) < rows:
-        notes.append(f"Metrics use the same {len(meter.rows):,} of the {rows:,} rows throughout.")
-    if final.scores.shape[1] == meter.components > 3:
-        notes.append(
-            f"R², LiDAR, CKA and the linear probe use the {meter.components} leading components."
-        )
-    return notes
+def shape_curves(shapes: Shapes, history: History) -> Iterator[NamedCurve]:
+    """The curves that compare snapshots with each other."""
+    if history.paired:
+        yield "cka", _CKA, Curve(*shapes.cka_with_last())
+    yield "shape_distance", _DISTANCE, Curve(history.steps, shapes.distances_from_last())
+    yield "change", _SPEED, Curve(history.steps, shapes.detection.change)
+
+
+def logged_curves(history: History) -> Iterator[NamedCurve]:
+    """The curves that came with the run."""
+    for name, (steps, values) in history.scalars.items():
+        curve = Curve(np.asarray(steps, np.float64), np.asarray(values, np.float64))
+        yield name, describe_logged(name, history), curve

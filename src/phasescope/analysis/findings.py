@@ -1,31 +1,28 @@
-"""A sentence or two on each question that follows the headline."""
+"""The details of a verdict: a sentence or two on each further question that this run allows."""
 
+from collections.abc import Callable
+
+import numpy as np
+
+from phasescope import quality
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.changes import Change, Move
+from phasescope.analysis.changes import Change
+from phasescope.analysis.events.detected import went
 from phasescope.analysis.quantities import latent_title
-from phasescope.analysis.wording import figure, figures, listing, step, with_article
+from phasescope.analysis.rule import READINGS
+from phasescope.history import is_rate
+from phasescope.quality import words
 from phasescope.transitions import State
-from phasescope.transitions.findings import overlap
+from phasescope.transitions.forecast import describe_forecast, forecast
+from phasescope.wording import figure, figures, step, with_article
 
-# Uniformity is −2 times the mean squared angle, so this is under a hundredth of a radian.
-_ONE_DIRECTION = -1e-4
+# A learning rate below this share of its peak has run out.
+_SPENT = 0.01
 
 
 def findings(analysis: Analysis) -> dict[str, str]:
     """The answers that this run allows, by label."""
-    change = analysis.main_change
-    showed = loss_sentence(change) if change else ""
-    answers = {
-        "What changed": _what_changed(analysis, change) if change else "",
-        "The loss": " ".join(filter(None, [showed, _chance(analysis)])),
-        "Other steps": _other_steps(analysis),
-        "The classes": _classes(analysis),
-        "Conservation": _conservation(analysis),
-        "The paper's rule": _rule(analysis),
-        "Where it stands": _state(analysis),
-        "What to keep": _checkpoint(analysis),
-        "Caution": _cautions(analysis),
-    }
+    answers = {label: answer(analysis) for label, answer in _QUESTIONS.items()}
     return {label: answer for label, answer in answers.items() if answer}
 
 
@@ -34,126 +31,125 @@ def loss_sentence(change: Change) -> str:
     if change.loss is None:
         return ""
     if change.loss_stepped:
-        return f"It shows the step too: it {_went(change.loss)}."
-    return f"It {_went(change.loss)}, but by itself shows no step there."
+        return f"It shows the transition too: it {went(change.loss)}."
+    return f"Across the transition it {went(change.loss)}, but by itself it shows no step there."
 
 
-def _went(move: Move) -> str:
-    before, after = figures(move.before, move.after)
-    if before == after:
-        return f"stayed at {figure(move.after)}"
-    return f"{'rose' if move.after > move.before else 'fell'} from {before} to {after}"
+def _other_layers(analysis: Analysis) -> str:
+    """How each further layer or probe did, from its start to the step that is kept."""
+    keep, sentences = analysis.keep, []
+    for name, layer in list(analysis.layers.items())[1:]:
+        steps, basis = layer.history.steps, layer.basis
+        if keep is None or basis is None or keep.step not in steps or len(steps) < 2:
+            continue
+        until = keep.step if keep.step > steps[0] else steps[-1]
+        before, after = layer.score_at(steps[0]), layer.score_at(until)
+        change = quality.paired_change(before, after, basis)
+        first, then = figures(before.value, after.value, digits=3)
+        sentences.append(
+            f"In “{name}”, the {basis.title} went from {first} at the start to {then} at "
+            f"{analysis.unit} {step(until)}: {words.amount(change)}."
+        )
+    return "\n".join(sentences)
 
 
-def _what_changed(analysis: Analysis, change: Change) -> str:
-    moves = [move for move in change.moves if move.name != "loss"]
-    sentences = [_move_sentence(analysis, move) for move in moves[:1]]
-    if change.classes:
-        names = listing([mover.name for mover in change.classes[:3]])
-        sentences.append(f"The classes that moved most: {names}.")
-    elif len(moves) > 1 and not moves[0].name.startswith("r2/"):
-        sentences.append(_move_sentence(analysis, moves[1]))
-    if not sentences and analysis.phase_map is not None:
-        return "The points were rearranged, but no metric moved much."
-    return " ".join(sentences)
-
-
-def _move_sentence(analysis: Analysis, move: Move) -> str:
-    kind, _, latent = move.name.partition("/")
-    if kind == "r2" and latent in analysis.history.probe.latents:
-        verb = "learnt" if move.after > move.before else "lost track of"
-        return f"It {verb} {latent_title(latent, analysis.history.probe)}: R² {_went(move)}."
-    return f"{analysis.quantities[move.name].title} {_went(move)}."
-
-
-def _chance(analysis: Analysis) -> str:
-    if not {"probe_loss", "chance_loss"} <= analysis.curves.keys():
+def _who_lost(analysis: Analysis) -> str:
+    keep, basis = analysis.keep, analysis.basis
+    if keep is None or basis is None or not keep.last_is_worse or analysis.collapsed_at is not None:
         return ""
-    loss, chance = (analysis.curves[name].values[-1] for name in ("probe_loss", "chance_loss"))
-    where = analysis.history.probe.meanings.get("groups", "the probe")
-    return "On {} it ends at {}; chance is {}.".format(where, *figures(loss, chance))
-
-
-def _other_steps(analysis: Analysis) -> str:
-    if analysis.phase_map is None:
-        return ""
-    others = [
-        f"{analysis.quantities[name].title} at {analysis.unit} {step(found.at)}"
-        for name, steps in analysis.curve_steps.items()
-        for found in steps
-        if name != "loss"
-        and not any(overlap(found, transition) for transition in analysis.transitions)
-    ]
-    return f"{listing(others)}, with no transition of the overall shape." if others else ""
+    named = analysis.history.probe.ids is not None or not analysis.classes
+    return quality.rows_sentence(analysis.worse, basis) if named else ""
 
 
 def _classes(analysis: Analysis) -> str:
-    sentences = []
-    if accuracy := analysis.curves.get("knn_accuracy"):
-        sentences.append(f"At the end, kNN accuracy is {accuracy.values[-1]:.0%}.")
+    sentences = [quality.classes_sentence(analysis.classes, analysis.unit)]
+    if accuracy := analysis.measured("knn_accuracy"):
+        sentences.append(f"At the end, kNN accuracy is {accuracy.values[-1]:.1%}.")
     if analysis.polyhedron:
         sentences.append(f"Their means are the corners of {with_article(analysis.polyhedron)}.")
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))
+
+
+def _loss(analysis: Analysis) -> str:
+    change = analysis.main_change
+    sentences = [loss_sentence(change)] if change and analysis.phase_map is not None else []
+    loss, chance = analysis.logged("probe_loss"), analysis.logged("chance_loss")
+    if loss and chance:
+        where = analysis.history.probe.meanings.get("groups", "the probe")
+        ends = figures(loss.values[-1], chance.values[-1])
+        sentences.append("On {} it ends at {}; chance is {}.".format(where, *ends))
+    return " ".join(filter(None, sentences))
 
 
 def _conservation(analysis: Analysis) -> str:
-    if (share := analysis.curves.get("conserved_share")) is None:
+    if (share := analysis.logged("conserved_share")) is None:
         return ""
     return f"On held-out trajectories, {share.values[-1]:.1%} of the final variance is conserved."
 
 
 def _rule(analysis: Analysis) -> str:
-    rule = analysis.rule
-    if rule is None:
+    if (rule := analysis.rule) is None:
         return ""
+    subject = f"R² of {rule.latent}, averaged over {READINGS} readings,"
     if rule.at is None:
-        return f"R² of {rule.latent} never passed {rule.level:g}; its best was {rule.best:.3f}."
-    return f"R² of {rule.latent} first passed {rule.level:g} at {analysis.unit} {step(rule.at)}."
+        return (
+            f"{subject} never passed {rule.level:g}; its best reading was {figure(rule.best, 3)}."
+        )
+    return f"{subject} first passed {rule.level:g} at {analysis.unit} {step(rule.at)}."
 
 
-def _state(analysis: Analysis) -> str:
-    sentences: dict[str, str] = {
-        State.SETTLED: "Settled. Settled does not mean best: a poor shape can hold for long too.",
-        State.DRIFTING: "Still drifting: the shape goes on changing, smoothly.",
-        State.IN_TRANSITION: "In a transition. Train on before you judge it.",
-    }
-    if analysis.phase_map is None and analysis.state == State.UNKNOWN:
-        return "Curves cannot show whether the representation has settled. Snapshots would."
-    return sentences.get(analysis.state, "")
-
-
-def _checkpoint(analysis: Analysis) -> str:
-    unit, kept = analysis.unit, analysis.checkpoint
-    if analysis.collapsed_at is not None:
-        latest = "" if kept is None else f": the latest are from {unit} {step(kept)}"
-        return f"Weights from before the collapse{latest}."
-    if analysis.state == State.IN_TRANSITION or not analysis.phases:
+def _forecast(analysis: Analysis) -> str:
+    """A coming jump in a latent or in accuracy. Its absence is news for the order parameter."""
+    probe, keep = analysis.history.probe, analysis.keep
+    if _rate_has_run_out(analysis) or keep is None or keep.damaged_from is not None:
         return ""
-    if not analysis.transitions:
-        known = analysis.state != State.UNKNOWN
-        return "The latest weights: there is no earlier phase to go back to." if known else ""
-    if kept is None:
-        start = step(analysis.phases[-1].start)
-        return f"Weights from {unit} {start} or later are in the last phase."
-    return f"The earliest weights of the last phase are from {unit} {step(kept)}."
-
-
-def _cautions(analysis: Analysis) -> str:
+    scores = [(name, analysis.measured(f"r2/{name}"), 0.0) for name in probe.latents]
+    if probe.labels is not None:
+        shares = np.bincount(probe.labels.codes) / len(probe.labels)
+        scores.append(("The labelling", analysis.measured("knn_accuracy"), float(shares.max())))
     sentences = []
-    if not analysis.history.paired:
-        sentences.append(
-            "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
-        )
-    if analysis.collapsed_at is None and _ends_in_one_direction(analysis):
-        sentences.append(
-            "At the end all embeddings point the same way. If they are compared by cosine, "
-            "that is a collapse."
-        )
+    for name, curve, chance in scores:
+        is_main = analysis.rule is not None and name == analysis.rule.latent
+        if curve is not None and (is_main or forecast(*curve, chance=chance)):
+            title = latent_title(name, probe)
+            sentence = describe_forecast(title, *curve, unit=analysis.unit, chance=chance)
+            sentences += [sentence[0].upper() + sentence[1:]] if sentence else []
     return " ".join(sentences)
 
 
-def _ends_in_one_direction(analysis: Analysis) -> bool:
-    spread, snapshots = analysis.curves.get("uniformity"), analysis.history.snapshots
-    if spread is None or not len(snapshots):
-        return False
-    return bool(spread.values[-1] > _ONE_DIRECTION) and snapshots[0].shape[1] > 1
+def _state(analysis: Analysis) -> str:
+    if analysis.keep is None or analysis.keep.damaged_from is not None:
+        return ""
+    if analysis.state == State.IN_TRANSITION:
+        if _rate_has_run_out(analysis):
+            return "A change was still under way when the learning rate ran out."
+        return "A change is still under way. Train on before you judge it."
+    sentences: dict[str, str] = {
+        State.SETTLED: "The shape has stopped moving.",
+        State.DRIFTING: "The shape is still changing, smoothly.",
+    }
+    return sentences.get(analysis.state, "")
+
+
+def _cautions(analysis: Analysis) -> str:
+    if not analysis.history.paired:
+        return "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
+    return ""
+
+
+def _rate_has_run_out(analysis: Analysis) -> bool:
+    rates = [curve.values for name, curve in analysis.curves.items() if is_rate(name)]
+    return bool(rates) and all(rate[-1] <= _SPENT * rate.max() for rate in rates)
+
+
+_QUESTIONS: dict[str, Callable[[Analysis], str]] = {
+    "Other layers": _other_layers,
+    "The classes": _classes,
+    "Who lost": _who_lost,
+    "The loss": _loss,
+    "Conservation": _conservation,
+    "The paper's rule": _rule,
+    "Forecast": _forecast,
+    "Where it stands": _state,
+    "Caution": _cautions,
+}

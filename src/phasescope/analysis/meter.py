@@ -1,145 +1,160 @@
-"""The built-in metrics of one snapshot."""
+"""Takes the readings of a run's snapshots: each at most once, and costly ones on a grid."""
 
-from math import isqrt
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
-from phasescope import geometry
-from phasescope.analysis.sample import example_rows, sample_rows
-from phasescope.arrays import Floats, Ints, to_matrix
-from phasescope.geometry.regression import products, r2_of_each
+from phasescope.analysis.ledger import Ledger
+from phasescope.analysis.metrics import METRICS, Metric, Reading
+from phasescope.analysis.sample import Sample
+from phasescope.analysis.snapshot import Snapshot
+from phasescope.arrays import Floats, to_matrix
+from phasescope.errors import InputError
 from phasescope.probe import Probe
 
-# Past these sizes, more rows add time and memory but no digit that a curve could show.
-MOST_ROWS = 10_000
-MOST_QUERIES = 256
-MOST_LABELLED_QUERIES = 512
-# A spectrum costs the cube of the smaller side, so very wide snapshots get only this many rows.
-WIDE = 1_024
-# Fits use leading components only, few enough that they cannot learn the rows by heart.
-MOST_COMPONENTS = 256
-ROWS_PER_COMPONENT = 5
-MOST_SQUARED_COMPONENTS = 10
-NEIGHBOURS = 10
-SINGULAR_VALUES = 8
-
-
-class Reading(NamedTuple):
-    """A snapshot's metrics, and what is needed to compare it with another snapshot."""
-
-    values: dict[str, float]
-    scores: Floats
-    neighbours: Ints | None
+Loader = Callable[[], Floats]
 
 
 class Meter:
-    """Measures snapshots of one shape, always on the same sample of rows.
+    """The finite snapshots of one layer, and their readings.
 
     Attributes:
-        rows: The rows that are measured.
-        components: How many leading components the fits may use.
-        codes: The classes of those rows, if they allow class metrics.
-        groups: Their groups, if they allow metrics of views.
-        skipped: The metrics that this probe does not allow, each with the reason.
+        steps: The time of each snapshot.
+        loaders: For each, a function that fetches it.
+        ledger: The readings so far.
     """
 
-    def __init__(self, probe: Probe, shape: tuple[int, ...]) -> None:
-        probe.check_rows(shape[0])
-        limit = MOST_ROWS if shape[1] <= WIDE else WIDE
-        self.rows = sample_rows(probe, example_rows(probe, shape[0]), limit)
-        self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
-        self.skipped: dict[str, str] = {}
-        labels = None if probe.labels is None else probe.labels.codes
-        self.codes = self._shared(labels, "labels", "Accuracy, risk and clusters")
-        self.groups = self._shared(probe.groups, "groups of views", "Alignment and LiDAR")
-        self._targets = self._latent_targets(probe)
-        most = MOST_QUERIES if self.codes is None else MOST_LABELLED_QUERIES
-        self._queries = np.searchsorted(self.rows, sample_rows(probe, self.rows, most))
-        self._spread_rows = np.searchsorted(self.rows, sample_rows(probe, self.rows, MOST_QUERIES))
-        largest = 1 if self.groups is None else np.bincount(self.groups).max()
-        self._k = min(NEIGHBOURS, len(self.rows) - largest)
-        if self._k < 2:
-            self.skipped["Metrics of neighbours"] = "there are too few rows"
+    def __init__(
+        self,
+        probe: Probe,
+        metrics: Sequence[Metric],
+        ledger: Ledger,
+        *,
+        paired: bool,
+        topology: bool,
+    ) -> None:
+        self.steps: list[float] = []
+        self.loaders: list[Loader] = []
+        self.ledger = ledger
+        self._probe, self._metrics, self._paired, self._topology = probe, metrics, paired, topology
+        self._sample: Sample | None = None
+        self._used: dict[str, Metric] = {}
+        self._latest: tuple[int, Snapshot] | None = None
 
-    def read(self, snapshot: Floats) -> Reading:
-        """Measure one N×d snapshot. A metric that it leaves undefined is NaN."""
-        z = snapshot.take(self.rows, axis=0)
-        scores, singular_values = geometry.principal_components(z)
-        leading = scores[:, : self.components] if scores.size else np.zeros((len(z), 1))
-        values = _size_and_shape(z, singular_values) | self._r2(leading)
-        if self.groups is not None:
-            values["alignment"] = geometry.alignment(z, self.groups)
-            values["lidar"] = geometry.lidar(leading, self.groups)
-        if self._k < 2:
-            return Reading(values, leading, None)
-        near = geometry.nearest(z, self._queries, self._k, self.groups)
-        values["uniformity"] = geometry.uniformity(z[self._spread_rows])
-        values["intrinsic_dimension"] = geometry.intrinsic_dimension(near.distances)
-        if self.codes is not None:
-            values |= self._accuracies(leading, near.rows, self.codes)
-        return Reading(values, leading, near.rows)
+    @property
+    def sample(self) -> Sample:
+        """The rows that are measured. There must be a snapshot."""
+        return self._sample or self._snapshot(len(self.steps) - 1).sample
 
-    def _r2(self, scores: Floats) -> dict[str, float]:
-        if not self._targets:
-            return {}
-        squared = min(MOST_SQUARED_COMPONENTS, max(1, isqrt(len(scores) // ROWS_PER_COMPONENT)))
-        fits = {"r2": scores, "r2_quadratic": np.hstack([scores, products(scores[:, :squared])])}
-        targets = list(self._targets.values())
-        return {
-            f"{fit}/{name}": float(score)
-            for fit, features in fits.items()
-            for name, score in zip(self._targets, r2_of_each(features, targets), strict=True)
-        }
+    @property
+    def metrics(self) -> list[Metric]:
+        """The metrics that the probe allows."""
+        return [metric for metric in self._metrics if metric.applies(self.sample)]
 
-    def _accuracies(self, scores: Floats, neighbours: Ints, codes: Ints) -> dict[str, float]:
-        # Each class is dealt to the two folds in turn, and the views of one thing stay together.
-        owners = np.arange(len(codes)) if self.groups is None else self.groups
-        _, first, place = np.unique(owners, return_index=True, return_inverse=True)
-        fold = np.argsort(np.argsort(codes[first], kind="stable"))[place] % 2 == 0
-        return {
-            "knn_accuracy": geometry.knn_accuracy(codes[neighbours], codes[self._queries]),
-            "linear_probe_accuracy": geometry.linear_probe_accuracy(scores, codes, fold),
-        }
+    def restart(self) -> None:
+        """Let go of the snapshots, so that they can be taken again. Their readings stay."""
+        self.steps, self.loaders, self._latest = [], [], None
 
-    def _shared(self, codes: Ints | None, what: str, metrics: str) -> Ints | None:
-        """The codes of the measured rows, if some rows share one and not all of them do."""
-        if codes is None:
-            self.skipped[metrics] = f"no {what} were given"
-            return None
-        distinct, dense = np.unique(codes[self.rows], return_inverse=True)
-        if len(distinct) in (1, len(dense)):
-            alike = "the same" if len(distinct) == 1 else "different"
-            self.skipped[metrics] = f"the {what} are all {alike}"
-            return None
-        return dense
+    def take(self, step: float, load: Loader, fingerprint: str, z: Floats | None = None) -> bool:
+        """Add a snapshot, unless it is not finite. One that the ledger knows is not even loaded."""
+        index = len(self.steps)
+        if not self.ledger.knows(index, fingerprint):
+            z = load() if z is None else z
+            if not np.isfinite(z).all():
+                return False
+            self._latest = index, Snapshot(z, self._sample_for(z, step))
+            self.ledger.keep_first(index)
+            self.ledger.fingerprints.append(fingerprint)
+        self.steps.append(step)
+        self.loaders.append(load)
+        return True
 
-    def _latent_targets(self, probe: Probe) -> dict[str, Floats]:
-        if not probe.latents:
-            self.skipped["R²"] = "no latents were given"
-        targets = {}
-        for name, latent in probe.latents.items():
-            values = latent[self.rows]
-            if np.ptp(values):
-                targets[name] = geometry.on_circle(values) if name in probe.angles else values
-            else:
-                self.skipped[f"R² of {name}"] = "it is the same in every row"
-        return targets
+    def measure_latest(self, metrics: Iterable[Metric], count: int) -> None:
+        """Take the readings of the newest snapshot that a run of `count` snapshots will need."""
+        index = len(self.steps) - 1
+        for metric in metrics:
+            if metric.applies(self.sample) and (
+                index == count - 1 or _on_grid(index, self._stride(metric, count))
+            ):
+                self.reading(metric, index)
+
+    def thin_out(self) -> None:
+        """Forget readings that no grid needs, so that a long run's memory stays in bounds."""
+        for metric in self._used.values():
+            readings = self.ledger.readings[metric.name]
+            if metric.most_readings and len(readings) > 2 * metric.most_readings(self.sample):
+                for index in readings.keys() - set(self.grid(metric)):
+                    del readings[index]
+
+    def grid(self, metric: Metric) -> list[int]:
+        """The snapshots at which a metric is read: all, or as many as it can afford.
+
+        The stride is a power of two. So as a run grows, its new grid needs no old snapshot that
+        was not read before, and costly metrics meet at the same snapshots and share their work.
+        """
+        count = len(self.steps)
+        stride = self._stride(metric, count)
+        return [index for index in range(count) if _on_grid(index, stride) or index == count - 1]
+
+    def reading(self, metric: Metric, index: int) -> Reading:
+        """A metric's reading of one snapshot."""
+        readings = self.ledger.readings[metric.name]
+        if index not in readings:
+            readings[index] = metric.measure(self._snapshot(index))
+            self.ledger.unsaved, self._used[metric.name] = True, metric
+        return readings[index]
+
+    def measure(self, plan: Mapping[Metric, Iterable[int]]) -> None:
+        """Take many readings, loading each snapshot once."""
+        due = defaultdict(list)
+        for metric, indices in plan.items():
+            for index in indices:
+                due[index].append(metric)
+        for index in sorted(due, reverse=True):
+            for metric in due[index]:
+                self.reading(metric, index)
+
+    def column(self, metric: Metric, name: str) -> Floats:
+        """One value of a metric's readings, at each snapshot of its grid."""
+        return np.array([self.reading(metric, index)[name] for index in self.grid(metric)])
+
+    def _stride(self, metric: Metric, count: int) -> int:
+        most = metric.most_readings(self.sample) if metric.most_readings else count
+        return 1 << ((count - 1) // max(most, 1)).bit_length()
+
+    def _snapshot(self, index: int) -> Snapshot:
+        if self._latest is None or self._latest[0] != index:
+            z = self.loaders[index]()
+            self._latest = index, Snapshot(z, self._sample_for(z, self.steps[index]))
+        return self._latest[1]
+
+    def _sample_for(self, z: Floats, step: float) -> Sample:
+        if self._sample is None or self._sample.shape != z.shape:
+            if self._sample is not None and self._paired:
+                raise InputError(
+                    f"the snapshot at step {step:g} has the shape {z.shape}, and others have "
+                    f"{self._sample.shape}; embed the same examples, at the same width, every time"
+                )
+            self._sample = Sample(
+                self._probe, z.shape, paired=self._paired, topology=self._topology
+            )
+        return self._sample
 
 
-def _size_and_shape(z: Floats, singular_values: Floats) -> dict[str, float]:
-    length = float(np.linalg.norm(singular_values))
-    shown = min(SINGULAR_VALUES, z.shape[1])
-    scaled = np.pad(singular_values, (0, shown))[:shown] / (length or 1)
-    return {
-        "effective_rank": geometry.effective_rank(z),
-        **{f"singular_value/{rank}": float(value) for rank, value in enumerate(scaled, start=1)},
-        "radius": length / len(z) ** 0.5,
-    }
+def _on_grid(index: int, stride: int) -> bool:
+    """Multiples of the stride, and smaller powers of two, since runs change fastest at first."""
+    return index % stride == 0 or index.bit_count() == 1
 
 
 def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
-    """The built-in metrics of one N×d snapshot that are defined: cheap enough to log."""
-    snapshot = to_matrix(z)
-    values = Meter(probe or Probe(), snapshot.shape).read(snapshot).values
-    return {name: value for name, value in values.items() if np.isfinite(value)}
+    """The built-in metrics of one N×d snapshot that are defined and cheap enough to log."""
+    matrix = to_matrix(z)
+    sample = Sample(probe or Probe(), matrix.shape)
+    snapshot, values = Snapshot(matrix, sample), {}
+    for metric in METRICS:
+        if metric.instant and metric.applies(sample):
+            reading = metric.measure(snapshot)
+            values |= {name: reading.get(name, np.nan) for name in metric.curves(sample)}
+    return {name: float(value) for name, value in values.items() if np.isfinite(value)}

@@ -1,38 +1,65 @@
 """Whether row i is the same example in every snapshot."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.geometry import cka
-from phasescope.history import Snapshots
+from phasescope.geometry.procrustes import unit_cloud
+from phasescope.history import History, Snapshots
+from phasescope.probe import Probe
 
 _PAIRS = 7
 _ROWS = 500
-_COLUMNS = 256
+_COLUMNS = 64
 _SHUFFLES = 20
 # With fewer rows, shuffles agree with the next snapshot too often for a verdict.
 _FEWEST_ROWS = 20
 # Rows that correspond beat their shuffles by tens of standard deviations.
 _MARGIN = 4.0
+# A cloud that has shrunk to less than this share of its size may hold nothing but noise.
+_SHRUNK = 0.05
+_UNPAIRED = (
+    "Rows do not correspond from one snapshot to the next, so only metrics that need no pairing "
+    "are used, and transitions are sought in the singular values. Embedding the same examples in "
+    "the same order each time shows much more."
+)
+
+
+def with_pairing_checked(history: History) -> History:
+    """The history, marked as unpaired if its rows change from one snapshot to the next."""
+    if history.paired and rows_correspond(history.snapshots):
+        return history
+    # Labels and latents belong to rows, so they mean nothing once the rows change.
+    return replace(history, paired=False, probe=Probe(), notes=(*history.notes, _UNPAIRED))
 
 
 def rows_correspond(snapshots: Snapshots) -> bool:
-    """False if most neighbouring snapshots are no more alike than with their rows shuffled."""
+    """False if most neighbouring snapshots are no more alike than with their rows shuffled.
+
+    Snapshots that have collapsed or are not finite say nothing either way.
+    """
     if len(snapshots) < 2:
         return True
     starts = np.unique(np.linspace(0, len(snapshots) - 2, _PAIRS).astype(int)).tolist()
-    unrelated = sum(_unrelated(snapshots[start], snapshots[start + 1]) for start in starts)
-    return 2 * unrelated <= len(starts)
+    pairs = [(_excerpt(snapshots[start]), _excerpt(snapshots[start + 1])) for start in starts]
+    pairs = [pair for pair in pairs if all(np.isfinite(z).all() for z in pair)]
+    sizes = [min(np.ptp(z, axis=0).max() for z in pair) for pair in pairs]
+    least = _SHRUNK * max(sizes, default=0)
+    votes = [_unrelated(*pair) for pair, size in zip(pairs, sizes, strict=True) if size > least]
+    return 2 * sum(votes) <= len(votes)
+
+
+def _excerpt(z: Floats) -> Floats:
+    """The same few rows and columns of every snapshot."""
+    random = np.random.default_rng(0)
+    return z[np.ix_(random.permutation(len(z))[:_ROWS], random.permutation(z.shape[1])[:_COLUMNS])]
 
 
 def _unrelated(first: Floats, second: Floats) -> bool:
-    if len(first) < _FEWEST_ROWS:
+    if len(first) < _FEWEST_ROWS or len(first) != len(second):
         return False
     random = np.random.default_rng(0)
-    rows = random.permutation(len(first))[:_ROWS]
-    a, b = first[rows], second[rows]
-    if a.shape[1] > _COLUMNS:
-        sketch = random.normal(size=(a.shape[1], _COLUMNS))
-        a, b = a @ sketch, b @ sketch
-    shuffled = [cka(random.permutation(a), b) for _ in range(_SHUFFLES)]
-    return bool(cka(a, b) <= np.mean(shuffled) + _MARGIN * np.std(shuffled))
+    a, b = unit_cloud(first), unit_cloud(second)
+    shuffled = [np.sum((random.permutation(a).T @ b) ** 2) for _ in range(_SHUFFLES)]
+    return bool(np.sum((a.T @ b) ** 2) <= np.mean(shuffled) + _MARGIN * np.std(shuffled))

@@ -1,9 +1,110 @@
-"""The fixed sample of rows that stands in for a large probe, the same in every snapshot."""
+"""The fixed rows that stand in for a large probe, the same in every snapshot."""
+
+from enum import StrEnum
 
 import numpy as np
 
-from phasescope.arrays import Ints
+from phasescope.arrays import Floats, Ints
+from phasescope.geometry import on_circle
 from phasescope.probe import Probe
+
+# Past this many, more rows add time and memory but no digit that a curve could show.
+MOST_ROWS = 10_000
+# A spectrum costs the cube of the smaller side, so very wide snapshots get only this many rows.
+WIDE = 1_024
+# Fits use leading components only, few enough that they cannot learn the rows by heart.
+MOST_COMPONENTS = 256
+ROWS_PER_COMPONENT = 5
+NEIGHBOURS = 10
+MOST_QUERIES = 256
+MOST_LABELLED_QUERIES = 512
+
+
+class Need(StrEnum):
+    """What a metric may need of the probe. The value names the metrics that go without it."""
+
+    LABELS = "Accuracy, risk and clusters"
+    GROUPS = "Alignment and LiDAR"
+    LATENTS = "R²"
+    NEIGHBOURS = "Metrics of neighbours"
+    PAIRED = "CKA and neighbour overlap"
+    REQUEST = "Persistent homology"
+
+
+class Sample:
+    """The rows on which snapshots of one shape are measured, and what is known about them.
+
+    Attributes:
+        probe: The whole probe.
+        shape: The shape of a whole snapshot.
+        examples: How many of its rows are examples, as opposed to the outline.
+        rows: The rows that are measured.
+        components: How many leading components the fits may use.
+        codes: The classes of those rows, counted from 0, if they allow class metrics.
+        groups: Their groups, if they allow metrics of views.
+        targets: Their latents, with each angle as its sine and cosine.
+        queries: The positions in `rows` whose neighbours are sought.
+        neighbours: How many neighbours each query gets.
+        skipped: The metrics that this probe does not allow, each with the reason.
+    """
+
+    def __init__(
+        self, probe: Probe, shape: tuple[int, ...], *, paired: bool = True, topology: bool = False
+    ) -> None:
+        probe.check_rows(shape[0])
+        examples = example_rows(probe, shape[0])
+        self.probe, self.shape, self.examples = probe, shape, len(examples)
+        limit = MOST_ROWS if shape[1] <= WIDE else WIDE
+        self.rows = sample_rows(probe, examples, limit, least=NEIGHBOURS)
+        self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
+        self.skipped: dict[str, str] = {}
+        self._subsets: dict[tuple[int, int], Ints] = {}
+        labels = None if probe.labels is None else probe.labels.codes
+        self.codes = self._shared(labels, "labels", Need.LABELS)
+        self.groups = self._shared(probe.groups, "groups of views", Need.GROUPS)
+        self.targets = self._latent_targets()
+        self.queries = self.subset(MOST_QUERIES if self.codes is None else MOST_LABELLED_QUERIES)
+        largest_group = 1 if self.groups is None else int(np.bincount(self.groups).max())
+        self.neighbours = min(NEIGHBOURS, len(self.rows) - largest_group)
+        if self.neighbours < 2:
+            self.skipped[Need.NEIGHBOURS.value] = "there are too few rows"
+        if not paired:
+            self.skipped[Need.PAIRED.value] = "rows do not correspond between snapshots"
+        if not topology:
+            self.skipped[Need.REQUEST.value] = (
+                "it is slow, so it waits to be asked for (--topology)"
+            )
+
+    def subset(self, limit: int, least: int = 1) -> Ints:
+        """The positions in `rows` of a smaller sample; see `sample_rows`."""
+        if (limit, least) not in self._subsets:
+            chosen = sample_rows(self.probe, self.rows, limit, least)
+            self._subsets[limit, least] = np.searchsorted(self.rows, chosen)
+        return self._subsets[limit, least]
+
+    def _shared(self, codes: Ints | None, what: str, need: Need) -> Ints | None:
+        """The codes of the measured rows, if some rows share one and not all of them do."""
+        if codes is None:
+            self.skipped[need.value] = f"no {what} were given"
+            return None
+        distinct, dense = np.unique(codes[self.rows], return_inverse=True)
+        if len(distinct) in (1, len(dense)):
+            alike = "the same" if len(distinct) == 1 else "different"
+            self.skipped[need.value] = f"the {what} are all {alike}"
+            return None
+        return dense
+
+    def _latent_targets(self) -> dict[str, Floats]:
+        if not self.probe.latents:
+            self.skipped[Need.LATENTS.value] = "no latents were given"
+        targets = {}
+        for name, latent in self.probe.latents.items():
+            values = latent[self.rows]
+            if np.ptp(values):
+                targets[name] = on_circle(values) if name in self.probe.angles else values
+            else:
+                self.skipped[f"R² of {name}"] = "it is the same in every row"
+        return targets
 
 
 def example_rows(probe: Probe, count: int) -> Ints:
@@ -14,15 +115,18 @@ def example_rows(probe: Probe, count: int) -> Ints:
     return np.setdiff1d(rows, probe.outline)
 
 
-def sample_rows(probe: Probe, rows: Ints, limit: int) -> Ints:
+def sample_rows(probe: Probe, rows: Ints, limit: int, least: int = 1) -> Ints:
     """At most `limit` of `rows`, in order, chosen with a fixed seed.
 
-    Each class keeps its share, and at least one row while there is room. Rows of one group are
-    drawn two at a time, so that metrics of views still find pairs.
+    Each class keeps its share, and at least one row while there is room. If that would leave the
+    classes fewer than `least` rows each, some classes are left out so that the others have enough.
+    Rows of one group are drawn two at a time, so that metrics of views still find pairs.
     """
     if len(rows) <= limit:
         return rows
     random = np.random.default_rng(0)
+    if probe.labels is not None and least > 1:
+        rows = rows[_in_some_classes(probe.labels.codes[rows], limit, least)]
     shuffled = random.permutation(rows)
     classes = np.zeros_like(rows) if probe.labels is None else probe.labels.codes[shuffled]
     groups = np.zeros_like(rows) if probe.groups is None else probe.groups[shuffled]
@@ -33,3 +137,11 @@ def sample_rows(probe: Probe, rows: Ints, limit: int) -> Ints:
         draws = np.arange(size) // together
         turns.append(random.permutation(draws[-1] + 1)[draws] / (draws[-1] + 1))
     return np.sort(ordered[np.argsort(np.concatenate(turns), kind="stable")[:limit]])
+
+
+def _in_some_classes(codes: Ints, limit: int, least: int) -> Ints:
+    """The positions of the rows of as many random classes as `limit` has room for."""
+    classes, sizes = np.unique(codes, return_counts=True)
+    order = np.random.default_rng(0).permutation(len(classes))
+    fitting = order[np.cumsum(np.minimum(sizes[order], least)) <= limit]
+    return np.flatnonzero(np.isin(codes, classes[fitting]))

@@ -12,9 +12,16 @@ def summary(analysis: Analysis) -> dict[str, Any]:
     transitions = [_transition(change) for change in analysis.changes]
     for transition, curve in zip(transitions, analysis.found_in, strict=False):
         transition["curve"] = curve
+    between = analysis.searched_between
     return {
         "name": analysis.history.name,
         "unit": analysis.unit,
+        "keep": None if analysis.keep is None else analysis.keep.to_json(),
+        "events": [event.to_json() for event in analysis.events],
+        "worse": [row.to_json() for row in analysis.worse],
+        "classes": [course.to_json() for course in analysis.classes],
+        "layers": {name: _layer(layer) for name, layer in analysis.layers.items()},
+        "searched_between": None if between is None else {"start": between[0], "end": between[1]},
         "transitions": transitions,
         "phases": [
             phase.to_json() | ({"name": name} if name else {})
@@ -28,10 +35,23 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "snapshots": len(analysis.history.steps),
         "paired": analysis.history.paired,
         "verdict": verdict(analysis)._asdict(),
-        "final": {name: float(curve.values[-1]) for name, curve in analysis.curves.items()},
+        "final": _final(analysis),
         "skipped": dict(analysis.skipped),
         "notes": analysis.notes,
     }
+
+
+def _layer(layer: Analysis) -> dict[str, Any]:
+    return {
+        "keep": None if layer.keep is None else layer.keep.to_json(),
+        "transitions": [transition.to_json() for transition in layer.transitions],
+        "state": layer.state,
+        "final": _final(layer),
+    }
+
+
+def _final(analysis: Analysis) -> dict[str, float]:
+    return {name: float(curve.values[-1]) for name, curve in analysis.curves.items()}
 
 
 def _transition(change: Change) -> dict[str, Any]:

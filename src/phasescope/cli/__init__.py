@@ -14,7 +14,9 @@ from phasescope.errors import InputError, PhasescopeError
 COMMANDS = {
     "demo": "Train a small model, find its phase transition and show it.",
     "train": "Train a preset or a TOML config, and report on the run.",
-    "analyze": "Find the transitions in saved embeddings or logged curves.",
+    "analyze": "Say how a run went, what happened in it, and which weights to keep.",
+    "scan": "Judge a folder of checkpoints on a probe, or rank models.",
+    "watch": "Follow a run while it trains, and keep its report fresh.",
     "embed": "Apply a trained run to new data.",
     "risk": "Measure the contrastive risk of held-out embeddings, with an error bar.",
     "sweep": "Time the transition over many seeds and settings.",

@@ -15,9 +15,14 @@ def budding_curve(snapshots: Iterable[Floats]) -> Floats:
 
     A cluster that splits and joins again, as thin bridges make it do, adds nothing.
     """
+    return buds_so_far(map(_clusters, snapshots))
+
+
+def buds_so_far(labelings: Iterable[Ints]) -> Floats:
+    """`budding_curve` for snapshots whose clusters are known."""
     changes = [
         count_buds(before, after) - count_buds(after, before)
-        for before, after in pairwise(map(_clusters, snapshots))
+        for before, after in pairwise(labelings)
     ]
     return np.cumsum([0.0, *changes])
 

@@ -69,6 +69,22 @@ class ClusterSearch:
         """Each point's cluster at the middle radius, which does not depend on the labels."""
         return self.labelings[len(self.radii) // 2]
 
+    def metrics(self) -> dict[str, float]:
+        """The values that `cluster_metrics` describes."""
+        ari, ami = self.ari, self.ami
+        metrics = {
+            "ari": ari.value if ari else np.nan,
+            "ami": ami.value if ami else np.nan,
+            "ari_singletons": ari.with_singletons if ari else np.nan,
+            "coverage": ari.coverage if ari else np.nan,
+            "epsilon": ari.radius if ari else np.nan,
+            "clusters": float(self.clusters.max() + 1),
+            "clusters_per_class": clusters_per_class(self.clusters, self.classes),
+        }
+        if polyhedron := class_polyhedron(self.points, self.classes):
+            metrics["polyhedron_error"] = polyhedron.error
+        return metrics
+
     def _best(self, score: Callable[[Contingency], float]) -> ClusterScore | None:
         values = {level: score(table) for level, table in self._tables.items()}
         if not values:
@@ -92,20 +108,7 @@ def cluster_metrics(z: Floats, codes: Ints) -> dict[str, float]:
     `coverage`, `epsilon` and `ari_singletons` belong to the radius with the best ARI.
     `polyhedron_error`, in degrees, is there in three dimensions for 3 to 10 or 12 classes.
     """
-    search = ClusterSearch(z, codes)
-    ari, ami = search.ari, search.ami
-    metrics = {
-        "ari": ari.value if ari else np.nan,
-        "ami": ami.value if ami else np.nan,
-        "ari_singletons": ari.with_singletons if ari else np.nan,
-        "coverage": ari.coverage if ari else np.nan,
-        "epsilon": ari.radius if ari else np.nan,
-        "clusters": float(search.clusters.max() + 1),
-        "clusters_per_class": clusters_per_class(search.clusters, search.classes),
-    }
-    if polyhedron := class_polyhedron(search.points, search.classes):
-        metrics["polyhedron_error"] = polyhedron.error
-    return metrics
+    return ClusterSearch(z, codes).metrics()
 
 
 def directions(z: Any) -> Floats:

@@ -25,16 +25,29 @@ def nearest(z: Floats, queries: Ints, k: int, groups: Ints | None = None) -> Nei
     """
     centred = centre(z)
     points = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
-    # One product then gives ‖y‖²/2 − x·y, which orders the rows y as their distance from x does.
-    targets = np.vstack([-points.T, np.einsum("nd,nd->n", points, points) / 2])
-    sources = np.column_stack([points[queries], np.ones(len(queries), dtype=np.float32)])
-    owners = (np.arange(len(z)) if groups is None else groups).astype(np.int32)
+    return with_distances(z, queries, nearest_rows(points, queries, k, groups))
+
+
+def nearest_rows(centred: Floats, queries: Ints, k: int, groups: Ints | None) -> Ints:
+    """The Q×k rows of `nearest`, for points that are centred already and of ordinary size."""
+    points = centred.astype(np.float32, copy=False)
+    half_squares = np.einsum("nd,nd->n", points, points) / 2
     rows = np.empty((len(queries), k), dtype=np.intp)
     for start in range(0, len(queries), _BLOCK):
-        block = slice(start, start + _BLOCK)
-        order = sources[block] @ targets
-        order[owners[queries[block], None] == owners] = np.inf
-        rows[block] = _smallest(order, k)
+        block = queries[start : start + _BLOCK]
+        # ‖y‖²/2 − x·y orders the rows y as their distance from x does.
+        order = -points[block] @ points.T
+        order += half_squares
+        if groups is None:
+            order[np.arange(len(block)), block] = np.inf
+        else:
+            order[groups[block, None] == groups] = np.inf
+        rows[start : start + _BLOCK] = _smallest(order, k)
+    return rows
+
+
+def with_distances(z: Floats, queries: Ints, rows: Ints) -> Neighbours:
+    """Measure exactly how far Q×k rows lie from their queries, and sort them by it."""
     offsets = z[rows] - z[queries, None]
     distances = np.sqrt(np.einsum("qkd,qkd->qk", offsets, offsets, dtype=np.float64))
     ranks = np.argsort(distances, axis=1, kind="stable")

@@ -1,6 +1,6 @@
 """Distances between snapshots that ignore shift, scale, rotation and reflection."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -15,6 +15,7 @@ EXACT_VALUES = 2**24
 EXACT_COLUMNS = 4096  # Snapshots × width.
 
 SKETCH_SIDE = 128  # 64 kB a snapshot; distances err by about a tenth of their value.
+SKETCH_FOLDS = 8
 SKETCH_BLOCK = 2048  # Sketch entries widened to float64 at a time.
 ROUNDING_UNITS = 4  # A cloud no wider than this many rounding errors is one point.
 
@@ -33,7 +34,7 @@ def phase_map(snapshots: Snapshots) -> Floats:
         clouds = np.empty((len(snapshots), shape[1], shape[0]))
         for cloud, z in zip(clouds, checked, strict=True):
             cloud[:] = unit_cloud(z).T
-        return _procrustes_map(clouds)
+        return distances_from_products(procrustes_overlaps(clouds, np.zeros((0, 0))))
     sketches = np.empty((len(snapshots), SKETCH_SIDE**2), dtype=np.float32)
     for sketch, z in zip(sketches, checked, strict=True):
         sketch[:] = shape_sketch(z)
@@ -72,12 +73,16 @@ def shape_sketch(z: Floats) -> Floats:
     It is the N×N Gram matrix with its rows and its columns each summed, under random signs, into
     128 buckets. That takes O(Nd), and loses nothing when N ≤ 128.
     """
-    cloud = unit_cloud(z)
-    left, right = (
-        np.einsum("bn,bnd->bd", signs, cloud[rows]) for rows, signs in _buckets(len(cloud))
-    )
-    gram = (left @ right.T).ravel()
-    return (gram / (np.sqrt(2) * np.linalg.norm(gram) or 1.0)).astype(np.float32)
+    return _scaled(_bucketed_gram(unit_cloud(z)))
+
+
+def short_sketch(centred: Floats) -> Floats:
+    """`shape_sketch` of centred points of ordinary size, folded under random signs to an eighth.
+
+    Folding adds an error of about 3% to a distance, and lets 10,000 sketches fit in 80 MB.
+    """
+    signs = _fold_signs()
+    return _scaled((_bucketed_gram(centred).reshape(signs.shape) * signs).sum(axis=0))
 
 
 def sketch_map(sketches: Floats) -> Floats:
@@ -86,22 +91,45 @@ def sketch_map(sketches: Floats) -> Floats:
     for start in range(0, sketches.shape[1], SKETCH_BLOCK):
         block = sketches[:, start : start + SKETCH_BLOCK].astype(np.float64)
         products += block @ block.T
-    return _distances(products)
+    return distances_from_products(products)
 
 
-def _procrustes_map(clouds: Floats) -> Floats:
-    """The map of T unit clouds, given as T×d×N."""
+def procrustes_overlaps(clouds: Floats, known: Floats) -> Floats:
+    """The T×T nuclear norms ‖AᵀB‖_* of T unit clouds, which are given as T×d×N.
+
+    `known` holds those among the first clouds, so that a run that grows pays only for new pairs.
+    """
     count, width, rows = clouds.shape
-    overlaps = np.zeros((count, count))
-    for index, cloud in enumerate(clouds):
-        cross = (clouds[index:].reshape(-1, rows) @ cloud.T).reshape(-1, width, width)
-        overlaps[index, index:] = overlaps[index:, index] = np.linalg.svdvals(cross).sum(axis=1)
-    return _distances(overlaps)
+    overlaps = np.pad(known, (0, count - len(known)))
+    for index in range(len(known), count):
+        cross = (clouds[: index + 1].reshape(-1, rows) @ clouds[index].T).reshape(-1, width, width)
+        overlaps[index, : index + 1] = np.linalg.svdvals(cross).sum(axis=1)
+        overlaps[: index + 1, index] = overlaps[index, : index + 1]
+    return overlaps
 
 
-def _distances(products: Floats) -> Floats:
+def distances_from_products(products: Floats) -> Floats:
+    """The T×T squared distances between things whose inner products these are."""
     norms = products.diagonal()
     return np.maximum(np.add.outer(norms, norms) - 2 * products, 0)
+
+
+def _bucketed_gram(centred: Floats) -> Floats:
+    left, right = (
+        (signs.astype(centred.dtype)[:, None] @ centred.take(rows, axis=0))[:, 0]
+        for rows, signs in _buckets(len(centred))
+    )
+    return (left @ right.T).ravel()
+
+
+def _scaled(sketch: Floats) -> Floats:
+    return (sketch / (np.sqrt(2) * np.linalg.norm(sketch) or 1.0)).astype(np.float32)
+
+
+@cache
+def _fold_signs() -> Floats:
+    shape = SKETCH_FOLDS, SKETCH_SIDE**2 // SKETCH_FOLDS
+    return np.random.default_rng(1).choice([-1.0, 1.0], size=shape)
 
 
 @lru_cache(maxsize=2)

@@ -1,5 +1,6 @@
 """How many directions a cloud of points uses."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from phasescope.arrays import Floats
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.
 _NEGLIGIBLE = 1e-13
 _NARROW = 16
+# Extra directions and repeats that make the randomised search accurate (Halko et al. 2011).
+_OVERSAMPLING = 8
+_POWER_STEPS = 2
 
 
 class Components(NamedTuple):
@@ -27,20 +31,49 @@ def centre(z: Floats) -> Floats:
     return centred
 
 
+def smaller_gram(z: Floats) -> Floats:
+    """ZᵀZ or ZZᵀ, whichever is smaller, in double precision. They share their eigenvalues."""
+    exact = np.asarray(z, dtype=np.float64)
+    return exact.T @ exact if len(z) >= z.shape[1] else exact @ exact.T
+
+
 def principal_components(z: Floats) -> Components:
     """Turn N×d points into N×rank scores, through the smaller of their two Gram matrices."""
     centred = centre(z)
-    tall = len(z) >= z.shape[1]
-    squares, axes = np.linalg.eigh(centred.T @ centred if tall else centred @ centred.T)
+    return components_from_gram(centred, smaller_gram(centred))
+
+
+def components_from_gram(centred: Floats, gram: Floats) -> Components:
+    """The principal components of centred points whose `smaller_gram` is known."""
+    squares, axes = np.linalg.eigh(gram)
     kept = np.flatnonzero(squares > _NEGLIGIBLE * squares[-1])[::-1]
-    values = np.sqrt(squares[kept])
-    return Components(centred @ axes[:, kept] if tall else axes[:, kept] * values, values)
+    values, axes = np.sqrt(squares[kept]), axes[:, kept]
+    tall = len(centred) >= centred.shape[1]
+    return Components(centred @ axes.astype(centred.dtype) if tall else axes * values, values)
+
+
+def leading_components(centred: Floats, count: int) -> Components:
+    """Nearly the `count` leading components of centred N×d points, in O(N·d·count).
+
+    This is randomised subspace iteration from a fixed start. Components that stand out from the
+    rest are found to several digits; among equal ones, any serve.
+    """
+    basis = _random_start(centred.shape[1], count + _OVERSAMPLING).astype(centred.dtype)
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    projected = centred @ basis
+    scores, values = components_from_gram(projected, smaller_gram(projected))
+    return Components(scores[:, :count], values[:count])
 
 
 def effective_rank(z: Floats) -> float:
     """RankMe (Garrido et al. 2023): exp of the entropy of σ/Σσ, for N×d points as they are."""
-    exact = np.asarray(z, dtype=np.float64)
-    squares = np.linalg.eigvalsh(exact.T @ exact if len(z) >= z.shape[1] else exact @ exact.T)
+    return effective_rank_from_gram(smaller_gram(z))
+
+
+def effective_rank_from_gram(gram: Floats) -> float:
+    """`effective_rank` of the points that have this Gram matrix."""
+    squares = np.linalg.eigvalsh(gram)
     return perplexity(np.sqrt(squares[squares > _NEGLIGIBLE * squares[-1]]))
 
 
@@ -51,3 +84,8 @@ def perplexity(weights: Floats) -> float:
         return 0.0
     shares = positive / positive.sum()
     return float(np.exp(-shares @ np.log(shares)))
+
+
+@lru_cache(maxsize=4)
+def _random_start(width: int, count: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((width, count), dtype=np.float32)

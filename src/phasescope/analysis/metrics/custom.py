@@ -4,15 +4,35 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from phasescope.analysis.metrics.metric import Metric, Reading
+from phasescope.analysis.quantities import Origin, Quantity
+from phasescope.analysis.snapshot import Snapshot
 from phasescope.arrays import Floats, to_numpy
 from phasescope.errors import InputError
 from phasescope.probe import Probe
 
-Metric = Callable[..., Any]
-Metrics = Metric | Iterable[Metric] | Mapping[str, Metric]
+Function = Callable[..., Any]
+Metrics = Function | Iterable[Function] | Mapping[str, Function]
+
+CUSTOM = "custom"
 
 
-def named_metrics(metrics: Metrics | None) -> dict[str, Metric]:
+def custom_metric(metrics: Metrics | None) -> Metric | None:
+    """The user's functions as one metric, if there are any."""
+    if not (named := _named(metrics)):
+        return None
+
+    def measure(snapshot: Snapshot) -> Reading:
+        z, probe = snapshot.raw, snapshot.sample.probe
+        return {name: _apply(name, function, z, probe) for name, function in named.items()}
+
+    words = {
+        name: Quantity(name, "Your metric.", watched=True, origin=Origin.CUSTOM) for name in named
+    }
+    return Metric(name=CUSTOM, measure=measure, curves=lambda sample: words, instant=False)
+
+
+def _named(metrics: Metrics | None) -> dict[str, Function]:
     """Name one function, a list of them, or a mapping from names to them."""
     if metrics is None:
         return {}
@@ -33,7 +53,7 @@ def named_metrics(metrics: Metrics | None) -> dict[str, Metric]:
     return named
 
 
-def apply_metric(name: str, metric: Metric, z: Floats, probe: Probe) -> float:
+def _apply(name: str, metric: Function, z: Floats, probe: Probe) -> float:
     """Call a user's metric on a copy of the snapshot, so that it cannot change the others."""
     returned = metric(z.copy(), probe) if _needs_probe(metric) else metric(z.copy())
     value = to_numpy(returned, f"the values of the metric {name!r}")
@@ -43,7 +63,7 @@ def apply_metric(name: str, metric: Metric, z: Floats, probe: Probe) -> float:
     return float(value.item())
 
 
-def _needs_probe(metric: Metric) -> bool:
+def _needs_probe(metric: Function) -> bool:
     try:
         inspect.signature(metric).bind(None)
     except TypeError:

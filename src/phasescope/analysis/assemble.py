@@ -1,0 +1,144 @@
+"""From the histories of a run's layers, through the analyzer and the timeline, to its analysis."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from phasescope import geometry
+from phasescope.analysis.analysis import COLLAPSED, Analysis
+from phasescope.analysis.analyzer import Analyzer, Progress
+from phasescope.analysis.events import (
+    Collapse,
+    Damage,
+    Event,
+    PhaseTransition,
+    find_all,
+    timeline_of,
+)
+from phasescope.analysis.events.timeline import damaged_from, findings_in
+from phasescope.analysis.metrics import METRICS
+from phasescope.analysis.metrics.custom import Metrics, custom_metric
+from phasescope.analysis.notes import notes, skipped
+from phasescope.analysis.observations import Observations
+from phasescope.analysis.pairing import with_pairing_checked
+from phasescope.analysis.quantities import Origin
+from phasescope.errors import InputError
+from phasescope.history import History
+from phasescope.quality import Keep, class_courses
+
+
+def analyze_history(
+    history: History | Sequence[History],
+    metrics: Metrics | None = None,
+    *,
+    topology: bool = False,
+    progress: Progress | None = None,
+    select: str | None = None,
+    direction: str | None = None,
+) -> Analysis:
+    """Analyse one history, or several that are the layers of one run. The first is the basis."""
+    layers = [history] if isinstance(history, History) else list(history)
+    custom = custom_metric(metrics)
+    total, done, analyzers = sum(len(layer.steps) for layer in layers), 0, []
+    for layer in layers:
+        if not len(layer.steps) and not layer.scalars:
+            raise InputError(f"{layer.name} holds no snapshots and no curves; record some first")
+        checked = with_pairing_checked(layer)
+        analyzer = Analyzer(checked, (*METRICS, custom) if custom else METRICS, topology=topology)
+        analyzer.catch_up(checked, progress and _shifted(progress, done, total))
+        analyzers.append(analyzer)
+        done += len(layer.steps)
+    first, *others = analyzers
+    analysis = assemble(first.observe(select, direction), [other.observe() for other in others])
+    for analyzer in analyzers:
+        analyzer.save()
+    return analysis
+
+
+def assemble(seen: Observations, other_layers: Sequence[Observations] = ()) -> Analysis:
+    """The analysis of a run as it stands."""
+    if seen.broken_steps and not len(seen.history.steps):
+        raise InputError(
+            f"every snapshot of {seen.history.name} holds NaN or infinite values, so there is "
+            "nothing to analyse; check how the embeddings were computed"
+        )
+    findings = find_all(seen)
+    alone = _analysis(seen, findings)
+    if not other_layers:
+        return alone
+    layers, elsewhere = {seen.history.layer: alone}, []
+    for other in other_layers:
+        found = find_all(other)
+        elsewhere += [event for event in found if not event.logged]
+        if len(other.history.steps):
+            layers[other.history.layer] = _analysis(other, found)
+    keep = alone.keep if seen.judge.measure else _keep(seen, findings, elsewhere)
+    events = timeline_of([*findings, *elsewhere])
+    checkpoint = keep.checkpoint if keep else None
+    return replace(alone, events=events, keep=keep, checkpoint=checkpoint, layers=layers)
+
+
+def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
+    history, table, search = seen.history, seen.table, seen.curve_search
+    events, keep = timeline_of(findings), _keep(seen, findings)
+    transitions = sorted(findings_in(events, PhaseTransition), key=lambda event: event.at)
+    collapses = [event for event in findings_in(events, Collapse) if event.damage]
+    is_log = seen.shapes is None
+    scores = {float(history.steps[index]): score for index, score in seen.scored.items()}
+    basis = seen.scores.basis if seen.scores else None
+    analysis = Analysis(
+        events=events,
+        keep=keep,
+        history=history,
+        transitions=[event.transition for event in transitions],
+        phases=seen.detection.phases,
+        phase_names=seen.phase_names,
+        changes=[event.change for event in transitions],
+        state=COLLAPSED if collapses else seen.detection.state.value,
+        collapsed_at=collapses[0].at if collapses else None,
+        checkpoint=keep.checkpoint if keep else None,
+        polyhedron=_final_polyhedron(history),
+        rule=seen.rule,
+        curves=table.curves,
+        curve_steps={
+            name: [step.curves[name] for step in search.steps if name in step.curves]
+            for name in seen.searched
+        },
+        quantities=table.quantities,
+        custom=[name for name, what in table.quantities.items() if what.origin == Origin.CUSTOM],
+        phase_map=None if seen.shapes is None else seen.shapes.phase_map,
+        searched=seen.searched if is_log else [],
+        found_in=[event.curves[0] for event in transitions] if is_log else [],
+        skipped=skipped(seen),
+        notes=notes(seen),
+        searched_between=seen.detection.searched,
+        basis=basis,
+        scores=scores,
+        classes=class_courses([*scores], [*scores.values()], basis) if basis else [],
+    )
+    if basis is None or keep is None or keep.step not in history.steps:
+        return analysis
+    return replace(analysis, worse=analysis.worse_between(keep.step, history.steps[-1]))
+
+
+def _keep(seen: Observations, own: list[Event], elsewhere: Sequence[Event] = ()) -> Keep | None:
+    history = seen.history
+    logged = (curve.steps for curve in history.scalars.values())
+    steps = np.unique(np.concatenate([history.steps, history.weight_steps, *logged]))
+    damaged = damaged_from([*own, *elsewhere], Damage.PRESUMED, steps)
+    return seen.judge.keep(damaged, damaged_from(own, Damage.CERTAIN, steps))
+
+
+def _final_polyhedron(history: History) -> str | None:
+    """The regular figure that the class means form in the last snapshot, if they form one."""
+    if history.probe.labels is None or not len(history.steps):
+        return None
+    last = history.snapshots[len(history.steps) - 1]
+    scaled = last / (np.abs(last).max() or 1)
+    figure = geometry.class_polyhedron(scaled, history.probe.labels.codes)
+    return figure.name if figure and figure.fits else None
+
+
+def _shifted(progress: Progress, earlier: int, total: int) -> Progress:
+    return lambda done, _: progress(earlier + done, total)

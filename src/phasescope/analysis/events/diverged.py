@@ -1,0 +1,132 @@
+"""A run that broke: values stopped being finite, or the training loss rose and stayed up."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from phasescope.analysis.events.detected import between
+from phasescope.analysis.events.event import Damage, Effect, Event, Pace
+from phasescope.analysis.observations import Observations
+from phasescope.analysis.rises import HELD, lasting_rises
+from phasescope.arrays import Bools, Floats
+from phasescope.history import Curve, History, is_rate
+from phasescope.wording import figure, figures, step
+
+# Beside the training loss, these show that the weights themselves are no longer numbers. Mixed
+# precision lets a gradient overflow now and then by design, so one such reading is not enough.
+_VITAL = re.compile(r"loss|grad", re.IGNORECASE)
+_VITAL_READINGS = 3
+# A loss that drops to exactly 0 from more than this share of its first value has overflowed.
+_FAR_FROM_ZERO = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Diverged(Event):
+    """The run broke, and had not recovered by its end."""
+
+    kind = "diverged"
+    pace = Pace.AT_ONCE
+
+    @classmethod
+    def find(cls, seen: Observations) -> list[Event]:
+        broken = sorted(cls._breaks(seen), key=lambda event: event.at)
+        return [*broken, *cls._rises(seen)]
+
+    @classmethod
+    def _breaks(cls, seen: Observations) -> Iterator[Event]:
+        history = seen.history
+        for name, (steps, values) in history.scalars.items():
+            if name == history.loss_name:
+                yield from cls._break(history, steps, ~np.isfinite(values), "the loss is NaN", name)
+                zero = _fell_to_zero(values)
+                yield from cls._break(history, steps, zero, "the loss is exactly 0", name)
+            elif _VITAL.search(name) and np.isfinite(values).any():
+                bad = ~np.isfinite(values)
+                if bad[-_VITAL_READINGS:].all():
+                    yield from cls._break(history, steps, bad, f"{name} is NaN", name)
+        steps = np.sort([*history.steps, *seen.broken_steps])
+        bad = np.isin(steps, seen.broken_steps)
+        yield from cls._break(history, steps, bad, "the embeddings hold NaN")
+
+    @classmethod
+    def _break(
+        cls, history: History, steps: Floats, bad: Bools, what: str, *curves: str
+    ) -> Iterator[Event]:
+        """An event, if the readings are bad from some point to the end."""
+        if not len(bad) or not bad[-1]:
+            return
+        first = int(np.flatnonzero(~bad).max(initial=-1)) + 1
+        at, start = float(steps[first]), float(steps[max(first - 1, 0)])
+        since = f"{history.unit} {step(at)}"
+        yield cls(
+            at=at,
+            start=start,
+            end=at,
+            words=f"From {since} on, {what}.",
+            headline=f"The run broke: {what} from {since}",
+            logged=bool(curves),
+            effect=Effect.WORSE,
+            damage=Damage.CERTAIN,
+            curves=curves,
+            weight=1,
+        )
+
+    @classmethod
+    def _rises(cls, seen: Observations) -> Iterator[Event]:
+        history = seen.history
+        if (loss := history.scalars.get(history.loss_name)) is None:
+            return
+        steps, values = (column[np.isfinite(loss.values)] for column in loss)
+        for rise in lasting_rises(values):
+            start, end = float(steps[rise.start]), float(steps[rise.end])
+            rates = _rates_across(history, start, float(steps[rise.end :][:HELD][-1]))
+            if rates and rates[1] <= rates[2]:
+                continue  # A warm restart goes back to a rate that the run has had before.
+            when = f"after {history.unit} {step(start)}"
+            before, after = figures(rise.before, rise.after)
+            words = f"{between(start, end, history.unit)}, the training loss rose from {before}"
+            words += f", and it was still {after} at the last reading."
+            if rates:
+                words += f" The learning rate jumped from {figure(rates[0])} to {figure(rates[1])}."
+            last = history.steps[-1] if len(history.steps) else steps[-1]
+            change = seen.judge.change(start, last) if last >= end else None
+            effect = Effect.of(change or seen.judge.change(start, end), unmeasured="worse")
+            yield cls(
+                at=end,
+                start=start,
+                end=end,
+                words=words,
+                headline=f"The run got worse: the loss rose {when} and stayed up",
+                mention=f"a lasting rise of the loss {when}",
+                effect=effect,
+                damage=Damage.PRESUMED if effect == Effect.WORSE else Damage.NONE,
+                curves=(history.loss_name,),
+                logged=True,
+                cause="rate change" if rates else "",
+            )
+            return
+
+
+def _fell_to_zero(values: Floats) -> Bools:
+    """The readings of a loss that is stuck at exactly 0, having come there from far above."""
+    before = np.flatnonzero(values != 0)
+    if not before.size or len(values) - before[-1] <= HELD:
+        return np.zeros(len(values), dtype=bool)
+    recent = values[max(0, before[-1] + 1 - HELD) : before[-1] + 1]
+    return (values == 0) & (recent.min() > _FAR_FROM_ZERO * abs(values[0]))
+
+
+def _rates_across(history: History, start: float, end: float) -> tuple[float, float, float] | None:
+    """The rate before and after a jump up in this stretch, and the highest before, if it jumped."""
+    rate: Curve | None = next((c for name, c in history.scalars.items() if is_rate(name)), None)
+    if rate is None:
+        return None
+    for jump in history.rate_changes:
+        index = int(np.searchsorted(rate.steps, jump))
+        reaches = jump <= end and rate.steps[index:][:HELD][-1] >= start
+        if reaches and index + 1 < len(rate.steps) and rate.values[index + 1] > rate.values[index]:
+            before, after = rate.values[index : index + 2].tolist()
+            return before, after, float(rate.values[: index + 1].max())
+    return None

@@ -1,0 +1,57 @@
+"""An excursion that returned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phasescope.analysis.events.detected import mid_sentence
+from phasescope.analysis.events.event import Event
+from phasescope.analysis.observations import Observations
+from phasescope.analysis.quantities import Origin
+from phasescope.arrays import Floats
+from phasescope.transitions import Spike
+from phasescope.wording import figures, step
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Excursion(Event):
+    """A spike in the shape or in a logged curve. It ends where the run had recovered."""
+
+    kind = "spike"
+
+    @classmethod
+    def find(cls, seen: Observations) -> list[Event]:
+        table, events = seen.table, []
+        for happening in seen.curve_search.spikes:
+            names = [n for n in happening.curves if table.quantities[n].origin != Origin.MEASURED]
+            if names:
+                spike, curve = happening.curves[names[0]], table.curves[names[0]]
+                before, peak = figures(*np.interp([spike.start, spike.at], *curve))
+                name = mid_sentence(table.quantities[names[0]])
+                what = f"{name} {'jumped' if spike.size > 0 else 'dropped'} from {before} to {peak}"
+                events.append(cls._of(spike, seen, what, curve.steps[-1], tuple(names)))
+        if seen.shapes is not None:
+            what, last = "the embeddings jumped to another shape", seen.history.steps[-1]
+            events += [cls._of(spike, seen, what, last, ()) for spike in seen.detection.spikes]
+        return events
+
+    def is_confirmed(self, steps: Floats) -> bool:
+        return bool(self.end < steps.max(initial=-np.inf))
+
+    @classmethod
+    def _of(
+        cls, spike: Spike, seen: Observations, what: str, last: float, curves: tuple[str, ...]
+    ) -> Event:
+        unit = seen.history.unit
+        ending = f"and had recovered by {unit} {step(spike.end)}"
+        if spike.end >= last:
+            ending = "too near the end to tell whether it recovers"
+        return cls(
+            at=spike.at,
+            start=spike.start,
+            end=spike.end,
+            words=f"At {unit} {step(spike.at)} {what}, {ending}.",
+            curves=curves,
+            logged=bool(curves) and seen.table.quantities[curves[0]].origin == Origin.LOGGED,
+            weight=spike.evidence,
+        )

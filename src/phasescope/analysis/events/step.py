@@ -1,0 +1,60 @@
+"""A step in a measured curve, such as R² or risk, with no transition of the shape beside it."""
+
+from dataclasses import dataclass
+
+from phasescope.analysis.changes import SMALLEST_SCORE_CHANGE, Move, move_across
+from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
+from phasescope.analysis.events.event import Event
+from phasescope.analysis.observations import Observations
+from phasescope.analysis.quantities import Origin, Quantity, Role
+from phasescope.wording import time
+
+# Measured curves are nearly free of noise, so the detector finds steps in them that are too small
+# to matter. One that is no score must change by this share of its value.
+_SMALLEST_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Step(Detected):
+    """A sudden, lasting change of one or more curves in a run that has snapshots."""
+
+    kind = "step"
+
+    @classmethod
+    def find(cls, seen: Observations) -> list[Event]:
+        if seen.shapes is None:  # In a log of curves alone, the steps are the transitions.
+            return []
+        events: list[Event] = []
+        table, unit = seen.table, seen.history.unit
+        for happening in seen.curve_search.steps:
+            moves = [
+                move_across(n, table.curves[n], found) for n, found in happening.curves.items()
+            ]
+            large = [move for move in moves if move and _matters(move, table.quantities[move.name])]
+            if not large:
+                continue
+            large.sort(key=lambda move: table.quantities[move.name].role != Role.SCORE)
+            found, name = (
+                happening.curves[large[0].name],
+                mid_sentence(table.quantities[large[0].name]),
+            )
+            sentence = f"{between(found.start, found.end, unit)}, {name} suddenly {went(large[0])}."
+            events.append(
+                cls(
+                    **cls.fields_of(found, seen, sentence),
+                    logged=table.quantities[large[0].name].origin == Origin.LOGGED,
+                    mention=f"a step in {name} at {unit} {time(found.at)}",
+                    curves=tuple(move.name for move in large),
+                    weight=found.evidence,
+                )
+            )
+        return events
+
+
+def _matters(move: Move, quantity: Quantity) -> bool:
+    size = abs(move.after - move.before)
+    if quantity.origin != Origin.MEASURED:
+        return True
+    if quantity.better:
+        return size >= SMALLEST_SCORE_CHANGE
+    return size >= _SMALLEST_SHARE * abs(move.before)

@@ -1,0 +1,168 @@
+"""Announces the events of a run while it is going on, each once, as soon as it is sure."""
+
+from collections import deque
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from phasescope.analysis.analyzer import DETECTOR_METRICS, Analyzer
+from phasescope.analysis.events import (
+    KINDS,
+    Damage,
+    Effect,
+    Event,
+    Pace,
+    find_all,
+    in_layer,
+)
+from phasescope.analysis.events.detected import has_held
+from phasescope.analysis.events.gradual import Gradual
+from phasescope.analysis.meter import Loader
+from phasescope.analysis.metrics import LATENTS
+from phasescope.analysis.news import repeats
+from phasescope.analysis.observations import Observations
+from phasescope.analysis.rises import HELD, LOOKBACK, just_jumped
+from phasescope.history import History
+from phasescope.quality import DeclineTest
+from phasescope.transitions import MIN_READINGS, Transition
+from phasescope.transitions.findings import overlap
+
+# The share by which a run grows between two searches, so that their total cost stays in proportion.
+_GROWTH = {Pace.AT_ONCE: 0.0, Pace.OFTEN: 0.06, Pace.SELDOM: 0.5}
+
+
+class _Looks:
+    """When the next search of each pace is due."""
+
+    def __init__(self) -> None:
+        self._next = {Pace.AT_ONCE: 0, Pace.OFTEN: MIN_READINGS, Pace.SELDOM: 2 * MIN_READINGS}
+
+    def due(self, snapshots: int) -> list[Pace]:
+        """The paces at which to search now. Their next searches are set."""
+        paces = [pace for pace, count in self._next.items() if snapshots >= count]
+        self._next |= {pace: int(snapshots * (1 + _GROWTH[pace])) for pace in paces}
+        return paces
+
+
+class ShapeLookout:
+    """Watches only for transitions of the shape, for which no snapshot needs to be kept."""
+
+    def __init__(self, about: History) -> None:
+        self._analyzer, self._looks = Analyzer(about, DETECTOR_METRICS), _Looks()
+        self._found: list[Transition] = []
+
+    def update(self, step: float, embeddings: Any) -> list[Transition]:
+        """Take the next snapshot, and return the transitions that it confirms."""
+        self._analyzer.update(step, embeddings, _not_kept)
+        seen = self._analyzer.observe()
+        if Pace.OFTEN not in self._looks.due(len(seen.history.steps)):
+            return []
+        held = [
+            found for found in seen.detection.transitions if has_held(found, seen.history.steps)
+        ]
+        new = [found for found in held if not any(overlap(found, old) for old in self._found)]
+        self._found += new
+        return new
+
+
+def _not_kept() -> NoReturn:
+    raise AssertionError("the detector reads each snapshot only as it arrives")
+
+
+class Lookout:
+    """Watches one layer of a live run. Each method returns the findings that are new.
+
+    It asks the analyzer what the full analysis asks, so it finds the same events, and adds only a
+    rule for when each is sure enough to announce.
+
+    Args:
+        about: The run so far, which may be nothing but its name, unit and probe.
+        kinds: The kinds of event to look for. A decline of quality is always looked for.
+
+    Attributes:
+        surely_worse: Whether the run has broken, or is surely behind its best, at the last look.
+        found: All its findings so far.
+        analyzer: What it asks.
+    """
+
+    def __init__(self, about: History, kinds: Collection[type[Event]] = KINDS) -> None:
+        self.surely_worse = False
+        self.analyzer = Analyzer(about, (*DETECTOR_METRICS, LATENTS))
+        self.analyzer.catch_up(about, thorough=False)
+        self._kinds, self._loss_name = kinds, about.loss_name
+        self.found: list[Event] = []
+        self._losses = deque[float](maxlen=LOOKBACK + HELD)
+        self._suspicious = False
+        self._looks = _Looks()
+        self._decline: DeclineTest | None = None
+        self._scored = 0
+        if len(about.steps):
+            self._look()  # What happened before a resume has been announced already.
+
+    def log(self, step: float, values: Mapping[str, float]) -> list[Event]:
+        """Take one step's scalars. Only a loss that starts to look wrong sets off a search."""
+        self.analyzer.log(step, values)
+        if self._loss_name not in values:
+            return []
+        self._losses.append(values[self._loss_name])
+        recent = np.array(self._losses)
+        stuck = len(recent) > HELD and not recent[-HELD:].any()
+        was, self._suspicious = self._suspicious, stuck or not np.isfinite(recent[-1])
+        if (self._suspicious and not was) or just_jumped(recent):
+            seen = self.analyzer.observe()
+            return self._new(self._find(seen, [Pace.AT_ONCE]))
+        return []
+
+    def update(self, step: float, embeddings: Any, load: Loader | None = None) -> list[Event]:
+        """Take the next snapshot; see `Analyzer.update`."""
+        self.analyzer.update(step, embeddings, load)
+        return self._look()
+
+    def finish(self) -> list[Event]:
+        """The run is over, so whatever else the analysis finds in it needs no confirming."""
+        seen = self.analyzer.observe()
+        if not len(seen.history.steps) and not seen.history.scalars:
+            return []
+        return self._new(self._find(seen, list(Pace)))
+
+    def _look(self) -> list[Event]:
+        seen = self.analyzer.observe()
+        steps = seen.history.steps
+        found = self._find(seen, self._looks.due(len(steps)))
+        found = [event for event in found if event.is_confirmed(steps)]
+        decline = self._test_decline(seen)
+        self.surely_worse = bool(decline) or any(e.damage == Damage.CERTAIN for e in found)
+        return self._new(found + decline)
+
+    def _find(self, seen: Observations, paces: list[Pace]) -> list[Event]:
+        return find_all(seen, [kind for kind in self._kinds if kind.pace in paces])
+
+    def _test_decline(self, seen: Observations) -> list[Event]:
+        if seen.scores is None:
+            return []
+        basis, history, decline = seen.scores.basis, seen.history, None
+        self._decline = self._decline or DeclineTest(basis)
+        for index in range(self._scored, len(history.steps)):
+            decline = self._decline.update(float(history.steps[index]), seen.scores.at(index))
+        self._scored = len(history.steps)
+        if decline is None:
+            return []
+        event = Gradual(
+            at=decline.since,
+            start=decline.best_step,
+            end=decline.step,
+            words=decline.words(basis, history.unit),
+            effect=Effect.WORSE,
+            curves=(basis.name,),
+        )
+        return [in_layer(event, history.layer)]
+
+    def _new(self, findings: list[Event]) -> list[Event]:
+        new = [
+            event
+            for event in findings
+            if not any(type(old) is type(event) and repeats(event, old) for old in self.found)
+        ]
+        self.found += new
+        return new

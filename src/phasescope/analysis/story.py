@@ -1,0 +1,75 @@
+"""The answer to "what happened, and when?": the main events, or that nothing sudden did."""
+
+from collections import Counter
+
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.events import Event
+from phasescope.analysis.events.gradual import Gradual
+from phasescope.transitions import MIN_READINGS
+from phasescope.wording import listing, plural, step, with_article
+
+MOST_LINES = 5
+_COUNTED = {
+    "transition": "transition",
+    "local": "local transition",
+    "step": "step",
+    "gradual": "gradual change",
+    "diverged": "divergence",
+}
+
+
+def story(analysis: Analysis) -> list[str]:
+    """At most five lines, in time order, however many events there are."""
+    events = analysis.ranked_events
+    calm = [] if any(not isinstance(event, Gradual) for event in events) else [calm_words(analysis)]
+    room = MOST_LINES - len(calm)
+    told = events if len(events) <= room else events[: room - 1]
+    lines = [_line(event, event is events[0]) for event in sorted(told, key=lambda one: one.at)]
+    return [*lines, *_the_rest(events[len(told) :]), *calm]
+
+
+def calm_words(analysis: Analysis) -> str:
+    """That no sudden change was found, and where none could have been."""
+    if (between := analysis.searched_between) is None:
+        return _too_few(analysis)
+    units = plural(analysis.unit)
+    if analysis.phase_map is None:
+        what = listing(analysis.searched, 3)
+        first = min(analysis.curves[name].steps[0] for name in analysis.searched)
+        last = max(analysis.curves[name].steps[-1] for name in analysis.searched)
+    else:
+        what = "the embeddings" if analysis.history.paired else "the singular values"
+        first, last = analysis.history.steps[[0, -1]]
+    start, end = map(step, between)
+    words = f"No sudden change shows in {what} between {units} {start} and {end}."
+    blind = ["before"] * bool(between[0] > first) + ["after"] * bool(between[1] < last)
+    if blind:
+        words += f" One {' or '.join(blind)} that could not have been seen."
+    if analysis.phase_names and analysis.phase_names[0]:
+        words += f" The cloud is {with_article(analysis.phase_names[0])}."
+    return words
+
+
+def _line(event: Event, is_main: bool) -> str:
+    return f"{event.words} {event.certainty}".strip() if is_main else event.words
+
+
+def _the_rest(events: list[Event]) -> list[str]:
+    if not events:
+        return []
+    counts = Counter(_COUNTED.get(event.kind, event.kind) for event in events)
+    kinds = [f"{count} more {kind}{'s' * (count > 1)}" for kind, count in counts.items()]
+    return [f"The report also shows {listing(kinds, len(kinds))}."]
+
+
+def _too_few(analysis: Analysis) -> str:
+    what, count = "snapshots", len(analysis.history.steps)
+    if analysis.phase_map is None:
+        lengths = (len(analysis.curves[name].steps) for name in analysis.searched)
+        what, count = "readings", max(lengths, default=0)
+    if count >= MIN_READINGS:
+        return "There are too few examples to speak of a shape, so no change could be sought."
+    return (
+        f"It takes {MIN_READINGS} {what} to tell a sudden change from smooth learning, and this "
+        f"run has {count}, so there may have been one."
+    )

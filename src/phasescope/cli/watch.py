@@ -1,0 +1,103 @@
+"""`phasescope watch`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+from rich.text import Text
+
+from phasescope.cli.output import check_writable, note, print_json, stderr, stdout
+from phasescope.errors import InputError
+
+if TYPE_CHECKING:
+    from phasescope.analysis.news import Announcements
+    from phasescope.result import Result
+    from phasescope.runs import Run
+
+_STYLES = {"worse": "bold red", "better": "green", "unknown": ""}
+# It rests this many times as long as a look took, so that it leaves the machine to the training.
+_REST = 4
+
+
+def watch(
+    run: Annotated[Path, tyro.conf.Positional, tyro.conf.arg(metavar="RUN")],
+    every: float = 2.0,
+    layer: str | None = None,
+    out: Path | None = None,
+    json: bool = False,
+) -> None:
+    """Follow a run while it trains: print each event as it is found, and keep the report fresh.
+
+    It ends with the verdict, once nothing is recording to the run.
+
+    Args:
+        run: The run folder.
+        every: The least number of seconds between two looks.
+        layer: Where the run has several layers or probes, the only one to follow.
+        out: The folder for the report. By default, the run's own.
+        json: Print only the last verdict, as one JSON document. Events go to standard error.
+    """
+    from phasescope.analysis.news import Announcements
+    from phasescope.cli.verdict import print_verdict
+    from phasescope.runs import Run
+
+    if not 0 < every < float("inf"):
+        raise InputError(f"--every is {every}; it must be a number of seconds above 0")
+    followed, report = Run(run), (out or run) / "report.html"
+    check_writable(report.parent)
+    note(f"Watching {run}. Its report is {report}. Press Ctrl-C to stop.")
+    announcements, state, result = Announcements(), None, None
+    while True:
+        began, writing = time.monotonic(), followed.is_being_written
+        if state != (state := _state(followed)) and any(state):
+            result = _look(followed, layer, report, writing) or result
+            if result is not None:
+                _tell(result, announcements, writing, json)
+        if not writing:
+            break
+        time.sleep(max(every, _REST * (time.monotonic() - began)))
+    if result is None:
+        raise InputError(f"{run} holds no snapshots and no curves, and nothing is recording to it")
+    if json:
+        print_json(result.to_json() | {"report": report})
+    else:
+        print_verdict(result, report)
+
+
+def _state(run: "Run") -> tuple[object, ...]:
+    """Something that changes whenever more is recorded, and once more when the recording ends."""
+    run.refresh()
+    log = run.folder.scalars
+    size = log.stat().st_size if log.exists() else 0
+    started = bool(run.steps or size)
+    return tuple(run.steps[-1:]), len(run.steps), size, started and not run.is_being_written
+
+
+def _look(run: "Run", layer: str | None, report: Path, writing: bool) -> "Result | None":
+    from phasescope.result import analyze
+
+    try:
+        result = analyze(run, layer=layer)
+        result.save_report(report)
+    except InputError as error:
+        if not writing:
+            raise
+        note(f"Skipped a look: {error}")  # A resumed run drops snapshots under our hands.
+        return None
+    return result
+
+
+def _tell(result: "Result", announcements: "Announcements", writing: bool, json: bool) -> None:
+    from phasescope.analysis import verdict
+    from phasescope.wording import step
+
+    console, steps = stderr if json else stdout, result.history.steps
+    if not len(steps):
+        steps = max((curve.steps for curve in result.curves.values()), key=len, default=steps)
+    sure = [event for event in result.events if not writing or event.is_confirmed(steps)]
+    for event in announcements.of(sure):
+        console.print(Text(event.words, style=_STYLES[event.effect]), soft_wrap=True)
+    if writing and len(steps):
+        keep = f" Keep {result.unit} {step(result.keep.step)}." if result.keep else ""
+        note(f"At {result.unit} {step(steps[-1])}: {verdict(result).headline}.{keep}")
