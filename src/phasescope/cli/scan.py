@@ -1,0 +1,93 @@
+"""`phasescope scan`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import tyro
+
+from phasescope.cli.analyze import analyze
+from phasescope.cli.output import check_writable, note, print_findings, print_json, progress_bar
+
+if TYPE_CHECKING:
+    from phasescope.quality import Ranking
+
+Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
+Probes = Annotated[list[Path], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="FILE")]
+Function = Annotated[str | None, tyro.conf.arg(metavar="MODULE:FUNCTION")]
+
+
+def scan(
+    checkpoints: Sources,
+    probe: Probes,
+    load: Function = None,
+    out: Path | None = None,
+    base: str | None = None,
+    embed: Function = None,
+    transform: Function = None,
+    prefix: str | None = None,
+    prompt: str | None = None,
+    query_prompt: str | None = None,
+    document_prompt: str | None = None,
+    device: str | None = None,
+    batch_size: int = 64,
+    skip_broken: bool = False,
+    overwrite: bool = False,
+    json: bool = False,
+) -> None:
+    """Embed a probe with each checkpoint, and say how the run went and which one to keep.
+
+    Args:
+        checkpoints: A folder of checkpoints. Or several checkpoints, model folders or hub names;
+            those that are not of one run are ranked.
+        probe: Held-out examples: a table with `text` and optionally `label`, or with `query` and
+            `document`; or a folder of images. Repeat the flag for more. The first is the basis.
+        load: For Lightning's and plain torch's files, a function that builds the model.
+        out: The folder for the embeddings and the report. By default, one under results/.
+        base: The model that training started from. It is scanned as the first step.
+        embed: A function of (model, batch), where model(batch) does not give the embeddings.
+        transform: A function that makes a tensor of one PIL image.
+        prefix: Where in each file the weights lie, such as `ema`, if it holds several models.
+        prompt: A text to put before each text of the probe.
+        query_prompt: A text to put before each query, in place of the model's own.
+        document_prompt: A text to put before each document, in place of the model's own.
+        device: By default a GPU if there is one.
+        batch_size: Examples embedded at a time.
+        skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
+        overwrite: Embed everything again, in place of the embeddings that --out holds.
+        json: Print one JSON document instead of words.
+    """
+    from phasescope.scanning.checkpoints import find_checkpoints
+    from phasescope.scanning.probes import read_probes
+
+    series, probes = find_checkpoints(checkpoints, base), read_probes(probe)
+    check_writable(out or Path("results"))
+
+    from phasescope.scanning.embedder import Embedder  # Loads torch.
+    from phasescope.scanning.plan import Plan
+
+    given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
+    prompts = {role: text for role, text in given.items() if text is not None}
+    embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
+    plan = Plan.of(series, probes, embedder, out, overwrite=overwrite)
+    with progress_bar("Embedding") as advance:
+        cautions = plan.carry_out(skip_broken=skip_broken, progress=advance)
+    for sentence in (*plan.notes, *cautions):
+        note(sentence)
+    if series.unit:
+        analyze((plan.out,), out=plan.out, json=json)
+    elif json:
+        documents = {name: ranking.to_json() for name, ranking in plan.rankings().items()}
+        print_json({**next(iter(documents.values())), "probes": documents, "out": plan.out})
+    else:
+        _print_rankings(plan.rankings())
+
+
+def _print_rankings(rankings: dict[str, "Ranking"]) -> None:
+    for name, ranking in rankings.items():
+        places = {}
+        for place, (model, score, *_) in enumerate(ranking.standings, start=1):
+            tied = "tied" if len(ranking.tied) > 1 and model in ranking.tied else ""
+            interval = f"({score.low:.3f} to {score.high:.3f})"
+            places[f"{place}. {model}"] = f"{score.value:.3f} {interval} {tied}".rstrip()
+        headline = f"On {name}, {ranking.headline}" if len(rankings) > 1 else ranking.headline
+        print_findings(headline, ranking.summary, places)

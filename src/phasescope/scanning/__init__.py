@@ -1,0 +1,1 @@
+"""Judging checkpoints after the fact: load each one, embed a probe, and record it as a run."""

@@ -1,0 +1,177 @@
+"""The command and the function, on plain torch checkpoints."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+
+import phasescope as ps
+
+SCAN = ("scan", "checkpoints", "--probe", "images", "--load", "model:build")
+
+
+def embedded(source="checkpoints", **options):
+    """Scan into `out`, and return the names of the checkpoints that had to be embedded."""
+    names = []
+    options = {"load": "model.py:build", "out": "out", **options}
+    ps.scan(source, "images", progress=lambda done, total, name: names.append(name), **options)
+    return [name.removeprefix("checkpoints/") for name in names if name]
+
+
+def error_of(command, *arguments):
+    status, out, err = command(*arguments)
+    lines = [line for line in err.splitlines() if not line.startswith("Embedding")]
+    assert (status, out, len(lines)) == (2, "", 1), err
+    return lines[0]
+
+
+def test_it_names_the_best_checkpoint_and_prints_what_analyze_would(home, command):
+    status, out, err = command(*SCAN, "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    assert (found["keep"]["step"], found["keep"]["last_is_worse"]) == (200, True)
+    assert found["keep"]["path"] == str(home / "checkpoints/step-200.pt")
+    run = "results/scan-checkpoints"
+    assert (home / run / "report.html").exists()
+    assert command(*SCAN)[1] == command("analyze", run, "--out", run)[1]
+
+
+def test_the_snapshots_are_the_models_embeddings(home, save_weights):
+    weight = save_weights(home / "checkpoints/step-200.pt", 0.5)
+    embedded()
+    run = ps.Run("out")
+    pixels = [np.asarray(Image.open(f"images/{name}")) for name in run.probe.ids]
+    expected = np.transpose(pixels, (0, 3, 1, 2)).reshape(60, 12) / 255 @ weight.T
+    np.testing.assert_allclose(run.at(200), expected, atol=1e-5)
+
+
+def test_two_checkpoints_are_enough(home):
+    pair = ["checkpoints/step-1000.pt", "checkpoints/step-200.pt"]
+    keep = ps.scan(pair, "images", "model:build").keep
+    assert (keep.step, keep.last_is_worse) == (200, True)
+
+
+def test_a_second_call_embeds_only_what_is_new_or_changed(home, save_weights):
+    assert len(embedded()) == 4
+    assert embedded() == []
+    before = ps.Run("out").at(300)
+    for step in (150, 300, 2000):
+        save_weights(home / f"checkpoints/step-{step}.pt", 0.9)
+    assert embedded() == ["step-150.pt", "step-300.pt", "step-2000.pt"]
+    run = ps.Run("out")
+    assert run.steps == list(run.checkpoints) == [100, 150, 200, 300, 1000, 2000]
+    assert not np.allclose(run.at(300), before)
+
+
+def test_another_way_of_embedding_starts_again(home):
+    embedded()
+    assert len(embedded(embed=lambda model, batch: model(batch)[:, :2])) == 4
+    assert {snapshot.shape for snapshot in ps.Run("out")} == {(60, 2)}
+
+
+def test_a_deleted_checkpoint_stays_in_the_curve_but_is_not_advised(home):
+    embedded()
+    (home / "checkpoints/step-200.pt").unlink()
+    result = ps.scan("checkpoints", "images", "model.py:build", "out")
+    assert (ps.Run("out").steps, result.keep.step) == ([100, 200, 300, 1000], 300)
+
+
+def test_a_new_run_in_the_old_folder_is_not_mixed_with_the_old_one(home, save_weights):
+    embedded()
+    for file in (home / "checkpoints").iterdir():
+        file.unlink()
+    for step in (100, 150):
+        save_weights(home / f"checkpoints/step-{step}.pt", 0.5)
+    with pytest.raises(ps.InputError, match="deleted checkpoints"):
+        embedded()
+    embedded(overwrite=True)
+    assert ps.Run("out").steps == [100, 150]
+
+
+def test_a_changed_probe_is_never_mixed_with_old_embeddings(home, command):
+    embedded(out=None)
+    shutil.copy("images/red/1.png", "images/red/2.png")
+    assert "another probe" in error_of(command, *SCAN, "--out", "results/scan-checkpoints")
+    assert len(embedded(out=None)) == 4
+    assert len(ps.Run("results/scan-checkpoints-2")) == 4
+
+
+def test_other_work_is_left_alone(home, command):
+    assert "other work" in error_of(command, *SCAN, "--out", "images", "--overwrite")
+    with ps.Recorder("mine") as recorder:
+        recorder.record(0, np.eye(3))
+    assert "scan did not make" in error_of(command, *SCAN, "--out", "mine")
+    assert ps.Run("mine").steps == [0]
+
+
+def test_a_corrupt_checkpoint_is_one_line_and_the_others_are_kept(home, command):
+    file = home / "checkpoints/step-200.pt"
+    whole = file.read_bytes()
+    file.write_bytes(whole[:500])
+    assert "step-200.pt cannot be loaded" in error_of(command, *SCAN, "--out", "out")
+    assert ps.Run("out").steps == [100, 300, 1000]
+    status, out, err = command(*SCAN, "--out", "out", "--skip-broken", "--json")
+    assert (status, json.loads(out)["keep"]["step"], "Skipped" in err) == (0, 300, True)
+    file.write_bytes(whole)
+    assert embedded() == ["step-200.pt"]
+
+
+def test_a_probe_that_does_not_fit_is_one_line_and_costs_nothing(home, command):
+    embedded()
+    (home / "texts.csv").write_text("text,label\none,a\ntwo,a\nthree,b\n")
+    arguments = ("scan", "checkpoints", "--probe", "texts.csv", "--load", "model:build")
+    assert "does not fit" in error_of(command, *arguments, "--out", "out", "--overwrite")
+    assert embedded() == []
+
+
+def test_an_interrupted_scan_goes_on(home):
+    def interrupt(done, total, name):
+        if done == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ps.scan("checkpoints", "images", "model:build", "out", progress=interrupt)
+    assert embedded() == ["step-300.pt", "step-1000.pt"]
+
+
+def test_weights_that_are_not_finite_are_news_of_the_run(home, save_weights):
+    save_weights(home / "checkpoints/step-1000.pt", float("nan"))
+    keep = ps.scan("checkpoints", "images", "model:build").keep
+    assert (keep.step, keep.last_is_worse) == (200, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ((), "--load model.py:build"),
+        (("--load", "model"), "MODULE:FUNCTION"),
+        (("--load", "model:other"), "has no attribute 'other'"),
+        (("--load", "missing.py:build"), "does not exist"),
+        (("--load", "model:nn.Identity"), "has no weights"),
+        (("--load", "model:build", "--device", "abacus"), "abacus"),
+    ],
+)
+def test_mistakes_in_the_options(home, command, options, words):
+    assert words in error_of(command, *SCAN[:4], *options)
+    assert not (home / "results").exists()
+
+
+def test_a_function_may_load_the_weights_itself_and_another_prepare_the_images(home):
+    def load(path):
+        model = nn.Linear(12, 3, bias=False)
+        model.weight.data = torch.load(path)["model"]["1.weight"]
+        return model
+
+    embedded()
+    embedded(load=load, out="own", transform=lambda x: np.array(x).transpose(2, 0, 1).ravel() / 255)
+    np.testing.assert_allclose(ps.Run("own")[1], ps.Run("out")[1], atol=1e-6)
+
+
+def test_lightnings_log_is_taken_in(home):
+    (home / "metrics.csv").write_text("epoch,step,train_loss\n0,49,2.0\n1,99,1.5\n2,149,1.25\n")
+    embedded()
+    assert ps.Run("out").scalars["loss"].values.tolist() == [2.0, 1.5, 1.25]
