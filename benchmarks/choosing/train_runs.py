@@ -129,7 +129,9 @@ def train(name, data, runs):
         labels, truth = None, TrueReciprocalRank(len(probe_rows))
     else:
         labels, truth = task.labels[probe_rows], TrueRisk(task.labels[truth_rows].numpy(), rng)
-    with ps.Recorder(runs / name, probe=probe_of(task, probe_rows), overwrite=True) as recorder:
+    with ps.Recorder(
+        runs / name, probe=probe_of(task, probe_rows), watch=False, overwrite=True
+    ) as recorder:
         for step in range(recipe.steps + 1):
             if step:
                 recorder.log(step, **learner.step(step))

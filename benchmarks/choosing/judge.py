@@ -1,0 +1,123 @@
+"""Judge the advice and the live alarms against the truth, on the runs that train_runs.py made.
+
+    python benchmarks/choosing/judge.py RUNS [NAME ...] [--verdicts] [--no-live]
+
+Regret is how much worse a chosen snapshot truly is than the truly best one, in risk or in MRR.
+"""
+
+import argparse
+import json
+import logging
+import tempfile
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from recipes import RECIPES
+
+import phasescope as ps
+
+# A fault has shown in quality once the truth is this far behind its best so far.
+HARM = 0.02
+
+
+def advice(run, truth, result):
+    """The regret of three ways to choose, and what the verdict says of the run."""
+    keep, val_loss = result.keep, run.scalars["val_loss"]
+    regret = truth - truth.min()
+    return {
+        "ours": regret[keep.step],
+        "last": regret.iloc[-1],
+        "val loss": regret[val_loss.steps[np.nanargmin(val_loss.values)]],
+        "tied holds best": truth.idxmin() in keep.tied,
+        "worst tied": regret[list(keep.tied)].max(),
+        "called worse": keep.trend == "worse",
+        "last is worse": keep.last_is_worse,
+        "bad events": sum(event.effect == "worse" for event in result.events),
+    }
+
+
+def replay(run):
+    """Record the run again, step by step. Give each piece of bad news and the step it came at."""
+    readings, news, step = defaultdict(dict), [], None
+    for name, curve in run.scalars.items():
+        for at, value in zip(*curve, strict=True):
+            readings[at][name] = value
+
+    def hear(event):
+        if event.effect == "worse":
+            news.append((step, event))
+
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ps.Recorder(scratch, probe=run.probe, on_event=hear) as recorder,
+    ):
+        for step in sorted(readings):
+            # The validation loss is the peer's, so the alarms must do without it.
+            values = {name: value for name, value in readings[step].items() if name != "val_loss"}
+            if step in run.steps:
+                recorder.record(step, run.at(step), **values)
+            else:
+                recorder.log(step, **values)
+    return news
+
+
+def alarms(news, truth, fault):
+    """How late the first bad news came. Snapshots count from 1, the first that could show it."""
+    harmed = truth.index[truth - truth.cummin() > HARM]
+    start = fault["step"] if fault else 0
+    first = next((step for step, _ in news if step >= start), None)
+    row = {"first news": first, "before the fault": sum(step < start for step, _ in news)}
+    if first is not None and fault and fault["shows_in"] == "loss":
+        row["steps late"] = first - start
+    elif first is not None and len(harmed):
+        seen = (truth.index <= first).sum()
+        row["snapshots after harm"] = seen - (truth.index < harmed[0]).sum()
+        if fault:
+            row["snapshots after fault"] = seen - (truth.index < start).sum()
+    return row
+
+
+def judge(folder, *, live, verdicts):
+    facts = json.loads(folder.with_suffix(".truth.json").read_bytes())
+    # From here on, lower is better.
+    truth = pd.Series(facts["values"], facts["steps"]) * (-1 if facts["measure"] == "mrr" else 1)
+    run, result = ps.Run(folder), ps.analyze(folder)
+    news = replay(run) if live else []
+    if verdicts:
+        print(f"\n{folder.name}: truly best at step {truth.idxmin()}; fault: {facts['fault']}")
+        print(result, *(f"Live, at step {step:g}: {event.words}" for step, event in news), sep="\n")
+    row = {"kind": facts["kind"], **advice(run, truth, result)}
+    return row | (alarms(news, truth, facts["fault"]) if live else {})
+
+
+def summary(runs):
+    row = {"runs": len(runs)}
+    for way in ("ours", "last", "val loss"):
+        row |= {f"{way}: mean": runs[way].mean(), f"{way}: worst": runs[way].max()}
+    counted = ("tied holds best", "called worse", "last is worse")
+    row |= {name: runs[name].sum() for name in counted}
+    row["with a bad event"] = (runs["bad events"] > 0).sum()
+    return row | ({"with bad news": runs["first news"].count()} if "first news" in runs else {})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", type=Path)
+    parser.add_argument("names", nargs="*", default=RECIPES)
+    parser.add_argument("--verdicts", action="store_true", help="print each verdict and alarm")
+    parser.add_argument("--no-live", action="store_true", help="do not replay the runs")
+    arguments = parser.parse_args()
+    logging.getLogger("phasescope").setLevel(logging.ERROR)
+    options = {"live": not arguments.no_live, "verdicts": arguments.verdicts}
+    rows = {name: judge(arguments.runs / name, **options) for name in arguments.names}
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    groups = [*table.groupby("kind", sort=False), ("all", table)]
+    totals = pd.DataFrame.from_dict({kind: summary(runs) for kind, runs in groups}, orient="index")
+    for shown in (table, totals):
+        print("\n" + shown.round(4).to_string(na_rep="", float_format="{:g}".format))
+
+
+if __name__ == "__main__":
+    main()
