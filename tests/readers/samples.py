@@ -1,5 +1,7 @@
 """Small inputs with known contents, and ways to save them."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,6 +28,17 @@ def save(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(text.encode() if isinstance(text, str) else text)
     return path
+
+
+def save_records(path, records):
+    return save(path, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def curves(history):
+    return {
+        name: dict(zip(steps.tolist(), values.tolist(), strict=True))
+        for name, (steps, values) in history.scalars.items()
+    }
 
 
 def names_of(labels):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from safetensors.numpy import save_file
@@ -112,6 +113,16 @@ def test_rows_and_columns_are_matched_by_name(tmp_path):
     assert_is_sample(history)
     assert names_of(history.probe.labels) == [LABELS[IDS.index(i)] for i in history.probe.ids]
     assert history.scalars["loss"].values.tolist() == [0, 0.5, 1, 1.5, 2]
+
+
+def test_the_first_row_of_an_id_that_a_sampler_repeated_counts(tmp_path):
+    def padded(index):
+        table = snapshot_table(index, id=IDS, label=LABELS)
+        return pd.concat([table, table[:2].assign(e0=9.5)])
+
+    history = read_history(save_tables(tmp_path, padded))
+    assert_is_sample(history)
+    assert names_of(history.probe.labels) == LABELS
 
 
 def test_an_id_that_one_snapshot_lacks_is_left_out_of_all(tmp_path):

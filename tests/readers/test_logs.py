@@ -4,15 +4,7 @@ import numpy as np
 import pytest
 
 from phasescope.readers import read_history
-from tests.readers.samples import refusal, save
-
-
-def curves(history):
-    return {
-        name: dict(zip(steps.tolist(), values.tolist(), strict=True))
-        for name, (steps, values) in history.scalars.items()
-    }
-
+from tests.readers.samples import curves, refusal, save
 
 LOSS = {10: 3.5, 20: 2.5, 30: 1.5}
 
@@ -27,7 +19,7 @@ LOSS = {10: 3.5, 20: 2.5, 30: 1.5}
         ("loss\n3.5\n2.5\n", {"loss": {0: 3.5, 1: 2.5}}),
         (  # Lightning leaves gaps, and gives a step several rows.
             "epoch,step,train_loss,val_loss\n0,10,3.5,\n0,20,2.5,\n0,20,,4.5\n1,30,1.5,\n",
-            {"loss": LOSS, "val_loss": {20: 4.5}},
+            {"train_loss": LOSS, "val_loss": {20: 4.5}},
         ),
         (  # A chart exported from W&B.
             '"Step","a-1 - _step","a-1 - loss","a-1 - loss__MIN","a-1 - loss__MAX"\n'
@@ -41,7 +33,7 @@ LOSS = {10: 3.5, 20: 2.5, 30: 1.5}
         ),
         (
             "step,split,loss\n10,train,3.5\n20,train,2.5\n20,val,4.5\n30,train,1.5\n",
-            {"loss": LOSS, "val/loss": {20: 4.5}},
+            {"train/loss": LOSS, "val/loss": {20: 4.5}},
         ),
         ("step,stage,loss\n10,warmup,3.5\n20,main,2.5\n30,main,1.5\n", {"loss": LOSS}),
         ("step,run_id,loss\n10,a,3.5\n20,a,2.5\n30,b,1.5\n", {"loss": LOSS}),
@@ -150,14 +142,14 @@ def event_file(tmp_path):
 
 
 def test_event_files(event_file):
-    expected = {"acc": dict.fromkeys(LOSS, 0.5), "loss": LOSS}
+    expected = {"acc": dict.fromkeys(LOSS, 0.5), "train/loss": LOSS}
     assert curves(read_history(event_file)) == curves(read_history(event_file.parent)) == expected
 
 
 def test_an_event_file_may_be_cut_off_but_not_damaged(event_file):
     content = event_file.read_bytes()
     history = read_history(save(event_file, content[:-3]))
-    assert curves(history)["loss"] == {10: 3.5, 20: 2.5}
+    assert curves(history)["train/loss"] == {10: 3.5, 20: 2.5}
     assert any("cut off" in note for note in history.notes)
     damaged = content.replace(np.float32(2.5).tobytes(), np.float32(9).tobytes())
     assert "wrong checksum" in refusal(read_history, save(event_file, damaged))

@@ -83,7 +83,7 @@ def test_several_runs_must_be_chosen_from(tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "expected"),
     [
-        (lambda table: pd.concat([table, table[7:8]]), "step 5, has the id 'p1' 2 times"),
+        (lambda table: pd.concat([table, table[6:12]]), "step 5, has the id 'p0' 2 times"),
         (lambda table: table[:-4], "step 1500, has 2 rows where others have 6"),
         (lambda table: table.assign(e2=table.e2[:-1]), "line 31, column 'e2' has no value"),
         (lambda table: table.drop(columns="step"), "no column of steps"),

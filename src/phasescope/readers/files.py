@@ -11,6 +11,7 @@ ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITED_SUFFIXES = (".csv", ".tsv")
+PRINTED_SUFFIXES = (".txt", ".log", ".out")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES)
 
 _BYTE_ORDER_MARKS = {  # UTF-32 comes first, because its mark starts with UTF-16's.
@@ -21,6 +22,7 @@ _BYTE_ORDER_MARKS = {  # UTF-32 comes first, because its mark starts with UTF-16
     codecs.BOM_UTF8: "utf-8-sig",
 }
 _SAMPLE_BYTES = 2**20
+_SNIFFED_BYTES = 2**16
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
 
 
@@ -75,6 +77,22 @@ def reading(what: Path | str) -> Iterator[None]:
         raise InputError(
             f"{what} is damaged, cut off or of another format ({cause}); save or copy it again"
         ) from error
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """How a regular file begins, to tell its format by. Nothing, if it cannot be read."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as file:
+            return file.read(count)
+    except OSError:
+        return b""
+
+
+def first_text(path: Path) -> str:
+    """How a text file begins, well enough to tell its format by in any encoding."""
+    return first_bytes(path, _SNIFFED_BYTES).replace(b"\0", b"").decode("ascii", errors="ignore")
 
 
 def encoding_of(path: Path) -> str:

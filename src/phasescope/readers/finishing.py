@@ -1,5 +1,6 @@
 """What is done to every history, whichever reader it came from."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from phasescope.probe import Labels
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.curves import find_curve
+from phasescope.readers.logs.epochs import EPOCH_OF_ROWS, epoch_ends
 from phasescope.readers.probes.from_arrays import describe_probe
 from phasescope.readers.probes.from_files import annotate
 
@@ -38,18 +40,20 @@ def with_column(history: History, column: str | None) -> History:
         unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
         return replace(history, notes=(*history.notes, unused))
     name = find_curve(list(history.scalars), column, history.name)
-    return replace(_with_rate_changes(history), scalars={name: history.scalars[name]})
+    return replace(history, scalars={name: history.scalars[name]})
 
 
-def with_standard_curves(history: History) -> History:
-    """Call the training loss "loss", and find where the learning rate jumped."""
-    history = _with_rate_changes(history)
-    logged_as = names.training_loss(history.scalars)
-    if logged_as in (None, "loss"):
-        return history
-    scalars = {"loss" if name == logged_as else name: c for name, c in history.scalars.items()}
-    note = f"The training loss is {logged_as!r}, here called 'loss'."
-    return replace(history, scalars=scalars, notes=(*history.notes, note))
+def with_schedule(history: History) -> History:
+    """Find the training loss among the curves, the jumps of the rate, and the ends of epochs."""
+    scalars = {name: curve for name, curve in history.scalars.items() if name != EPOCH_OF_ROWS}
+    loss = history.loss_name if history.loss_name in scalars else names.training_loss(scalars)
+    return replace(
+        history,
+        scalars=scalars,
+        loss_name=loss or history.loss_name,
+        rate_changes=tuple(sorted({*history.rate_changes, *_rate_changes(history)})),
+        epoch_ends=history.epoch_ends or epoch_ends(history),
+    )
 
 
 def described(history: History) -> History:
@@ -66,11 +70,9 @@ def described(history: History) -> History:
     return replace(history, notes=(*notes, *history.notes, *describe_probe(history.probe)))
 
 
-def _with_rate_changes(history: History) -> History:
+def _rate_changes(history: History) -> Iterator[float]:
     """Each group of parameters may have its own rate, and a jump in any of them counts."""
-    changes = set(history.rate_changes)
     for name, (steps, values) in history.scalars.items():
         if is_rate(name):
             finite = np.isfinite(values)
-            changes.update(rate_jumps({name: Curve(steps[finite], values[finite])}))
-    return replace(history, rate_changes=tuple(sorted(changes)))
+            yield from rate_jumps({name: Curve(steps[finite], values[finite])})

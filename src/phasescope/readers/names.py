@@ -4,12 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from phasescope.history import without_run
+
 STEP = (
     "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",
     "training_step", "iteration", "iterations", "iter", "update", "updates", "checkpoint",
     "num_steps", "total_steps", "timesteps", "total_timesteps", "epoch", "epochs", "snapshot",
 )  # fmt: skip
 EPOCH = ("epoch", "epochs", "train/epoch")
+BATCH = ("batch", "batches", "batch_idx", "batch_index", "batch_id", "batch_num")
+# What a log may call its clock, the finest first. Elsewhere `it` or `batch` means other things.
+CLOCK = (
+    *STEP[:7], "current_steps", "current_step", "num_updates", *STEP[7:-3], "it", "itr", "iters",
+    *BATCH, *STEP[-3:], "train/epoch",
+)  # fmt: skip
 ID = (
     "id", "ids", "sample_id", "example_id", "point_id", "item_id", "image_id", "doc_id", "row_id",
     "probe_id", "sample_ids", "sample_idx", "sample_index", "uid", "uuid", "sample", "example",
@@ -36,9 +44,11 @@ RELEVANT = ("relevant", "qrels")
 COORDINATE_PREFIXES = (*EMBEDDINGS, "", "e", "d", "f", "h", "v", "dim", "feat", "pc", "component")
 RUN = ("run", "run_id", "run_name", "model", "model_index", "seed", "trial", "experiment", "layer")
 SPLIT = ("split", "phase", "mode", "stage", "subset")
+HELD_OUT = ("val", "valid", "validation", "eval", "evaluation", "test", "dev")
 TRAINING_LOSS = (
     "loss", "train_loss", "training_loss", "loss_train", "train_losses", "train_loss_step",
     "train_loss_epoch", "loss_step", "loss_epoch", "train_total_loss", "total_loss", "losses",
+    "train_epoch_loss",
 )  # fmt: skip
 METRIC_NAME = ("tag", "metric", "key", "name", "variable")
 
@@ -80,8 +90,9 @@ def is_measure(name: str) -> bool:
 
 def training_loss(curves: Iterable[str]) -> str | None:
     """Which of the curves is the training loss, if one is named so."""
-    curves = list(curves)
-    return "loss" if "loss" in curves else find(curves, TRAINING_LOSS)
+    by_own_name = {without_run(name): name for name in reversed(list(curves))}
+    found = "loss" if "loss" in by_own_name else find(by_own_name, TRAINING_LOSS)
+    return None if found is None else by_own_name[found]
 
 
 def is_angle(name: str) -> bool:

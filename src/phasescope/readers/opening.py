@@ -10,7 +10,7 @@ from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.readers import sources
 from phasescope.readers.files import listing
-from phasescope.readers.finishing import described, with_column, with_facts, with_standard_curves
+from phasescope.readers.finishing import described, with_column, with_facts, with_schedule
 from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request
 from phasescope.runs import Run
 
@@ -50,12 +50,13 @@ def open_source(
     histories = {}
     for name in _runs_asked_for(run):
         request = Request(source, steps, column, name, layer)
-        for history in _of_layer(sources.read(request), request):
-            history = with_facts(with_column(history, column), labels, latents, groups)
+        found = _of_layer(sources.read(request), request)
+        found = [with_column(with_schedule(history), column) for history in found]
+        for history in _with_facts_where_they_fit(found, labels, latents, groups):
             if name is not None:
                 history = replace(history, name=f"{history.name} {name}")
             if not isinstance(source, History):
-                history = described(with_standard_curves(history))
+                history = described(history)
             histories["/".join(filter(None, [history.name, history.layer]))] = history
     return histories
 
@@ -91,6 +92,20 @@ def _runs_asked_for(run: str | Sequence[str] | None) -> Sequence[str | None]:
     if isinstance(run, str | int):
         return [str(run)]
     return list(dict.fromkeys(map(str, run))) or [None]
+
+
+def _with_facts_where_they_fit(layers: list[History], *facts: Any) -> list[History]:
+    """A run may have probes of different rows, and a file of labels is for one of them."""
+    annotated, errors = [], []
+    for history in layers:
+        try:
+            annotated.append(with_facts(history, *facts))
+        except InputError as error:
+            errors.append(error)
+            annotated.append(replace(history, notes=(*history.notes, f"Not used here: {error}.")))
+    if len(errors) == len(layers):
+        raise errors[0]
+    return annotated
 
 
 def _of_layer(histories: list[History], request: Request) -> list[History]:

@@ -1,7 +1,7 @@
 """What a user asked to open, and what a reader must offer to open it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.readers.files import listing, reading, visible_files
-from phasescope.readers.tables.table import Table, read_table_in_parts
+from phasescope.readers.tables.table import Table, read_table, read_table_in_parts
 
 RUN_OPTION = "--run (run= in Python)"
 LAYER_OPTION = "--layer (layer= in Python)"
@@ -64,6 +64,17 @@ class Request:
         """The first rows of a file that is a table, and whether they are all of it."""
         parts = read_table_in_parts(self.path)
         return next(parts), next(parts, None) is None
+
+    @cached_property
+    def table(self) -> Table:
+        start, is_whole = self.table_start
+        return start if is_whole else read_table(self.path)
+
+    def read_instead(self, path: Path, *, run: str | None) -> list[History]:
+        """Read a file or folder that lies in this one, with whichever reader knows it."""
+        from phasescope.readers import sources  # Every reader imports this module.
+
+        return sources.read(replace(self, source=path, run=run))
 
 
 class Reader(Protocol):

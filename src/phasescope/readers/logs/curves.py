@@ -1,44 +1,54 @@
-"""From readings in the order in which they were logged to curves whose steps increase."""
+"""From the readings of one run to curves whose steps increase."""
 
-from collections.abc import Mapping
+from collections import defaultdict
 
 import numpy as np
 
-from phasescope.arrays import Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, is_rate
+from phasescope.history import Curve, History
 from phasescope.readers import names
 from phasescope.readers.files import listing
+from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
+from phasescope.readers.logs.readings import Logged, Readings
+from phasescope.readers.logs.restarts import (
+    conflict,
+    counted_on,
+    latest_try,
+    one_start,
+    without_abandoned_tries,
+)
+
+# With this many readings a step on average, several are the rule and not a resumed run's overlap.
+_SEVERAL = 1.5
 
 
 def history_of_readings(
-    readings: Mapping[str, Curve], name: str, unit: str, what: str, column: str | None
+    logged: Logged, name: str, unit: str, what: str, run: str | None = None
 ) -> History:
-    """Mend each curve, or only `column` and the learning rates."""
-    wanted = list(readings)
-    if column is not None:
-        chosen = find_curve(wanted, column, what)
-        wanted = [key for key in wanted if key == chosen or is_rate(key)]
+    """Choose among runs that follow one another, and give each step of a curve one value."""
+    logged, of_counting = counted_on(logged) if run is None else (logged, [])
+    logged, of_start = one_start(logged, run, what)
+    logged, of_resuming = without_abandoned_tries(logged, unit)
+    logged, of_ending = _without_tests_after_training(logged)
     curves: dict[str, Curve] = {}
-    notes: dict[str, list[str]] = {}
-    for key in wanted:
-        curve, remarks = _mend(readings[key], unit, f"{what}, curve {key!r},")
-        for remark in remarks:
-            notes.setdefault(remark, []).append(key)
-        if np.isfinite(curve.values).any():
-            curves[key] = curve
-    if not curves:
-        raise InputError(f"{what} holds no finite numbers in {listing(wanted)}")
-    return History(
-        name=name,
-        unit=unit,
-        scalars=curves,
-        notes=tuple(f"In {listing(keys)}: {remark}." for remark, keys in notes.items()),
-    )
+    remarks: defaultdict[str, list[str]] = defaultdict(list)
+    for key, readings in logged.items():
+        if not np.isfinite(readings.values).any():
+            remarks["no reading is finite, so it is left out"].append(key)
+            continue
+        curves[key], said = _curve(readings, unit)
+        for remark in said if key != EPOCH_OF_ROWS else ():
+            remarks[remark].append(key)
+    if not curves.keys() - {EPOCH_OF_ROWS}:
+        raise InputError(f"{what} holds no finite numbers in {listing(logged)}")
+    of_curves = [f"In {listing(keys)}: {remark}." for remark, keys in remarks.items()]
+    notes = (*of_counting, *of_start, *of_resuming, *of_ending, *of_curves)
+    return History(name=name, unit=unit, scalars=curves, notes=notes)
 
 
 def find_curve(curves: list[str], wanted: str, what: str) -> str:
     """Match the whole name, or else its end: W&B calls a column `my-run - loss`."""
+    curves = [name for name in curves if name != EPOCH_OF_ROWS]
     if found := wanted if wanted in curves else names.find(curves, [wanted]):
         return found
     if wanted == "loss" and (found := names.training_loss(curves)):
@@ -49,32 +59,46 @@ def find_curve(curves: list[str], wanted: str, what: str) -> str:
     return endings[0]
 
 
-def restarts(steps: Floats) -> list[int]:
-    """The rows at which the steps go back to the very start, as when a run is appended."""
-    falls = np.flatnonzero(np.diff(steps) < 0) + 1
-    return [int(row) for row in falls if steps[row] <= steps[0] and steps[row] in steps[:row]]
+def has_several_a_step(readings: Readings) -> bool:
+    return len(readings.steps) >= _SEVERAL * len(np.unique(readings.steps)) and conflict(readings)
 
 
-def _mend(readings: Curve, unit: str, what: str) -> tuple[Curve, list[str]]:
-    steps, values = readings
+def _curve(readings: Readings, unit: str) -> tuple[Curve, list[str]]:
     remarks = []
+    if conflict(readings):
+        kept = latest_try(readings.steps)
+        if has_several_a_step(readings.take(kept)):
+            remarks.append(f"the readings within one {unit} are averaged")
+        else:
+            kept &= np.diff(readings.steps, append=np.inf) != 0
+        if not kept.all():
+            again = f"from {unit} {readings.steps[~kept].min():.12g} some steps were logged twice"
+            remarks.append(f"{again}, and the later try is used")
+        readings = readings.take(kept)
+    _, steps, values = readings
     if not (finite := np.isfinite(values)).all():
-        first = steps[finite.argmin()]
-        remarks.append(f"{np.sum(~finite)} NaN or infinite, from {unit} {first:.12g}")
-        values = np.where(finite, values, np.nan)
-    distinct, codes, counts = np.unique(steps, return_inverse=True, return_counts=True)
-    means = np.bincount(codes, values, len(distinct)) / counts
-    if len(distinct) == len(steps) or np.allclose(means[codes], values, 1e-12, 0, True):
-        return Curve(distinct, means), remarks
-    if unit == "epoch" and (np.diff(steps) >= 0).all():
-        return Curve(distinct, means), [*remarks, "the readings within an epoch are averaged"]
-    # A run that resumes from a checkpoint logs some steps again, and the earlier try is void.
-    lowest_later = np.append(np.minimum.accumulate(steps[::-1])[::-1][1:], np.inf)
-    kept = steps < lowest_later
-    if restarts(steps) or np.sum(kept) <= len(steps) / 2:
-        raise InputError(
-            f"{what} has {counts.max()} readings at {unit} {distinct[counts.argmax()]:.12g}, as if "
-            "it held several runs; keep one, or add a column 'run' that tells them apart"
+        remarks.append(
+            f"{np.sum(~finite)} NaN or infinite, from {unit} {steps[~finite].min():.12g}"
         )
-    again = f"from {unit} {steps[kept.argmin()]:.12g} some steps were logged twice"
-    return Curve(steps[kept], values[kept]), [*remarks, f"{again}, and the later try is used"]
+    distinct, codes, counts = np.unique(steps, return_inverse=True, return_counts=True)
+    means = np.bincount(codes, np.where(finite, values, np.nan), len(distinct)) / counts
+    return Curve(distinct, means), remarks
+
+
+def _without_tests_after_training(logged: Logged) -> tuple[Logged, list[str]]:
+    """Hugging Face and Ultralytics may load their best weights at the end, and test them again.
+
+    That reading is logged at the last step, which would then seem as good as the best.
+    """
+    kept, loss = {}, names.training_loss(logged)
+    for key, readings in logged.items():
+        steps = readings.steps
+        if key in (loss, EPOCH_OF_ROWS) or len(steps) < 3 or steps[-1] != steps[-2]:
+            continue
+        if (np.diff(steps[:-1]) > 0).all() and conflict(readings):
+            kept[key] = readings.take(slice(-1))
+    note = (
+        f"In {listing(kept)}: a second reading at the last step is left out, as a test after "
+        "training may be of earlier weights."
+    )
+    return {**logged, **kept}, [note] if kept else []

@@ -1,8 +1,7 @@
 """The scalars in TensorBoard's event files."""
 
-import struct
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,41 +9,72 @@ from typing import Any
 import numpy as np
 
 from phasescope.errors import InputError, import_extra
-from phasescope.history import Curve, History
-from phasescope.readers.files import reading
+from phasescope.history import History
+from phasescope.readers.files import listing, reading
 from phasescope.readers.logs.curves import history_of_readings
+from phasescope.readers.logs.event_records import read_records
+from phasescope.readers.logs.readings import Readings, main_curve
+from phasescope.readers.logs.two_clocks import on_one_clock
 
-# A record is its length, that length's checksum, the bytes, and their checksum.
-_OPENING, _CLOSING = struct.Struct("<QI"), struct.Struct("<I")
-_LARGEST_SCALARS_BYTES = 2**16  # Larger records hold images or graphs, and are passed over.
+# For each tag: the place, the step and the value of each reading.
+_Points = defaultdict[str, list[tuple[float, int, float]]]
 
 
 def is_event_file(path: Path) -> bool:
     return "tfevents" in path.name.lower()
 
 
-def read_events(files: Sequence[Path], source: Path, column: str | None) -> History:
+def read_events(files: Sequence[Path], source: Path, run: str | None) -> History:
     """Read the files of one run. Their names hold the time, so a resumed run's sort last.
 
-    `add_scalars` writes each curve to a subfolder, which then is a part of the curve's name.
+    `add_scalars` and Keras write to subfolders, which then are a part of a curve's name.
     """
+    folder = source if source.is_dir() else source.parent
+    notes = [f"{len(files)} TensorBoard event file(s)."]
+    by_folder: defaultdict[Path, _Points] = defaultdict(lambda: defaultdict(list))
+    others: dict[str, None] = {}
+    for file in sorted(files):
+        with reading(file):
+            _read_file(file, by_folder[file.parent], others, notes)
+    logged = {
+        "/".join([*place.relative_to(folder).parts, tag]): Readings(*np.array(points).T.copy())
+        for place, tags in by_folder.items()
+        for tag, points in tags.items()
+        if points
+    }
+    if not logged:
+        raise InputError(f"{source} holds no scalars; log some with add_scalar")
+    if others:
+        notes.append(f"Not used, as they are not single numbers: {listing(others)}.")
+    logged, moved = on_one_clock(logged)
+    # Keras calls its curves `epoch_loss` and so on, and counts their steps in epochs.
+    unit = "epoch" if main_curve(logged).startswith("train/epoch_") else "step"
+    history = history_of_readings(logged, folder.resolve().name, unit, str(source), run)
+    return replace(history, notes=(*notes, *moved, *history.notes))
+
+
+def _read_file(file: Path, points: _Points, others: dict[str, None], notes: list[str]) -> None:
+    """A reading's place is its time of day, held back from ever falling within one folder."""
     tensors = import_extra("tensorboard.util.tensor_util", extra="tensorboard")
     messages = import_extra("tensorboard.compat.proto.event_pb2", extra="tensorboard")
-    readings: defaultdict[str, list[tuple[int, float]]] = defaultdict(list)
-    notes = [f"{len(files)} TensorBoard event file(s)."]
-    folder = source if source.is_dir() else source.parent
-    for file in sorted(files):
-        place = file.parent.relative_to(folder).parts
-        with reading(file):
-            for event in map(messages.Event.FromString, _records(file, notes)):
-                for value in event.summary.value:
-                    if (number := _scalar(value, tensors)) is not None:
-                        readings["/".join([*place, value.tag])].append((event.step, number))
-    if not readings:
-        raise InputError(f"{source} holds no scalars; log some with add_scalar")
-    curves = {tag: Curve(*np.array(points).T.copy()) for tag, points in readings.items()}
-    history = history_of_readings(curves, folder.resolve().name, "step", str(source), column)
-    return replace(history, notes=(*notes, *history.notes))
+    place = max((readings[-1][0] for readings in points.values() if readings), default=0.0)
+    for event in map(messages.Event.FromString, read_records(file, notes)):
+        if event.session_log.status == messages.SessionLog.START and _purge(points, event.step):
+            notes.append(f"A restart voided what had been logged from step {event.step} on.")
+        place = max(event.wall_time, place + 1e-6)
+        for value in event.summary.value:
+            if (number := _scalar(value, tensors)) is not None:
+                points[value.tag].append((place, event.step, number))
+            elif not value.tag.startswith("_hparams_"):
+                others[value.tag] = None
+
+
+def _purge(points: _Points, step: int) -> bool:
+    """Honour the writer's `purge_step`, as TensorBoard does. Returns whether anything went."""
+    before = sum(map(len, points.values()))
+    for readings in points.values():
+        readings[:] = [point for point in readings if point[1] < step]
+    return sum(map(len, points.values())) < before
 
 
 def _scalar(value: Any, tensors: Any) -> float | None:
@@ -54,25 +84,3 @@ def _scalar(value: Any, tensors: Any) -> float | None:
         return None
     array = tensors.make_ndarray(value.tensor)
     return float(array) if array.dtype.kind in "fiu" else None
-
-
-def _records(path: Path, notes: list[str]) -> Iterator[bytes]:
-    """TensorBoard's own loader takes a damaged record for the end of the file, in silence."""
-    stub = import_extra("tensorboard.compat.tensorflow_stub.pywrap_tensorflow", extra="tensorboard")
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        while len(opening := file.read(_OPENING.size)) == _OPENING.size:
-            start, (length, checksum) = file.tell(), _OPENING.unpack(opening)
-            if stub.masked_crc32c(opening[:8]) != checksum:
-                raise ValueError(f"a wrong checksum at byte {start}")
-            if start + length + _CLOSING.size > size:
-                break
-            if length > _LARGEST_SCALARS_BYTES:
-                file.seek(start + length + _CLOSING.size)
-                continue
-            record = file.read(length)
-            if stub.masked_crc32c(record) != _CLOSING.unpack(file.read(_CLOSING.size))[0]:
-                raise ValueError(f"a wrong checksum at byte {start}")
-            yield record
-    if opening:
-        notes.append(f"The last record of {path.name} is cut off, and is left out.")

@@ -3,122 +3,160 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from phasescope.arrays import Floats
+from phasescope.arrays import Bools, Floats
 from phasescope.errors import InputError
-from phasescope.history import Curve, History, is_rate
+from phasescope.history import History, is_rate
 from phasescope.readers import names
 from phasescope.readers.files import listing
-from phasescope.readers.logs.curves import find_curve, history_of_readings
-from phasescope.readers.logs.runs import overlap_in_time, rows_of_run, run_columns
+from phasescope.readers.logs.clock import (
+    clock_columns,
+    read_clock,
+    step_column,
+    without_row_numbers,
+)
+from phasescope.readers.logs.curves import find_curve, has_several_a_step, history_of_readings
+from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
+from phasescope.readers.logs.readings import Logged, Readings, main_curve
+from phasescope.readers.logs.restarts import SHORTEST_RUN, conflict, latest_try
+from phasescope.readers.logs.rows import kind_column, on_training_clock, training_rows
+from phasescope.readers.logs.runs import rows_of_run, run_columns
+from phasescope.readers.logs.two_clocks import moved_note
 from phasescope.readers.tables.table import Table
 
+# Keras writes NA where it did not validate. Unlike NaN, that is no sign of trouble.
+_NO_READING = ("NA", "N/A", "#N/A", "n/a", "<NA>", "None", "none", "null")
 
-def read_log(table: Table, column: str | None, run: str | None) -> History:
-    """Read every column of numbers as a curve, or only `column`."""
-    table = _without_row_numbers(table)
-    step = _step_column(table)
-    table = table if step is None else _without_stepless_rows(table, step)
-    steps, unit, timing = _times(table, step)
-    kind = _kind_column(table, steps)
-    measures = [c for c in table.columns if c not in (step, kind) and _is_curve(table, c)]
+
+def read_log(table: Table, column: str | None, run: str | None, step: str | None = None) -> History:
+    """Read every column of numbers as a curve, or only `column` and the learning rates.
+
+    `step` names the clock, where the format of the file tells it.
+    """
+    table = without_row_numbers(table)
+    step = step or step_column(table)
+    kind = kind_column(table, step)
+    measures = _measures(table, step, kind, column)
+    main, training = training_rows(table, measures, kind)
+    clock = read_clock(table, step, training)
+    times, moved = on_training_clock(table, clock.times, training, kind)
+    rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times))]
+    keys = run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
+    if keys:
+        chosen, note = rows_of_run(table.take(rows), keys, run)
+        rows[rows], run = chosen, None
+        notes.append(note)
+    measures = [name for name in measures if name not in keys]
+    if column is None:
+        notes += _unused_notes(table, {step, kind, clock.column, *keys, *measures})
+    elif kind is None:  # Then a fault in another column is no obstacle.
+        wanted = find_curve(measures, column, str(table.path))
+        measures = [name for name in measures if name == wanted or is_rate(name)]
+    table, times, moved = table.take(rows), times[rows], moved[rows]
+    logged = _readings(table, times, measures, kind, moved)
+    notes += moved_note(
+        [name for name, one in logged.items() if moved[one.places.astype(int)].any()]
+    )
+    if not logged:
+        raise InputError(f"{table.path} holds no readings of {listing(measures)} in that run")
+    if clock.unit != "epoch":
+        _check_is_one_run(logged, clock.unit, str(table.path))
+    if clock.unit == "step" and (epoch := table.find(*names.EPOCH)) and table.is_numeric(epoch):
+        logged |= _epoch_readings(table, times, epoch)
+    history = history_of_readings(logged, table.path.stem, clock.unit, str(table.path), run)
+    return replace(history, notes=(*table.notes, *notes, *history.notes))
+
+
+def _measures(table: Table, step: str | None, kind: str | None, column: str | None) -> list[str]:
+    """The columns of numbers that are not clocks. W&B's own counters begin with `_`."""
+    numeric = [c for c in table.columns if c not in (step, kind) and table.is_numeric(c)]
+    clocks = set(clock_columns(table)) - {column}
+    measures = [c for c in numeric if c not in clocks and not c.startswith("_")]
     if not measures:
         raise InputError(
             f"{table.path} has no numbers to follow over time; its columns are "
             f"{listing(table.columns)}"
         )
-    keys = run_columns(table, steps, measures, kind) if step else []
-    rows, which = rows_of_run(table, steps, keys, run)
-    measures = [name for name in measures if name not in keys]
-    words = [c for c in table.columns if c not in (step, kind, *keys) and not table.is_numeric(c)]
-    if words and column is None:
-        which += (f"Not used, as they hold no numbers: {listing(words)}.",)
-    if column is not None and kind is None:  # Then a fault in another column is no obstacle.
-        chosen = find_curve(measures, column, str(table.path))
-        measures = [name for name in measures if name == chosen or is_rate(name)]
-    readings = _readings(table.take(rows), steps[rows], measures, kind)
-    history = history_of_readings(readings, table.path.stem, unit, str(table.path), column)
-    return replace(history, notes=(*table.notes, timing, *which, *history.notes))
+    if step is None and column is None:
+        _check_rows_are_moments(table, measures)
+    return measures
 
 
-def _without_row_numbers(table: Table) -> Table:
-    """With no header, a first column 0, 1, 2, ... is pandas' index if the steps follow it."""
-    if table.has_header or len(table.columns) < 3:
-        return table
-    first, second = (table.parse(column)[0] for column in table.columns[:2])
-    if np.array_equal(first, np.arange(len(table))) and _are_steps(second):
-        return replace(table, frame=table.frame.iloc[:, 1:])
-    return table
-
-
-def _step_column(table: Table) -> str | None:
-    if table.has_header:
-        batch = table.find("batch", "batches")
-        counts = batch is not None and _are_steps(table.parse(batch)[0])
-        return table.find(*names.STEP, "t", "time", "x") or (batch if counts else None)
-    if len(table.columns) > 1 and not _are_steps(table.parse(table.columns[0])[0]):
+def _check_rows_are_moments(table: Table, measures: list[str]) -> None:
+    """With no clock, only the order of the rows makes a curve, and that of examples makes none."""
+    if table.find("name") and table.find("state") and table.find("created"):
         raise InputError(
-            f"{table.path} has no header, and its first column is not a rising step; name the "
-            "columns in a first line, or for embeddings give a folder with one file a step"
+            f"{table.path} is W&B's table of runs, with one row a run and no curves; export the "
+            "chart of a curve instead"
         )
-    return table.columns[0] if len(table.columns) > 1 else None
+    names_rows = names.find([table.path.stem], (*names.LABEL, *names.LATENTS, "metadata"))
+    if (table.find(*names.LABEL) or names_rows) and not any(map(names.is_measure, measures)):
+        raise InputError(
+            f"{table.path} has a row for each example and no column of steps, so it describes one "
+            "snapshot and not a run; give a series of snapshots, and this file as their labels"
+        )
 
 
-def _are_steps(values: Floats) -> bool:
-    return bool((values[1:] > values[:-1]).all() and (values == np.round(values)).all())
+def _check_is_one_run(logged: Logged, unit: str, what: str) -> None:
+    """Refuse rows of several runs that are mixed, with no column to tell them apart."""
+    name = main_curve(logged)
+    steps = (main := logged[name]).steps
+    falls = np.sum(np.diff(steps) < 0)
+    is_shuffled = falls >= len(steps) / SHORTEST_RUN and latest_try(steps).mean() <= 0.5
+    if (is_shuffled and conflict(main)) or has_several_a_step(main.take(latest_try(steps))):
+        distinct, counts = np.unique(steps, return_counts=True)
+        raise InputError(
+            f"{what}, curve {name!r}, has {counts.max()} readings at {unit} "
+            f"{distinct[counts.argmax()]:.12g}, as if it held several runs; keep one, or add a "
+            "column 'run' that tells them apart"
+        )
 
 
-def _without_stepless_rows(table: Table, step: str) -> Table:
-    stepless = table.frame[step].isna().to_numpy()
-    if not stepless.any() or stepless.all():
-        return table
-    first = f"{table.frame.index.name} {table.frame.index[int(stepless.argmax())]}"
-    note = f"Rows with no step, from {first}, are left out: {stepless.sum()} of {len(table)}."
-    return replace(table.take(~stepless), notes=(*table.notes, note))
+def _untimed_note(table: Table, untimed: Bools) -> list[str]:
+    if not untimed.any():
+        return []
+    first = f"{table.frame.index.name} {table.frame.index[int(untimed.argmax())]}"
+    return [f"Rows with no step, from {first}, are left out: {untimed.sum()} of {len(table)}."]
 
 
-def _times(table: Table, step: str | None) -> tuple[Floats, str, str]:
-    """The time of each row, its unit, and a note on where it comes from."""
-    if step is None:
-        note = "No column is named step or epoch, so time counts the rows from 0."
-        return np.arange(len(table), dtype=np.float64), "row", note
-    steps, epoch = table.numbers([step])[:, 0], table.find(*names.EPOCH)
-    if epoch is not None and epoch != step and (falls := steps[1:] < steps[:-1]).any():
-        epochs, _ = table.parse(epoch)
-        if np.array_equal(falls, epochs[1:] > epochs[:-1]) and (epochs[1:] >= epochs[:-1]).all():
-            note = f"{step!r} restarts in each epoch, so time is {epoch!r} and its fraction."
-            return epochs + (steps - steps.min()) / (np.ptp(steps) + 1), "epoch", note
-    return steps, names.unit_of(step), f"Time is the column {step!r}."
-
-
-def _kind_column(table: Table, steps: Floats) -> str | None:
-    """The column that says which curve a row is of: `tag` beside `value`, or train and test."""
-    tag = table.find(*names.METRIC_NAME) if table.find("value") else None
-    kind = tag or table.find(*names.SPLIT)
-    if kind is None or table.is_numeric(kind) or table.frame[kind].isna().any():
-        return None
-    # `warmup` and then `main` are stages of one curve; `train` and `val` are two curves.
-    return kind if tag or overlap_in_time(table, steps, kind) else None
-
-
-def _is_curve(table: Table, column: str) -> bool:
-    if column.startswith("_") or " - _" in column or column.endswith(("__MIN", "__MAX")):
-        return False  # W&B's own counters, and the band that it draws around a curve.
-    return not names.find([column], (*names.STEP, *names.INDEX)) and table.is_numeric(column)
+def _unused_notes(table: Table, used: set[str | None]) -> list[str]:
+    known = (*names.INDEX, *names.EPOCH)
+    unused = [c for c in table.columns if c not in used and not names.find([c], known)]
+    reasons = {
+        "they count steps or time": [c for c in unused if table.is_numeric(c)],
+        "they hold no numbers": [c for c in unused if not table.is_numeric(c)],
+    }
+    return [f"Not curves, as {why}: {listing(cs)}." for why, cs in reasons.items() if cs]
 
 
 def _readings(
-    table: Table, steps: Floats, measures: list[str], kind: str | None
-) -> dict[str, Curve]:
+    table: Table, times: Floats, measures: list[str], kind: str | None, moved: Bools
+) -> dict[str, Readings]:
     """Each curve's readings in the order of the file. An empty cell is no reading."""
     values = table.numbers(measures, gaps=True)
-    present = table.frame[measures].notna().to_numpy()
-    kinds = np.array(table.texts(kind) if kind else [""] * len(table))
-    readings = {}
+    cells = table.frame[measures]
+    present = (cells.notna() & ~cells.isin(_NO_READING)).to_numpy()
+    places = np.arange(len(table), dtype=np.float64)
+    kinds: NDArray[np.str_] = np.array(table.texts(kind) if kind else np.where(moved, "eval", ""))
+    logged = {}
     for prefix in dict.fromkeys(kinds.tolist()):
+        of_kind = kinds == prefix
         for index, measure in enumerate(measures):
-            if (rows := present[:, index] & (kinds == prefix)).any():
-                is_value = names.key_of(measure) == "value"
-                name = prefix if prefix and is_value else "/".join(filter(None, [prefix, measure]))
-                readings[name] = Curve(steps[rows], values[rows, index])
-    return readings
+            if not (rows := present[:, index] & of_kind).any():
+                continue
+            if kind is None and not present[~of_kind, index].any():
+                name = measure  # Only a column that both kinds of row fill needs two names.
+            elif kind and names.key_of(measure) == "value":
+                name = prefix
+            else:
+                name = "/".join(filter(None, [prefix, measure]))
+            logged[name] = Readings(places, times, values[:, index]).take(rows)
+    return logged
+
+
+def _epoch_readings(table: Table, times: Floats, epoch: str) -> dict[str, Readings]:
+    epochs = table.parse(epoch)[0]
+    readings = Readings(np.arange(len(table), dtype=np.float64), times, epochs)
+    known = np.isfinite(epochs)
+    return {EPOCH_OF_ROWS: readings.take(known)} if known.any() else {}

@@ -16,7 +16,7 @@ from phasescope.history import Curve, History, LazySnapshots
 from phasescope.probe import Labels, Probe
 from phasescope.readers.files import listing
 from phasescope.readers.probes.from_arrays import with_latents
-from phasescope.readers.probes.matching import check_distinct, positions_of, row_numbers
+from phasescope.readers.probes.matching import check_distinct, row_numbers
 from phasescope.readers.snapshots.embeddings import Embeddings
 
 # Labels that agree this little more than chance would belong to another batch each time.
@@ -103,18 +103,29 @@ def _match_rows(snapshots: Sequence[SavedSnapshot]) -> tuple[list[Ints], bool, s
         if _labels_are_reshuffled(snapshots):
             return in_order, False, "Each snapshot has other labels, so it holds other examples."
         return in_order, True, "Rows are matched by their order."
-    for own, snapshot in zip(ids, snapshots, strict=True):
-        check_distinct(own, snapshot.what)
+    first_rows = [_first_rows(own, s.what) for own, s in zip(ids, snapshots, strict=True)]
     _check_none_is_short(snapshots)
     common = set(ids[0]).intersection(*ids)
     if len(common) < max(2, fewest / 2):
         shared = f"Only {len(common)} ids are in every snapshot, so each holds other examples"
         return in_order, False, f"{shared}; the first {fewest} rows of each are used."
-    wanted = [name for name in ids[0] if name in common]
-    rows = [positions_of(wanted, own, s.what) for own, s in zip(ids, snapshots, strict=True)]
+    wanted = [name for name in first_rows[0] if name in common]
+    rows = [np.array([own[name] for name in wanted], dtype=np.int64) for own in first_rows]
     left_out = len(set().union(*ids)) - len(common)
     but = f"; {left_out} that some snapshots lack are left out" if left_out else ""
+    if any(len(distinct) < len(own) for distinct, own in zip(first_rows, ids, strict=True)):
+        but += "; of an id that is repeated, the first row counts"
     return rows, True, f"Rows are matched by id{but}."
+
+
+def _first_rows(ids: Sequence[str], what: str) -> dict[str, int]:
+    """A distributed sampler pads its last batch with repeats. Ids that all repeat are refused."""
+    rows: dict[str, int] = {}
+    for row, name in enumerate(ids):
+        rows.setdefault(name, row)
+    if len(rows) <= _KEPT_SHARE * len(ids):
+        check_distinct(ids, what)
+    return rows
 
 
 def _check_none_is_short(snapshots: Sequence[SavedSnapshot]) -> None:

@@ -4,15 +4,18 @@ from phasescope.history import History
 from phasescope.readers.request import Reader, Request
 from phasescope.readers.sources import (
     array_file,
+    curve_lists,
     event_file,
     in_memory,
     log_file,
     log_folder,
     long_table,
+    mlflow_store,
     other_folder,
     projector,
     recorded,
     step_files,
+    wandb_chart,
     weights_alone,
 )
 
@@ -20,13 +23,16 @@ from phasescope.readers.sources import (
 READERS: tuple[Reader, ...] = (
     recorded,
     in_memory,
-    projector,
     step_files,
+    projector,
+    mlflow_store,
     log_folder,
     weights_alone,
     other_folder,
     event_file,
     array_file,
+    curve_lists,
+    wandb_chart,
     long_table,
     log_file,
 )

@@ -3,7 +3,7 @@
 from phasescope.history import History
 from phasescope.readers.files import existing_file
 from phasescope.readers.logs.events import is_event_file, read_events
-from phasescope.readers.request import Request, check_no_run
+from phasescope.readers.request import Request
 
 
 def matches(request: Request) -> bool:
@@ -11,5 +11,4 @@ def matches(request: Request) -> bool:
 
 
 def read(request: Request) -> list[History]:
-    check_no_run(request.run, request.path)
-    return [read_events([request.path], request.path, request.column)]
+    return [read_events([request.path], request.path, request.run)]

@@ -3,7 +3,6 @@
 from phasescope.history import History
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.request import Request
-from phasescope.readers.tables.table import read_table
 
 
 def matches(request: Request) -> bool:
@@ -11,5 +10,4 @@ def matches(request: Request) -> bool:
 
 
 def read(request: Request) -> list[History]:
-    start, is_whole = request.table_start
-    return [read_log(start if is_whole else read_table(request.path), request.column, request.run)]
+    return [read_log(request.table, request.column, request.run)]

@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from phasescope.history import History
-from phasescope.readers.files import visible_files
+from phasescope.readers.files import listing
 from phasescope.readers.logs.events import is_event_file, read_events
-from phasescope.readers.logs.finding import logs_of_runs
-from phasescope.readers.request import Request, check_no_run, choose_run
-from phasescope.readers.sources import log_file
+from phasescope.readers.logs.finding import FoundLog, logs_of_runs
+from phasescope.readers.request import Request, choose_run
 from phasescope.readers.weights.checkpoints import with_checkpoints
+from phasescope.runs import is_run_folder
 
 
 def matches(request: Request) -> bool:
@@ -19,30 +19,35 @@ def matches(request: Request) -> bool:
 def read(request: Request) -> list[History]:
     folder, run = request.path, request.run
     logs = logs_of_runs(folder, request.files, request.tree)
-    if len(logs) > 1:
-        (log, home), run = logs[choose_run(logs, run, folder)], None
+    if run is not None and run not in logs and folder / run in {f.parent for f in request.tree}:
+        found = request.read_instead(folder / run, run=None)
+        return [replace(history, name=folder.resolve().name) for history in found]
+    if len(logs) > 1 or run in logs:
+        log, run = logs[choose_run(logs, run, folder)], None
+        home = log.home
     else:
-        (log, home) = next(iter(logs.values()))
+        log, home = next(iter(logs.values())), folder
     beside = [file for file in request.tree if file.is_relative_to(home)]
-    note = f"The folder is read through {log.relative_to(folder)}."
-    histories = _read_log(log, replace(request, source=log, run=run))
-    name = folder.resolve().name
-    return [
-        with_checkpoints(
-            replace(
-                history,
-                name=name if len(histories) == 1 else history.name,
-                notes=(note, *history.notes),
-            ),
-            beside,
-        )
-        for history in histories
-    ]
+    histories = _read_log(log, request, run)
+    if len(histories) > 1:
+        return histories
+    read_through = (log.home if is_event_file(log.file) else log.file).relative_to(folder)
+    notes = [f"The folder is read through {read_through}."] if read_through.parts else []
+    notes += [*histories[0].notes, *_recordings_note(beside, folder)]
+    history = replace(histories[0], name=folder.resolve().name, notes=tuple(notes))
+    return [history if len(history.snapshots) else with_checkpoints(history, beside)]
 
 
-def _read_log(log: Path, request: Request) -> list[History]:
-    if not is_event_file(log):
-        return log_file.read(request)
-    check_no_run(request.run, log.parent)
-    files = [file for file in visible_files(log.parent, "**/*") if is_event_file(file)]
-    return [read_events(files, log.parent, request.column)]
+def _read_log(log: FoundLog, request: Request, run: str | None) -> list[History]:
+    if not is_event_file(log.file):
+        return request.read_instead(log.file, run=run)
+    files = [f for f in request.tree if is_event_file(f) and f.is_relative_to(log.home)]
+    return [read_events(files, log.home, run)]
+
+
+def _recordings_note(files: list[Path], folder: Path) -> list[str]:
+    recorded = sorted(filter(is_run_folder, {file.parent for file in files}))
+    if not recorded:
+        return []
+    held = listing(path.relative_to(folder) for path in recorded)
+    return [f"Embeddings were recorded in {held}; name that folder to analyse them."]

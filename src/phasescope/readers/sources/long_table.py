@@ -50,7 +50,7 @@ def _roles(table: Table) -> Roles | None:
     """The roles of the columns, if the table holds embeddings over time and is not a log."""
     family = coordinate_family(table.columns)
     if table.has_header and not table.find(*names.STEP):
-        if family and len(family) > 2:
+        if len(family) > 2 and not table.find(*names.CLOCK, "created"):
             raise InputError(
                 f"{table.path} holds embeddings, but no column of steps among "
                 f"{listing(table.columns)}; name it 'step', or give a folder with one file a step"

@@ -26,8 +26,6 @@ def holds_data(request: Request) -> bool:
 
 
 def read(request: Request) -> list[History]:
-    from phasescope.readers import sources  # It imports this module.
-
     folder = request.path
     if series := _unlikely_series(request):
         return [step_files.read_step_files(folder, series, request.run)]
@@ -40,7 +38,7 @@ def read(request: Request) -> list[History]:
             "step_100.npy, or give one file"
         )
     note = f"The folder is read through {files[0].name}."
-    histories = sources.read(replace(request, source=files[0]))
+    histories = request.read_instead(files[0], run=request.run)
     if len(histories) > 1:
         return [replace(history, notes=(note, *history.notes)) for history in histories]
     history = replace(histories[0], name=folder.resolve().name, notes=(note, *histories[0].notes))
@@ -61,4 +59,6 @@ def _run_folders(request: Request) -> list[str]:
 
 def _readable_files(request: Request) -> list[Path]:
     suffixes = (*step_files.SNAPSHOT_SUFFIXES, *JSON_SUFFIXES)
-    return [f for f in request.files if suffix_of(f) in suffixes and not is_weight_file(f)]
+    files = [f for f in request.files if suffix_of(f) in suffixes and not is_weight_file(f)]
+    is_alone = len(request.tree) == 1 and not is_weight_file(request.tree[0])
+    return request.files if is_alone else files

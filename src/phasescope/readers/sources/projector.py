@@ -4,13 +4,22 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.spool import Spool
-from phasescope.readers.files import encoding_of, existing_file, reading, suffix_of
+from phasescope.readers.files import (
+    encoding_of,
+    existing_file,
+    first_text,
+    reading,
+    suffix_of,
+    visible_files,
+)
+from phasescope.readers.logs.events import is_event_file, read_events
 from phasescope.readers.request import Request, choose_run
 from phasescope.readers.snapshots.embeddings import Embeddings, coordinates_of
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
@@ -21,29 +30,33 @@ _FIELD = re.compile(r'(\w+)\s*:\s*"([^"]*)"')
 _TAG_AND_STEP = re.compile(r"(.*):(\d+)")
 
 
-_CONFIG = "projector_config.pbtxt"
+PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 
 def matches(request: Request) -> bool:
     if request.is_file:
         return suffix_of(request.path) == ".pbtxt"
-    return any(file.name == _CONFIG for file in request.tree)
+    return bool(_configs(request))
 
 
 def read(request: Request) -> list[History]:
     if request.is_file:
         return [_read_log(request.path, request.run)]
-    folder, run = request.path, request.run
-    configs = {
-        file.parent.relative_to(folder).as_posix(): file
-        for file in request.tree
-        if file.name == _CONFIG
-    }
+    folder, run, configs = request.path, request.run, _configs(request)
     if "." in configs or len(configs) == 1:
         history = _read_log(configs.get(".") or next(iter(configs.values())), run)
     else:
         history = _read_log(configs[choose_run(configs, run, folder)], None)
     return [replace(history, name=folder.resolve().name)]
+
+
+def _configs(request: Request) -> dict[str, Path]:
+    """Keras writes this file too, for an embedding layer's weights, which it does not list so."""
+    return {
+        file.parent.relative_to(request.path).as_posix(): file
+        for file in request.tree
+        if file.name == PROJECTOR_CONFIG and ("tensor_path" in first_text(file) or _on_disk(file))
+    }
 
 
 def _read_log(config: Path, run: str | None) -> History:
@@ -59,13 +72,36 @@ def _read_log(config: Path, run: str | None) -> History:
             found = replace(found, probe=_read_metadata(metadata, len(table)))
         snapshots.append(SavedSnapshot.of(found, str(table.path), step, spool.keep(found.values)))
     notes = [f"A TensorBoard projector log, with the tag {tag!r}."]
-    return join(snapshots, folder.resolve().name, "step", notes)
+    return _with_scalars(join(snapshots, folder.resolve().name, "step", notes), folder)
+
+
+def _with_scalars(history: History, folder: Path) -> History:
+    """Add the curves that the same writer logged. The snapshots are of use without them."""
+    if not (files := list(filter(is_event_file, visible_files(folder)))):
+        return history
+    try:
+        log = read_events(files, folder, None)
+    except InputError as error:
+        return replace(history, notes=(*history.notes, f"No curves are read: {error}."))
+    return replace(history, scalars=log.scalars, notes=(*history.notes, *log.notes))
+
+
+def _on_disk(config: Path) -> defaultdict[str, dict[float, dict[str, str]]]:
+    """A restarted writer begins its list anew, but the earlier snapshots are still there."""
+    tags: defaultdict[str, dict[float, dict[str, str]]] = defaultdict(dict)
+    for file in visible_files(config.parent, "*/*/tensors.tsv"):
+        step, tag, _ = (place := file.relative_to(config.parent)).parts
+        if step.isdecimal():
+            entry = tags[unquote(tag)][float(step)] = {"tensor_path": place.as_posix()}
+            if file.with_name("metadata.tsv").is_file():
+                entry["metadata_path"] = place.with_name("metadata.tsv").as_posix()
+    return tags
 
 
 def _entries_by_tag(config: Path) -> dict[str, dict[float, dict[str, str]]]:
     with reading(config):
         text = existing_file(config).read_text(encoding=encoding_of(config))
-    tags: defaultdict[str, dict[float, dict[str, str]]] = defaultdict(dict)
+    tags = _on_disk(config)
     for block in _ENTRY.split(text)[1:]:
         entry = dict(_FIELD.findall(block))
         named = _TAG_AND_STEP.fullmatch(entry.get("tensor_name", ""))
@@ -74,7 +110,7 @@ def _entries_by_tag(config: Path) -> dict[str, dict[float, dict[str, str]]]:
     if not tags:
         raise InputError(
             f"{config} lists no tensor_path with a tensor_name such as 'default:00100'; "
-            "log the embeddings with add_embedding(..., global_step=step)"
+            "one snapshot is no run, so log them with add_embedding(..., global_step=step)"
         )
     return tags
 

@@ -25,6 +25,7 @@ from phasescope.readers.request import RUN_OPTION, Request
 from phasescope.readers.snapshots.embeddings import read_matrix
 from phasescope.readers.snapshots.numbering import FileSeries, name_in, numbered_files, steps_of
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.sources.projector import PROJECTOR_CONFIG
 from phasescope.readers.weights.recognising import is_weight_file
 from phasescope.runs import is_run_folder
 
@@ -50,7 +51,7 @@ def read(request: Request) -> list[History]:
 def _series_in(request: Request) -> FileSeries:
     """The numbered files of embeddings in the folder, or else those in its subfolders."""
     folder = request.path
-    if tables_of_runs(folder, request.files):
+    if tables_of_runs(folder, request.files) or folder / PROJECTOR_CONFIG in request.files:
         return {}
     below = visible_files(folder, "*/*")
     holds_runs = any(is_run_folder(parent) for parent in {file.parent for file in below})

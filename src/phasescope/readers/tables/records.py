@@ -1,6 +1,7 @@
 """JSON Lines and JSON documents, Hugging Face's trainer_state.json among them, as a table."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,12 @@ import pyarrow as pa
 
 from phasescope import limits
 from phasescope.errors import InputError
-from phasescope.readers.files import encoding_of, listing
+from phasescope.readers.files import PRINTED_SUFFIXES, encoding_of, listing, suffix_of
 from phasescope.readers.tables.cells import Block
 
 _VALUE_COLUMN = "value"
+_AS_JSON = {"nan": "NaN", "inf": "Infinity"}
+_PYTHON_WORD = re.compile(r"(?<=[ -])(nan|inf)(?=[,}])")
 
 
 def read_blocks(path: Path) -> Iterator[Block]:
@@ -62,6 +65,8 @@ def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tup
 def _records_of_lines(text: str, path: Path) -> tuple[dict[int, Any], tuple[str, ...]]:
     records: dict[int, Any] = {}
     lines = text.split("\n")
+    if suffix_of(path) in PRINTED_SUFFIXES:
+        return _printed_records(lines)
     for number, line in enumerate(lines, start=1):
         if not line.strip() or line.lstrip().startswith(("//", "#", "```")):
             continue
@@ -72,6 +77,26 @@ def _records_of_lines(text: str, path: Path) -> tuple[dict[int, Any], tuple[str,
                 return records, (f"Line {number} is cut off, and is left out.",)
             raise _invalid(path, number, error) from error
     return records, ()
+
+
+def _printed_records(lines: list[str]) -> tuple[dict[int, Any], tuple[str, ...]]:
+    """A program prints its records after a logger's prefix, and other lines between them."""
+    records, others = {}, []
+    for number, line in enumerate(lines, start=1):
+        text = line[max(line.find("{"), 0) :].rstrip(", \t")
+        if text.startswith("{'"):  # As Python prints a dictionary of numbers.
+            text = _PYTHON_WORD.sub(lambda word: _AS_JSON[word[0]], text.replace("'", '"'))
+        try:
+            record = json.loads(text)
+        except json.JSONDecodeError:
+            record = None
+        if isinstance(record, dict):
+            records[number] = record
+        elif line.strip():
+            others.append(number)
+    if not others:
+        return records, ()
+    return records, (f"{len(others):,} line(s), from line {others[0]}, hold no whole record.",)
 
 
 def _flatten(record: Any, name: str = "") -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """The one table reader. pandas and Arrow load only when a table is really read."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +16,10 @@ from phasescope.readers import names
 from phasescope.readers.files import (
     JSON_SUFFIXES,
     PARQUET_SUFFIXES,
+    PRINTED_SUFFIXES,
     existing_file,
+    first_bytes,
+    first_text,
     listing,
     reading,
     shorten,
@@ -28,6 +32,9 @@ if TYPE_CHECKING:
 
     from phasescope.readers.tables.cells import Block
 
+_OPENS_A_RECORD = re.compile(r"""\s*\[?\s*\{\s*["'][^\n]*["']\s*:""")
+_OPENS_A_TABLE = re.compile(r"\w+([,;\t][\w/ ]+)+\r?\n")
+_ENDS_IN_A_RECORD = re.compile(r"""(^|\s)\{["'][^"'\n]+["']: .*\}\s*$""", re.MULTILINE)
 _TOTALS = ("total", "totals", "sum", "mean", "average")
 _NO_NAME = ("", "nan", "<na>", "n/a", "#n/a")
 
@@ -71,6 +78,9 @@ class Table:
     def take(self, rows: Any) -> Self:
         """Keep the rows that a mask, a slice or their positions select."""
         return replace(self, frame=self.frame.iloc[rows])
+
+    def with_columns(self, columns: Sequence[str]) -> Self:
+        return replace(self, frame=self.frame[list(columns)])
 
     def place(self, row: int, column: str | None = None) -> str:
         where = f"{self.path}, {self.frame.index.name} {self.frame.index[row]}"
@@ -173,9 +183,9 @@ def _without_total(table: Table) -> Table:
 
 
 def _blocks(path: Path) -> Iterator["Block"]:
-    if suffix_of(path) in PARQUET_SUFFIXES:
+    if first_bytes(path, 4) == b"PAR1" or suffix_of(path) in PARQUET_SUFFIXES:
         from phasescope.readers.tables.parquet import read_blocks
-    elif suffix_of(path) in JSON_SUFFIXES:
+    elif _holds_records(path):
         from phasescope.readers.tables.records import read_blocks
     else:
         from phasescope.readers.tables.delimited import read_blocks
@@ -187,6 +197,16 @@ def _blocks(path: Path) -> Iterator["Block"]:
                 yield block
     if not rows:
         raise InputError(f"{path} has no rows of data; save or export it again")
+
+
+def _holds_records(path: Path) -> bool:
+    """Whether it is JSON, or a program's output in which some lines end in a dictionary."""
+    text = first_text(path)
+    if _OPENS_A_RECORD.match(text):
+        return True
+    if suffix_of(path) in JSON_SUFFIXES:
+        return not _OPENS_A_TABLE.match(text)
+    return suffix_of(path) in PRINTED_SUFFIXES and bool(_ENDS_IN_A_RECORD.search(text))
 
 
 def _table(block: "Block", path: Path) -> Table:

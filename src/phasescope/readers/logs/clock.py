@@ -1,0 +1,134 @@
+"""Which columns of a log tell the time, and the time of each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Bools, Floats
+from phasescope.errors import InputError
+from phasescope.history import is_rate
+from phasescope.readers import names
+from phasescope.readers.tables.table import Table
+
+_FEWEST_COUNTS = 8  # Fewer whole numbers may rise evenly by chance.
+_END_OF_EPOCH = -1  # As sentence-transformers' evaluators write it in place of a step.
+
+
+class Clock(NamedTuple):
+    """The time of each row (NaN where it states none), its unit, and where it comes from."""
+
+    times: Floats
+    unit: str
+    note: str
+    column: str | None = None
+
+
+def clock_columns(table: Table) -> list[str]:
+    """The columns that count steps, epochs or rows, as their names or their values show."""
+    named = (*names.CLOCK, *names.INDEX)
+    return [c for c in table.columns if names.find([c], named) or _counts_evenly(table, c)]
+
+
+def step_column(table: Table) -> str | None:
+    """The finest column that counts the steps of training."""
+    if not table.has_header:
+        return _first_column(table)
+    named = [column for name in names.CLOCK if (column := table.find(name))]
+    # `total_steps` is a setting where it never changes, and a step of −1 is the end of an epoch.
+    varying = [column for column in named if table.frame[column].nunique() > 1]
+    if counting := [c for c in varying if _counts_batches(table, c)]:
+        return counting[0]
+    for column in filter(None, map(table.find, ("t", "time", "x"))):
+        if table.is_numeric(column) and _mostly_rises(table.parse(column)[0]):
+            return column
+    counters = [
+        c for c in clock_columns(table) if not names.find([c], (*names.INDEX, *names.CLOCK))
+    ]
+    return next(iter(counters), None) or table.find(*names.STEP)
+
+
+def read_clock(table: Table, step: str | None, training: Bools) -> Clock:
+    """`training` marks the rows from which to judge how the steps run."""
+    if step is None:
+        note = "No column is named step or epoch, so time counts the rows from 0."
+        return Clock(np.arange(len(table), dtype=np.float64), "row", note)
+    stated = table.frame[step].notna().to_numpy()
+    table.take(stated if stated.any() else slice(None)).numbers([step])  # Names a faulty cell.
+    steps, epoch = table.parse(step)[0], table.find(*names.EPOCH)
+    if epoch not in (None, step):
+        epochs = table.parse(str(epoch))[0]
+        known = training & stated & np.isfinite(epochs)
+        new_epoch, back = np.diff(epochs[known]) > 0, np.diff(steps[known]) <= 0
+        ends = steps[known] == _END_OF_EPOCH
+        if new_epoch.any() and back[new_epoch].mean() > 0.5 and (epochs[known] % 1 == 0).all():
+            return _within_epochs(epochs, steps, known, str(epoch), step)
+        if ends[1:].any() and (epochs[known][ends] >= 0).any():
+            return _within_epochs(epochs, steps, known, str(epoch), step)
+        steps = np.where((steps == _END_OF_EPOCH) & (epochs == _END_OF_EPOCH), np.nan, steps)
+    return Clock(steps, names.unit_of(step), f"Time is the column {step!r}.", step)
+
+
+def _within_epochs(epochs: Floats, steps: Floats, known: Bools, epoch: str, step: str) -> Clock:
+    """Steps that start over in each epoch become its fraction."""
+    epochs = np.where(epochs == _END_OF_EPOCH, np.nan, epochs)
+    counted = np.unique(steps[known & (steps != _END_OF_EPOCH)])
+    if len(np.unique(epochs[known])) == known.sum() or not len(counted):
+        return Clock(epochs, "epoch", f"Time is the column {epoch!r}.", epoch)
+    stride = np.median(np.diff(counted)) if len(counted) > 1 else max(counted[0], 1)
+    note = f"{step!r} restarts in each epoch, so time is {epoch!r} and its fraction"
+    if (is_end := steps == _END_OF_EPOCH).any():
+        fractions = np.where(is_end, 1.0, steps / (counted[-1] + stride))
+        note += "; step -1 is the end of an epoch, so that of epoch 0 is at 1"
+    else:
+        fractions = (steps - counted[0]) / (counted[-1] - counted[0] + stride)
+    return Clock(epochs + fractions, "epoch", f"{note}.", step)
+
+
+def without_row_numbers(table: Table) -> Table:
+    """With no header, a first column 0, 1, 2, ... is pandas' index if the steps follow it."""
+    if table.has_header or len(table.columns) < 3:
+        return table
+    first, second = (table.parse(column)[0] for column in table.columns[:2])
+    if np.array_equal(first, np.arange(len(table))) and _are_steps(second):
+        return table.with_columns(table.columns[1:])
+    return table
+
+
+def _first_column(table: Table) -> str | None:
+    if len(table.columns) == 1:
+        return None
+    if not _are_steps(table.parse(table.columns[0])[0]):
+        raise InputError(
+            f"{table.path} has no header, and its first column is not a rising step; name the "
+            "columns in a first line, or for embeddings give a folder with one file a step"
+        )
+    return table.columns[0]
+
+
+def _counts_batches(table: Table, column: str) -> bool:
+    """A column `batch` may also be the size of one, which seldom changes."""
+    if not names.find([column], names.BATCH):
+        return True
+    values = table.parse(column)[0]
+    changes = np.diff(values[np.isfinite(values)])
+    return len(changes) > 0 and np.mean(changes > 0) >= 0.5
+
+
+def _counts_evenly(table: Table, column: str) -> bool:
+    if not table.has_header or names.is_measure(column) or is_rate(column):
+        return False
+    values = table.parse(column)[0]
+    values = values[~np.isnan(values)]
+    if len(values) < _FEWEST_COUNTS or not _are_steps(values):
+        return False
+    return len(np.unique(np.diff(values)[1:-1])) == 1  # The first and last stride may be short.
+
+
+def _are_steps(values: Floats) -> bool:
+    return bool((values[1:] > values[:-1]).all() and (values == np.round(values)).all())
+
+
+def _mostly_rises(values: Floats) -> bool:
+    """A time of day does, but not the time that each step took."""
+    changes = np.diff(values[np.isfinite(values)])
+    return not len(changes) or max(np.mean(changes >= 0), np.mean(changes <= 0)) > 0.75

@@ -1,0 +1,73 @@
+"""The kinds of row in a log: those of training, and those of validation and the like."""
+
+import numpy as np
+
+from phasescope.arrays import Bools, Floats
+from phasescope.readers import names
+from phasescope.readers.logs.readings import Readings, users_own
+from phasescope.readers.logs.runs import overlap_in_time
+from phasescope.readers.logs.two_clocks import runs_on_another_clock, steps_when_written
+from phasescope.readers.tables.table import Table
+
+
+def kind_column(table: Table, step: str | None) -> str | None:
+    """The column that says which curve a row is of: `tag` beside `value`, or train and test."""
+    tag = table.find(*names.METRIC_NAME) if table.find("value") else None
+    kind = tag or table.find(*names.SPLIT)
+    if kind is None or table.is_numeric(kind):
+        return None
+    named = table.frame[kind].notna().to_numpy()
+    steps = table.parse(step)[0] if step else np.arange(len(table), dtype=np.float64)
+    if not named[~np.isnan(steps)].all() or np.isnan(steps).all():
+        return None
+    # `warmup` and then `main` are stages of one curve; `train` and `val` are two curves.
+    is_test = any(names.find([str(one)], names.HELD_OUT) for one in table.frame[kind].unique())
+    return kind if tag or is_test or overlap_in_time(table, steps, kind) else None
+
+
+def training_rows(table: Table, measures: list[str], kind: str | None) -> tuple[str, Bools]:
+    """The column of the training loss, or else the most varied one, and the rows that hold it."""
+    own = users_own(measures)
+    varied = table.frame[own].nunique()
+    loss = names.training_loss(own)
+    main = loss if loss is not None and varied[loss] > 1 else str(varied.idxmax())
+    rows = table.frame[main].notna().to_numpy()
+    if kind is not None and len(counts := table.frame[kind][rows].value_counts()):
+        rows = rows & (table.frame[kind] == counts.idxmax()).to_numpy(bool, na_value=False)
+    return main, rows
+
+
+def on_training_clock(
+    table: Table, times: Floats, training: Bools, kind: str | None
+) -> tuple[Floats, Bools]:
+    """Rows that state no time, or count another, get that of the training row before them.
+
+    Returns the times, and which rows were moved. mmengine, for one, logs the epoch as the step
+    of a validation row, or else 0.
+    """
+    places, stated = np.arange(len(table), dtype=np.float64), ~np.isnan(times)
+    main = Readings(places, times, times).take(training & stated)
+    written, moved = steps_when_written(main, places), ~training & ~stated
+    epochs_then = np.full(len(table), np.nan)
+    if epoch := table.find(*names.EPOCH):
+        epochs = table.parse(epoch)[0]
+        epochs_then = steps_when_written(main._replace(steps=epochs[training & stated]), places)
+        epochs_then[~np.isnan(epochs)] = np.nan  # A row that has its own epoch means a step.
+    for rows in _alike(table, ~training & stated, kind):
+        side = Readings(places, times, times).take(rows)
+        moved[rows] = runs_on_another_clock(main, side) or (
+            (times[rows] == epochs_then[rows]).all() and (times[rows] < written[rows]).all()
+        )
+    if len(main.steps):  # A test before training has begun is at its start, if it counts from 0.
+        written = np.where(np.isnan(written) & stated, np.minimum(times, main.steps[0]), written)
+    return np.where(moved, written, times), moved & ~np.isnan(written)
+
+
+def _alike(table: Table, rows: Bools, kind: str | None) -> list[Bools]:
+    """Group the rows by which of their cells are filled, and by their kind."""
+    marks = table.frame.notna().to_numpy()[rows]
+    filled = np.unique(np.packbits(marks, axis=1), axis=0, return_inverse=True)[1].ravel()
+    kinds = table.frame[kind].factorize()[0][rows] if kind else 0
+    codes = np.full(len(table), -1)
+    codes[rows] = filled + len(table) * (kinds + 1)
+    return [codes == code for code in np.unique(codes[rows])]

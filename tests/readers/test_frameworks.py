@@ -1,0 +1,119 @@
+"""Logs in the layouts of frameworks that are too heavy to install for a test."""
+
+import json
+
+import pytest
+
+from phasescope.readers import open_source, read_history
+from tests.readers.samples import curves, refusal, save, save_records
+
+LOSSES = [3.5, 2.75, 2.25, 1.5]
+
+
+@pytest.mark.parametrize("val_step", [lambda epoch: epoch, lambda epoch: 0])
+@pytest.mark.parametrize("length", [2, 50])
+def test_mmengine(tmp_path, val_step, length):
+    rows = []
+    for epoch, loss in enumerate(LOSSES, start=1):
+        for step in (length * epoch - 1, length * epoch):
+            rows.append(
+                {"lr": 0.1, "loss": loss, "time": 0.5, "epoch": epoch, "iter": step, "step": step}
+            )
+        rows.append({"accuracy/top1": 10 * epoch, "time": 0.25, "step": val_step(epoch)})
+        save(tmp_path / f"epoch_{epoch}.pth.tar", "weights")
+    save_records(tmp_path / "20240101_120000" / "vis_data" / "scalars.json", rows)
+    history = read_history(tmp_path)
+    ends = [length * epoch for epoch in (1, 2, 3, 4)]
+    assert curves(history)["accuracy/top1"] == dict(zip(ends, [10, 20, 30, 40], strict=True))
+    assert set(curves(history)["time"].values()) == {0.5}
+    assert (list(history.epoch_ends), list(history.weight_steps)) == (ends[:-1], ends)
+
+
+def test_the_log_of_mmcv_before_mmengine(tmp_path):
+    rows = [{"env_info": "Linux", "seed": 1}]
+    for epoch, loss in enumerate(LOSSES, start=1):
+        rows += [{"mode": "train", "epoch": epoch, "iter": i, "loss": loss} for i in (50, 100)]
+        rows.append({"mode": "val", "epoch": epoch, "iter": 625, "mAP": epoch / 8})
+    found = curves(read_history(save_records(tmp_path / "20200101.log.json", rows)))
+    assert list(found["train/loss"]) == [1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5]
+    assert found["val/mAP"] == {epoch + 0.5: epoch / 8 for epoch in (1, 2, 3, 4)}
+
+
+def test_ultralytics(tmp_path):
+    lines = [["epoch", "train/box_loss", "metrics/mAP50(B)", "lr/pg0", "lr/pg1", "lr/pg2"]]
+    lines += [[epoch, loss, epoch / 8, 0.1, 0.1, 0.1] for epoch, loss in enumerate(LOSSES, start=1)]
+    for run in ("train", "train2"):
+        text = "".join(",".join(f"{cell:>23}" for cell in line) + "\n" for line in lines)
+        save(tmp_path / run / "results.csv", text)
+        save(tmp_path / run / "events.out.tfevents.1.host", "not read")
+        for epoch in (0, 2):  # These count from 0, and the log from 1.
+            save(tmp_path / run / "weights" / f"epoch{epoch}.pth.tar", "weights")
+    assert "the runs 'train', 'train2'" in refusal(read_history, tmp_path)
+    history = read_history(tmp_path, run="train")
+    assert curves(history)["train/box_loss"] == dict(enumerate(LOSSES, start=1))
+    assert (history.unit, history.weight_steps) == ("epoch", ())
+
+
+def test_timm_repeats_its_header_when_it_resumes(tmp_path):
+    header = "epoch,train_loss,eval_top1\n"
+    save(tmp_path / "summary.csv", f"{header}0,3.5,1\n1,2.75,2\n2,9,0\n{header}2,2.25,3\n3,1.5,4\n")
+    save(tmp_path / "args.yaml", "epochs: 4\n")
+    weights = save(tmp_path / "checkpoint-2.pth.tar", "weights")
+    history = read_history(tmp_path)
+    assert curves(history)[history.loss_name] == dict(enumerate(LOSSES))
+    assert history.checkpoints == {2: str(weights)}
+
+
+def test_keras_writes_na_between_validations(tmp_path):
+    save(tmp_path / "training.log", "epoch,loss,val_loss\n0,3.5,NA\n1,2.75,3\n2,2.25,NA\n3,1.5,2\n")
+    save(tmp_path / "model_epoch_2.keras", "weights")  # It counts these from 1, and the log from 0.
+    history = read_history(tmp_path)
+    assert curves(history) == {"loss": dict(enumerate(LOSSES)), "val_loss": {1: 3, 3: 2}}
+    assert not history.checkpoints
+
+
+@pytest.mark.parametrize("name", ["log.txt", "vit_b16.csv", "log"])
+def test_dino_and_mae_whatever_the_suffix(tmp_path, name):
+    rows = [{"train_loss": loss, "train_lr": 0.1, "epoch": i} for i, loss in enumerate(LOSSES)]
+    history = read_history(save_records(tmp_path / name, rows))
+    assert curves(history)["train_loss"] == dict(enumerate(LOSSES))
+    assert history.loss_name == "train_loss"
+    assert curves(read_history(tmp_path)) == curves(history)
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+def test_records_among_other_printed_lines(tmp_path, write):
+    records = [{"loss": str(loss), "epoch": i / 2} for i, loss in enumerate(LOSSES)]
+    lines = [f"[12:00][train][INFO] - {write(record)}\nSaved, at last\n" for record in records]
+    history = read_history(save(tmp_path / "slurm-1.out", "Starting\n" + "".join(lines)))
+    assert curves(history) == {"loss": {0: 3.5, 0.5: 2.75, 1: 2.25, 1.5: 1.5}}
+    assert "5 line(s), from line 1, hold no whole record." in history.notes
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("0,-1,0.5\n1,-1,0.75\n", {0: 0.5, 1: 0.75}),
+        ("0,10,0.25\n0,-1,0.5\n1,10,0.75\n1,-1,1\n", {0.5: 0.25, 1: 0.5, 1.5: 0.75, 2: 1}),
+        ("-1,-1,0.25\n0.5,10,0.5\n1.0,20,0.75\n", {10: 0.5, 20: 0.75}),
+    ],
+)
+def test_the_evaluators_of_sentence_transformers(tmp_path, rows, expected):
+    save(tmp_path / "eval" / "similarity_evaluation_results.csv", f"epoch,steps,spearman\n{rows}")
+    save(tmp_path / "model.safetensors", "weights")
+    assert curves(read_history(tmp_path)) == {"spearman": expected}
+
+
+def test_a_chart_of_several_runs_from_wandb(tmp_path):
+    runs = {"calm - 1": LOSSES, "wild-2": [4.5, "", 3.5, ""]}
+    ends = (" - _step", " - train/loss", " - train/loss__MIN", " - train/loss__MAX")
+    lines = [["Relative Time (Process)", *(run + end for run in runs for end in ends)]]
+    for row in range(4):
+        lines.append([row / 2, *(cell for own in runs.values() for cell in [row, *[own[row]] * 3])])
+    text = "".join(",".join(f'"{cell}"' for cell in line) + "\n" for line in lines)
+    path = save(tmp_path / "export.csv", text)
+    found = open_source(path)
+    assert list(found) == ["export calm - 1", "export wild-2"]
+    assert curves(found["export wild-2"]) == {"train/loss": {0: 4.5, 1: 3.5}}
+    assert list(open_source(path, run="wild-2", column="loss")) == ["export wild-2"]
+    assert "has no run 'x'" in refusal(open_source, path, run="x")
