@@ -1,15 +1,20 @@
-"""Time and memory of a whole analysis, report included, and of the metrics beside scikit-learn's.
+"""CPU time and memory of `phasescope analyze`, from start-up to report, beside an earlier release.
 
-    python benchmarks/analysis.py [--snapshots 200] [--rows 2000 20000] [--folder DIR]
+    python benchmarks/analysis.py [--against bf3ea24] [--folder DIR] [--only NAME ...]
 
-Each size is written as a run folder (20,000 rows take 2 GB of disk) and analysed in a fresh
-process, so its time includes the imports. Ten labelled classes form halfway through the run.
+Each case is written once, and analysed in a fresh process on one thread, by this checkout and by
+the commit `--against`. "Gram" is the time to multiply each snapshot by its own transpose once, in
+single precision, which any method that compares all pairs of rows must spend. "Grown" is a second
+analysis after 5% more snapshots were recorded, which the cache makes cheap.
 """
 
 import argparse
-import json
+import io
+import os
+import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -18,95 +23,110 @@ import numpy as np
 
 import phasescope as ps
 
-WIDTH, CLASSES = 128, 10
-
-ANALYSE = """
-import json, re, sys, time
-import phasescope as ps
-result = ps.analyze(sys.argv[1])
-size = result.save_report(sys.argv[1] + "/report.html").stat().st_size
-peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-print(json.dumps([time.process_time(), int(peak) / 1e6, size / 1e6, len(result.transitions)]))
-"""
+ROOT = Path(__file__).parents[1]
+CLASSES = 10
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+RUNS = {"tall": (200, 2_000, 128), "wide": (60, 1_000, 768), "long": (10_000, 200, 16)}
+RUNS |= {"longer": (20_000, 200, 16)}
+CURVES, READINGS = 300, 1_000
 
 
-def planted_run(rows, count):
-    """The labels, and a generator of the snapshots."""
+def planted(count, rows, width):
+    """Labels, and snapshots in which the classes form halfway through the run."""
     random = np.random.default_rng(0)
     labels = random.integers(CLASSES, size=rows)
-    before = random.standard_normal((rows, WIDTH), dtype=np.float32)
-    after = (before + random.standard_normal((CLASSES, WIDTH), dtype=np.float32)[labels]) / 2
+    before = random.standard_normal((rows, width), dtype=np.float32)
+    after = (before + random.standard_normal((CLASSES, width), dtype=np.float32)[labels]) / 2
     done = 1 / (1 + np.exp(-60 * np.linspace(-0.5, 0.5, count, dtype=np.float32)))
     jitter = (0.2 * random.random(before.shape, dtype=np.float32) for _ in done)
     return labels, (before + s * (after - before) + j for s, j in zip(done, jitter, strict=True))
 
 
-def analyse(folder, rows, count):
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        run = Path(scratch) / "run"
-        labels, snapshots = planted_run(rows, count)
-        with ps.Recorder(run, labels=labels) as recorder:
-            for step, z in enumerate(snapshots):
-                recorder.record(step, z)
-        start = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, "-c", ANALYSE, str(run)])
-        return time.perf_counter() - start, *json.loads(printed)
+def write_run(path, shape):
+    """Write the run, and return the CPU seconds of one Gram matrix a snapshot."""
+    from threadpoolctl import threadpool_limits
+
+    labels, snapshots = planted(*shape)
+    gram = 0.0
+    with ps.Recorder(path, labels=labels, watch=False) as recorder, threadpool_limits(1):
+        for step, z in enumerate(snapshots):
+            recorder.record(step, z)
+            began = time.process_time()
+            z @ z.T.copy()
+            gram += time.process_time() - began
+    return gram
 
 
-def notebook_metrics(z, labels):
-    """RankMe, kNN accuracy of as many queries, and the same linear probe, written plainly."""
-    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-    from sklearn.model_selection import cross_val_score
-    from sklearn.neighbors import KNeighborsClassifier
-
-    values = np.linalg.svd(z, compute_uv=False)
-    shares = values / values.sum()
-    knn = KNeighborsClassifier(10).fit(z, labels).score(z[:512], labels[:512])
-    probe = cross_val_score(LinearDiscriminantAnalysis(), z, labels, cv=2).mean()
-    return np.exp(-shares @ np.log(shares)), knn, probe
+def grow(path):
+    run = ps.Run(path)
+    with ps.Recorder(path, resume=True, watch=False) as recorder:
+        for more in range(1, len(run) // 20 + 1):
+            recorder.record(run.steps[-1] + more, run[-1 - more % 5])
 
 
-def best_milliseconds(call):
-    times = []
-    for _ in range(5):
-        start = time.process_time()
-        call()
-        times.append(time.process_time() - start)
-    return 1000 * min(times)
+def write_log(path):
+    random, steps = np.random.default_rng(0), np.arange(READINGS)
+    decays = np.exp(-steps[:, None] / random.uniform(50, 500, CURVES))
+    table = np.column_stack([steps, 1 + decays + random.normal(0, 0.02, decays.shape)])
+    header = ",".join(["step", *(f"metric_{number}" for number in range(CURVES))])
+    np.savetxt(path, table, fmt="%.6g", delimiter=",", header=header, comments="")
 
 
-def compare_metrics(rows):
-    from phasescope.analysis import snapshot_metrics
-    from phasescope.probe import Probe
+def analyse(code, source, out):
+    """The CPU seconds and peak megabytes of the command, run from the source tree `code`."""
+    command = [sys.executable, "-m", "phasescope", "analyze", source, "--out", out, "--overwrite"]
+    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(code)}
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment, **quiet) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise SystemExit(f"analyze failed on {source} with the code in {code}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
-    labels, snapshots = planted_run(rows, 1)
-    z, probe = next(snapshots), Probe.of(labels=labels)
-    ours = best_milliseconds(lambda: snapshot_metrics(z, probe))
-    theirs = best_milliseconds(lambda: notebook_metrics(z, labels))
-    print(f"\n| One snapshot of {rows:,} × {WIDTH} | CPU ms | Ratio |\n|---|---|---|")
-    print(f"| phasescope, every metric of `snapshot_metrics` | {ours:.0f} | 1 |")
-    print(f"| NumPy and scikit-learn, three of them | {theirs:.0f} | {theirs / ours:.1f} |")
+
+def check_out(commit, folder):
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "src"])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+    return folder / "src"
+
+
+def measure(name, folder, old, new):
+    source, out = folder / name, folder / "out"
+    if name == "log":
+        title, gram, source = f"{CURVES} curves of {READINGS:,} readings", 0, folder / "log.csv"
+        write_log(source)
+    else:
+        title, gram = " × ".join(f"{size:,}" for size in RUNS[name]), write_run(source, RUNS[name])
+    then, then_peak = analyse(old, source, out) if name != "longer" else (np.nan, np.nan)
+    now, peak = analyse(new, source, out)
+    grown = np.nan
+    if name != "log":
+        grow(source)
+        grown = analyse(new, source, out)[0]
+        shutil.rmtree(source)
+    cells = [f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}", f"{gram or np.nan:.2f}"]
+    cells += [f"{now / (gram or np.nan):.1f}", f"{grown:.1f}", f"{then_peak:.0f}", f"{peak:.0f}"]
+    print("|", " | ".join([title, *cells]).replace("nan", "–"), "|", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--snapshots", type=int, default=200)
-    parser.add_argument("--rows", type=int, nargs="+", default=[2_000, 20_000])
+    parser.add_argument("--against", default="bf3ea24", help="the commit to compare with")
     parser.add_argument("--folder", help="where to write the runs; by default the temporary folder")
+    parser.add_argument("--only", nargs="+", default=[*RUNS, "log"], choices=[*RUNS, "log"])
     options = parser.parse_args()
-    analyse(options.folder, 100, 2)  # Compiles and caches the risk's kernel.
-    print("| Run | Wall s | CPU s | CPU against the first | Peak GB | Report MB | Transitions |")
-    print("|---|---|---|---|---|---|---|")
-    first = None
-    for rows in options.rows:
-        wall, cpu, peak, size, found = analyse(options.folder, rows, options.snapshots)
-        first = first or cpu
-        print(
-            f"| {options.snapshots} × {rows:,} × {WIDTH} | {wall:.1f} | {cpu:.1f} "
-            f"| {cpu / first:.1f} | {peak:.2f} | {size:.1f} | {found} |",
-            flush=True,
-        )
-    compare_metrics(options.rows[0])
+    with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
+        folder = Path(scratch)
+        old, new = check_out(options.against, folder / "old"), ROOT / "src"
+        write_run(folder / "warm", (14, 100, 4))
+        for code in (old, new):  # The first run compiles Python and numba code, and caches it.
+            analyse(code, folder / "warm", folder / "out")
+        print("| Case | Then, s | Now, s | Ratio | Gram, s | Now / Gram | Grown, s ", end="")
+        print("| Then, MB | Now, MB |\n" + "|---" * 9 + "|")
+        for name in options.only:
+            measure(name, folder, old, new)
 
 
 if __name__ == "__main__":

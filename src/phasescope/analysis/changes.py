@@ -15,13 +15,13 @@ from phasescope.history import Curve
 from phasescope.transitions import Transition
 from phasescope.transitions.findings import overlap
 
-# A curve has moved when its change is this many times its jitter, this share of its range over
-# the run, and this share of its own size.
+# A curve has moved when its change is this many times its jitter, and also this share of its
+# range over the run and this share of its own size.
 JITTERS = 4.0
 SHARE_OF_RANGE = 0.25
 SHARE_OF_SIZE = 0.02
-# A score out of 1 must also have moved by this much to matter.
-SMALLEST_SCORE_CHANGE = 0.05
+# For a score out of 1, this much stands in for those two shares.
+SMALLEST_SCORE_CHANGE = 0.03
 
 Stretch = tuple[float, float]
 
@@ -146,7 +146,8 @@ def _moves(
         if smallest == np.inf or (move := _move(name, table.curves[name], stretches)) is None:
             continue
         size = abs(move.after - move.before)
-        if size > max(smallest, SHARE_OF_RANGE * reach, SHARE_OF_SIZE * abs(move.before)):
-            is_score = table.quantities[name].role == Role.SCORE
+        is_score = table.quantities[name].role == Role.SCORE
+        notable = 0 if is_score else max(SHARE_OF_RANGE * reach, SHARE_OF_SIZE * abs(move.before))
+        if size > max(smallest, notable):
             ranked.append(((is_score, size if is_score else size / max(size, reach)), move))
     return [move for _, move in sorted(ranked, key=lambda entry: entry[0], reverse=True)]

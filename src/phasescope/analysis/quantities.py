@@ -19,6 +19,7 @@ class Role(StrEnum):
 
     SCORE = "score"  # Out of 1, and tells what was learnt, so it is mentioned first.
     PLAIN = "plain"
+    DETAIL = "detail"  # Listed among the curves that moved, but too technical for a sentence.
     CONTEXT = "context"  # Restates a transition, qualifies another curve, or follows the clock.
 
 

@@ -41,7 +41,7 @@ def calm_words(analysis: Analysis) -> str:
         what = "the embeddings" if analysis.history.paired else "the singular values"
         first, last = analysis.history.steps[[0, -1]]
     start, end = map(step, between)
-    words = f"No sudden change shows in {what} between {units} {start} and {end}."
+    words = f"No sudden change was found in {what} between {units} {start} and {end}."
     blind = ["before"] * bool(between[0] > first) + ["after"] * bool(between[1] < last)
     if blind:
         words += f" One {' or '.join(blind)} that could not have been seen."

@@ -83,4 +83,6 @@ def _unmeasured(analysis: Analysis) -> str:
         return unknown
     count = int(np.ceil(_END_SHARE * len(loss.values)))
     first, last = figures(loss.values[0], float(np.median(loss.values[-count:])))
-    return f"{unknown} The training loss went from {first} to {last}."
+    broke = analysis.history.scalars[analysis.history.loss_name].steps[-1] > loss.steps[-1]
+    ending = ", and then to NaN" if broke else ""
+    return f"{unknown} The training loss went from {first} to {last}{ending}."

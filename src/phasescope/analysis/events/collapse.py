@@ -79,7 +79,9 @@ class Collapse(Event):
     ) -> Event:
         (steps, values), unit = curve, seen.history.unit
         lasting = end == len(steps)
-        what = sign.words.format(*figures(values[start], values[end - 1]))
+        levels = values[start], values[end - 1]
+        counts = sign in (_RANK, _UNITS)
+        what = sign.words.format(*([f"{n:,.0f}" for n in levels] if counts else figures(*levels)))
         words = f"By {unit} {step(steps[at])}, {what}."
         if sign is _POINT and not values[0]:
             words = "From the first snapshot on, all embeddings were equal."
@@ -90,7 +92,7 @@ class Collapse(Event):
             change = seen.judge.change(steps[start], steps[end - 1])
             effect = Effect.of(change, unmeasured="worse" if damage else "unknown")
             damage = Damage.PRESUMED if effect == Effect.WORSE else Damage.NONE
-        whole, when = sign.damage == Damage.CERTAIN, f"at {unit} {step(steps[at])}"
+        whole, when = not counts, f"at {unit} {step(steps[at])}"
         return cls(
             at=float(steps[at]),
             start=float(steps[start]),

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.observations import Observations
-from phasescope.quality import Difference
+from phasescope.quality import Difference, Measure, Span
+from phasescope.wording import figures
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,7 +32,7 @@ class Gradual(Event):
                 at=span.at,
                 start=span.start,
                 end=span.end,
-                words=span.words(measure, unit),
+                words=_words(span, measure, unit),
                 effect=Effect.of(span.change),
                 curves=(measure.name,),
                 logged=measure.name in seen.history.scalars and not measure.source,
@@ -52,3 +54,10 @@ class Gradual(Event):
         if during is None or during.effect != self.effect:
             return False
         return abs(during.estimate) >= self.weight / 2
+
+
+def _words(span: Span, measure: Measure, unit: str) -> str:
+    before, after = figures(span.before, span.after, digits=3)
+    did = "improved" if span.change.effect == "better" else "got worse"
+    stretch = between(span.start, span.end, unit)
+    return f"{stretch}, the {measure.title} {did}, from {before} to {after}."

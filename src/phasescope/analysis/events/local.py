@@ -10,8 +10,9 @@ from phasescope.analysis.events.event import Event
 from phasescope.analysis.metrics.shape import CLOUD, cloud_rows
 from phasescope.analysis.observations import Observations
 from phasescope.arrays import Floats, Ints
+from phasescope.geometry.procrustes import unit_cloud
 from phasescope.probe import Labels
-from phasescope.transitions import MIN_READINGS, LocalTransition, detect_local
+from phasescope.transitions import MIN_READINGS, LocalTransition, Transition, detect_local
 from phasescope.wording import listing, time
 
 # Two classes have parted or merged when their separation has changed by this factor.
@@ -25,7 +26,7 @@ class Local(Detected):
     """A sudden, lasting change of some rows while the rest of the cloud held.
 
     Attributes:
-        rows: The rows of the probe that changed: whole classes, or those found among the sample.
+        rows: The rows of the probe that changed, those that moved furthest first.
         what: Who did what, as in "classes 3 and 8 parted".
     """
 
@@ -52,15 +53,18 @@ class Local(Detected):
         )
         events: list[Event] = []
         for place, local in enumerate(found):
-            members, transition = rows[local.rows], local.transition
-            what = f"{len(members) / len(rows):.0%} of the examples moved"
+            transition = local.transition
+            members = _members(seen, transition, rows, rows[local.rows])
+            what = f"{len(members):,} of the {len(meter.sample.rows):,} examples moved"
             if labels is not None and local.parts:
                 beside = clouds[np.searchsorted(steps, [transition.start, transition.end])]
                 what = _what_classes_did(local, beside, Labels(labels.codes[rows], labels.names))
             opening = between(transition.start, transition.end, history.unit)
             events.append(
                 cls(
-                    **cls.fields_of(transition, seen, f"{opening}, {what}, while the rest held."),
+                    **cls.fields_of(
+                        transition, seen, f"{opening}, {what}, much faster than the rest."
+                    ),
                     mention=f"a local transition at {history.unit} {time(transition.at)}",
                     rows=tuple(members.tolist()),
                     what=what,
@@ -74,12 +78,26 @@ class Local(Detected):
         return f"At the same time, {self.what}."
 
     def is_part_of(self, host: Event) -> bool:
-        """The detector has grouped one layer's parts already, so they stay apart."""
-        grouped = host.kind == self.kind and host.layer == self.layer
-        return super().is_part_of(host) and not grouped
+        """Parts may trail a wider change. The detector has grouped one layer's parts already."""
+        if host.kind == self.kind and host.layer == self.layer:
+            return False
+        return super().is_part_of(host) or self.start == host.end
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"rows": list(self.rows)}
+
+
+def _members(seen: Observations, transition: Transition, searched: Ints, moved: Ints) -> Ints:
+    """The searched rows that moved, and each other row whose nearest searched one is among them."""
+    history, rows = seen.history, seen.meter.sample.rows
+    if len(searched) == len(rows):
+        return moved
+    edges = np.searchsorted(history.steps, [transition.start, transition.end]).tolist()
+    both = np.hstack([unit_cloud(history.snapshots[i][rows]) for i in edges]).astype(np.float32)
+    is_searched = np.isin(rows, searched)
+    known = both[is_searched]
+    nearest = (both[~is_searched] @ known.T - np.sum(known**2, axis=1) / 2).argmax(axis=1)
+    return np.r_[moved, rows[~is_searched][np.isin(searched[nearest], moved)]]
 
 
 def _what_classes_did(local: LocalTransition, beside: Floats, labels: Labels) -> str:

@@ -14,12 +14,14 @@ def merge(findings: Iterable[Event]) -> list[Event]:
     """Fold each finding into the first before it that it is part of, and sort by time."""
     hosts: list[Event] = []
     for finding in findings:
-        place = next((i for i, host in enumerate(hosts) if finding.is_part_of(host)), None)
+        place = next((i for i, host in enumerate(hosts) if _belongs(finding, host)), None)
         if place is None:
             hosts.append(finding)
         else:
-            hosts[place] = _joined(hosts[place], finding)
-    return sorted(hosts, key=lambda event: event.at)
+            host = hosts[place]
+            curves = tuple(dict.fromkeys(host.curves + finding.curves))
+            hosts[place] = replace(host, curves=curves, also=(*host.also, finding))
+    return sorted(map(_with_aside, hosts), key=lambda event: event.at)
 
 
 def findings_in(events: Iterable[Event], kind: type[Kind] = Event) -> Iterator[Kind]:  # type: ignore[assignment]
@@ -48,14 +50,15 @@ def damaged_from(events: Iterable[Event], least: Damage, steps: Floats) -> float
     return min(onsets, default=None)
 
 
-def _joined(host: Event, part: Event) -> Event:
-    """The host's words gain one aside, from another kind of finding of the same moment."""
-    together = part.start < host.end and part.kind != host.kind
-    first = not any(other.aside and other.aside in host.words for other in host.also)
-    adds = together and first and part.aside and host.damage != Damage.CERTAIN
-    return replace(
-        host,
-        words=f"{host.words} {part.aside}" if adds else host.words,
-        curves=tuple(dict.fromkeys(host.curves + part.curves)),
-        also=(*host.also, part),
-    )
+def _belongs(finding: Event, host: Event) -> bool:
+    """A happening lasts as long as the weightier findings that it has taken in."""
+    wider = [part for part in host.also if part.kind != finding.kind]
+    return any(finding.is_part_of(event) for event in (host, *wider))
+
+
+def _with_aside(host: Event) -> Event:
+    """Add what another kind of finding says of the same moment, if it is the only one to say it."""
+    parts = [part for part in host.also if part.aside and part.kind != host.kind]
+    if len(parts) != 1 or host.damage == Damage.CERTAIN:
+        return host
+    return replace(host, words=f"{host.words} {parts[0].aside}")

@@ -6,7 +6,7 @@ from phasescope.analysis.changes import Change, explain, move_across
 from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
 from phasescope.analysis.events.event import Event, Pace
 from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin, latent_title
+from phasescope.analysis.quantities import Origin, Role, latent_title
 from phasescope.wording import listing, step, time, with_article
 
 
@@ -69,8 +69,8 @@ def _in_shape(seen: Observations, change: Change, number: int) -> str:
 def _what_moved(seen: Observations, change: Change) -> str:
     table, probe = seen.table, seen.history.probe
     loss = seen.loss_key
-    move = next((move for move in change.moves if move.name != loss), None)
-    if move is None:
+    telling = (move for move in change.moves if table.quantities[move.name].role != Role.DETAIL)
+    if (move := next((move for move in telling if move.name != loss), None)) is None:
         return _classes_that_moved(change)
     latents = {table.key(f"r2/{name}", Origin.MEASURED): name for name in probe.latents}
     if move.name in latents:

@@ -21,11 +21,17 @@ _AGREEMENT = (
 _CURVES = {
     "ari": Quantity("ARI", *_AGREEMENT, "ARI", better=1),
     "ami": Quantity("AMI", *_AGREEMENT, "AMI", better=1),
-    "ari_singletons": Quantity("ARI with outliers", *_AGREEMENT, "ARI with outliers", better=1),
-    "coverage": Quantity("Coverage by clusters", *_AGREEMENT, "coverage"),
+    "ari_singletons": Quantity(
+        "ARI with outliers", *_AGREEMENT, "ARI with outliers", better=1, role=Role.DETAIL
+    ),
+    "coverage": Quantity("Coverage by clusters", *_AGREEMENT, "coverage", role=Role.DETAIL),
     "epsilon": Quantity("Best DBSCAN radius", "The ε that gives the best ARI.", role=Role.CONTEXT),
-    "clusters": Quantity("Number of clusters", "At the middle radius, chosen without labels."),
-    "clusters_per_class": Quantity("Clusters per class", "Those that hold 5% of a class or more."),
+    "clusters": Quantity(
+        "Number of clusters", "At the middle radius, chosen without labels.", role=Role.DETAIL
+    ),
+    "clusters_per_class": Quantity(
+        "Clusters per class", "Those that hold 5% of a class or more.", role=Role.DETAIL
+    ),
 }
 _ON_THE_SPHERE = {
     # Clusters can bud while the overall shape holds, so their scores get a search of their own.

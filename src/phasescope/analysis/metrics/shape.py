@@ -3,7 +3,7 @@
 import numpy as np
 
 from phasescope.analysis.metrics.metric import Metric, Reading
-from phasescope.analysis.quantities import Quantity
+from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.sample import NEIGHBOURS, Need, Sample
 from phasescope.analysis.snapshot import Snapshot
 from phasescope.arrays import Floats, Ints
@@ -48,7 +48,7 @@ def _shape_curves(sample: Sample) -> dict[str, Quantity]:
         "radius": Quantity("Radius", "The typical distance of a point from the centre."),
         **{
             f"singular_value/{rank}": Quantity(
-                f"Singular value {rank}", meaning, "Singular values", str(rank)
+                f"Singular value {rank}", meaning, "Singular values", str(rank), role=Role.DETAIL
             )
             for rank in range(1, min(_SHOWN, sample.shape[1]) + 1)
         },
