@@ -86,7 +86,8 @@ def paired(loss, rows, size=3000):
 
     def one(rng):
         drawn, seed = rng.integers(size, size=rows), int(rng.integers(2**32))
-        settings = {"design": "iid", "norm_bound": 1, "seed": seed}
+        # The finite population stands in for an endless one, so a pair drawn twice is two pairs.
+        settings = {"design": "iid", "norm_bound": 1, "seed": seed, "document_ids": np.arange(rows)}
         found = assess(queries[drawn], None, K, loss, documents=documents[drawn], **settings)
         return found.interval, found.certificate
 

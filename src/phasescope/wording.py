@@ -1,5 +1,6 @@
 """Numbers and times as they stand in a sentence."""
 
+import math
 from collections.abc import Callable, Sequence
 
 # More digits than this would only show rounding errors.
@@ -60,10 +61,15 @@ def _fixed(value: float, digits: int) -> str:
 def _told_apart(
     values: Sequence[float], write: Callable[[float, int], str], fewest: int
 ) -> tuple[str, ...]:
-    distinct = len({f"{value:.{_MOST_DIGITS}g}" for value in values})
-    for digits in range(fewest, _MOST_DIGITS + 1):
-        texts = tuple(write(value, digits) for value in values)
+    def as_number(value: float, digits: int) -> float:
         # Texts are compared as numbers, since "0.90" and "0.900" tell nothing apart.
-        if len({float(text.replace("−", "-").replace(",", "")) for text in texts}) >= distinct:
-            return texts
-    return tuple(write(value, fewest) for value in values)
+        return float(write(value, digits).replace("−", "-").replace(",", ""))
+
+    def digits_for(value: float) -> int:
+        others = [other for other in values if not math.isclose(other, value, rel_tol=1e-10)]
+        for digits in range(fewest, _MOST_DIGITS):
+            if all(as_number(other, digits) != as_number(value, digits) for other in others):
+                return digits
+        return _MOST_DIGITS
+
+    return tuple(write(value, digits_for(value)) for value in values)

@@ -1,19 +1,14 @@
 """`phasescope risk`."""
 
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import tyro
 
-from phasescope.cli.output import note, print_json, progress_bar
-from phasescope.errors import InputError
-
-if TYPE_CHECKING:
-    from phasescope.cli.risk_source import Snapshot
-    from phasescope.probe import Labels
-    from phasescope.risk import Assessment
-
-QUIET_UP_TO = 3000  # Rows that take too little time for a progress bar.
+from phasescope.cli.output import note, print_findings, print_json, progress_bar
 
 
 def risk(
@@ -36,6 +31,8 @@ def risk(
     rademacher: bool = False,
     seed: int = 0,
     json: bool = False,
+    layer: str | None = None,
+    against_layer: str | None = None,
 ) -> None:
     """Measure the contrastive risk of held-out embeddings, with an error bar.
 
@@ -43,7 +40,8 @@ def risk(
     classes. Every such tuple counts; past 50,000 rows, tuples are sampled.
 
     Args:
-        source: A file of N×d embeddings, a run folder, or any series of snapshots.
+        source: A file of N×d embeddings or of queries and documents, a run folder, or any
+            series of snapshots.
         labels: A file with the class of each row, if the source has none.
         k: Negatives in a tuple.
         loss: zero-one counts the tuples in which a negative is as close as the positive.
@@ -63,95 +61,47 @@ def risk(
             three more times, on random signs.
         seed: Seeds the certificate's shuffles and any sampling. Fix it beforehand.
         json: Print one JSON document instead of words.
+        layer: Which layer or probe of a run. By default the first.
+        against_layer: Which layer of --against, or of SOURCE itself, to compare with.
     """
-    from phasescope.cli.risk_bound import bound_of_run
-    from phasescope.cli.risk_source import in_order_of, independent, read_rows
-    from phasescope.cli.risk_verdict import print_risk
-    from phasescope.risk import compare
+    from phasescope.evaluation import evaluate
+    from phasescope.evaluation.words import sections
 
-    comparing = against is not None or against_step is not None
-    _check_flags(labels, documents, against, against_documents, comparing)
-    settings = {
-        "k": k,
-        "loss": loss,
-        "temperature": temperature,
-        "design": design,
-        "normalize": not no_normalize,
-        "norm_bound": norm_bound,
-        "soft_clip": soft_clip,
-        "delta": delta,
-        "seed": seed,
-    }
-    snapshots = [read_rows(source, step, labels, documents)]
-    if comparing:
-        rival_documents = against_documents or documents
-        second = read_rows(against or source, against_step, None, rival_documents)
-        snapshots.append(in_order_of(snapshots[0], second))
-    first, *others = snapshots = independent(snapshots)
-    classes = [
-        first.probe.labels if labels else one.probe.labels or first.probe.labels
-        for one in snapshots
-    ]
-    found, *rest = (_assess(*each, settings) for each in zip(snapshots, classes, strict=True))
-    rival = (others[0].name, rest[0], compare(found, rest[0])) if comparing else None
-    bound = bound_of_run(source, delta, rademacher)
-
-    for snapshot in snapshots:
-        note(" ".join([f"Read {snapshot.name}.", *snapshot.notes]))
-    # Rows that all have length 1 are certified as normalized ones, which sets a norm bound.
-    normalized = not no_normalize or found.terms.norm_bound != norm_bound
-    held_out = not any(one.probe.trained_on for one in snapshots)
-    if not json:
-        print_risk(first.name, found, rival, bound, normalized=normalized, held_out=held_out)
+    with _progress("Averaging tuples") as progress:
+        found = evaluate(
+            source,
+            labels,
+            step=step,
+            layer=layer,
+            documents=documents,
+            against=against,
+            against_step=against_step,
+            against_layer=against_layer,
+            against_documents=against_documents,
+            k=k,
+            loss=loss,
+            temperature=temperature,
+            design=design,
+            normalize=not no_normalize,
+            norm_bound=norm_bound,
+            soft_clip=soft_clip,
+            delta=delta,
+            seed=seed,
+            rademacher=rademacher,
+            progress=progress,
+        )
+    for paragraph in found.notes:
+        note(paragraph)
+    if json:
+        print_json(found.to_json())
         return
-    document = {**found.to_json(), "normalized": normalized, "step": first.step}
-    document["on_training_data"] = not held_out
-    if rival:
-        _, other, comparison = rival
-        document["against"] = {**other.to_json(), "step": others[0].step}
-        document["difference"] = {
-            "estimate": comparison.difference,
-            "interval": comparison.interval._asdict(),
-            "better": {"first": "source", "second": "against", None: None}[comparison.better],
-        }
-    print_json(document | ({"excess_risk": bound.to_json()} if bound else {}))
+    for section in sections(found):
+        print_findings(*section)
 
 
-def _check_flags(
-    labels: Path | None,
-    documents: Path | None,
-    against: Path | None,
-    against_documents: Path | None,
-    comparing: bool,
-) -> None:
-    if labels and documents:
-        raise InputError("--labels and --documents both say what the positives are; give one")
-    if against_documents and not (comparing and documents):
-        raise InputError("--against-documents needs --documents and --against")
-    if against and documents and not against_documents:
-        raise InputError("to compare on pairs, add --against-documents for the other encoder")
-
-
-def _assess(
-    snapshot: "Snapshot", labels: "Labels | None", settings: dict[str, Any]
-) -> "Assessment":
-    from phasescope.risk import assess
-
-    if snapshot.probe.trained_on and settings["design"]:
-        raise InputError(
-            f"the probe of {snapshot.name} is training data, which cannot be certified; "
-            "run `phasescope embed` on held-out data, and give its output"
-        )
-    if snapshot.documents is not None:
-        positives: dict[str, Any] = {"documents": snapshot.documents}
-    elif labels:
-        positives = {"labels": labels}
-    else:
-        raise InputError(
-            f"{snapshot.name} has no labels; add --labels FILE, or --documents FILE for pairs"
-        )
-    if len(snapshot.values) <= QUIET_UP_TO:
-        return assess(snapshot.values, **positives, **settings)
-    with progress_bar("Averaging tuples") as advance:
-        settings = settings | {"progress": lambda done, total: advance(done, total, "")}
-        return assess(snapshot.values, **positives, **settings)
+@contextmanager
+def _progress(title: str) -> Iterator[Callable[[int, int], None]]:
+    """A progress bar that appears only once there is progress to show."""
+    with ExitStack() as stack:
+        bar = cache(lambda: stack.enter_context(progress_bar(title)))
+        yield lambda done, total: bar()(done, total, "")

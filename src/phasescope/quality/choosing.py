@@ -13,6 +13,8 @@ from phasescope.quality.keep import Course, Keep, Reading, Trend
 from phasescope.quality.logged import NoisyCurve
 from phasescope.quality.score import NORMAL_95, Measure, Score
 
+LASTING = 3  # A run that ends with this many readings behind its best is not merely wavering.
+
 
 def advise(
     steps: Sequence[float] | Floats,
@@ -66,7 +68,8 @@ def advise_from_curve(
     if not usable.any():
         return advise_without_measure(curve.steps, damaged_from=damaged_from, **saved)
     contest = NoisyCurve(curve.values[usable], measure.sign)
-    run = _Readings(curve.steps, usable, contest, replace(measure, caveat=contest.caveat))
+    measure = replace(measure, caveat=f"{contest.caveat} {measure.caveat}".strip())
+    run = _Readings(curve.steps, usable, contest, measure)
     return _saved(run.choose(weight_steps, damaged_from), **saved)
 
 
@@ -128,7 +131,8 @@ class _Readings:
         step = max((step in measured, step) for step in tied if readings[step] in leading)[1]
 
         everyone = range(len(costs))
-        level = level if set(readings.values()) == set(everyone) else self.contest.tied(everyone)
+        if set(readings.values()) != set(everyone):
+            level = set(self.contest.tied(everyone))
         last_is_worse = not (self.usable[-1] and everyone[-1] in level)
         if last_is_worse:
             tied = [one for one in tied if one == step or one < self.steps[-1]]
@@ -140,7 +144,7 @@ class _Readings:
             tied=tuple(tied),
             last_is_worse=last_is_worse,
             measure=self.measure,
-            course=self._course(best, last_is_worse),
+            course=self._course(best, last_tied=max(level)),
             value=float(self.contest.values[kept]) if step in measured else None,
             shortfall=None if kept == best else self._change(best, kept, picked=kept),
             unbroken=len(tied) == sum(tied[0] <= one <= tied[-1] for one in offered),
@@ -172,7 +176,7 @@ class _Readings:
         estimate = float(values[after] - values[before])
         return Difference.of(estimate, radius, self.measure.sign, self.contest.margin)
 
-    def _course(self, best: int, last_is_worse: bool) -> Course:
+    def _course(self, best: int, last_tied: int) -> Course:
         values, steps = self.contest.values, self.steps[self.usable]
         last = len(values) - 1
         start, top, end = (Reading(float(steps[i]), float(values[i])) for i in (0, best, last))
@@ -183,7 +187,8 @@ class _Readings:
             return Course(start, top, end, gain, None, None, "worse", until)
         loss, overall = self._change(best, last, picked=last), self._change(0, last)
         trend: Trend = "better" if overall.effect == "better" else "no better"
-        declined = abs(loss.estimate) > self.contest.margin + wavering(values)
-        if last_is_worse and loss.effect == "worse" and (declined or overall.effect == "worse"):
+        large = abs(loss.estimate) > self.contest.margin + wavering(values)
+        declined = large or last - last_tied >= LASTING or overall.effect == "worse"
+        if last_tied < last and loss.effect == "worse" and declined:
             trend = "worse"
         return Course(start, top, end, gain, loss, overall, trend, until)

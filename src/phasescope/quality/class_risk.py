@@ -54,8 +54,7 @@ def label_basis(probe: Probe, labels: Labels, examples: Ints, most: int) -> Risk
     if (tuples := _tuples(labels, rows)) is None:
         return None
     units = tuples.codes if some_classes else tuples.units
-    share = f"{len(rows):,} of the probe's {len(examples):,}"
-    counted = share if len(rows) < len(examples) else f"the probe's {len(rows):,}"
+    counted = f"{len(rows):,}" + (f" of {len(examples):,}" if len(rows) < len(examples) else "")
     return RiskBasis(
         name="risk",
         title="contrastive risk",

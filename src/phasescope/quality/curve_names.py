@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -25,11 +26,11 @@ class _Kind(NamedTuple):
 _KINDS = (
     _Kind(r"ndcg", "higher", True),
     _Kind(r"mrr", "higher", True),
-    _Kind(r"map|average precision", "higher", True),
+    _Kind(r"map|average precision|(bbox|segm|keypoints) ap", "higher", True),
     _Kind(r"spearmanr?|stsb|sickr", "higher", True),
     _Kind(r"risk", "lower"),
     _Kind(r"err|errors?|wer|cer|eer", "lower"),
-    _Kind(r"knn|zero ?shot|linear (probe|eval)", "higher", True),
+    _Kind(r"knn|zero ?shot|linear (probe|eval)|^accuracy top", "higher", True),
     _Kind(r"\w*accuracy|acc|accs|accuracies|top|prec", "higher"),
     _Kind(r"f 1|f score|auc|auroc|auprc|ap|m?iou|dice|mcc|matthews|exact match", "higher"),
     _Kind(r"pearsonr?|bleu|sacrebleu|rougel?|nmi|ari|psnr|ssim", "higher"),
@@ -67,7 +68,13 @@ def pick_curve(
         for order, (name, curve) in enumerate(curves.items())
         if (rank := _preference(name)) is not None and _varies(curve)
     ]
-    return _selected(curves, min(ranked)[2], None) if ranked else None
+    if not ranked:
+        return None
+    best, _, name = min(ranked)
+    measure = _selected(curves, name, None)
+    if not (peers := [other for rank, _, other in ranked if rank == best and other != name]):
+        return measure
+    return replace(measure, caveat=f"--select can choose another curve, such as {peers[0]}.")
 
 
 def direction_of(name: str) -> Direction | None:
@@ -106,9 +113,11 @@ def _preference(name: str) -> tuple[int, ...] | None:
         return None
     # Choosing by the test set would spoil it, so any validation curve comes first.
     only_test = splits[1] and not splits[0]
-    lenient = _has(words, r"(top|acc|accuracy|prec) (3|5|10)")
+    lenient = _has(words, r"(top|acc|accuracy|prec) (3|5|10)|m?ap (50|75)(?! 95)")
     per_batch = _has(words, "step|batch|iter")
-    return only_test, per_batch, _KINDS.index(kind), lenient, not _has(words, "cosine|cos")
+    ours, not_cosine = _has(words, "phasescope"), not _has(words, "cosine|cos")
+    # Of curves of one kind, the shortest name is the total, and the others are its parts.
+    return ours, only_test, per_batch, _KINDS.index(kind), lenient, not_cosine, words.count(" ")
 
 
 def _kind(words: str) -> _Kind | None:

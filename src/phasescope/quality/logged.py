@@ -1,5 +1,6 @@
 """A logged validation curve as the measure of quality, compared through its own noise."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -27,13 +28,16 @@ class NoisyCurve:
                 f"it has too few readings to show its noise, which is taken as {ASSUMED_NOISE:.0%}"
             )
         else:
-            start = max(0, min(best - NEARBY, len(values) - 2 * NEARBY - 1))
-            self._noise = jitter(values[start : start + 2 * NEARBY + 1])
-            why = f"they rest on the curve's own noise, of about {figure(self._noise)}"
+            self._noise = self._noise_near(best)
+            why = f"they rest on its own noise of {figure(self._noise)}"
         self.caveat = f"Ties and intervals are rough, since {why}."
 
     def errors(self, one: int) -> Floats:
         return np.where(np.arange(len(self.values)) == one, 0.0, 2**0.5 * self._noise)
+
+    def local_error(self, one: int, other: int) -> float:
+        """The error of a difference far from the best, where the curve may be much rougher."""
+        return math.hypot(*(max(self._noise_near(at), self._noise) for at in (one, other)))
 
     def tied(self, among: Sequence[int]) -> list[int]:
         behind = self._costs - self._costs[list(among)].min()
@@ -45,3 +49,9 @@ class NoisyCurve:
 
     def critical(self, one: int, among: Sequence[int]) -> float:
         return normal_quantile(ALPHA / max(len(among) - 1, 1))
+
+    def _noise_near(self, place: int) -> float:
+        if len(self.values) < FEWEST_READINGS:
+            return self._noise
+        start = max(0, min(place - NEARBY, len(self.values) - 2 * NEARBY - 1))
+        return jitter(self.values[start : start + 2 * NEARBY + 1])

@@ -33,7 +33,7 @@ class RetrievalBasis(Basis):
         low, high, influence = self._pooled(value, reciprocal - value)
 
         def gains(places: Ints) -> Floats:
-            return np.bincount(asking, task.grades * (places <= CUTOFF) / np.log2(places + 1))
+            return np.add.reduceat(task.grades * (places <= CUTOFF) / np.log2(places + 1), starts)
 
         curves = {"mrr": value, "mrr_low": low, "mrr_high": high}
         for cutoff in (1, CUTOFF):

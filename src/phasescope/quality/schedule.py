@@ -7,7 +7,6 @@ import numpy as np
 from phasescope.arrays import Floats, Ints
 from phasescope.quality.score import Measure, Score
 
-GRID = 50  # A run with no more snapshots than this is scored in full.
 MOST_WEIGHTS = 100
 LEADERS = 3  # The search narrows around this many of the best scores.
 
@@ -20,12 +19,12 @@ def worth_scoring(
 ) -> list[int]:
     """The indices of the snapshots to score next, given the scores so far by index.
 
-    Call it until it returns none. It asks for an even grid and the steps with weights, and then
-    halves the gaps beside the best scores.
+    Call it until it returns none. It asks for the first and last snapshots and those with
+    weights, and then halves the gaps beside the best scores. Begin with the scores of a grid.
     """
     everything = np.arange(len(steps))
     saved = np.flatnonzero(np.isin(steps, weight_steps))
-    wanted = {*_spread(everything, GRID), *_spread(saved, MOST_WEIGHTS)}
+    wanted = {*_spread(everything, 1), *_spread(saved, MOST_WEIGHTS)}
     if wanted <= scored.keys():
         costs = {at: basis.sign * one.value for at, one in scored.items() if one is not None}
         wanted = {
@@ -36,8 +35,9 @@ def worth_scoring(
 
 
 def _spread(indices: Ints, most: int) -> list[int]:
-    places = np.linspace(0, len(indices) - 1, min(most, len(indices))).round().astype(int)
-    return [int(index) for index in indices[places]]
+    """The last index, and others at a stride that is a power of two, which stays as a run grows."""
+    stride = 1 << (max(len(indices) - 1, 0) // most).bit_length()
+    return [*indices[::stride].tolist(), *indices[-1:].tolist()]
 
 
 def _beside_leaders(

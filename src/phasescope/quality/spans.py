@@ -1,6 +1,6 @@
 """The lasting gains and losses of a run's quality."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,15 +8,8 @@ import numpy as np
 
 from phasescope.arrays import Floats
 from phasescope.history import Curve
-from phasescope.quality.differences import (
-    ALPHA,
-    Contest,
-    Difference,
-    PairedScores,
-    normal_quantile,
-    wavering,
-)
-from phasescope.quality.logged import NoisyCurve
+from phasescope.quality.differences import ALPHA, MARGIN, Difference, normal_quantile, wavering
+from phasescope.quality.logged import FEWEST_READINGS, NoisyCurve
 from phasescope.quality.score import Measure, Score
 from phasescope.quality.words import amount
 from phasescope.wording import figures, step
@@ -48,7 +41,14 @@ def lasting_changes(
     """The gains and losses among scored snapshots, in order. They alternate."""
     finite = [score for score in scores if score is not None]
     times = np.asarray(steps, float)[[score is not None for score in scores]]
-    return _spans(times, PairedScores(finite, basis.sign), basis.sign) if finite else []
+    if not finite:
+        return []
+
+    def error(before: int, after: int) -> float:
+        return float(np.linalg.norm(finite[after].influence - finite[before].influence))
+
+    readings = Curve(times, np.array([score.value for score in finite]))
+    return _spans(readings, error, MARGIN, basis.sign)
 
 
 def lasting_changes_in_curve(curve: Curve, measure: Measure) -> list[Span]:
@@ -56,44 +56,58 @@ def lasting_changes_in_curve(curve: Curve, measure: Measure) -> list[Span]:
     finite = np.isfinite(curve.values)
     if not finite.any():
         return []
-    return _spans(curve.steps[finite], NoisyCurve(curve.values[finite], measure.sign), measure.sign)
+    readings = Curve(curve.steps[finite], curve.values[finite])
+    noisy = NoisyCurve(readings.values, measure.sign)
+    return _spans(readings, noisy.local_error, noisy.margin, measure.sign)
 
 
-def _spans(steps: Floats, contest: Contest, sign: int) -> list[Span]:
-    values, count = contest.values, len(steps)
-    critical = normal_quantile(ALPHA / max(count * (count - 1), 2))  # Any pair, either way.
-    margin = contest.margin + wavering(values)
+def _spans(
+    curve: Curve, error: Callable[[int, int], float], margin: float, sign: int
+) -> list[Span]:
+    steps, values = curve
+    critical = normal_quantile(ALPHA / max(len(steps) * (len(steps) - 1), 2))  # Any pair, any way.
+    margin += wavering(values)
 
     def change(before: int, after: int) -> Difference:
-        radius = critical * float(contest.errors(before)[after])
         estimate = float(values[after] - values[before])
-        return Difference.of(estimate, radius, sign, margin)
+        return Difference.of(estimate, critical * error(before, after), sign, margin)
 
-    # A reading that lies beyond both of its neighbours has not lasted, so it cannot be a turn.
-    inner = np.sort([values[:-2], values[1:-1], values[2:]], axis=0)[1]
-    steady = np.r_[values[:1], inner, values[1:][-1:]] if count > 4 else values
-    turns, low, high, rising = [], 0, 0, None
-    for now in range(1, count):
-        low = now if steady[now] < steady[low] else low
-        high = now if steady[now] > steady[high] else high
-        for origin, rises in ((low, True), (high, False)):
-            beyond = abs(steady[now] - steady[origin]) > margin
-            if rising is not rises and beyond and change(origin, now).effect != "unknown":
-                turns.append(origin)
-                low, high, rising = now, now, rises
-                break
-    turns += [] if rising is None else [high if rising else low]
+    def is_clear(before: int, after: int) -> bool:
+        lasted = abs(steady[after] - steady[before]) > margin
+        return bool(lasted) and change(before, after).effect != "unknown"
 
-    spans = []
-    for first, last in pairwise(turns):
+    steady, spans = _without_spikes(values), []
+    for first, last in pairwise(_turns(steady, is_clear)):
         done = (steady[first : last + 1] - steady[first]) / (steady[last] - steady[first])
         end = first + int(np.argmax(done >= 1 - TRIMMED))
         start = first + int(np.flatnonzero(done[: end - first] <= TRIMMED)[-1])
-        if change(start, end).effect == "unknown":
+        if not is_clear(start, end):
             start, end = first, last
-        at = start + int(np.argmax(done[start - first :] >= 0.5))
-        if (whole := change(start, end)).effect != "unknown":
+        if is_clear(start, end):
+            at = start + int(np.argmax(done[start - first :] >= 0.5))
             began, halfway, ended = steps[[start, at, end]].tolist()
             before, after = values[[start, end]].tolist()
-            spans.append(Span(began, halfway, ended, before, after, whole))
+            spans.append(Span(began, halfway, ended, before, after, change(start, end)))
     return spans
+
+
+def _without_spikes(values: Floats) -> Floats:
+    """The running median of three. In a very short run, each reading stands for a long stretch."""
+    if len(values) < FEWEST_READINGS:
+        return values
+    medians = np.sort([values[:-2], values[1:-1], values[2:]], axis=0)[1]
+    return np.concatenate([values[:1], medians, values[-1:]])
+
+
+def _turns(values: Floats, is_clear: Callable[[int, int], bool]) -> list[int]:
+    """The lows and highs, in turn, between which the curve clearly rose or fell."""
+    turns, low, high, rising = [], 0, 0, None
+    for now in range(1, len(values)):
+        low = now if values[now] < values[low] else low
+        high = now if values[now] > values[high] else high
+        for origin, rises in ((low, True), (high, False)):
+            if rising is not rises and is_clear(origin, now):
+                turns.append(origin)
+                low, high, rising = now, now, rises
+                break
+    return turns if rising is None else [*turns, high if rising else low]

@@ -78,10 +78,9 @@ def what_to_keep(keep: Keep | None) -> str:
     if not measure.source:
         basis = f"the logged {measure.title}, where {measure.better} is better"
     sentences = [
-        f"Keep {kept}.",
+        f"Keep {kept}, going by {basis}.",
         _why_not_the_best(keep, keep.course),
         _ties(keep, keep.course),
-        f"This goes by {basis}.",
         measure.caveat,
     ]
     return " ".join(filter(None, sentences))
@@ -147,7 +146,7 @@ def _why_not_the_best(keep: Keep, course: Course) -> str:
             )
         else:
             behind = figure(abs(keep.shortfall.estimate))
-            sentences.append(f"It is only {behind} behind the best reading, at {best}.")
+            sentences.append(f"It is only {behind} behind the best, {best}.")
     return " ".join(sentences)
 
 
@@ -168,5 +167,5 @@ def _ties(keep: Keep, course: Course) -> str:
     if keep.earliest == keep.step:
         return f"{tied}."
     if keep.earliest == course.start.step:
-        return f"{tied}, so training brought no gain that this measure can show."
+        return f"{tied}, so the later training brought no gain that this can show."
     return f"{tied}, so training could have stopped at {_at(keep, keep.earliest)}."

@@ -1,9 +1,10 @@
 """The excess-risk bound of a run that trained a norm-limited model."""
 
+import logging
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from phasescope.cli.output import note
 from phasescope.errors import InputError
 from phasescope.risk import ExcessRiskBound
 from phasescope.runs import Run, is_run_folder
@@ -25,9 +26,11 @@ class RunBound(NamedTuple):
         return self.bound.to_json() | extras
 
 
-def bound_of_run(source: Path, delta: float, rademacher: bool) -> RunBound | None:
+def bound_of_run(source: Any, delta: float, rademacher: bool) -> RunBound | None:
     """None unless the source is a run that one of the theorems covers."""
-    run = Run(source) if is_run_folder(source) else None
+    run = source if isinstance(source, Run) else None
+    if isinstance(source, str | os.PathLike) and is_run_folder(path := Path(source).expanduser()):
+        run = Run(path)
     found = _bound(run, delta, rademacher) if run and run.folder.task.exists() else None
     if rademacher and found is None:
         raise InputError("--rademacher needs a run of the sub-sampled method on a bounded model")
@@ -52,6 +55,6 @@ def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
 
         if (source := build(config)).description["digest"] != description["digest"]:
             raise InputError(f"the data of {run.path} has changed since training; restore it")
-        note("Fitting random signs.")
+        logging.getLogger(__name__).info("Fitting random signs.")
         from_below = estimate_rademacher(config, task=source)
     return RunBound(bound, description.get("scaled_by_data", False), from_below)

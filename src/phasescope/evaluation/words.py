@@ -1,10 +1,11 @@
-"""A risk in the terminal: the figures, what they assume, and what to do next."""
+"""A risk in words: the figures, what they assume, and what to do next."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from typing import NamedTuple
 
-from phasescope.cli.output import print_findings
-from phasescope.cli.risk_bound import RunBound
-from phasescope.risk import Assessment, Comparison, Interval
+from phasescope.evaluation.bounds import RunBound
+from phasescope.evaluation.outcome import Evaluation
+from phasescope.risk import Assessment, Interval
 
 WORST_SHOWN = 3
 DESIGNS = {"iid": "were drawn independently", "stratified": "had their class counts fixed"}
@@ -14,15 +15,21 @@ TRAINING_DATA = (
 )
 
 
-def print_risk(
-    name: str,
-    found: Assessment,
-    rival: tuple[str, Assessment, Comparison] | None,
-    bound: RunBound | None,
-    *,
-    normalized: bool,
-    held_out: bool,
-) -> None:
+class Section(NamedTuple):
+    """A headline, a short paragraph, and findings by label."""
+
+    headline: str
+    summary: str
+    findings: dict[str, str]
+
+
+def sections(evaluation: Evaluation) -> list[Section]:
+    """The risk in words, and then each bound that the run's training gives."""
+    name, found, held_out = (
+        evaluation.source.name,
+        evaluation.source.assessment,
+        evaluation.held_out,
+    )
     level, kind = f"{100 * (1 - found.terms.delta):.6g}%", found.loss.name
     clipped = "" if found.loss.clip is None else f", clipped at {found.loss.clip:g},"
     headline = f"{kind.capitalize()} risk{clipped} of {name}: {found.estimate:.4g}"
@@ -30,7 +37,8 @@ def print_risk(
         "Interval": " ".join([f"{_span(found.interval)} ({level}, approximate).", *found.cautions]),
         "Certificate": _certificate(found, level) if held_out else TRAINING_DATA,
         "Chance": f"{found.chance:.4g}",
-        "Comparison": rival and _comparison(name, *rival, level),
+        "Comparison": _comparison(evaluation, level),
+        "Retrieval": _retrieval(evaluation.source.retrieval),
         "Worst classes": ", ".join(
             f"{one.name!r} {one.risk:.3g} ({one.rows:,} rows)"
             for one in found.by_class[:WORST_SHOWN]
@@ -40,9 +48,8 @@ def print_risk(
         "Assumes": _assumptions(found) if held_out else None,
     }
     shown = {label: text for label, text in findings.items() if text}
-    print_findings(headline, _summary(found, normalized), shown)
-    if bound:
-        _print_bound(bound, level)
+    bounds = [_excess_risk(evaluation.excess_risk, level)] if evaluation.excess_risk else []
+    return [Section(headline, _summary(found, evaluation.normalized), shown), *bounds]
 
 
 def _span(interval: Interval) -> str:
@@ -84,9 +91,22 @@ def _outwards(low: float, high: float) -> tuple[float, float]:
     return float(down.create_decimal(low)), float(up.create_decimal(high))
 
 
-def _comparison(
-    name: str, other_name: str, other: Assessment, comparison: Comparison, level: str
-) -> str:
+def _retrieval(metrics: dict[str, float]) -> str | None:
+    if not metrics:
+        return None
+    return (
+        f"Against all documents, the mean reciprocal rank is {metrics['mrr']:.4g} (95% interval: "
+        f"{_span(Interval(metrics['mrr_low'], metrics['mrr_high']))}), recall@1 "
+        f"{metrics['recall@1']:.4g}, recall@10 {metrics['recall@10']:.4g} and nDCG@10 "
+        f"{metrics['ndcg@10']:.4g}."
+    )
+
+
+def _comparison(evaluation: Evaluation, level: str) -> str | None:
+    if evaluation.against is None or (comparison := evaluation.comparison) is None:
+        return None
+    name, other_name = evaluation.source.name, evaluation.against.name
+    other = evaluation.against.assessment
     winner = {"first": name, "second": other_name, None: None}[comparison.better]
     verdict = f"{winner} is better" if winner else "These rows cannot tell them apart"
     return (
@@ -114,7 +134,7 @@ def _assumptions(found: Assessment) -> str:
     )
 
 
-def _print_bound(run: RunBound, level: str) -> None:
+def _excess_risk(run: RunBound, level: str) -> Section:
     bound = run.bound
     verdict = "vacuous, as it is above" if bound.vacuous else "below"
     summary = (
@@ -131,4 +151,4 @@ def _print_bound(run: RunBound, level: str) -> None:
             f"{fitted.value:.3g} ± {fitted.standard_error:.2g}, an estimate from below"
         )
     findings["Effective N"] = f"{bound.effective_n:,.6g}. For a tighter bound, {bound.advice}."
-    print_findings(f"Excess risk by Theorem {bound.theorem}: {bound.total:.4g}", summary, findings)
+    return Section(f"Excess risk by Theorem {bound.theorem}: {bound.total:.4g}", summary, findings)

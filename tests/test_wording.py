@@ -1,0 +1,32 @@
+import pytest
+
+from phasescope.wording import figure, figures, step, times
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [(0.271, "0.27"), (0.986, "0.986"), (-12.34, "−12.3"), (1234.6, "1,235"), (-0.0, "0")],
+)
+def test_a_figure(value, text):
+    assert figure(value) == text
+
+
+def test_only_figures_that_would_look_the_same_get_more_digits():
+    assert figures(0.5003, 0.1179, 0.1182) == ("0.50", "0.1179", "0.1182")
+    assert figures(0.3, 0.1 + 0.2) == ("0.30", "0.30")
+    assert figures(float("nan"), float("inf")) == ("nan", "inf")
+
+
+def test_a_recorded_step_is_never_rounded():
+    assert list(map(step, [13.5, 1200.0, 0.1 + 0.2, 1e13])) == [
+        "13.5",
+        "1,200",
+        "0.3",
+        "10,000,000,000,000",
+    ]
+
+
+def test_the_ends_of_an_interval_differ():
+    assert times(483.71, 1200.2) == ("484", "1,200")
+    assert times(1200.2, 1200.4) == ("1,200.2", "1,200.4")
+    assert times(12.01, 12.04) == ("12.01", "12.04")
