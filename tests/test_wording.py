@@ -1,6 +1,6 @@
 import pytest
 
-from phasescope.wording import figure, figures, step, times
+from phasescope.wording import figure, figures, readings, step, times
 
 
 @pytest.mark.parametrize(
@@ -30,3 +30,10 @@ def test_the_ends_of_an_interval_differ():
     assert times(483.71, 1200.2) == ("484", "1,200")
     assert times(1200.2, 1200.4) == ("1,200.2", "1,200.4")
     assert times(12.01, 12.04) == ("12.01", "12.04")
+
+
+def test_readings_of_one_quantity_have_the_same_decimals():
+    assert readings(0.00684, 0.204, 0) == ("0.007", "0.204", "0.000")
+    assert readings(0.986, 0.995) == ("0.986", "0.995")
+    assert readings(80.92, 80.87) == ("80.92", "80.87")
+    assert readings(6.9, 2e-5) == ("6.90", "2e−05")

@@ -20,6 +20,20 @@ def figures(*values: float, digits: int = 2) -> tuple[str, ...]:
     return _told_apart(values, figure, digits)
 
 
+def readings(*values: float) -> tuple[str, ...]:
+    """Values of one quantity with the same decimals, unless their sizes are too unlike for that."""
+    sizes = [abs(value) for value in values if value and math.isfinite(value)]
+    if not sizes or not max(0.001, max(sizes) / 100) <= min(sizes) <= max(sizes) < 1e7:
+        return figures(*values, digits=3)
+    fewest = len(_fixed(max(sizes), 3).partition(".")[2])
+    distinct = len({f"{value:.10g}" for value in values})
+    for decimals in range(fewest, _MOST_DIGITS):
+        texts = tuple(f"{value:z,.{decimals}f}".replace("-", "−") for value in values)
+        if len(set(texts)) >= distinct:
+            break
+    return texts
+
+
 def step(value: float) -> str:
     """A step as it was recorded. It may name weights, so it is never rounded."""
     return f"{int(value):,}" if float(value).is_integer() else f"{value:,.{_MOST_DIGITS}g}"

@@ -150,3 +150,8 @@ def test_the_search_finds_the_best_of_a_long_run():
         known |= {index: scores[index] for index in wanted}
     assert {77, 123, 199} <= known.keys()
     assert len(known) < 40
+
+
+def test_a_lucky_step_within_a_decline_is_not_tied():
+    keep = advise_from_curve(curve([2, 1, 1, 1.5, 1.5, 1.5, 1.001, *[1.5] * 9]), LOSS)
+    assert keep.tied == (1, 2)

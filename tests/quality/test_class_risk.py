@@ -76,7 +76,7 @@ def test_many_small_classes_are_sampled_whole():
     z = rng.normal(size=(4_000, 32))[labels] + 0.05 * rng.normal(size=(20_000, 32))
     basis = basis_for(Probe.of(labels=labels), z, most_rows=300)
     assert np.bincount(basis.codes).tolist() == [5] * 60
-    assert (basis.score(z).value, len(basis.score(z).influence)) == (pytest.approx(0), 60)
+    assert (basis.score(z).value, len(basis.score(z).influence)) == (0, 60)
 
 
 def test_large_classes_keep_their_shares():

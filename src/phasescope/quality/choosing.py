@@ -135,7 +135,9 @@ class _Readings:
             level = set(self.contest.tied(everyone))
         last_is_worse = not (self.usable[-1] and everyone[-1] in level)
         if last_is_worse:
-            tied = [one for one in tied if one == step or one < self.steps[-1]]
+            # After a decline the paired errors are wide, so a step there may be tied by luck.
+            declined = self._decline_after(step, level)
+            tied = [one for one in tied if one == step or one < declined]
         kept = readings[step]
         best = int(np.flatnonzero(costs == costs.min())[-1])
         best = kept if costs[kept] == costs[best] else best
@@ -159,6 +161,14 @@ class _Readings:
             return None
         places = [np.count_nonzero(self.usable[:one]) for one in around if self.usable[one]]
         return int(max(places, key=lambda one: self.measure.sign * self.contest.values[one]))
+
+    def _decline_after(self, step: float, level: set[int]) -> float:
+        """The first of `LASTING` later steps in a row that are behind the best, or the last."""
+        steps = self.steps[self.usable].tolist()
+        for place, time in enumerate(steps[: 1 - LASTING]):
+            if time > step and level.isdisjoint(range(place, place + LASTING)):
+                return float(time)
+        return float(self.steps[-1])
 
     def _leading(self, among: Sequence[int]) -> list[int]:
         """The best of these readings, and those that are level with it."""

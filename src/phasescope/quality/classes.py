@@ -18,7 +18,7 @@ from phasescope.quality.differences import (
 )
 from phasescope.quality.score import Basis, Score
 from phasescope.risk.sample import SMALL_CLASS
-from phasescope.wording import figures, listing, step
+from phasescope.wording import listing, readings, step
 
 LEARNT = 0.8  # A class is learnt once it has made this share of its whole gain.
 WINDOW = 3  # Classes trade places from one snapshot to the next, so long runs compare averages.
@@ -91,7 +91,7 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
         lost.sort(key=lambda course: -course.loss.estimate)
         named = [
             "{} (risk {} to {}, from {} {})".format(
-                one.name, *figures(one.risks.min(), one.risks[-1]), unit, step(one.lost_at or 0)
+                one.name, *readings(one.risks.min(), one.risks[-1]), unit, step(one.lost_at or 0)
             )
             for one in lost[:3]
         ]

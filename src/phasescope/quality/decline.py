@@ -7,7 +7,7 @@ import numpy as np
 from phasescope.quality.differences import ALPHA, MARGIN, Difference, normal_quantile, wavering
 from phasescope.quality.score import Measure, Score
 from phasescope.quality.words import amount
-from phasescope.wording import figures, step
+from phasescope.wording import readings, step
 
 PATIENCE = 2  # One bad snapshot may be a spike from which the run recovers.
 RECENT = 40  # The noise of training is read from this many readings before the decline.
@@ -27,7 +27,7 @@ class Decline(NamedTuple):
     change: Difference | None
 
     def words(self, measure: Measure, unit: str) -> str:
-        now, best = figures(self.value, self.best_value, digits=3)
+        now, best = readings(self.value, self.best_value)
         peak = f"{best} at {unit} {step(self.best_step)}"
         if self.change is None:
             return f"The embeddings are not finite. The best {measure.title} was {peak}."

@@ -12,7 +12,7 @@ from phasescope.quality.differences import Difference, PairedScores
 from phasescope.quality.rows import RowChange, worse_rows
 from phasescope.quality.score import NORMAL_95, Basis, Score
 from phasescope.quality.words import amount
-from phasescope.wording import figures, listing
+from phasescope.wording import listing, readings
 
 MOST_ROWS = 5_000  # Each model is scored once, so it can have more rows than a run's snapshots.
 MOST_DISAGREEMENTS = 10
@@ -77,7 +77,7 @@ class Ranking:
     @property
     def summary(self) -> str:
         basis, others = self.basis, self.standings[1:]
-        top, *values = figures(*(one.score.value for one in self.standings), digits=3)
+        top, *values = readings(*(one.score.value for one in self.standings))
         sentences = [f"{self.best} has a {basis.title} of {top} on {basis.source}."]
         for one, value in zip(others[:4], values, strict=False):
             sentences.append(f"{one.name} has {value}: {amount(one.behind)}.")

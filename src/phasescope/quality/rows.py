@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.probe import Probe
 from phasescope.quality.retrieval import RetrievalBasis
 from phasescope.quality.score import Basis, Score
-from phasescope.wording import figures, listing
+from phasescope.wording import listing, readings
 
 SMALLEST_LOSS = 1e-4  # Less than this may be rounding.
 
@@ -73,7 +73,7 @@ def rows_sentence(changes: Sequence[RowChange], basis: Basis, most: int = 3) -> 
     retrieval = isinstance(basis, RetrievalBasis)
     named = []
     for change in changes[:most]:
-        values = "risk {} to {}".format(*figures(change.before, change.after))
+        values = "risk {} to {}".format(*readings(change.before, change.after))
         if retrieval:
             values = f"rank {1 / change.before:,.0f} to {1 / change.after:,.0f}"
         named.append(f"{_quoted(change.name)} ({values})")

@@ -12,7 +12,7 @@ from phasescope.quality.differences import ALPHA, MARGIN, Difference, normal_qua
 from phasescope.quality.logged import FEWEST_READINGS, NoisyCurve
 from phasescope.quality.score import Measure, Score
 from phasescope.quality.words import amount
-from phasescope.wording import figures, step
+from phasescope.wording import readings, step
 
 TRIMMED = 0.1  # A span leaves out the flat stretches that hold this share of it at either end.
 
@@ -28,7 +28,7 @@ class Span(NamedTuple):
     change: Difference
 
     def words(self, measure: Measure, unit: str) -> str:
-        before, after = figures(self.before, self.after, digits=3)
+        before, after = readings(self.before, self.after)
         return (
             f"The {measure.title} went from {before} at {unit} {step(self.start)} to {after} at "
             f"{unit} {step(self.end)}: {amount(self.change)}."
@@ -47,8 +47,8 @@ def lasting_changes(
     def error(before: int, after: int) -> float:
         return float(np.linalg.norm(finite[after].influence - finite[before].influence))
 
-    readings = Curve(times, np.array([score.value for score in finite]))
-    return _spans(readings, error, MARGIN, basis.sign)
+    usable = Curve(times, np.array([score.value for score in finite]))
+    return _spans(usable, error, MARGIN, basis.sign)
 
 
 def lasting_changes_in_curve(curve: Curve, measure: Measure) -> list[Span]:
@@ -56,9 +56,9 @@ def lasting_changes_in_curve(curve: Curve, measure: Measure) -> list[Span]:
     finite = np.isfinite(curve.values)
     if not finite.any():
         return []
-    readings = Curve(curve.steps[finite], curve.values[finite])
-    noisy = NoisyCurve(readings.values, measure.sign)
-    return _spans(readings, noisy.local_error, noisy.margin, measure.sign)
+    usable = Curve(curve.steps[finite], curve.values[finite])
+    noisy = NoisyCurve(usable.values, measure.sign)
+    return _spans(usable, noisy.local_error, noisy.margin, measure.sign)
 
 
 def _spans(

@@ -3,7 +3,7 @@
 from phasescope.quality.differences import Difference
 from phasescope.quality.keep import Course, Keep
 from phasescope.quality.score import Measure
-from phasescope.wording import figure, figures, listing, plural, step
+from phasescope.wording import figure, figures, listing, plural, readings, step
 
 NOT_MEASURED = (
     "Quality was not measured. To measure it, give the probe labels, or queries and documents, "
@@ -39,7 +39,7 @@ def opening(keep: Keep | None) -> str:
         f"{value} at {_at(keep, reading.step)}"
         for reading, value in zip(
             (course.start, course.best, course.end),
-            figures(course.start.value, course.best.value, course.end.value, digits=3),
+            readings(course.start.value, course.best.value, course.end.value),
             strict=True,
         )
     )
