@@ -23,6 +23,7 @@ def every_config(folder):
             {"method.tuples": 64, "model.kind": "bounded-linear", "model.output": 4}
             | {"model.spectral": 1.0, "model.row_sum": 3.0}
         ),
+        "pac-bayes": others["pac-bayes"].updated({"optimizer.lr": 0.001}),
         "triplet": others["triplet"],
         "regression": others["regression"],
         "resnet": small_images("simclr", data__blur=True),

@@ -50,6 +50,7 @@ def other_configs(folder):
         "conserved": load_config("trajectories", {"data.path": str(swings), "batch_size": 16}),
         "u-statistic": load_config("u-statistic", labelled),
         "sub-sampled": load_config("sub-sampled", labelled),
+        "pac-bayes": load_config("pac-bayes", labelled),
         "triplet": load_config("linear", linear),
         "regression": load_config("linear", linear | regression),
     }
@@ -58,6 +59,7 @@ def other_configs(folder):
 def loss_and_gradients(config, shard=None):
     shard, task = shard or Shard(), build_task(config)
     method = build_method(config, task.input_shape)
+    method.prepare(task)
     stepper = AutogradStepper(config, method, shard)
     loss = stepper.compute_gradients(next(task.batches(3, shard)), step=4)
     return loss, torch.cat([p.grad.flatten() for p in method.parameters() if p.requires_grad])

@@ -1,4 +1,4 @@
-"""Settings of the two risk minimisers, their labelled data and their norm-limited models."""
+"""Settings of the methods that minimise a risk or a bound on it, their data and their models."""
 
 from typing import Annotated, Literal, Self
 
@@ -15,7 +15,8 @@ class LabelledData(Section):
     # A file of labels, if the data holds none.
     labels: str | None = None
     # The share of rows kept out of training, as the probe. IDX folders have a test set instead.
-    held_out: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    # The pac-bayes method, and no other, takes 0.
+    held_out: Annotated[float, Field(ge=0, lt=1)] = 0.2
     # Centre and scale each column by the training rows, to a typical row length of 1.
     standardize: bool = True
 
@@ -52,6 +53,19 @@ class BoundedNetworkModel(BoundedModel):
         return self
 
 
+class RandomisedModel(Section):
+    """A linear map or ReLU network without biases, whose weights are drawn from a Gaussian."""
+
+    kind: Literal["randomised"] = "randomised"
+    hidden: tuple[PositiveInt, ...] = ()
+    # By default 8, or the width of the inputs if the prior is the identity.
+    output: PositiveInt | None = None
+    # The prior's centre. "initial" is the file that `initial_weights` names.
+    prior: Literal["zero", "identity", "initial"] = "zero"
+    # Give the model the edges of an image, and not its pixels.
+    edges: bool = True
+
+
 class TupleMethod(Section):
     k: PositiveInt = 5
     loss: Literal["logistic", "hinge"] = "logistic"
@@ -73,6 +87,19 @@ class SubSampledMethod(TupleMethod):
     tuples: Annotated[int, Field(ge=1, le=10**8)] = 10_000
 
 
+class PacBayesMethod(Section):
+    """A smooth form of the PAC-Bayes bound on the zero-one risk."""
+
+    kind: Literal["pac-bayes"] = "pac-bayes"
+    k: PositiveInt = 5
+    # The difference of cosines over which the zero-one loss is smoothed.
+    temperature: PositiveFloat = 0.025
+    # The principal directions of the inputs along which the posterior may leave the prior.
+    rank: PositiveInt = 64
+    # Sets of weights drawn for each step.
+    draws: Annotated[int, Field(ge=1, le=256)] = 4
+
+
 RiskData = LabelledData
-RiskModel = BoundedLinearModel | BoundedNetworkModel
-RiskMethod = UStatisticMethod | SubSampledMethod
+RiskModel = BoundedLinearModel | BoundedNetworkModel | RandomisedModel
+RiskMethod = UStatisticMethod | SubSampledMethod | PacBayesMethod

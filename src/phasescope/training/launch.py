@@ -55,6 +55,7 @@ def train(
         method = build_method(config, task.input_shape, load_initial=checkpoint is None)
         if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
             raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
+        method.prepare(task)
         rescue = getattr(config.data, "rescue", None)
         rescuer = None if rescue is None else Rescuer(rescue, task, method)
         stepper = build_stepper(config, method, shard)
@@ -73,6 +74,7 @@ def train(
             resume=resume,
             overwrite=overwrite,
             watch=False,
+            writes=shard.rank == 0,
         ) as recorder:
             recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
             if recorder.writes:

@@ -119,6 +119,9 @@ class Method(nn.Module, ABC):
         super().__init__()
         self.encoder = encoder
 
+    def prepare(self, task: Task) -> None:
+        """Called once before training, for a method that must know its data."""
+
     def embed(self, inputs: Tensor) -> Tensor:
         """All that the loss needs of each row."""
         return self.encoder(inputs)

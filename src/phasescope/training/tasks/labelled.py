@@ -10,8 +10,9 @@ import torch
 
 from phasescope.arrays import Floats, Ints
 from phasescope.config import Config
-from phasescope.config.risk import LabelledData, SubSampledMethod, TupleMethod
+from phasescope.config.risk import LabelledData, PacBayesMethod, SubSampledMethod, TupleMethod
 from phasescope.data.labelled import LabelledRows, read_labelled
+from phasescope.data.unsplit import read_unsplit
 from phasescope.errors import InputError
 from phasescope.risk.sample import Classes
 from phasescope.risk.tuples import draw_tuples
@@ -19,9 +20,12 @@ from phasescope.training.parts import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)
 
+# A posterior needs thousands of steps to settle, however few the rows are.
+PAC_BAYES_STEPS_PER_EPOCH = 100
+
 
 class LabelledTask(Task):
-    """An epoch is one pass over the rows or, given `tuples`, over those.
+    """An epoch is one pass over the rows or, given `tuples`, over those. For pac-bayes it is fixed.
 
     `weights` multiply the losses of the tuples.
     """
@@ -40,7 +44,9 @@ class LabelledTask(Task):
         # An example is one row of this table: the rows of its views.
         self._examples = np.arange(len(rows.inputs))[:, None] if tuples is None else tuples
         self._batch_size = min(config.batch_size, len(self._examples))
-        self.steps_per_epoch = len(self._examples) // self._batch_size
+        self.steps_per_epoch = self._steps_per_pass = len(self._examples) // self._batch_size
+        if isinstance(config.method, PacBayesMethod):
+            self.steps_per_epoch = PAC_BAYES_STEPS_PER_EPOCH
         self.input_shape = rows.inputs.shape[1:]
         self.probe, self.probe_inputs = rows.probe, torch.from_numpy(rows.held_out)
         counts = dict(zip(rows.labels.names, np.bincount(rows.labels.codes).tolist(), strict=True))
@@ -50,10 +56,10 @@ class LabelledTask(Task):
         size = self._batch_size
         if size == len(self._examples) >= shard.world:  # Not the user's choice, so never refused.
             size -= size % shard.world
-        first_epoch, skipped = divmod(start, self.steps_per_epoch)
-        for epoch in count(first_epoch):
-            order = generator(self._seed, "batches", epoch).permutation(len(self._examples))
-            for step in range(skipped if epoch == first_epoch else 0, self.steps_per_epoch):
+        first_pass, skipped = divmod(start, self._steps_per_pass)
+        for number in count(first_pass):
+            order = generator(self._seed, "batches", number).permutation(len(self._examples))
+            for step in range(skipped if number == first_pass else 0, self._steps_per_pass):
                 chosen = order[step * size : (step + 1) * size][shard.rows(size)]
                 views = self._inputs[torch.from_numpy(self._examples[chosen].T)].unbind()
                 yield Batch(views, None if self._labels is None else self._labels[chosen])
@@ -78,7 +84,17 @@ def build(config: Config) -> LabelledTask:
     assert isinstance(data, LabelledData)
     if data.path is None:
         raise InputError("there is no data to train on; add --data with a labelled table or array")
-    rows = read_labelled(Path(data.path), data.labels, data.held_out, data.standardize)
+    if isinstance(config.method, PacBayesMethod):
+        if data.held_out or data.standardize:
+            raise InputError(
+                "pac-bayes trains on all rows, and its bound allows no scaling that is fitted to "
+                "them; set data.held_out=0 and data.standardize=false"
+            )
+        rows = read_unsplit(Path(data.path), data.labels)
+    elif not data.held_out:
+        raise InputError(f"{config.method.kind} needs held-out rows; set data.held_out above 0")
+    else:
+        rows = read_labelled(Path(data.path), data.labels, data.held_out, data.standardize)
     for note in rows.notes:
         logger.info("%s", note)
     return task_of_rows(config, rows)
