@@ -47,7 +47,7 @@ def test_the_divergence_is_that_of_the_weights_that_are_drawn():
     root = layer(torch.eye(6).view(6, 2, 3), scale).flatten(1) - mean
     prior = MultivariateNormal(layer.centre.flatten(), scale**2 / 3 * torch.eye(6))
     expected = kl_divergence(MultivariateNormal(mean, root.T @ root), prior)
-    assert layer.divergence() == pytest.approx(expected, rel=1e-4)
+    assert layer.divergence() == pytest.approx(float(expected), rel=1e-4)
 
 
 def test_the_smooth_forms_are_near_the_exact_ones():

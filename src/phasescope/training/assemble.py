@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
 from torch import nn
 
 from phasescope.config import Config
@@ -30,8 +32,9 @@ def build_method(
         torch.default_generator.manual_seed(int(generator(config.seed, "weights").integers(2**63)))
         encoder = build_encoder(config, input_shape)
         if load_initial and config.initial_weights is not None:
-            weights, _ = read_tensors(Path(config.initial_weights))
-            load_weights(encoder, weights, config.initial_weights)
+            load_weights(
+                encoder, _read_weights(Path(config.initial_weights)), config.initial_weights
+            )
         return _build("methods", config.method.kind, config, encoder)
 
 
@@ -41,6 +44,17 @@ def load_weights(module: nn.Module, weights: Mapping[str, Any], source: object) 
     except RuntimeError as error:
         cause = str(error).splitlines()[-1].strip()
         raise InputError(f"the weights in {source} do not fit the model: {cause}") from error
+
+
+def _read_weights(path: Path) -> Mapping[str, Any]:
+    """Weights that a run kept, or any other safetensors file."""
+    try:
+        return read_tensors(path)[0]
+    except InputError as error:
+        try:
+            return load_file(path)
+        except (OSError, SafetensorError, TypeError):
+            raise error from None
 
 
 def _build(package: str, kind: str, *arguments: Any) -> Any:
