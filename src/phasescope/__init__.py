@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from phasescope.relevance import Retrieval
     from phasescope.result import Result, analyze, save_comparison
     from phasescope.runs import Examples, Recorder, Run
+    from phasescope.scanning.api import scan
     from phasescope.training import train
 
 __version__ = "0.1.0"
@@ -44,6 +45,7 @@ __all__ = [
     "losses",
     "risk",
     "save_comparison",
+    "scan",
     "train",
     "transitions",
 ]
@@ -66,6 +68,7 @@ _HOMES = {
     "compare": "analysis",
     "load_config": "config",
     "save_comparison": "result",
+    "scan": "scanning.api",
     "train": "training",
 }
 

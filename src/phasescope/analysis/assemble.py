@@ -103,7 +103,7 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
         curves=table.curves,
         curve_steps={
             name: [step.curves[name] for step in search.steps if name in step.curves]
-            for name in seen.searched
+            for name in dict.fromkeys(filter(None, [seen.loss_key, *seen.searched]))
         },
         quantities=table.quantities,
         custom=[name for name, what in table.quantities.items() if what.origin == Origin.CUSTOM],

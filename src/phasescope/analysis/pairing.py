@@ -10,13 +10,14 @@ from phasescope.history import History, Snapshots
 from phasescope.probe import Probe
 
 _PAIRS = 7
+_FEWEST_PAIRS = 3
 _ROWS = 500
 _COLUMNS = 64
 _SHUFFLES = 20
 # With fewer rows, shuffles agree with the next snapshot too often for a verdict.
 _FEWEST_ROWS = 20
-# Rows that correspond beat their shuffles by tens of standard deviations.
-_MARGIN = 4.0
+# Rows that correspond beat their shuffles by tens of standard deviations, and others by a few.
+_MARGIN = 8.0
 # A cloud that has shrunk to less than this share of its size may hold nothing but noise.
 _SHRUNK = 0.05
 _UNPAIRED = (
@@ -35,9 +36,10 @@ def with_pairing_checked(history: History) -> History:
 
 
 def rows_correspond(snapshots: Snapshots) -> bool:
-    """False if most neighbouring snapshots are no more alike than with their rows shuffled.
+    """False if, throughout the run, a snapshot is no more like the next than its shuffles are.
 
-    Snapshots that have collapsed or are not finite say nothing either way.
+    Damage to a model can make two snapshots unrelated too, so it takes several such pairs and no
+    pair that is clearly alike. Snapshots that have collapsed or are not finite say nothing.
     """
     if len(snapshots) < 2:
         return True
@@ -46,8 +48,8 @@ def rows_correspond(snapshots: Snapshots) -> bool:
     pairs = [pair for pair in pairs if all(np.isfinite(z).all() for z in pair)]
     sizes = [min(np.ptp(z, axis=0).max() for z in pair) for pair in pairs]
     least = _SHRUNK * max(sizes, default=0)
-    votes = [_unrelated(*pair) for pair, size in zip(pairs, sizes, strict=True) if size > least]
-    return 2 * sum(votes) <= len(votes)
+    telling = [pair for pair, size in zip(pairs, sizes, strict=True) if size > least]
+    return len(telling) < _FEWEST_PAIRS or any(_alike(*pair) for pair in telling)
 
 
 def _excerpt(z: Floats) -> Floats:
@@ -56,10 +58,10 @@ def _excerpt(z: Floats) -> Floats:
     return z[np.ix_(random.permutation(len(z))[:_ROWS], random.permutation(z.shape[1])[:_COLUMNS])]
 
 
-def _unrelated(first: Floats, second: Floats) -> bool:
-    if len(first) < _FEWEST_ROWS or len(first) != len(second):
-        return False
+def _alike(first: Floats, second: Floats) -> bool:
+    if len(first) != len(second) or len(first) < _FEWEST_ROWS:
+        return len(first) == len(second)
     random = np.random.default_rng(0)
     a, b = unit_cloud(first), unit_cloud(second)
     shuffled = [np.sum((random.permutation(a).T @ b) ** 2) for _ in range(_SHUFFLES)]
-    return bool(np.sum((a.T @ b) ** 2) <= np.mean(shuffled) + _MARGIN * np.std(shuffled))
+    return bool(np.sum((a.T @ b) ** 2) > np.mean(shuffled) + _MARGIN * np.std(shuffled))

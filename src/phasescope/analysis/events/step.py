@@ -55,6 +55,8 @@ def _matters(move: Move, quantity: Quantity) -> bool:
     size = abs(move.after - move.before)
     if quantity.origin != Origin.MEASURED:
         return True
+    if quantity.role == Role.DETAIL:
+        return False
     if quantity.better:
         return size >= SMALLEST_SCORE_CHANGE
     return size >= _SMALLEST_SHARE * abs(move.before)

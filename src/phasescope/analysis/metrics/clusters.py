@@ -19,8 +19,9 @@ _AGREEMENT = (
     "Clusters against classes",
 )
 _CURVES = {
-    "ari": Quantity("ARI", *_AGREEMENT, "ARI", better=1),
-    "ami": Quantity("AMI", *_AGREEMENT, "AMI", better=1),
+    # Clusters can bud while the overall shape holds, so their scores get a search of their own.
+    "ari": Quantity("ARI", *_AGREEMENT, "ARI", better=1, role=Role.DETAIL, watched=True),
+    "ami": Quantity("AMI", *_AGREEMENT, "AMI", better=1, role=Role.DETAIL, watched=True),
     "ari_singletons": Quantity(
         "ARI with outliers", *_AGREEMENT, "ARI with outliers", better=1, role=Role.DETAIL
     ),
@@ -34,9 +35,8 @@ _CURVES = {
     ),
 }
 _ON_THE_SPHERE = {
-    # Clusters can bud while the overall shape holds, so their scores get a search of their own.
-    "ari": _CURVES["ari"]._replace(watched=True),
-    "ami": _CURVES["ami"]._replace(watched=True),
+    # Only here do all rows count and the radii stay fixed, so ARI is steady enough to speak of.
+    "ari": _CURVES["ari"]._replace(role=Role.PLAIN),
     "buds": Quantity("Buds", "Clusters that have split off so far, less those that merged."),
     "polyhedron_error": Quantity(
         "Distance from a polyhedron", "Degrees between the class means and a regular figure."
