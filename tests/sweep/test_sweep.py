@@ -7,7 +7,7 @@ import pytest
 
 import phasescope as ps
 from phasescope.probe import Probe
-from phasescope.sweep import Outcome, sweep
+from phasescope.sweep import RunTimes, run_sweep, sweep
 from phasescope.sweep.outcome import StopRule
 from phasescope.sweep.plan import plan
 from phasescope.sweep.runner import carry_out
@@ -85,6 +85,34 @@ def test_the_report_links_to_the_report_of_each_run(tmp_path):
     assert page.count("<img") == 3
 
 
+def test_a_smaller_repeat_still_shows_every_run_on_disk(tmp_path):
+    swept(tmp_path, {"alpha": [0.1, 1.0], "optimizer.lr": [0.01, 0.04]})
+    executor = InProcess()
+    summary = swept(tmp_path, {"alpha": [1.0]}, seeds=1, executor=executor)
+    assert executor.given == ["alpha=1_seed=0"]
+    assert summary.groups[0].settings == {"alpha": 1.0, "optimizer.lr": 0.04}
+    assert [[trial.seed for trial in group.trials] for group in summary.groups] == [[0, 1]] * 4
+    assert "None of 8 runs had a transition" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("grid", [{"optimizer.lr": [0.01, 0.04]}, {"model.hidden": [[8], [4, 4]]}])
+def test_any_varied_setting_gets_a_chart(tmp_path, grid):
+    swept(tmp_path, grid, seeds=1)
+    assert f"Transition time against {next(iter(grid))}" in (tmp_path / "report.html").read_text()
+
+
+def test_python_can_do_what_the_command_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("phasescope.sweep.launch.LocalExecutor", lambda jobs: InProcess())
+    options = {"alpha": 0.5, "vary": {"model.output": [2, 4]}, "changes": {"seed": 7}, "epochs": 3}
+    summary = run_sweep(small(), tmp_path, seeds=1, jobs=1, run_reports=False, **options)
+    runs = [ps.Run(trial.folder) for group in summary.groups for trial in group.trials]
+    assert [(run[0].shape[1], run.steps[-1], run.config["seed"]) for run in runs] == [
+        (2, 3, 7),
+        (4, 3, 7),
+    ]
+    assert {group.alpha for group in summary.groups} == {0.5}
+
+
 def test_other_work_is_never_overwritten(tmp_path):
     swept(tmp_path / "sweep", seeds=1, grid={})
     with pytest.raises(ps.InputError, match="epochs is 6, not 7"):
@@ -110,7 +138,7 @@ def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, l
             recorder.record(step, z)
             if rule(step, z):
                 break
-    outcome = Outcome.of(ps.Run(tmp_path))
+    outcome = RunTimes.of(ps.Run(tmp_path))
     assert (outcome.end, outcome.passage) == (80, 47 if labelled else None)
     assert outcome.transition == pytest.approx(44.5, abs=1)
 

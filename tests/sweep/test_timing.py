@@ -1,6 +1,8 @@
 from fractions import Fraction
+from math import comb
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,7 +29,7 @@ def test_the_median_is_the_product_limit_median(runs):
     timing = kaplan_meier(times, ends)
     enough = 2 * timing.transitioned >= len(runs)
     assert timing.median == (plain_median(times, ends) if enough else None)
-    if timing.median is not None:
+    if timing.median is not None and len(runs) >= 6:
         assert timing.low <= timing.median <= (timing.high or np.inf)
 
 
@@ -38,8 +40,17 @@ def test_runs_without_a_transition_push_the_median_later():
     assert kaplan_meier([None, None], [100] * 2) == Timing(2, 0, None, None, None)
 
 
-def test_three_runs_cannot_bound_the_median_from_above():
-    assert kaplan_meier([10, 20, 30], [100] * 3).describe() == "20 (10 or later)"
+@pytest.mark.parametrize(("runs", "words"), [(2, "10"), (4, "20"), (5, "30"), (6, "30 (10 to 60)")])
+def test_few_runs_give_only_the_bounds_that_they_can(runs, words):
+    assert kaplan_meier([10, 20, 30, 40, 50, 60][:runs], [100] * runs).describe() == words
+
+
+@pytest.mark.parametrize("runs", [*range(1, 13), 16, 40])
+def test_the_interval_is_right_95_times_in_100_for_any_few_runs(runs):
+    """Without censoring the bounds are order statistics, so their coverage is a binomial sum."""
+    timing = kaplan_meier(list(range(1, runs + 1)), [100] * runs)
+    before_the_median = range(int(timing.low or 0), int(timing.high or runs + 1))
+    assert sum(comb(runs, count) for count in before_the_median) / 2**runs >= 0.95
 
 
 def test_the_interval_covers_the_true_median_with_16_censored_runs():
@@ -48,7 +59,7 @@ def test_the_interval_covers_the_true_median_with_16_censored_runs():
         times = [time if time < 2 else None for time in rng.lognormal(0, 1, 16)]
         timing = kaplan_meier(times, [2] * 16)
         covered += (timing.low or np.inf) <= 1 <= (timing.high or np.inf)
-    assert 0.92 <= covered / 300 < 1
+    assert 0.95 <= covered / 300 < 1
 
 
 def test_the_r2_rule_ignores_a_single_spike():

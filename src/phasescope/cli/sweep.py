@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 from rich.table import Table
 
-from phasescope.cli.output import note, print_json, progress_bar, stdout
+from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
 from phasescope.cli.train import Changes, Source
-from phasescope.config import load_config, parse_changes, parse_value
+from phasescope.config import parse_changes, parse_value
 from phasescope.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
@@ -53,30 +53,24 @@ def sweep(
         no_run_reports: Write only the sweep's report, which saves some seconds a run.
         json: Print one JSON document instead of words.
     """
-    from phasescope import sweep as sweeps
+    from phasescope.sweep import run_sweep
 
-    if jobs is not None and scheduler is not None:
-        raise InputError("--jobs is for this machine and --scheduler for a cluster; give one")
-    config = load_config(source, parse_changes(change for group in changes for change in group))
-    config = config.updated({} if epochs is None else {"epochs": epochs})
-    if data is not None:
-        if "data.path" not in config.flat():
-            raise InputError(f"{config.data.kind} data is simulated; leave out --data")
-        path = Path(data)
-        config = config.updated({"data.path": str(path.resolve()) if path.exists() else data})
-    local = None if jobs is None else sweeps.LocalExecutor(jobs)
-    executor = sweeps.DaskExecutor(scheduler) if scheduler else local
-
+    check_writable(out)
     try:
         with progress_bar("Sweeping") as advance:
-            summary = sweeps.sweep(
-                config,
-                _grid(alpha, vary),
-                seeds,
+            summary = run_sweep(
+                source,
                 out,
-                executor=executor,
+                alpha=alpha,
+                seeds=seeds,
+                vary=_parse_vary(vary),
+                epochs=epochs,
+                data=data,
+                changes=parse_changes(change for group in changes for change in group),
                 stop_after=stop_after,
-                reports=not no_run_reports,
+                jobs=jobs,
+                scheduler=scheduler,
+                run_reports=not no_run_reports,
                 progress=advance,
             )
     except KeyboardInterrupt as interrupt:
@@ -93,8 +87,8 @@ def sweep(
         raise TrainingError(f"{len(summary.failures)} runs failed; the same command retries them")
 
 
-def _grid(alpha: tuple[float, ...], vary: tuple[list[str], ...]) -> dict[str, list[Any]]:
-    grid: dict[str, list[Any]] = {"alpha": list(alpha)} if alpha else {}
+def _parse_vary(vary: tuple[list[str], ...]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
     for words in vary:
         if len(words) < 2 or words[0] in grid:
             raise InputError(
@@ -106,6 +100,9 @@ def _grid(alpha: tuple[float, ...], vary: tuple[list[str], ...]) -> dict[str, li
 
 
 def _print_table(summary: "Summary") -> None:
+    from phasescope.sweep.story import findings, headline
+
+    stdout.print(f"{headline(summary)}.", *findings(summary), end="\n\n", markup=False)
     header, *rows = summary.table()
     table = Table(*header, box=None, pad_edge=False)
     for row in rows:

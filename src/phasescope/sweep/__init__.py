@@ -1,7 +1,8 @@
 """Many runs over a grid of settings, here or on a cluster, and when their transitions come."""
 
 from phasescope.sweep.executors import DaskExecutor, Executor, LocalExecutor
-from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.launch import run_sweep
+from phasescope.sweep.outcome import Outcome, RunTimes
 from phasescope.sweep.runner import sweep
 from phasescope.sweep.summary import Failure, Group, Summary, Trial
 from phasescope.sweep.timing import Timing, first_passage, kaplan_meier
@@ -13,10 +14,12 @@ __all__ = [
     "Group",
     "LocalExecutor",
     "Outcome",
+    "RunTimes",
     "Summary",
     "Timing",
     "Trial",
     "first_passage",
     "kaplan_meier",
+    "run_sweep",
     "sweep",
 ]

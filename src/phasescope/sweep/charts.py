@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.outcome import RunTimes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -11,58 +11,78 @@ if TYPE_CHECKING:
 GroupJson = Mapping[str, Any]
 """A group as `Group.to_json` gives it, so that charts can be made from `summary.json` alone."""
 
-# The two rules' marks stand this factor to the left and to the right of their α.
-_SIDESTEP = 1.035
+# The two rules' marks stand this many points to the left and to the right of their setting.
+_SIDESTEP = 4
 
 
-def draw_timing(axes: "Axes", groups: Sequence[GroupJson], rule: str | None) -> None:
-    """Transition time against α: each run, and each group's median with its 95% interval.
+def draw_timing(
+    axes: "Axes", groups: Sequence[GroupJson], rule: str | None, against: str = "alpha"
+) -> None:
+    """Transition time against a setting: each run, and each median with its 95% interval.
 
     `rule` names the R² rule in the legend. Without one, only the detector's times are drawn.
     """
     from matplotlib.ticker import LogLocator, NullLocator
 
-    groups = sorted(groups, key=lambda group: group["alpha"])
-    _draw_rule(axes, groups, groups, "transition", 1 / _SIDESTEP, "C0", "detector, no labels")
+    values = [g["alpha"] if against == "alpha" else g["settings"][against] for g in groups]
+    on_scale = all(type(value) in (int, float) and value > 0 for value in values)
+    places = values if on_scale else list(range(len(values)))
+    placed = sorted(zip(places, groups, strict=True), key=lambda pair: pair[0])
+    axes.set(xscale="log" if on_scale else "linear", yscale="log")
+    _draw_rule(axes, placed, by_r2=False, label="detector", joined=on_scale)
     if rule:
-        groups_with = [group for group in groups if group["r2_rule"]]
-        timings = [group["r2_rule"] for group in groups_with]
-        _draw_rule(axes, groups_with, timings, "passage", _SIDESTEP, "C1", rule)
-    axes.plot([], [], "^", color="0.5", fillstyle="none", label="none by the end of the run")
-    alphas = [group["alpha"] for group in groups]
-    axes.set(xscale="log", yscale="log", xlabel="α", ylabel="epoch of the transition")
-    axes.set_xticks(alphas, [f"{alpha:g}" for alpha in alphas])
+        with_rule = [(place, group) for place, group in placed if group["r2_rule"]]
+        _draw_rule(axes, with_rule, by_r2=True, label=rule, joined=on_scale)
+    if any(line.get_marker() == "^" for line in axes.lines):
+        axes.plot([], [], "^", color="0.5", fillstyle="none", label="ended without one")
+    axes.set(xlabel="α" if against == "alpha" else against, ylabel="epoch of the transition")
+    axes.set_xticks(places, [str(value).removesuffix(".0") for value in values])
     axes.xaxis.set_minor_locator(NullLocator())
-    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
+    axes.margins(x=0.12)
+    axes.autoscale_view()
+    low, high = axes.get_ylim()
+    axes.set_ylim(low / 1.3, high * 1.3)  # Wide enough for two ticks, however close the runs are.
+    ticks = (1, 2, 5) if high > 4 * low else (1, 1.5, 2, 3, 4, 5, 7)
+    axes.yaxis.set(major_locator=LogLocator(subs=ticks), minor_locator=NullLocator())
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.legend(loc="lower left", frameon=False)
+    # Above the axes, where it can cover nothing.
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
 
 
 def _draw_rule(
     axes: "Axes",
-    groups: Sequence[GroupJson],
-    timings: Sequence[Mapping[str, Any]],
-    key: str,
-    shift: float,
-    colour: str,
+    placed: Sequence[tuple[float, GroupJson]],
+    *,
+    by_r2: bool,
     label: str,
+    joined: bool,
 ) -> None:
+    from matplotlib.transforms import ScaledTranslation
+
+    key, colour, side = ("passage", "C1", 1) if by_r2 else ("transition", "C0", -1)
+    sidestep = ScaledTranslation(side * _SIDESTEP / 72, 0, axes.figure.dpi_scale_trans)
+
+    def plot(xs: Sequence[float], ys: Sequence[float], form: str, **style: Any) -> None:
+        if ys:
+            # The shift comes after the plot call, which sets the limits from unshifted points.
+            (line,) = axes.plot(xs, ys, form, color=colour, **style)
+            line.set_transform(axes.transData + sidestep)
+
     medians = []
-    for group, timing in zip(groups, timings, strict=True):
-        x, trials = group["alpha"] * shift, group["trials"]
+    for x, group in placed:
+        trials, timing = group["trials"], group["r2_rule"] if by_r2 else group
         seen = [trial[key] for trial in trials if trial[key] is not None]
         unseen = [trial["end"] for trial in trials if trial[key] is None]
-        axes.plot([x] * len(seen), seen, ".", color=colour, alpha=0.3, markeredgewidth=0)
-        axes.plot([x] * len(unseen), unseen, "^", color=colour, fillstyle="none")
+        plot([x] * len(seen), seen, ".", alpha=0.45, markeredgewidth=0)
+        plot([x] * len(unseen), unseen, "^", fillstyle="none")
         if timing["low"] is not None:
             top = timing["high"] or max(trial["end"] for trial in trials)
-            axes.plot([x, x], [timing["low"], top], "-" if timing["high"] else ":", color=colour)
-        if timing["median"] is not None:
-            medians.append((x, timing["median"]))
-    axes.plot([x for x, _ in medians], [y for _, y in medians], "o-", color=colour, label=label)
+            plot([x, x], [timing["low"], top], "-" if timing["high"] else ":")
+        medians.append(timing["median"] or float("nan"))
+    plot([x for x, _ in placed], medians, "o-" if joined else "o", label=label)
 
 
-def draw_curves(axes: "Axes", outcomes: Iterable[Outcome]) -> None:
+def draw_curves(axes: "Axes", outcomes: Iterable[RunTimes]) -> None:
     """The order parameter's R² in each run, with a dot where the detector puts the transition."""
     from numpy import interp
 

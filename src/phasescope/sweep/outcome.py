@@ -25,7 +25,7 @@ SNAPSHOTS_BETWEEN_CHECKS = 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunTimes:
     """The times of one finished run, in epochs. None means that it had not happened by `end`.
 
     Attributes:
@@ -128,3 +128,7 @@ class StopRule:
 
 def _is_checked(snapshots: int) -> bool:
     return snapshots % SNAPSHOTS_BETWEEN_CHECKS == 1
+
+
+Outcome = RunTimes
+"""Another name for `RunTimes`, which released programs import."""

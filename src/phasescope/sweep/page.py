@@ -10,18 +10,23 @@ from urllib.parse import quote
 
 from jinja2 import Template
 
+from phasescope.analysis.wording import step
 from phasescope.report import render_page
 from phasescope.sweep.charts import draw_curves, draw_timing
-from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.outcome import RunTimes
+from phasescope.sweep.story import findings, headline
 from phasescope.sweep.summary import Group, Summary, Trial, describe
+from phasescope.sweep.timing import FEWEST_RUNS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _STYLE = """
-.charts { display: grid; gap: 18px; margin-top: 12px; }
+.charts { display: grid; gap: 18px; margin-top: 12px; align-items: start; }
 .charts { grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr)); }
-.charts.wide { grid-template-columns: repeat(auto-fill, minmax(min(100%, 560px), 1fr)); }
+.charts.wide { grid-template-columns: repeat(auto-fill, minmax(min(100%, 480px), 1fr)); }
+.charts img { display: block; width: 100%; max-width: 520px; }
+main > section.first { margin-top: 22px; }
 details { margin-top: 10px; }
 """
 
@@ -36,29 +41,38 @@ def render_report(summary: Summary) -> str:
     text = files("phasescope.sweep").joinpath("page.html").read_text(encoding="utf-8")
     body = Template(text, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         summary=summary,
-        table=summary.table(),
+        groups=summary.in_order(),
+        headline=headline(summary),
+        findings=findings(summary),
+        fewest_runs=FEWEST_RUNS,
         timing=list(_timing_charts(summary)),
-        curves=[_curve_chart(group) for group in summary.groups if group.order_parameter],
+        curves=[_curve_chart(group) for group in summary.in_order() if group.order_parameter],
         link=_link,
+        step=step,
     )
     return render_page(f"Sweep {summary.folder.resolve().name}", body, styles=[_STYLE])
 
 
 def _timing_charts(summary: Summary) -> Iterator[_Chart]:
-    """One chart against α for each combination of the other settings."""
+    """Times against the first setting that varies, in a chart for each combination of the rest."""
+    if not (varied := summary.varied):
+        return
+    against, *rest = varied
     series: dict[str, list[Group]] = {}
-    for group in summary.groups:
-        others = {key: value for key, value in group.settings.items() if "alpha" not in key}
-        if group.trials and group.alpha:
-            series.setdefault(describe(others), []).append(group)
+    for group in summary.in_order():
+        if group.trials:
+            others = describe({key: group.settings[key] for key in rest})
+            series.setdefault(others, []).append(group)
     rule = summary.order_parameter and "R² of {} above {:g}".format(*summary.order_parameter)
-    for title, groups in series.items():
-        draw = partial(draw_timing, groups=[group.to_json() for group in groups], rule=rule)
-        yield _Chart(title, _picture(draw, (6.4, 3.8)))
+    title = f"Transition time against {'α' if against == 'alpha' else against}"
+    for others, groups in series.items():
+        plain = [group.to_json() for group in groups]
+        draw = partial(draw_timing, groups=plain, rule=rule, against=against)
+        yield _Chart(f"{title}, at {others}" if others else title, _picture(draw, (4.4, 3.3)))
 
 
 def _curve_chart(group: Group) -> _Chart:
-    outcomes = filter(None, (Outcome.load(trial.folder) for trial in group.trials))
+    outcomes = filter(None, (RunTimes.load(trial.folder) for trial in group.trials))
     return _Chart(group.name, _picture(partial(draw_curves, outcomes=outcomes), (4.0, 2.7)))
 
 

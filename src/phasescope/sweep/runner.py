@@ -11,8 +11,9 @@ from phasescope.config import Config
 from phasescope.errors import TrainingError
 from phasescope.runs import Run, is_run_folder
 from phasescope.sweep.executors import Executor, LocalExecutor
-from phasescope.sweep.outcome import Outcome, StopRule
+from phasescope.sweep.outcome import RunTimes, StopRule
 from phasescope.sweep.plan import Job, claim, plan
+from phasescope.sweep.stored import with_stored_runs
 from phasescope.sweep.summary import Summary
 
 # A Dask worker may have several threads, but torch's seed and thread count belong to the process.
@@ -32,8 +33,9 @@ def sweep(
 ) -> Summary:
     """Train every combination of settings with several seeds, and time their transitions.
 
-    Called again on the same folder, it skips the finished runs and resumes the others. Local
-    workers import the calling script, so call it under `if __name__ == "__main__":`.
+    Called again on the same folder, it skips the finished runs and resumes the others. The
+    summary covers every finished run in the folder, also those that this call did not ask for.
+    Local workers import the calling script, so call it under `if __name__ == "__main__":`.
 
     Args:
         config: What all runs share. Seeds count up from its own.
@@ -52,6 +54,7 @@ def sweep(
     config = config.updated({"threads": config.threads or 1})
     jobs = plan(config, grid, seeds, out, stop_after=stop_after, reports=reports)
     claim(out, config, stop_after)
+    jobs = with_stored_runs(jobs)
     waiting = [job for job in jobs if not _is_finished(job)]
     reasons = {}
     ended = (executor or _local_executor(config)).run(carry_out, waiting) if waiting else ()
@@ -84,8 +87,8 @@ def carry_out(job: Job) -> None:
             f"its worker cannot see {job.manifest}; choose a folder on a shared disk"
         )
     with _ONE_RUN_AT_A_TIME, threadpool_limits(job.config.threads):
-        if not Outcome.load(job.folder):
-            Outcome.of(_train(job)).save(job.folder)
+        if not RunTimes.load(job.folder):
+            RunTimes.of(_train(job)).save(job.folder)
         if job.report:
             from phasescope.result import analyze
 
@@ -108,4 +111,4 @@ def _train(job: Job) -> Run:
 
 def _is_finished(job: Job) -> bool:
     lacks_report = job.report and not (job.folder / "report.html").exists()
-    return Outcome.load(job.folder) is not None and not lacks_report
+    return RunTimes.load(job.folder) is not None and not lacks_report

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from phasescope.sweep.outcome import Outcome
+from phasescope.sweep.outcome import RunTimes
 from phasescope.sweep.plan import Job
 from phasescope.sweep.timing import Timing, kaplan_meier
 
@@ -53,11 +53,12 @@ class Group:
         trials, failures, order_parameter = [], [], None
         for job in jobs:
             seed, folder = job.config.seed, job.folder
-            if folder not in reasons and (done := Outcome.load(folder)):
+            if folder not in reasons and (done := RunTimes.load(folder)):
                 trials.append(Trial(seed, folder, done.end, done.transition, done.passage))
                 order_parameter = done.order_parameter
             else:
                 failures.append(Failure(seed, folder, reasons.get(folder, "it left no result")))
+        trials.sort()
         return cls(jobs[0].settings, jobs[0].config.alpha, trials, failures, order_parameter)
 
     @property
@@ -91,7 +92,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Summary:
-    """All groups of the sweep in `folder`, in the order of its grid."""
+    """All groups of the sweep in `folder`: those asked for, in order, and then any others there."""
 
     folder: Path
     groups: Sequence[Group]
@@ -114,13 +115,29 @@ class Summary:
         """The latent and the threshold of the R² rule, if any run has them."""
         return next((g.order_parameter for g in self.groups if g.order_parameter), None)
 
+    @property
+    def varied(self) -> list[str]:
+        """The settings in which the groups differ."""
+        keys = self.groups[0].settings if self.groups else ()
+        return [key for key in keys if len({repr(g.settings[key]) for g in self.groups}) > 1]
+
+    def in_order(self) -> list[Group]:
+        """The groups by the rising values of their numeric settings."""
+        numeric = [
+            key
+            for key in self.varied
+            if all(isinstance(group.settings[key], int | float) for group in self.groups)
+        ]
+        return sorted(self.groups, key=lambda group: [group.settings[key] for key in numeric])
+
     def table(self) -> list[list[str]]:
         """A header and a row of text for each group."""
         rows = [["Setting", "Transitions found", "Median epoch (95% interval)"]]
-        rows += [[group.name, *_cells(group.by_detector)] for group in self.groups]
+        groups = self.in_order()
+        rows += [[group.name, *_cells(group.by_detector)] for group in groups]
         if self.order_parameter:
             rows[0] += ["R² of {} passed {:g}".format(*self.order_parameter), rows[0][2]]
-            for row, group in zip(rows[1:], self.groups, strict=True):
+            for row, group in zip(rows[1:], groups, strict=True):
                 row += _cells(group.by_r2) if group.by_r2 else ["", ""]
         return rows
 

@@ -1,6 +1,5 @@
 """When transitions come, given that some runs end before theirs does."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +12,9 @@ from phasescope.history import Curve
 # The paper's rule averages R² over this many readings before it compares it with the threshold.
 READINGS = 3
 CONFIDENCE = 0.95
+FEWEST_RUNS = 6
+"""With fewer runs, all fall on one side of the true median over 5% of the time: no interval."""
+_TAIL = (1 - CONFIDENCE) / 2
 _ROUNDING = 1e-9  # A product such as 15/16 · 14/15 · … · 8/9 must count as one half.
 
 
@@ -24,7 +26,7 @@ class Timing:
         runs: How many runs there were.
         transitioned: How many had a transition. The rest are censored at their last step.
         median: The first time by which half of the runs are estimated to have had theirs.
-        low: The start of the median's 95% interval.
+        low: The start of the median's 95% interval. Under six runs give no interval.
         high: Its end.
     """
 
@@ -47,35 +49,44 @@ class Timing:
 def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing:
     """The timing of runs whose transitions came at `times`, or had not by their `ends` (None).
 
-    The interval is Brookmeyer and Crowley's: the times at which the log-log band of the survival
-    curve holds one half. The median is withheld unless half of the runs had a transition.
+    The median is withheld unless half of the runs had a transition. The interval holds the times at
+    which one half lies in the beta product band of the survival curve (Fay, Brittain and Proschan,
+    2013). Without censoring that is the exact binomial interval, so it also holds for few runs.
     """
-    from scipy.stats import CensoredData, ecdf
-
-    seen = [time for time in times if time is not None]
-    if not seen:
+    seen = np.array([time is not None for time in times])
+    if not seen.any():
         return Timing(len(times), 0, None, None, None)
-    unseen = [end for time, end in zip(times, ends, strict=True) if time is None]
-    survival = ecdf(CensoredData(uncensored=seen, right=unseen)).sf
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", RuntimeWarning)  # The band is undefined at 0 and 1.
-        band = survival.confidence_interval(CONFIDENCE, method="log-log")
+    last = np.array([end if time is None else time for time, end in zip(times, ends, strict=True)])
+    order = np.lexsort((~seen, last))  # At equal times, transitions come before ends.
+    last, seen, at_risk = last[order], seen[order], np.arange(len(times), 0, -1.0)
 
     def first_at_half(shares: Floats) -> float | None:
-        reached = survival.quantiles[shares <= 0.5 + _ROUNDING]
+        reached = last[shares <= 0.5 + _ROUNDING]
         return float(reached[0]) if len(reached) else None
 
-    none_left = survival.probabilities == 0
-    # Once every run has gone, the band closes, unless all by chance falling short of the median
-    # (probability 2⁻ⁿ) is itself too likely to rule out.
-    closes = 0.5 ** len(times) <= (1 - CONFIDENCE) / 2
+    # Each transition multiplies the share still waiting by a Beta(at risk, 1) variable. The band's
+    # lower edge takes one more factor, as if the next transition were just about to come.
+    moments = np.array([[1], [2]])
+    upper = np.cumprod(np.where(seen, at_risk / (at_risk + moments), 1), axis=1)
+    lower = upper * (at_risk - 1) / (at_risk - 1 + np.where(at_risk > 1, moments, 1))
+    survival = np.cumprod(np.where(seen, 1 - 1 / at_risk, 1))
     return Timing(
         runs=len(times),
-        transitioned=len(seen),
-        median=first_at_half(survival.probabilities) if 2 * len(seen) >= len(times) else None,
-        low=first_at_half(np.where(none_left, 0, band.low.probabilities)),
-        high=first_at_half(np.where(none_left, 0, band.high.probabilities)) if closes else None,
+        transitioned=int(seen.sum()),
+        median=first_at_half(survival) if 2 * seen.sum() >= len(times) else None,
+        low=first_at_half(_quantile(_TAIL, *lower)) if len(times) >= FEWEST_RUNS else None,
+        high=first_at_half(_quantile(1 - _TAIL, *upper)),
     )
+
+
+def _quantile(share: float, mean: Floats, mean_square: Floats) -> Floats:
+    """Of the beta distributions with these moments. A mean of 0 or 1 is its own quantile."""
+    from scipy.special import betaincinv
+
+    with np.errstate(divide="ignore", invalid="ignore"):
+        size = (mean - mean_square) / (mean_square - mean**2)
+    inside = (mean > 0) & (mean < 1)
+    return np.where(inside, betaincinv(mean * size, (1 - mean) * size, share), mean)
 
 
 def first_passage(curve: Curve, threshold: float) -> float | None:

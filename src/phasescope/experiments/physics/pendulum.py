@@ -31,7 +31,7 @@ from phasescope.experiments.physics.timing import (
 )
 from phasescope.geometry.radial import radial_fit
 from phasescope.runs import Run
-from phasescope.sweep import Outcome
+from phasescope.sweep import RunTimes
 from phasescope.sweep.charts import draw_curves, draw_timing
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def draw_times(data: Data, figure: "Figure") -> None:
     figure.set_figheight(3.0)
     times, curves = figure.subplots(1, 2)
     draw_timing(times, data["groups"], "R² of E₋ above 0.6")
-    draw_curves(curves, (Outcome(**fields) for fields in data["outcomes"]))
+    draw_curves(curves, (RunTimes(**fields) for fields in data["outcomes"]))
     curves.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
 
 

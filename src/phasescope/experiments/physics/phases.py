@@ -9,7 +9,7 @@ from phasescope.experiments import GREY, Cause, Claim, Context, Data, Experiment
 from phasescope.experiments.physics.clouds import ABOVE, cloud_of, draw_cloud, r2_of, upright
 from phasescope.experiments.physics.sweeps import CRITICAL, KEPLER, group_at
 from phasescope.runs import Run
-from phasescope.sweep import Group, Outcome, Trial
+from phasescope.sweep import Group, RunTimes, Trial
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -43,7 +43,7 @@ def _of_group(group: Group) -> Data:
 
 
 def _r2_curve(trial: Trial) -> Floats:
-    outcome = Outcome.load(trial.folder)
+    outcome = RunTimes.load(trial.folder)
     assert outcome
     return np.array(outcome.r2)
 

@@ -1,5 +1,6 @@
 """The sweeps over α, whose runs several experiments read."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from phasescope.config import Config, load_config
@@ -53,9 +54,14 @@ class Design(NamedTuple):
             reports=False,
             progress=lambda done, total, status: context.say(f"{done}/{total} {status}"),
         )
+        # The folder may also hold the runs of a version of phasescope that had other sizes.
+        groups = [
+            replace(group, trials=group.trials[: extent.seeds])
+            for group in summary.groups[: len(extent.alphas)]
+        ]
         if failures := summary.failures:
             raise TrainingError(f"{failures[0].folder} failed: {failures[0].reason}")
-        return summary
+        return replace(summary, groups=groups)
 
 
 KEPLER = Design(

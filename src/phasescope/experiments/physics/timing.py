@@ -9,7 +9,7 @@ import numpy as np
 
 from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.physics.sweeps import KEPLER, group_at
-from phasescope.sweep import Group, Outcome
+from phasescope.sweep import Group, RunTimes
 from phasescope.sweep.charts import draw_curves, draw_timing
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ _LOW, _HIGH, _SUDDEN = 0.2, 0.6, 0.25
 
 def outcomes_of(group: Group) -> list[Data]:
     """The R² curve and the times of each run of a group."""
-    return [asdict(done) for trial in group.trials if (done := Outcome.load(trial.folder))]
+    return [asdict(done) for trial in group.trials if (done := RunTimes.load(trial.folder))]
 
 
 def measure(context: Context) -> Data:
@@ -41,7 +41,7 @@ def draw_times(data: Data, figure: "Figure") -> None:
 
 def draw_r2(data: Data, figure: "Figure") -> None:
     axes = figure.subplots()
-    draw_curves(axes, (Outcome(**fields) for fields in data["outcomes"]))
+    draw_curves(axes, (RunTimes(**fields) for fields in data["outcomes"]))
     axes.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
 
 
