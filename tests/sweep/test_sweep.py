@@ -8,9 +8,9 @@ import pytest
 import phasescope as ps
 from phasescope.probe import Probe
 from phasescope.sweep import RunTimes, run_sweep, sweep
-from phasescope.sweep.outcome import StopRule
 from phasescope.sweep.plan import plan
 from phasescope.sweep.runner import carry_out
+from phasescope.sweep.stopping import StopRule
 from phasescope.training import loop
 from tests.training.small import FLAGS, assert_identical, small
 
@@ -141,6 +141,9 @@ def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, l
     outcome = RunTimes.of(ps.Run(tmp_path))
     assert (outcome.end, outcome.passage) == (80, 47 if labelled else None)
     assert outcome.transition == pytest.approx(44.5, abs=1)
+    page = ps.analyze(tmp_path)
+    assert [transition.at for transition in page.transitions] == [outcome.transition]
+    assert (page.rule and page.rule.at) == outcome.passage
 
 
 def test_a_run_that_stopped_early_is_not_trained_further(tmp_path, monkeypatch):
@@ -150,6 +153,16 @@ def test_a_run_that_stopped_early_is_not_trained_further(tmp_path, monkeypatch):
     (trial.folder / "derived" / "outcome.json").unlink()
     assert swept(tmp_path, **options).groups[0].trials == [trial]
     assert trial.end == 20
+
+
+def test_times_from_an_earlier_detector_are_measured_again_without_training(tmp_path, monkeypatch):
+    (trial,) = swept(tmp_path, grid={}, seeds=1).groups[0].trials
+    file = trial.folder / "derived" / "outcome.json"
+    earlier = json.loads(file.read_text()) | {"transition": 3.5}
+    del earlier["version"]
+    file.write_text(json.dumps(earlier))
+    monkeypatch.delattr("phasescope.sweep.runner._train")
+    assert swept(tmp_path, grid={}, seeds=1).groups[0].trials == [trial]
 
 
 @pytest.mark.slow

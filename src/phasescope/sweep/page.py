@@ -10,13 +10,13 @@ from urllib.parse import quote
 
 from jinja2 import Template
 
-from phasescope.analysis.wording import step
 from phasescope.report import render_page
 from phasescope.sweep.charts import draw_curves, draw_timing
 from phasescope.sweep.outcome import RunTimes
 from phasescope.sweep.story import findings, headline
 from phasescope.sweep.summary import Group, Summary, Trial, describe
 from phasescope.sweep.timing import FEWEST_RUNS
+from phasescope.wording import time
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def render_report(summary: Summary) -> str:
         timing=list(_timing_charts(summary)),
         curves=[_curve_chart(group) for group in summary.in_order() if group.order_parameter],
         link=_link,
-        step=step,
+        time=time,
     )
     return render_page(f"Sweep {summary.folder.resolve().name}", body, styles=[_STYLE])
 

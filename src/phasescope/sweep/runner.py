@@ -11,8 +11,9 @@ from phasescope.config import Config
 from phasescope.errors import TrainingError
 from phasescope.runs import Run, is_run_folder
 from phasescope.sweep.executors import Executor, LocalExecutor
-from phasescope.sweep.outcome import RunTimes, StopRule
+from phasescope.sweep.outcome import RunTimes
 from phasescope.sweep.plan import Job, claim, plan
+from phasescope.sweep.stopping import StopRule
 from phasescope.sweep.stored import with_stored_runs
 from phasescope.sweep.summary import Summary
 
@@ -78,7 +79,7 @@ def _local_executor(config: Config) -> Executor:
 
 
 def carry_out(job: Job) -> None:
-    """Bring one run to its end, from wherever it was left, and save its outcome."""
+    """Bring one run to its end, from wherever it was left, and save its times."""
     import torch  # noqa: F401  (Its thread pools must exist before they can be limited.)
     from threadpoolctl import threadpool_limits
 
@@ -87,8 +88,10 @@ def carry_out(job: Job) -> None:
             f"its worker cannot see {job.manifest}; choose a folder on a shared disk"
         )
     with _ONE_RUN_AT_A_TIME, threadpool_limits(job.config.threads):
-        if not RunTimes.load(job.folder):
+        if not (saved := RunTimes.load(job.folder)):
             RunTimes.of(_train(job)).save(job.folder)
+        elif _is_outdated(saved, job.folder):
+            RunTimes.of(Run(job.folder)).save(job.folder)
         if job.report:
             from phasescope.result import analyze
 
@@ -111,4 +114,10 @@ def _train(job: Job) -> Run:
 
 def _is_finished(job: Job) -> bool:
     lacks_report = job.report and not (job.folder / "report.html").exists()
-    return RunTimes.load(job.folder) is not None and not lacks_report
+    saved = RunTimes.load(job.folder)
+    return saved is not None and not _is_outdated(saved, job.folder) and not lacks_report
+
+
+def _is_outdated(saved: RunTimes, folder: Path) -> bool:
+    """Times from another detector are measured again, unless the snapshots have been deleted."""
+    return not saved.is_current and is_run_folder(folder) and Run(folder).steps == saved.steps

@@ -1,7 +1,7 @@
 """What a sweep found, in the few sentences that open its page."""
 
-from phasescope.analysis.wording import listing, step
 from phasescope.sweep.summary import Group, Summary
+from phasescope.wording import listing, time
 
 
 def headline(summary: Summary) -> str:
@@ -33,7 +33,7 @@ def _when(medians: list[tuple[float, Group]], *, named: bool) -> str:
     soonest, latest = (pick(medians, key=lambda pair: pair[0]) for pick in (min, max))
 
     def at(median: float, group: Group) -> str:
-        return f"epoch {step(median)}" + (f" at {group.name}" if named else "")
+        return f"epoch {time(median)}" + (f" at {group.name}" if named else "")
 
     if len(medians) == 1:
         return f"The median time was {at(*soonest)}."

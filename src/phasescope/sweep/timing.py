@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phasescope.analysis.wording import step
+from phasescope.analysis.rule import first_passage
 from phasescope.arrays import Floats
-from phasescope.history import Curve
+from phasescope.wording import time
 
-# The paper's rule averages R² over this many readings before it compares it with the threshold.
-READINGS = 3
+__all__ = ["FEWEST_RUNS", "Timing", "first_passage", "kaplan_meier"]
+
 CONFIDENCE = 0.95
 FEWEST_RUNS = 6
 """With fewer runs, all fall on one side of the true median over 5% of the time: no interval."""
@@ -38,12 +38,12 @@ class Timing:
 
     def describe(self) -> str:
         """The median and its interval in words, such as "52 (31 to 108)"."""
-        median = "not reached" if self.median is None else step(self.median)
+        median = "not reached" if self.median is None else time(self.median)
         if self.low is None:
             return median
         if self.high is None:
-            return f"{median} ({step(self.low)} or later)"
-        return f"{median} ({step(self.low)} to {step(self.high)})"
+            return f"{median} ({time(self.low)} or later)"
+        return f"{median} ({time(self.low)} to {time(self.high)})"
 
 
 def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing:
@@ -53,10 +53,10 @@ def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing
     which one half lies in the beta product band of the survival curve (Fay, Brittain and Proschan,
     2013). Without censoring that is the exact binomial interval, so it also holds for few runs.
     """
-    seen = np.array([time is not None for time in times])
+    seen = np.array([at is not None for at in times])
     if not seen.any():
         return Timing(len(times), 0, None, None, None)
-    last = np.array([end if time is None else time for time, end in zip(times, ends, strict=True)])
+    last = np.array([end if at is None else at for at, end in zip(times, ends, strict=True)])
     order = np.lexsort((~seen, last))  # At equal times, transitions come before ends.
     last, seen, at_risk = last[order], seen[order], np.arange(len(times), 0, -1.0)
 
@@ -87,12 +87,3 @@ def _quantile(share: float, mean: Floats, mean_square: Floats) -> Floats:
         size = (mean - mean_square) / (mean_square - mean**2)
     inside = (mean > 0) & (mean < 1)
     return np.where(inside, betaincinv(mean * size, (1 - mean) * size, share), mean)
-
-
-def first_passage(curve: Curve, threshold: float) -> float | None:
-    """The paper's rule: the first step at which the mean of the last three values is above."""
-    if len(curve.values) < READINGS:
-        return None
-    means = np.convolve(curve.values, np.full(READINGS, 1 / READINGS), mode="valid")
-    passed = curve.steps[READINGS - 1 :][means > threshold]
-    return float(passed[0]) if len(passed) else None

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from phasescope import wording
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
 
@@ -99,8 +100,7 @@ def describe_forecast(
         return None
     if (coming := forecast(steps, values, chance=chance)) is None:
         return f"There is no sign that a jump in {name} is coming."
-    earliest, latest = (f"{t:,.0f}" if abs(t) >= 10 else f"{t:.3g}" for t in coming.interval)
-    units = unit + ("es" if unit == "batch" else "" if unit.endswith("s") else "s")
+    (earliest, latest), units = wording.times(*coming.interval), wording.plural(unit)
     return f"{name} is being learnt; a jump is likely between {units} {earliest} and {latest}."
 
 

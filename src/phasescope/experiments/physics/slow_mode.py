@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from phasescope.analysis.rule import first_passage
 from phasescope.analysis.sample import example_rows
 from phasescope.experiments import GREY, Data
 from phasescope.experiments.physics.clouds import ABOVE, SIDE, cloud_of, draw_cloud, r2_of, upright
@@ -13,7 +14,7 @@ from phasescope.geometry.radial import radial_fit
 from phasescope.geometry.regression import linear_r2
 from phasescope.history import Curve
 from phasescope.runs import Run
-from phasescope.sweep import Summary, first_passage, kaplan_meier
+from phasescope.sweep import Summary, kaplan_meier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
