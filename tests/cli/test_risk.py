@@ -166,6 +166,16 @@ def test_a_bounded_run_gets_its_theorem(command, document):
     assert "not the paper's" in words
 
 
+def test_a_posterior_is_bounded_from_its_training_rows(command, document):
+    training = ("--data", "z.npz", "--out", "run", "--epochs", 1, "--no-report")
+    assert command("train", "pac-bayes", *training)[0] == 0
+    found = document("run", "--design", "iid")
+    bound = found["training_bound"]
+    assert (found["certificate"], bound["design"]) == (None, "iid")
+    assert bound["training_risk"] < bound["high"]
+    assert "PAC-Bayes" in command("risk", "run")[1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

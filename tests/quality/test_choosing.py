@@ -155,3 +155,8 @@ def test_the_search_finds_the_best_of_a_long_run():
 def test_a_lucky_step_within_a_decline_is_not_tied():
     keep = advise_from_curve(curve([2, 1, 1, 1.5, 1.5, 1.5, 1.001, *[1.5] * 9]), LOSS)
     assert keep.tied == (1, 2)
+
+
+def test_a_probe_that_is_too_easy_is_called_so():
+    assert "harder probe" in words.what_to_keep(advise(*scored([5, 9])))
+    assert "harder probe" not in words.what_to_keep(advise(*HEALTHY))

@@ -23,6 +23,7 @@ def curves(names):
         ("cosine_pearson dot_spearman cosine_spearman", "cosine_spearman", "higher"),
         ("val/box_loss metrics/mAP50(B) metrics/mAP50-95(B)", "metrics/mAP50-95(B)", "higher"),
         ("fast_rcnn/cls_accuracy bbox/AP50 bbox/AP", "bbox/AP", "higher"),
+        ("acc_pose coco/AP.5 coco/AP coco/AR", "coco/AP", "higher"),
         ("loss accuracy/top1", "accuracy/top1", "higher"),
         ("eval_loss eval_wer", "eval_wer", "lower"),
         ("val_top1_error", "val_top1_error", "lower"),

@@ -1,4 +1,4 @@
-"""The excess-risk bound of a run that trained a norm-limited model."""
+"""The bounds that a run's training data gives, with no held-out rows."""
 
 import logging
 import os
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from phasescope.errors import InputError
-from phasescope.risk import ExcessRiskBound
+from phasescope.risk import Design, ExcessRiskBound, TrainingBound
 from phasescope.runs import Run, is_run_folder
 
 if TYPE_CHECKING:
@@ -26,11 +26,32 @@ class RunBound(NamedTuple):
         return self.bound.to_json() | extras
 
 
-def bound_of_run(source: Any, delta: float, rademacher: bool) -> RunBound | None:
-    """None unless the source is a run that one of the theorems covers."""
-    run = source if isinstance(source, Run) else None
+def run_of(source: Any) -> Run | None:
+    """The run that a source is, if it is one."""
     if isinstance(source, str | os.PathLike) and is_run_folder(path := Path(source).expanduser()):
-        run = Run(path)
+        return Run(path)
+    return source if isinstance(source, Run) else None
+
+
+def posterior_bound(
+    run: Run | None, k: int, design: Design | None, delta: float
+) -> TrainingBound | None:
+    """The PAC-Bayes bound. None unless the run trained a posterior."""
+    if run is None or not trained_posterior(run):
+        return None
+    from phasescope.training.posterior import training_bound  # Loads torch.
+
+    return training_bound(run, k=k, design=design, delta=delta)
+
+
+def trained_posterior(run: Run | None) -> bool:
+    """Whether a run used the `pac-bayes` method."""
+    config = run.config if run is not None and run.folder.task.exists() else None
+    return bool((config or {}).get("method", {}).get("kind") == "pac-bayes")
+
+
+def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> RunBound | None:
+    """The excess risk. None unless Theorem 5.1 or 5.2 covers the run."""
     found = _bound(run, delta, rademacher) if run and run.folder.task.exists() else None
     if rademacher and found is None:
         raise InputError("--rademacher needs a run of the sub-sampled method on a bounded model")

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from phasescope.errors import InputError
-from phasescope.evaluation.bounds import bound_of_run
+from phasescope.evaluation.bounds import posterior_bound, run_of, theorem_bound, trained_posterior
 from phasescope.evaluation.matching import in_order_of, independent, with_documents
 from phasescope.evaluation.outcome import Evaluation, Measured
 from phasescope.evaluation.rows import Rows, read_rows
@@ -80,6 +80,8 @@ def evaluate(
     settings |= {"design": design, "normalize": normalize, "norm_bound": norm_bound, "seed": seed}
     settings["soft_clip"] = soft_clip
     settings["progress"] = progress if len(sources[0].values) > QUIET_UP_TO else None
+    if trained_posterior(run := run_of(source)) and first.probe.trained_on:
+        settings["design"] = None  # The design is then that of the training rows, for their bound.
     shared, measured = sources[0].probe.labels, list[Measured]()
     for rows, ranks in zip(sources, retrieval, strict=True):
         classes = shared if labels is not None else rows.probe.labels or shared
@@ -95,7 +97,8 @@ def evaluate(
         # Rows that all have length 1 are certified as normalized ones, which sets a norm bound.
         normalized=normalize or own.terms.norm_bound != norm_bound,
         held_out=not any(rows.probe.trained_on for rows in sources),
-        excess_risk=bound_of_run(source, delta, rademacher),
+        excess_risk=theorem_bound(run, delta, rademacher),
+        training_bound=posterior_bound(run, k, design, delta),
     )
 
 

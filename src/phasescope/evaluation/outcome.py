@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from phasescope.evaluation.bounds import RunBound
-from phasescope.risk import Assessment, Certificate, Comparison, Interval
+from phasescope.risk import Assessment, Certificate, Comparison, Interval, TrainingBound
 
 
 class Measured(NamedTuple):
@@ -32,6 +32,7 @@ class Evaluation:
         normalized: Whether similarities are cosines.
         held_out: False if the rows are known to be training data.
         excess_risk: Theorem 5.1 or 5.2, for a run that one of them covers.
+        training_bound: The PAC-Bayes bound, for a run of the `pac-bayes` method.
     """
 
     source: Measured
@@ -40,6 +41,7 @@ class Evaluation:
     normalized: bool
     held_out: bool
     excess_risk: RunBound | None = field(repr=False)
+    training_bound: TrainingBound | None
 
     @property
     def estimate(self) -> float:
@@ -72,4 +74,6 @@ class Evaluation:
             }
         if self.excess_risk:
             document["excess_risk"] = self.excess_risk.to_json()
+        if self.training_bound:
+            document["training_bound"] = self.training_bound.to_json()
         return document

@@ -36,6 +36,7 @@ def sections(evaluation: Evaluation) -> list[Section]:
     findings = {
         "Interval": " ".join([f"{_span(found.interval)} ({level}, approximate).", *found.cautions]),
         "Certificate": _certificate(found, level) if held_out else TRAINING_DATA,
+        "From training": evaluation.training_bound and evaluation.training_bound.words(),
         "Chance": f"{found.chance:.4g}",
         "Comparison": _comparison(evaluation, level),
         "Retrieval": _retrieval(evaluation.source.retrieval),

@@ -26,7 +26,7 @@ class _Kind(NamedTuple):
 _KINDS = (
     _Kind(r"ndcg", "higher", True),
     _Kind(r"mrr", "higher", True),
-    _Kind(r"map|average precision|(bbox|segm|keypoints) ap", "higher", True),
+    _Kind(r"map|average precision|(bbox|segm|keypoints|coco) ap", "higher", True),
     _Kind(r"spearmanr?|stsb|sickr", "higher", True),
     _Kind(r"risk", "lower"),
     _Kind(r"err|errors?|wer|cer|eer", "lower"),
@@ -113,7 +113,7 @@ def _preference(name: str) -> tuple[int, ...] | None:
         return None
     # Choosing by the test set would spoil it, so any validation curve comes first.
     only_test = splits[1] and not splits[0]
-    lenient = _has(words, r"(top|acc|accuracy|prec) (3|5|10)|m?ap (50|75)(?! 95)")
+    lenient = _has(words, r"(top|acc|accuracy|prec) (3|5|10)|m?ap (5|50|75)(?! 95)")
     per_batch = _has(words, "step|batch|iter")
     ours, not_cosine = _has(words, "phasescope"), not _has(words, "cosine|cos")
     # Of curves of one kind, the shortest name is the total, and the others are its parts.

@@ -1,6 +1,6 @@
 """The advice in plain words. Every sentence is made from a `Keep`, as its JSON is."""
 
-from phasescope.quality.differences import Difference
+from phasescope.quality.differences import MARGIN, Difference
 from phasescope.quality.keep import Course, Keep
 from phasescope.quality.score import Measure
 from phasescope.wording import figure, figures, listing, plural, readings, step
@@ -81,6 +81,7 @@ def what_to_keep(keep: Keep | None) -> str:
         f"Keep {kept}, going by {basis}.",
         _why_not_the_best(keep, keep.course),
         _ties(keep, keep.course),
+        _too_easy(keep, measure),
         measure.caveat,
     ]
     return " ".join(filter(None, sentences))
@@ -128,6 +129,15 @@ def _at_chance(course: Course, measure: Measure) -> list[str]:
     if measure.chance is None or measure.sign * (course.end.value - measure.chance) < 0:
         return []
     return [f"The end is no better than chance, which is {figure(measure.chance, 3)}."]
+
+
+def _too_easy(keep: Keep, measure: Measure) -> str:
+    if measure.chance is None or keep.value is None or len(keep.tied) < 2:
+        return ""
+    perfect = 0 if measure.better == "lower" else 1
+    if abs(keep.value - perfect) > MARGIN:
+        return ""
+    return "The score is all but perfect, so a harder probe might tell them apart."
 
 
 def _why_not_the_best(keep: Keep, course: Course) -> str:

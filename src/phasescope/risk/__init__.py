@@ -18,6 +18,7 @@ from phasescope.risk.estimators import (
 from phasescope.risk.held_out import assess, certify
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.model_classes import LinearMaps, Networks
+from phasescope.risk.pac_bayes import TrainingBound, pac_bayes_bound
 from phasescope.risk.quick import QuickRisk, quick_risk
 from phasescope.risk.theorems import ExcessRiskBound, excess_risk_bound
 
@@ -35,12 +36,14 @@ __all__ = [
     "LossName",
     "Networks",
     "QuickRisk",
+    "TrainingBound",
     "TupleLoss",
     "assess",
     "certify",
     "compare",
     "disjoint_tuples",
     "excess_risk_bound",
+    "pac_bayes_bound",
     "quick_risk",
     "sample_tuples",
     "tuple_risk",
