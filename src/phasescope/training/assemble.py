@@ -1,12 +1,13 @@
 """From settings to parts. The `kind` of a table names the module that builds it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 from torch import nn
 
@@ -48,13 +49,10 @@ def load_weights(module: nn.Module, weights: Mapping[str, Any], source: object) 
 
 def _read_weights(path: Path) -> Mapping[str, Any]:
     """Weights that a run kept, or any other safetensors file."""
-    try:
-        return read_tensors(path)[0]
-    except InputError as error:
-        try:
+    with suppress(OSError, SafetensorError, TypeError), safe_open(path, "numpy") as file:
+        if "phasescope" not in (file.metadata() or {}):
             return load_file(path)
-        except (OSError, SafetensorError, TypeError):
-            raise error from None
+    return read_tensors(path)[0]  # This checks our own files, and explains any failure.
 
 
 def _build(package: str, kind: str, *arguments: Any) -> Any:

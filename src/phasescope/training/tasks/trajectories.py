@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from phasescope.analysis.conservation import TOO_PERSISTENT
 from phasescope.arrays import Floats, Ints
 from phasescope.config import Config
 from phasescope.config.physics import TrajectoryData
+from phasescope.data.persistence import slowest_directions
 from phasescope.data.trajectories import (
     Features,
     Trajectories,
@@ -64,6 +66,13 @@ class TrajectoryTask(Task):
         self.steps_per_epoch, self.input_shape = STEPS_PER_EPOCH, self._inputs.shape[1:]
         self.probe, states = _probe(self.split.held_out, generator(config.seed, "probe"))
         self.probe_inputs = torch.from_numpy(self.features(states))
+        self._persistence = conserved_share(self._inputs, train.owners)
+        if self._persistence > TOO_PERSISTENT:
+            self.notes += (
+                "The state hardly moves within a trajectory, so these windows are too short to "
+                "show what is conserved.",
+            )
+        self._slowest = slowest_directions(self._inputs, train.owners)
         self.description = {
             "features": self.features.to_json(),
             "held_out": self.split.held_out.ids,
@@ -83,8 +92,14 @@ class TrajectoryTask(Task):
             yield Batch(views, torch.from_numpy(self._means[owners]), torch.from_numpy(owners))
 
     def scalars(self, encoder: nn.Module, embeddings: Floats) -> dict[str, float]:
+        """The output's conserved share, and two that need no training, to judge it against."""
         assert self.probe.groups is not None
-        return {"conserved_share": conserved_share(embeddings, self.probe.groups)}
+        linear = self.probe_inputs.numpy() @ self._slowest[:, : embeddings.shape[1]]
+        return {
+            "conserved_share": conserved_share(embeddings, self.probe.groups),
+            "state_persistence": self._persistence,
+            "linear_persistence": conserved_share(linear, self.probe.groups),
+        }
 
 
 def _partners(found: Trajectories, alpha: float) -> tuple[Ints, Ints]:
