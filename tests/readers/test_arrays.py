@@ -103,7 +103,7 @@ def test_a_shape_that_changes_names_the_snapshot():
         ({"embeddings": SNAPSHOTS, "labels": LABELS[:5]}, "5 labels for 6 rows"),
         ({"embeddings": SNAPSHOTS[0]}, "(6, 3), where (snapshots, rows, width) is expected"),
         ({"embeddings": SNAPSHOTS * 1j}, "must be real numbers"),
-        ({"student": SNAPSHOTS, "teacher": SNAPSHOTS}, "name the one to use 'embeddings'"),
+        ({"student": SNAPSHOTS, "teacher": SNAPSHOTS}, "or name it 'embeddings'"),
     ],
 )
 def test_faulty_archives(tmp_path, arrays, expected):

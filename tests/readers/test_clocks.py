@@ -134,6 +134,7 @@ def test_curves_of_different_lengths(tmp_path, suffix):
     [
         ("a.tsv", "length\twidth\tclass\n1.5\t2.5\ta\n3.5\t0.5\tb\n", "describes one snapshot"),
         ("metadata.tsv", "length\twidth\n1.5\t2.5\n3.5\t0.5\n", "describes one snapshot"),
+        ("log.txt", "".join(f"| epoch {n} | loss 0.5\n" for n in range(4)), "is printed text"),
         ("a.csv", "Name,State,Created,loss\na,finished,today,0.5\n", "W&B's table of runs"),
     ],
 )

@@ -37,6 +37,7 @@ def test_a_store_is_read_and_left_as_it_was(tmp_path, monkeypatch, store):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     folder = tmp_path / "my work"
     folder.mkdir()
+    monkeypatch.chdir(tmp_path)
     path = folder / store
     experiment, ids = fill(path.as_uri() if store == "mlruns" else f"sqlite:///{path}", tmp_path)
     shutil.rmtree(path / ".trash", ignore_errors=True)  # Git does not keep an empty folder.

@@ -108,7 +108,7 @@ def test_one_column_of_decimal_commas_is_not_two(tmp_path, text):
         ("step,loss\n", "has no rows of data"),
         ("\n \n", "only blank lines"),
         ("", "is empty"),
-        (b"PK\x03\x04 a workbook", "is not text"),
+        (b"PK\x03\x04 a workbook", "is a zip archive"),
     ],
 )
 def test_a_fault_is_named_with_its_place(tmp_path, text, expected):

@@ -1,27 +1,19 @@
 """Finding and opening users' files, and turning every failure to do so into one line."""
 
-import codecs
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from phasescope.errors import InputError, PhasescopeError
 
-ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth")
+ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth", ".h5", ".hdf5", ".mat")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITED_SUFFIXES = (".csv", ".tsv")
 PRINTED_SUFFIXES = (".txt", ".log", ".out")
-TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES)
+EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES, *EXCEL_SUFFIXES)
 
-_BYTE_ORDER_MARKS = {  # UTF-32 comes first, because its mark starts with UTF-16's.
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-_SAMPLE_BYTES = 2**20
 _SNIFFED_BYTES = 2**16
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
 
@@ -90,31 +82,16 @@ def first_bytes(path: Path, count: int) -> bytes:
         return b""
 
 
+def is_workbook(path: Path) -> bool:
+    start = first_bytes(path, _SNIFFED_BYTES)
+    if not start.startswith(b"PK\x03\x04"):
+        return False
+    return suffix_of(path) in EXCEL_SUFFIXES or b"xl/workbook" in start or b"xl/worksheets" in start
+
+
 def first_text(path: Path) -> str:
     """How a text file begins, well enough to tell its format by in any encoding."""
     return first_bytes(path, _SNIFFED_BYTES).replace(b"\0", b"").decode("ascii", errors="ignore")
-
-
-def encoding_of(path: Path) -> str:
-    """Tell a text file's encoding from its mark, its zero bytes, or its not being UTF-8."""
-    with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if sample.startswith(mark):
-            return encoding
-    even_zeros, odd_zeros = sample[::2].count(0), sample[1::2].count(0)
-    if max(even_zeros, odd_zeros) > len(sample) / 4 > 4 * min(even_zeros, odd_zeros):
-        return "utf-16-le" if odd_zeros > even_zeros else "utf-16-be"
-    if sample.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\x80", b"\x89", b"\x93", b"\xd0\xcf\x11")):
-        raise InputError(
-            f"{path} is not text, nor named as a format that can be read; save it as CSV, TSV, "
-            f"JSON Lines, Parquet or one of {', '.join(ARRAY_SUFFIXES)}"
-        )
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(sample)
-    except UnicodeDecodeError:
-        return "cp1252"  # What Excel writes in western Europe and the Americas.
-    return "utf-8"
 
 
 def shorten(text: str, length: int = 40) -> str:

@@ -25,6 +25,7 @@ class Request:
         column: The one curve to keep from a log.
         run: Which to read, where the source holds several runs, tags or series of files.
         layer: Which to read, where a run has several layers.
+        sheet: Which to read, once a reader has chosen among the sheets of a workbook.
     """
 
     source: Any
@@ -32,6 +33,7 @@ class Request:
     column: str | None = None
     run: str | None = None
     layer: str | None = None
+    sheet: str | None = None
 
     @property
     def path(self) -> Path:
@@ -62,13 +64,13 @@ class Request:
     @cached_property
     def table_start(self) -> tuple[Table, bool]:
         """The first rows of a file that is a table, and whether they are all of it."""
-        parts = read_table_in_parts(self.path)
+        parts = read_table_in_parts(self.path, self.sheet)
         return next(parts), next(parts, None) is None
 
     @cached_property
     def table(self) -> Table:
         start, is_whole = self.table_start
-        return start if is_whole else read_table(self.path)
+        return start if is_whole else read_table(self.path, self.sheet)
 
     def read_instead(self, path: Path, *, run: str | None) -> list[History]:
         """Read a file or folder that lies in this one, with whichever reader knows it."""

@@ -14,6 +14,7 @@ from phasescope.data.images.idx import is_idx_folder, read_idx_folder
 from phasescope.data.images.imageset import ImageSet, Pixels
 from phasescope.errors import InputError
 from phasescope.probe import Labels
+from phasescope.readers import is_array_file, read_arrays
 
 # Names under which arrays are commonly saved, in lower case.
 _IMAGE_KEYS = ("images", "x_train", "train_images", "x", "data")
@@ -82,11 +83,9 @@ def _digits() -> ImageSet:
 
 
 def _from_arrays(path: Path) -> ImageSet:
-    from phasescope.readers.arrays.formats import is_array_file, read_arrays  # It brings pandas.
-
     if not is_array_file(path):
         raise InputError(f"{path} is not a file of arrays; for images or batches, give the folder")
-    arrays = read_arrays(path)
+    arrays = read_arrays(path, (*_IMAGE_KEYS, *_LABEL_KEYS))
     if len(arrays) == 1:
         return ImageSet.of(_as_pixels(next(iter(arrays.values())), path), None)
     named = {name.lower(): array for name, array in arrays.items()}

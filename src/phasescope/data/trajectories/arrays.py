@@ -29,6 +29,7 @@ _OWNERS = (
 )
 _COLUMNS = ("columns", "column_names", "feature_names")
 _LATENTS = (*names.LATENTS, "params", "parameters")
+ARRAY_NAMES = (*STATES, *TIMES, *_OWNERS, *_COLUMNS, *_LATENTS)
 
 
 def from_array(values: Any, what: str) -> Trajectories:

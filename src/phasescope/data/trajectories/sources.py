@@ -8,15 +8,15 @@ from typing import Any
 
 from phasescope.arrays import to_numpy
 from phasescope.config.physics import TrajectoryData
-from phasescope.data.trajectories.arrays import from_array, from_named_arrays
+from phasescope.data.trajectories.arrays import ARRAY_NAMES, from_array, from_named_arrays
 from phasescope.data.trajectories.collection import Trajectories
 from phasescope.data.trajectories.tables import from_table
 from phasescope.errors import InputError
 from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
-from phasescope.readers.tables.table import Table, read_table
+from phasescope.readers.tables.table import Table, read_table, sheets_of
 
-_SUFFIXES = (*files.ARRAY_SUFFIXES, *files.DELIMITED_SUFFIXES, *files.PARQUET_SUFFIXES)
+_SUFFIXES = (*files.ARRAY_SUFFIXES, *files.TABLE_SUFFIXES)
 
 
 def open_trajectories(source: Any, settings: TrajectoryData) -> Trajectories:
@@ -48,7 +48,11 @@ def _open_path(path: Path, settings: TrajectoryData) -> Trajectories:
             raise InputError(f"{path} holds no files of trajectories ({', '.join(_SUFFIXES)})")
         return Trajectories.join({file.name: _open_path(file, settings) for file in found})
     if is_array_file(path):
-        return _chosen_columns(from_named_arrays(read_arrays(path), str(path)), settings)
+        return _chosen_columns(
+            from_named_arrays(read_arrays(path, ARRAY_NAMES), str(path)), settings
+        )
+    if files.is_workbook(path) and len(sheets := sheets_of(path)) > 1:
+        return Trajectories.join({s: from_table(read_table(path, s), settings) for s in sheets})
     return from_table(read_table(path), settings)
 
 

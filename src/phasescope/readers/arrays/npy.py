@@ -54,7 +54,7 @@ def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     limits.check_compression(path.stat().st_size, sum(m.file_size for m in members), str(path))
     # The other methods unpack a whole block at once, whatever size the member states.
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
-        raise InputError(f"{path} is not packed as NumPy and torch do it; save it with either")
+        raise InputError(f"{path} is not packed as NumPy, torch and Excel do it; save it again")
 
 
 def _header(file: IO[bytes], size: int, what: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -32,7 +32,7 @@ def read_curve_arrays(arrays: Mapping[str, StoredArray], path: Path) -> History:
     logged = {}
     for name, length in lengths.items():
         is_epoch = unit == "step" and names.find([name], names.EPOCH) is not None
-        if (name in clocks and not is_epoch) or names.find([name], PROBE_ARRAYS):
+        if not length or (name in clocks and not is_epoch) or names.find([name], PROBE_ARRAYS):
             continue
         if (length in steps or not main) and (values := arrays[name].read()).dtype.kind in "fiu":
             times = steps.get(length, np.arange(length, dtype=np.float64))

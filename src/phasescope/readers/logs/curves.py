@@ -92,11 +92,11 @@ def _without_tests_after_training(logged: Logged) -> tuple[Logged, list[str]]:
     """
     kept, loss = {}, names.training_loss(logged)
     for key, readings in logged.items():
-        steps = readings.steps
-        if key in (loss, EPOCH_OF_ROWS) or len(steps) < 3 or steps[-1] != steps[-2]:
-            continue
-        if (np.diff(steps[:-1]) > 0).all() and conflict(readings):
-            kept[key] = readings.take(slice(-1))
+        during = readings.take(slice(np.argmax(readings.steps == readings.steps[-1]) + 1))
+        is_plain = len(during.steps) > 1 and (np.diff(during.steps) > 0).all()
+        only_last_again = (readings.steps[len(during.steps) :] == readings.steps[-1]).all()
+        if key not in (loss, EPOCH_OF_ROWS) and is_plain and only_last_again and conflict(readings):
+            kept[key] = during
     note = (
         f"In {listing(kept)}: a second reading at the last step is left out, as a test after "
         "training may be of earlier weights."

@@ -19,7 +19,9 @@ def restarts(steps: Floats) -> Ints:
     falls = np.flatnonzero(np.diff(steps) < 0) + 1
     _, first_rows, codes = np.unique(steps, return_index=True, return_inverse=True)
     to_the_start = (steps[falls] <= steps[0]) & (first_rows[codes[falls]] < falls)
-    is_shuffled = len(falls) >= len(steps) / SHORTEST_RUN and not to_the_start.all()
+    is_shuffled = len(falls) >= len(steps) / SHORTEST_RUN and (
+        np.sum(steps[falls] == steps.min()) < 0.75 * len(falls)
+    )
     return falls[:0] if is_shuffled else falls[to_the_start]
 
 

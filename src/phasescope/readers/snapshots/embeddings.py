@@ -13,10 +13,12 @@ from phasescope.errors import InputError
 from phasescope.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
+from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing
 from phasescope.readers.probes.from_arrays import describe_probe, probe_of_arrays, with_latents
 from phasescope.readers.probes.from_files import annotate
 from phasescope.readers.snapshots.columns import Roles, roles_of
+from phasescope.readers.snapshots.numbering import one_array_a_step
 from phasescope.readers.tables.table import Table, read_table
 
 
@@ -50,8 +52,11 @@ def read_matrix(path: Path, *, finite: bool = False) -> Embeddings:
     """Read one snapshot. That of a run which diverged holds NaN, which `finite` refuses."""
     if is_array_file(path):
         return _of_array_file(path, finite)
-    table = read_table(path)
-    roles = roles_of(table)
+    return matrix_of_table(read_table(path), finite=finite)
+
+
+def matrix_of_table(table: Table, *, finite: bool = False) -> Embeddings:
+    path, roles = table.path, roles_of(table)
     if roles.step and (steps := table.frame[roles.step].nunique()) > 1:
         raise SeveralSnapshots(
             f"{path} holds {steps} steps in {roles.step!r}, where one snapshot is expected; "
@@ -106,6 +111,8 @@ def _of_array_file(path: Path, finite: bool) -> Embeddings:
     arrays = open_arrays(path)
     if (key := names.find(arrays, names.QUERIES)) and len(arrays[key].shape) == 3:
         raise SeveralSnapshots(f"{path} holds queries at many steps, where one is expected")
+    if one_array_a_step(arrays) and not names.find(arrays, names.EMBEDDINGS):
+        raise SeveralSnapshots(f"{path} holds an array for each step, where one is expected")
     facts = {key for key in arrays if names.find([key], names.LATENTS) and len(arrays) > 1}
     key = choose({k: v for k, v in arrays.items() if k not in facts}, names.EMBEDDINGS, path, 2)
     stored, others = arrays[key], {name: array for name, array in arrays.items() if name != key}
@@ -115,11 +122,19 @@ def _of_array_file(path: Path, finite: bool) -> Embeddings:
             raise SeveralSnapshots(f"{fault}; a file of many snapshots is a source of its own")
         raise InputError(fault)
     values = to_matrix(stored.read(), f"the embeddings in {path}", finite=finite)
-    single = {name: a.read() for name, a in others.items() if a.shape in ((), (1,))}
+    scalars, time = single_numbers(others)
+    notes = (f"The embeddings are the array {key!r}.",) if others else ()
+    probe = probe_of_arrays(others, len(values), path)
+    return Embeddings(values, probe, notes, scalars=scalars, time=time)
+
+
+def single_numbers(
+    arrays: Mapping[str, StoredArray],
+) -> tuple[dict[str, float], tuple[float, str] | None]:
+    """The values that were logged beside one snapshot, and its step and unit if they are stated."""
+    single = {name: a.read() for name, a in arrays.items() if a.shape in ((), (1,))}
     numbers = {name: float(one.item()) for name, one in single.items() if one.dtype.kind in "fiu"}
     scalars = {name: numbers[name] for name in numbers if not names.find([name], names.STEP)}
     step = names.find(numbers, names.STEP)
     time = (numbers[step], names.unit_of(step)) if step and np.isfinite(numbers[step]) else None
-    notes = (f"The embeddings are the array {key!r}.",) if others else ()
-    probe = probe_of_arrays(others, len(values), path)
-    return Embeddings(values, probe, notes, scalars=scalars, time=time)
+    return scalars, time

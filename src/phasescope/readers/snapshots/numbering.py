@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from phasescope.errors import InputError
 from phasescope.readers import names as known
+from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import suffix_of
 
 _NUMBER = re.compile(r"(\d+)(?:\.(\d+))?(?:([kKM])(?![a-zA-Z]))?")
@@ -40,6 +41,16 @@ def series_of(names: Iterable[str]) -> dict[str, list[str]]:
         if _NUMBER.search(name):
             groups[_NUMBER.sub("*", name).casefold()].append(name)
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
+
+
+def one_array_a_step(arrays: Mapping[str, StoredArray]) -> list[str]:
+    """The names of the arrays `step_0`, `step_100` and so on, if that is what a file holds."""
+    if any(len(array.shape) == 3 for array in arrays.values()):
+        return []
+    series = series_of(key for key in arrays if len(arrays[key].shape) == 2)
+    named = [p for p in series if known.find(known.words_of(p).split(), known.EMBEDDINGS)]
+    likely = named or list(series)
+    return series[likely[0]] if len(likely) == 1 and len(series[likely[0]]) > 1 else []
 
 
 def steps_of(names: Sequence[str], what: str) -> tuple[list[float], str]:

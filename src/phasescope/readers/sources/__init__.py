@@ -12,11 +12,13 @@ from phasescope.readers.sources import (
     long_table,
     mlflow_store,
     other_folder,
+    printed_words,
     projector,
     recorded,
     step_files,
     wandb_chart,
     weights_alone,
+    workbook,
 )
 
 # The first that matches reads the source, so snapshots come before curves.
@@ -31,6 +33,8 @@ READERS: tuple[Reader, ...] = (
     other_folder,
     event_file,
     array_file,
+    workbook,
+    printed_words,
     curve_lists,
     wandb_chart,
     long_table,

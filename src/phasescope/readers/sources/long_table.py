@@ -40,7 +40,7 @@ def matches(request: Request) -> bool:
 
 def read(request: Request) -> list[History]:
     start, is_whole = request.table_start
-    parts = [start] if is_whole else read_table_in_parts(request.path)
+    parts = [start] if is_whole else read_table_in_parts(request.path, request.sheet)
     roles = _roles(start)
     assert roles is not None
     return [_read_parts(start, parts, roles, request.run)]

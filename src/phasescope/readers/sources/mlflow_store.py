@@ -1,14 +1,14 @@
 """The metrics in a local MLflow store, `mlruns/` or `mlflow.db`, through MLflow's own client."""
 
 import os
+import sqlite3
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import numpy as np
 
@@ -41,7 +41,7 @@ def matches(request: Request) -> bool:
 def read(request: Request) -> list[History]:
     place = _place(request)
     assert place is not None
-    with _client(place.store) as client, reading(place.store):
+    with _client(place.store) as client:
         runs = _runs(client, place)
         by_id = {run.info.run_id: name for name, run in runs.items()}
         name = choose_run(runs, by_id.get(request.run, request.run), request.path)
@@ -82,11 +82,13 @@ def _client(store: Path) -> Iterator[Any]:
     os.environ.update(_SETTINGS)
     try:
         mlflow = import_extra("mlflow", extra="mlflow")
-        with tempfile.TemporaryDirectory() as scratch:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reading(store):
             address = _address(store, Path(scratch))
-            with reading(store):
-                client = mlflow.MlflowClient(tracking_uri=address, registry_uri=address)
-            yield client
+            try:
+                yield mlflow.MlflowClient(tracking_uri=address, registry_uri=address)
+            except mlflow.exceptions.MlflowException as error:  # It says how to mend the store.
+                said = " ".join(str(error).split())
+                raise InputError(f"MLflow cannot read {store}: {said}") from error
     finally:
         for name, value in before.items():
             if value is None:
@@ -99,7 +101,10 @@ def _address(store: Path, scratch: Path) -> str:
     """The client adds what it finds missing in a store, so it is given a stand-in."""
     if store.is_file():
         import_extra("sqlalchemy", extra="mlflow")
-        return f"sqlite:///file:{quote(store.as_posix())}?mode=ro&uri=true"
+        original = sqlite3.connect(f"{store.as_uri()}?mode=ro", uri=True)
+        with closing(original), closing(sqlite3.connect(scratch / "copy.db")) as copy:
+            original.backup(copy)
+        return f"sqlite:///{(scratch / 'copy.db').as_posix()}"
     if (store / ".trash").is_dir():
         return store.as_uri()
     for experiment in filter(_is_experiment, store.iterdir()):

@@ -14,10 +14,17 @@ import pyarrow.csv
 from phasescope import limits
 from phasescope.arrays import Ints
 from phasescope.errors import InputError
-from phasescope.readers.files import encoding_of
+from phasescope.readers.encodings import encoding_of
 from phasescope.readers.names import clean
 from phasescope.readers.tables.cells import Block
-from phasescope.readers.tables.dialect import CODE_FENCE, SEPARATORS, Row, is_comment, split_rows
+from phasescope.readers.tables.dialect import (
+    CODE_FENCE,
+    SEPARATORS,
+    Row,
+    is_comment,
+    separator_of,
+    split_rows,
+)
 from phasescope.readers.tables.layout import Layout, layout_of, ragged
 
 BLOCK_CHARACTERS = 2**24
@@ -26,23 +33,30 @@ _SAMPLE_LINES = 100
 
 def read_blocks(path: Path) -> Iterator[Block]:
     encoding = encoding_of(path)
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
     with path.open(encoding=encoding) as file:
-        lines = _next_lines(file, path)
-        layout = layout_of(lines[:_SAMPLE_LINES] or [""], path)
-        columns = _column_names(layout, path)
-        notes = _describe(layout, encoding)
-        done, lines = layout.skipped, lines[layout.skipped :]
-        while lines := lines or _next_lines(file, path):
-            places: Ints
-            if (cells := _parse_plain(lines, layout, columns)) is not None:
-                places, used = done + 1 + np.arange(len(lines)), len(lines)
-            else:
-                rows = _parse_any(lines, file, layout, path, done)
-                cells, places = _tabulate(rows, layout, columns, path)
-                used = rows[-1].line - done
-            yield Block(cells, places, "line", notes, layout.decimal, layout.header is not None)
-            done, lines = done + used, []
+        yield from blocks_of_text(file, path, encoding=encoding)
+
+
+def blocks_of_text(
+    file: TextIO, path: Path, *, encoding: str = "utf-8", separator: str | None = None
+) -> Iterator[Block]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
+    lines = _next_lines(file, path)
+    sample = lines[:_SAMPLE_LINES] or [""]
+    layout = layout_of(sample, separator or separator_of(sample), path)
+    columns = _column_names(layout, path)
+    notes = _describe(layout, encoding)
+    done, lines = layout.skipped, lines[layout.skipped :]
+    while lines := lines or _next_lines(file, path):
+        places: Ints
+        if (cells := _parse_plain(lines, layout, columns)) is not None:
+            places, used = done + 1 + np.arange(len(lines)), len(lines)
+        else:
+            rows = _parse_any(lines, file, layout, path, done)
+            cells, places = _tabulate(rows, layout, columns, path)
+            used = rows[-1].line - done
+        yield Block(cells, places, "line", notes, layout.decimal, layout.header is not None)
+        done, lines = done + used, []
 
 
 def _next_lines(file: TextIO, path: Path) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from phasescope.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import shorten
-from phasescope.readers.tables.dialect import Row, is_comment, separator_of, split_rows, usual_width
+from phasescope.readers.tables.dialect import Row, is_comment, split_rows, usual_width
 from phasescope.readers.tables.notation import Decimal, decimal_of, is_number, is_word
 
 _KNOWN_NAMES = (
@@ -28,8 +28,7 @@ class Layout:
     titles: int
 
 
-def layout_of(lines: list[str], path: Path) -> Layout:
-    separator = separator_of(lines)
+def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
     rows = [row for row in split_rows(lines, separator) if row.cells]
     if not rows:
         raise InputError(f"{path} holds only blank lines; save or export it again")

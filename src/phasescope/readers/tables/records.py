@@ -11,7 +11,8 @@ import pyarrow as pa
 
 from phasescope import limits
 from phasescope.errors import InputError
-from phasescope.readers.files import PRINTED_SUFFIXES, encoding_of, listing, suffix_of
+from phasescope.readers.encodings import encoding_of
+from phasescope.readers.files import PRINTED_SUFFIXES, listing, suffix_of
 from phasescope.readers.tables.cells import Block
 
 _VALUE_COLUMN = "value"

@@ -20,6 +20,7 @@ from phasescope.readers.files import (
     existing_file,
     first_bytes,
     first_text,
+    is_workbook,
     listing,
     reading,
     shorten,
@@ -148,13 +149,13 @@ class Table:
         )
 
 
-def read_table(path: str | Path) -> Table:
-    """Read CSV, TSV or other separated text however it was saved, Parquet, JSON or JSON Lines."""
+def read_table(path: str | Path, sheet: str | None = None) -> Table:
+    """Read separated text however it was saved, Parquet, JSON, JSON Lines or an Excel sheet."""
     import pyarrow as pa
 
     path = existing_file(path)
     blocks, values = [], 0
-    for block in _blocks(path):
+    for block in _blocks(path, sheet):
         blocks.append(block)
         values += block.cells.num_rows * block.cells.num_columns
         limits.check_values(values, str(path))
@@ -163,9 +164,16 @@ def read_table(path: str | Path) -> Table:
     return _without_total(_table(replace(blocks[0], cells=cells, places=places), path))
 
 
-def read_table_in_parts(path: Path) -> Iterator[Table]:
+def read_table_in_parts(path: Path, sheet: str | None = None) -> Iterator[Table]:
     """Read a table that may exceed memory, some consecutive rows at a time."""
-    return (_table(block, path) for block in _blocks(existing_file(path)))
+    return (_table(block, path) for block in _blocks(existing_file(path), sheet))
+
+
+def sheets_of(path: Path) -> list[str]:
+    """The sheets of a workbook that hold a table."""
+    from phasescope.readers.tables.excel import data_sheets
+
+    return data_sheets(path)
 
 
 def _without_total(table: Table) -> Table:
@@ -182,21 +190,27 @@ def _without_total(table: Table) -> Table:
     return table
 
 
-def _blocks(path: Path) -> Iterator["Block"]:
-    if first_bytes(path, 4) == b"PAR1" or suffix_of(path) in PARQUET_SUFFIXES:
-        from phasescope.readers.tables.parquet import read_blocks
-    elif _holds_records(path):
-        from phasescope.readers.tables.records import read_blocks
-    else:
-        from phasescope.readers.tables.delimited import read_blocks
+def _blocks(path: Path, sheet: str | None) -> Iterator["Block"]:
     rows = 0
     with reading(path):
-        for block in read_blocks(path):
+        for block in _blocks_by_content(path, sheet):
             if len(block.places):
                 rows += len(block.places)
                 yield block
     if not rows:
         raise InputError(f"{path} has no rows of data; save or export it again")
+
+
+def _blocks_by_content(path: Path, sheet: str | None) -> Iterator["Block"]:
+    from phasescope.readers.tables import delimited, excel, records
+
+    if is_workbook(path):
+        return excel.read_blocks(path, sheet)
+    if first_bytes(path, 4) == b"PAR1" or suffix_of(path) in PARQUET_SUFFIXES:
+        from phasescope.readers.tables import parquet
+
+        return parquet.read_blocks(path)
+    return records.read_blocks(path) if _holds_records(path) else delimited.read_blocks(path)
 
 
 def _holds_records(path: Path) -> bool:
