@@ -130,6 +130,8 @@ def test_steps_as_attributes_and_a_group_for_each_run(tmp_path):
         for run, sign in (("a", -1), ("b", 1)):
             file[f"{run}/embeddings"], file[f"{run}/loss"] = (sign * SNAPSHOTS).astype(">f4"), LOSS
             file[run].attrs["steps"] = STEPS
+        file["a/accuracy"] = LOSS
+    assert list(read_history(tmp_path / "runs.h5", run="b").scalars) == ["loss"]
     assert "choose one with --run" in refusal(read_history, tmp_path / "runs.h5")
     assert_is_run(read_history(tmp_path / "runs.h5", run="b"))
 

@@ -33,10 +33,11 @@ def without_unit_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def flattened(by_path: Mapping[str, StoredArray]) -> dict[str, StoredArray]:
-    """Call each array by its own name where no other has it, and else by its whole path."""
-    own = {path: path.rpartition("/")[2] for path in sorted(by_path, key=_natural_order)}
-    counts = Counter(own.values())
-    arrays = {name if counts[name] == 1 else path: by_path[path] for path, name in own.items()}
+    """Call each array by its own name, but by its whole path in a group that has a twin."""
+    parts = {path: path.rpartition("/") for path in sorted(by_path, key=_natural_order)}
+    counts = Counter(name for _, _, name in parts.values())
+    twins = {group for group, _, name in parts.values() if counts[name] > 1}
+    arrays = {p if group in twins else name: by_path[p] for p, (group, _, name) in parts.items()}
     unreadable = [name for name, array in arrays.items() if isinstance(array, Unreadable)]
     if needed := names.find(unreadable, names.EMBEDDINGS[:-2]):
         arrays[needed].read()  # It must not be replaced by some other array in silence.

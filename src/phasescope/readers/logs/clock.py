@@ -111,7 +111,7 @@ def _counts_batches(table: Table, column: str) -> bool:
         return True
     values = table.parse(column)[0]
     changes = np.diff(values[np.isfinite(values)])
-    return len(changes) > 0 and np.mean(changes > 0) >= 0.5
+    return bool(len(changes) and np.mean(changes > 0) >= 0.5)
 
 
 def _counts_evenly(table: Table, column: str) -> bool:
@@ -131,4 +131,4 @@ def _are_steps(values: Floats) -> bool:
 def _mostly_rises(values: Floats) -> bool:
     """A time of day does, but not the time that each step took."""
     changes = np.diff(values[np.isfinite(values)])
-    return not len(changes) or max(np.mean(changes >= 0), np.mean(changes <= 0)) > 0.75
+    return not len(changes) or bool(max(np.mean(changes >= 0), np.mean(changes <= 0)) > 0.75)

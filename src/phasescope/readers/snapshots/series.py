@@ -110,7 +110,7 @@ def _match_rows(snapshots: Sequence[SavedSnapshot]) -> tuple[list[Ints], bool, s
         shared = f"Only {len(common)} ids are in every snapshot, so each holds other examples"
         return in_order, False, f"{shared}; the first {fewest} rows of each are used."
     wanted = [name for name in first_rows[0] if name in common]
-    rows = [np.array([own[name] for name in wanted], dtype=np.int64) for own in first_rows]
+    rows: list[Ints] = [np.array([own[name] for name in wanted]) for own in first_rows]
     left_out = len(set().union(*ids)) - len(common)
     but = f"; {left_out} that some snapshots lack are left out" if left_out else ""
     if any(len(distinct) < len(own) for distinct, own in zip(first_rows, ids, strict=True)):
