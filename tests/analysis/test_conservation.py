@@ -20,7 +20,7 @@ def swing(times):
 
 def test_an_output_that_follows_the_state_over_short_windows_is_not_called_conserved(tmp_path):
     found = trained_on(swing(np.linspace(0, 6 * np.pi, 100)), tmp_path)
-    assert found.share > 0.8
+    assert found.untrained > 0.9
     assert found.words().startswith("The windows are too short to show conservation")
 
 
