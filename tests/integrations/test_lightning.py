@@ -257,6 +257,18 @@ def test_the_start_is_dense_by_default_and_a_resumed_run_keeps_its_spacing(tmp_p
     assert run.checkpoints == {6: str(saved)}
 
 
+def test_a_loss_that_breaks_between_snapshots_is_announced_within_ten_steps(tmp_path):
+    def training_step(module, batch):
+        loss = nn.functional.cross_entropy(module(batch[0]), batch[1])
+        steps.append(module.global_step + 1)
+        return loss * (np.nan if steps[-1] >= 25 else 1)
+
+    steps, heard = [], []
+    watcher = callback(tmp_path, every=100, on_event=lambda e: heard.append((e.kind, steps[-1])))
+    fit(tmp_path, [watcher], changes={"training_step": training_step}, max_epochs=8)
+    assert [step for kind, step in heard if kind == "diverged"] == [pytest.approx(30, abs=5)]
+
+
 @pytest.mark.parametrize(("asked", "last"), [(True, 4), (False, 12)])
 def test_training_stops_once_the_run_is_surely_worse(tmp_path, monkeypatch, asked, last):
     monkeypatch.setattr(Recorder, "surely_worse", property(lambda r: len(ps.Run(r.path)) > 2))

@@ -14,6 +14,7 @@ import phasescope as ps
 from phasescope.training import load_encoder
 
 FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_2 = Path(__file__).parent / "format_2"
 ROWS = np.arange(6)
 
 
@@ -69,3 +70,25 @@ def test_a_saved_encoder_gives_the_same_embeddings():
     encoder = ps.ContrastiveEncoder.load(FORMAT_1 / "encoder.safetensors")
     embedded = encoder.transform(pd.DataFrame({"omega": [0.5, -1.0], "theta": [3.0, -0.2]}))
     assert_allclose(embedded, [[-0.071413, 0.079356], [-0.323238, 0.263382]], atol=1e-5)
+
+
+def test_a_run_of_several_probes_and_layers_opens_whole_and_goes_on(tmp_path):
+    home = shutil.copytree(FORMAT_2, tmp_path / "stored")
+    found, base = ps.Run(home / "recorded").histories(), np.arange(12.0).reshape(6, 2) ** 2
+    assert list(found) == ["task", "general/backbone", "general/head"]
+    task, backbone, head = found.values()
+    for history, first in [(task, base[:5]), (backbone, np.c_[base, -base]), (head, base)]:
+        assert_array_equal(list(history.snapshots), [first, first + 5, first * np.nan])
+    assert task.probe.ids == ("why", "wie größ", "a", "b", "c")
+    retrieval = task.probe.retrieval
+    assert (retrieval.queries, retrieval.documents) == (2, 3)
+    assert_array_equal(np.c_[retrieval.relevant, retrieval.grades], [[0, 2, 2], [1, 0, 1]])
+    assert head.probe.labels.names == ("cat", "dog")
+    assert_array_equal(task.scalars["loss"], [[0, 5, 10], [1, 0.5, np.nan]])
+    assert (task.epoch_ends, ps.Run(home / "recorded").source(5)) == ((5,), "checkpoint-5")
+    own = home / "recorded/weights/step_00000000.safetensors"
+    assert task.checkpoints == {0: str(own), 5: str(home / "checkpoint-5")}
+    with ps.Recorder(home / "recorded", resume=True) as recorder:
+        layers = {name: history.snapshots[1] + 1 for name, history in found.items()}
+        recorder.record(8, layers)
+    assert ps.analyze(home / "recorded", layer="general/head").history.steps.tolist() == [0, 5, 8]

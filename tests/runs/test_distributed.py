@@ -17,6 +17,7 @@ from torch.distributed.tensor import DTensor
 from torch.nn.parallel import DistributedDataParallel as Ddp
 
 from phasescope import InputError, Recorder, Run
+from phasescope.runs.embedding import embed_inputs
 
 PROBE = torch.randn(10, 4, generator=torch.Generator().manual_seed(0))
 
@@ -42,7 +43,7 @@ WRAPS = {
 
 
 def train(initial, kind, folder):
-    """With a folder, records at each point of a step in turn, and resumes halfway."""
+    """With a folder, records at each point of a step in turn, and fails and resumes halfway."""
     wrap, embed = WRAPS[kind]
     model = wrap(copy.deepcopy(initial))
     optimizer = torch.optim.SGD(model.parameters(), 0.1)
@@ -56,6 +57,9 @@ def train(initial, kind, folder):
                 recorder.log(step, lr=0.1)
                 recorder.record(step)
 
+        if recorder:
+            with pytest.raises(RuntimeError, match="shapes"):
+                embed_inputs(model, PROBE[:, :3])  # A callback goes on after such a failure.
         for step in steps:
             record(step, 0)
             loss = model(torch.randn(8, 4, generator=data)).square().mean()

@@ -158,3 +158,15 @@ def test_a_model_embeds_the_layers_of_several_probes(tmp_path):
     assert (run.probe.retrieval.queries, run.probe.retrieval.documents) == (3, 6)
     np.testing.assert_allclose(run[0], np.r_[z[:3], -z[3:9]], atol=1e-6)
     np.testing.assert_allclose(run.at(0, "all/backbone"), model[0](X).detach(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("views", "ids"), [(1, ("a", "b")), (3, None)])
+def test_texts_name_their_rows_where_each_has_one(tmp_path, views, ids):
+    def embed(model, texts):
+        return model(X[: views * len(texts)])
+
+    options = {"model": nn.Linear(4, 2), "inputs": ["a", "b"], "embed": embed, "resume": True}
+    for step in range(2):
+        with Recorder(tmp_path, **options) as recorder:
+            recorder.record(step)
+    assert Run(tmp_path).probe.ids == ids

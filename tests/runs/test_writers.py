@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+from threading import Timer
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,6 +54,17 @@ def test_a_task_under_srun_writes_only_if_it_stays_alone(tmp_path, environment, 
     assert (tmp_path / "run").exists() != joins
 
 
+def test_a_reader_sees_a_live_writer_and_does_not_keep_the_next_one_out(tmp_path):
+    with Recorder(tmp_path):
+        run = Run(tmp_path)
+        assert run.is_being_written
+    assert not run.is_being_written
+    with run.folder.lock.open("ab") as asking:
+        fcntl.flock(asking, fcntl.LOCK_SH)
+        Timer(0.05, asking.close).start()
+        Recorder(tmp_path, resume=True).close()
+
+
 @pytest.fixture(params=[errno.ENOSYS, errno.ENOLCK])
 def without_flock(monkeypatch, request):
     def refuse(*arguments):
@@ -67,7 +79,8 @@ def test_without_locks_a_live_writer_is_respected(tmp_path):
         with pytest.raises(InputError, match="another writer is recording"):
             Recorder(tmp_path, resume=True)
         recorder.record(0, np.eye(2))
-    assert not (tmp_path / ".lease").exists()
+        assert Run(tmp_path).is_being_written
+    assert not Run(tmp_path).is_being_written
 
 
 @pytest.mark.usefixtures("without_flock")

@@ -3,15 +3,18 @@
 import sys
 import tempfile
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from phasescope.errors import InputError
 from phasescope.runs.folder import RunFolder
-from phasescope.runs.lease import Lease
+from phasescope.runs.lease import Lease, is_renewed
 from phasescope.runs.ranks import is_writer
 
-__all__ = ["check_free", "is_writer", "lock"]
+__all__ = ["check_free", "is_held", "is_writer", "lock"]
+
+_PATIENCE_SECONDS = 1.0  # A reader holds the lock for a moment when it asks `is_held`.
 
 
 def check_free(folder: RunFolder, *, may_hold_run: bool) -> None:
@@ -38,7 +41,7 @@ def lock(folder: RunFolder) -> BaseFileLock | Lease:
     try:
         folder.path.mkdir(parents=True, exist_ok=True)
         if _has_locks(folder.path):
-            held = FileLock(folder.lock, timeout=0, thread_local=False)
+            held = FileLock(folder.lock, timeout=_PATIENCE_SECONDS, thread_local=False)
             held.acquire()
             return held
         if (lease := Lease(folder.lease)).acquire():
@@ -50,6 +53,31 @@ def lock(folder: RunFolder) -> BaseFileLock | Lease:
     raise InputError(
         f"another writer is recording to {folder.path}; wait for it, or choose another folder"
     )
+
+
+def is_held(folder: RunFolder) -> bool:
+    """Whether a live writer has the folder. Nothing is written, so it may be read-only."""
+    if is_renewed(folder.lease):
+        return True
+    try:
+        with folder.lock.open("rb") as file:
+            if sys.platform == "win32":
+                return _is_unreadable(file)
+            import fcntl
+
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _is_unreadable(file: BinaryIO) -> bool:
+    """Windows refuses to read the byte that a writer has locked."""
+    try:
+        file.read(1)
+    except PermissionError:
+        return True
+    return False
 
 
 def _has_locks(path: Path) -> bool:

@@ -34,6 +34,7 @@ class Examples:
     Attributes:
         probe: What is known about the rows.
         parts: The inputs by their role, which is "queries", "documents" or the empty text.
+        named_by_texts: Whether the ids are the texts, for want of others.
     """
 
     def __init__(
@@ -58,12 +59,14 @@ class Examples:
         self.parts = {role: _inputs(part) for role, part in given.items() if part is not None}
         self.embed, self._relevant = embed, relevant
         self.probe = Probe.of(ids=ids, labels=labels, groups=groups, latents=latents, angles=angles)
-        if ids is None and self.parts and all(map(_are_texts, self.parts.values())):
+        are_texts = bool(self.parts) and all(map(_are_texts, self.parts.values()))
+        self.named_by_texts = are_texts and ids is None
+        if self.named_by_texts:
             texts = tuple(text for part in self.parts.values() for text in part)
             self.probe = replace(self.probe, ids=texts)
         if isinstance(relevant, Mapping):
             self._relevant = _pairs(relevant, _row_numbers(queries), _row_numbers(documents))
-        if queries is not None and all(map(_are_texts, self.parts.values())):
+        if queries is not None and are_texts:
             self.probe = self.as_retrieval(*map(len, self.parts.values()))
 
     def as_retrieval(self, queries: int, documents: int) -> Probe:
@@ -108,7 +111,7 @@ def _as_examples(probe: Any, inputs: Any) -> Examples:
         examples = Examples(**inputs, relevant=pairs)
     else:
         examples = Examples(inputs)
-    examples.probe = probe
+    examples.probe, examples.named_by_texts = probe, False
     return examples
 
 

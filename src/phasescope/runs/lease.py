@@ -50,6 +50,15 @@ class Lease:
         self._finish()
 
 
+def is_renewed(file: Path) -> bool:
+    """Whether a lease looks held, judged at once by its age and so by this machine's clock."""
+    try:
+        age = time.time() - file.stat().st_mtime
+        return age < MISSED_RENEWALS * RENEWAL_SECONDS and not _has_ended_here(_read(file))
+    except OSError:
+        return False
+
+
 def _is_abandoned(file: Path) -> bool:
     seen = _read(file)
     if _has_ended_here(seen):

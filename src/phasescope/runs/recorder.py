@@ -192,6 +192,8 @@ class Recorder:
             row = {"step": self._next(step)}
             self._append(row)
             scalars.append_row(self._folder.epoch_ends, row)
+            if self._watching:
+                self._watching.epoch_end(row["step"])
 
     def insert(self, step: float, embeddings: Any = None, *, source: str | None = None) -> None:
         """Store a snapshot at any step, in place of one that is there, and drop nothing else.

@@ -12,7 +12,7 @@ from phasescope.arrays import Floats
 from phasescope.errors import InputError
 from phasescope.history import Curve, History, rate_jumps
 from phasescope.probe import Probe
-from phasescope.runs import checkpoints
+from phasescope.runs import checkpoints, claim
 from phasescope.runs.folder import RunFolder
 from phasescope.runs.layers import UNNAMED, Layout
 from phasescope.runs.probe_file import read_probe
@@ -72,6 +72,11 @@ class Run(Sequence[Floats]):
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r}, {len(self)} snapshots)"
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether a live `Recorder` has the folder open."""
+        return claim.is_held(self.folder)
 
     @property
     def layers(self) -> list[str]:

@@ -72,6 +72,8 @@ class Shapes:
     def _fitted(self, probe: Probe, layer: Layer) -> Probe:
         """The layer's probe, with its queries and documents counted if that was still to do."""
         examples, rows = self._examples.get(layer.probe, Examples()), len(layer.embeddings)
+        if examples.named_by_texts and not self.by_layer and len(probe.ids or ()) != rows:
+            probe = replace(probe, ids=None)  # `embed` gives several rows a text, such as views.
         if layer.queries is None:
             if examples.is_retrieval and probe.retrieval is None:
                 raise InputError(

@@ -57,13 +57,18 @@ def gathered(model: Any) -> Iterator[None]:
     """
     units = [module for module in model.modules() if _is_fsdp2(module)]
     before = {unit: _shards(unit) for unit in units}
+    inner = {unit: [m for m in unit.modules() if _is_fsdp2(m)][1:] for unit in units}
+    roots = [unit for unit in units if not any(unit in others for others in inner.values())]
     try:
-        inner = {unit: [m for m in unit.modules() if _is_fsdp2(m)][1:] for unit in units}
-        roots = [unit for unit in units if not any(unit in others for others in inner.values())]
         for root in roots:
             if inner[root] or len(roots) == 1:
                 _enter_through(root)
         yield
+    except Exception:
+        for root in roots:
+            if hasattr(root, "reset_iter_state"):  # Or it would stay in the failed forward pass.
+                root.reset_iter_state()
+        raise
     finally:
         for unit in reversed(units):
             if _shards(unit) < before[unit]:
