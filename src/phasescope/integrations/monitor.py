@@ -217,7 +217,8 @@ class Monitor:
         if not self._log_metrics:
             return
         with self._guard.losing("a snapshot's metrics", step):
-            shapes, metrics = Shapes(self._examples), {}
+            shapes = Shapes(self._examples)
+            metrics: dict[str, float] = {}
             for layer, z in shapes.checked(embeddings, step, finite=False).items():
                 if np.isfinite(z).all():
                     prefix = f"{self._prefix}{layer}/" if layer else self._prefix

@@ -40,7 +40,8 @@ class Shapes:
         layers = to_layers(embeddings, self.layout.probes, when, finite=finite and not settled)
         if settled:
             self._check_like_earlier(layers, when)
-        probes, rows = dict(self.probes), {}
+        probes = dict(self.probes)
+        rows: dict[str, int] = {}
         for name, layer in layers.items():
             probes[layer.probe] = self._fitted(probes[layer.probe], layer)
             count = rows.setdefault(layer.probe, len(layer.embeddings))

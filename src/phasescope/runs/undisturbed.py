@@ -86,8 +86,8 @@ def _tensors_kept(model: nn.Module) -> Iterator[None]:
     switching = (module for module in model.modules() if _has_own_modes(module))
     weights = chain.from_iterable(module.parameters(recurse=False) for module in switching)
     buffers = filter(_is_dense, model.buffers())
-    kept = [(weight, weight.data.to("cpu", copy=True)) for weight in filter(_is_dense, weights)]
-    kept += [(b, b.data.clone()) for b in buffers if b.numel() <= _LARGEST_KEPT_BUFFER]
+    kept = [(b, b.data.clone()) for b in buffers if b.numel() <= _LARGEST_KEPT_BUFFER]
+    kept += [(weight, weight.data.to("cpu", copy=True)) for weight in filter(_is_dense, weights)]
     try:
         yield
     finally:
