@@ -76,6 +76,7 @@ def analyse(code, source, out):
     """The CPU seconds and peak megabytes of the command, run from the source tree `code`."""
     command = [sys.executable, "-m", "phasescope", "analyze", source, "--out", out, "--overwrite"]
     environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(code)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=environment, **quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from phasescope.analysis import Event, compare
     from phasescope.config import Config, load_config
     from phasescope.errors import InputError, PhasescopeError, TrainingError
+    from phasescope.evaluation import Evaluation, evaluate
     from phasescope.history import History
     from phasescope.integrations import ContrastiveEncoder
     from phasescope.probe import Probe
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from phasescope.result import Result, analyze, save_comparison
     from phasescope.runs import Examples, Recorder, Run
     from phasescope.scanning.api import scan
+    from phasescope.sweep import run_sweep
     from phasescope.training import train
 
 __version__ = "0.1.0"
@@ -25,6 +27,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Config",
     "ContrastiveEncoder",
+    "Evaluation",
     "Event",
     "Examples",
     "History",
@@ -38,12 +41,14 @@ __all__ = [
     "TrainingError",
     "analyze",
     "compare",
+    "evaluate",
     "geometry",
     "integrations",
     "linear",
     "load_config",
     "losses",
     "risk",
+    "run_sweep",
     "save_comparison",
     "scan",
     "train",
@@ -53,6 +58,7 @@ __all__ = [
 _HOMES = {
     "Config": "config",
     "ContrastiveEncoder": "integrations",
+    "Evaluation": "evaluation",
     "Event": "analysis",
     "Examples": "runs",
     "History": "history",
@@ -66,7 +72,9 @@ _HOMES = {
     "TrainingError": "errors",
     "analyze": "result",
     "compare": "analysis",
+    "evaluate": "evaluation",
     "load_config": "config",
+    "run_sweep": "sweep",
     "save_comparison": "result",
     "scan": "scanning.api",
     "train": "training",

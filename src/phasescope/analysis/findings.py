@@ -7,6 +7,7 @@ import numpy as np
 from phasescope import quality
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change
+from phasescope.analysis.conservation import Conservation
 from phasescope.analysis.events.detected import went
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
@@ -84,7 +85,8 @@ def _loss(analysis: Analysis) -> str:
 def _conservation(analysis: Analysis) -> str:
     if (share := analysis.logged("conserved_share")) is None:
         return ""
-    return f"On held-out trajectories, {share.values[-1]:.1%} of the final variance is conserved."
+    baselines = analysis.logged("state_persistence"), analysis.logged("linear_persistence")
+    return Conservation.of(share, *baselines).words()
 
 
 def _rule(analysis: Analysis) -> str:

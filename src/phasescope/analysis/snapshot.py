@@ -17,6 +17,8 @@ from phasescope.geometry.spectrum import (
 
 # A full decomposition costs the cube of the smaller side. Past this, only its top is computed.
 EXACT_SIDE = 256
+# Values within this many powers of two of 1 can be raised to the fourth power in float32.
+_ORDINARY_EXPONENT = 8
 
 
 class Snapshot:
@@ -25,7 +27,7 @@ class Snapshot:
     Attributes:
         raw: The embeddings as they were given.
         sample: The rows that are measured, and what is known about them.
-        scale: A power of two near the largest value.
+        scale: 1, or a power of two near the largest value where that is extreme.
         points: The measured rows, divided by `scale`. That is exact, and keeps their squares from
             overflowing or vanishing, however large or small the embeddings are.
     """
@@ -33,9 +35,10 @@ class Snapshot:
     def __init__(self, raw: Floats, sample: Sample) -> None:
         self.raw, self.sample = raw, sample
         rows = raw if len(sample.rows) == len(raw) else raw.take(sample.rows, axis=0)
-        exponent = int(np.frexp(max(rows.max(), -rows.min()))[1])
-        self.scale = 2.0 ** (exponent - 1)
-        self.points: Floats = np.ldexp(rows, 1 - exponent)
+        exponent = int(np.frexp(max(rows.max(), -rows.min()))[1]) - 1
+        ordinary = abs(exponent) <= _ORDINARY_EXPONENT
+        self.scale = 1.0 if ordinary else 2.0**exponent
+        self.points: Floats = rows if ordinary else np.ldexp(rows, -exponent)
         self._components: dict[int, Components] = {}
 
     @cached_property
