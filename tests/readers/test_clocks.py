@@ -61,6 +61,11 @@ def test_false_starts_give_way_to_the_run_that_went_furthest(tmp_path):
     assert len(read_history(path, run="1").scalars["loss"].steps) == 6
 
 
+def test_jobs_that_appended_to_one_file_at_once_are_refused(tmp_path):
+    rows = [{"epoch": i + ahead, "loss": FALLING[i]} for i in range(20) for ahead in (0, 4, 2)]
+    assert "several runs" in refusal(read_history, save_records(tmp_path / "log.txt", rows))
+
+
 def test_a_measure_with_few_values_does_not_name_runs(tmp_path):
     rows = [
         {"iteration": i, "loss": FALLING[i], "n": (i + r) % 2} for r in (0, 1) for i in range(24)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import phasescope as ps
@@ -56,6 +57,22 @@ def test_a_mapping_holds_the_layers_of_one_run():
     assert only(layers, layer="head").snapshots[0].shape == (6, 2)
     assert "choose among 'backbone', 'head'" in refusal(open_source, layers, layer="neck")
     assert "(snapshots, rows, width)" in refusal(open_source, {"head": SNAPSHOTS[0]})
+
+
+def test_a_column_of_layers_in_a_long_table(tmp_path):
+    layers = [long_table().assign(layer="head", e0=0.5), long_table().assign(layer="backbone")]
+    pd.concat(layers).to_csv(tmp_path / "long.csv", index=False)
+    assert list(open_source(tmp_path / "long.csv")) == ["long/head", "long/backbone"]
+    assert_is_sample(only(tmp_path / "long.csv", layer="backbone"))
+    assert_is_sample(only(tmp_path / "long.csv", run="backbone"))
+
+
+def test_labels_go_to_the_probes_that_they_fit():
+    layers = {"all": SNAPSHOTS, "few": SNAPSHOTS[:, :4]}
+    every, few = open_source(layers, LABELS).values()
+    assert (names_of(every.probe.labels), few.probe.labels) == (LABELS, None)
+    assert "6 labels for 4 rows" in few.notes[-1]
+    assert "5 labels for 6 rows" in refusal(open_source, layers, LABELS[:5])
 
 
 def test_several_runs_get_a_name_each(tmp_path):

@@ -228,3 +228,12 @@ def test_prose_is_read_whole(tmp_path, header):
     table = read_table(save(tmp_path / "probe.csv", "\n".join([header, *lines])))
     assert table.columns == header.split(",")
     assert table.texts(table.columns[0]) == texts
+
+
+def test_a_row_of_units_below_the_header_is_skipped(tmp_path):
+    table = read_table(
+        save(tmp_path / "swing.csv", "t,x,trial\ns,m/s,\n0,1.5,a\n1,2.5,a\n2,oops,b\n")
+    )
+    assert table.numbers(["t"]).ravel().tolist() == [0, 1, 2]
+    assert "units on line 2 skipped" in table.notes[0]
+    assert "line 5, column 'x'" in refusal(table.numbers, ["x"])

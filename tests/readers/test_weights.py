@@ -27,6 +27,9 @@ WEIGHTS = {
     "checkpoint-{}/pytorch_model.bin": lambda path: torch.save(STATE, path),
     "step_{}.safetensors": lambda path: save_file(STATE, path),
     "step_{}.pt": lambda path: torch.save(STATE, path),
+    "bare_{}.pt": lambda path: torch.save(
+        torch.nn.ParameterDict({"W": torch.eye(3)}).state_dict(), path
+    ),
     "old_{}.pt": lambda path: torch.save(STATE, path, _use_new_zipfile_serialization=False),
     "epoch_{}.pth": lambda path: torch.save({"model": STATE, "args": Namespace()}, path),
     "epoch=0-step={}.ckpt": lambda path: torch.save({"state_dict": STATE}, path),

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from phasescope.history import without_run
 
@@ -66,6 +67,7 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text).translate(_TO_ASCII)).strip()
 
 
+@lru_cache(maxsize=2**12)
 def key_of(name: str) -> str:
     """Reduce a name so that `Global Step`, `globalStep` and `global_step` are equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())

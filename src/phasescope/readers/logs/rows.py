@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats
+from phasescope.arrays import Bools, Floats, Ints
 from phasescope.readers import names
 from phasescope.readers.logs.readings import Readings, users_own
 from phasescope.readers.logs.runs import overlap_in_time
@@ -53,7 +53,10 @@ def on_training_clock(
         epochs = table.parse(epoch)[0]
         epochs_then = steps_when_written(main._replace(steps=epochs[training & stated]), places)
         epochs_then[~np.isnan(epochs)] = np.nan  # A row that has its own epoch means a step.
+    is_off = (times < written) | (times > main.steps.max(initial=0))
     for rows in _alike(table, ~training & stated, kind):
+        if not is_off[rows].any():
+            continue
         side = Readings(places, times, times).take(rows)
         moved[rows] = runs_on_another_clock(main, side) or (
             (times[rows] == epochs_then[rows]).all() and (times[rows] < written[rows]).all()
@@ -63,11 +66,10 @@ def on_training_clock(
     return np.where(moved, written, times), moved & ~np.isnan(written)
 
 
-def _alike(table: Table, rows: Bools, kind: str | None) -> list[Bools]:
+def _alike(table: Table, rows: Bools, kind: str | None) -> list[Ints]:
     """Group the rows by which of their cells are filled, and by their kind."""
     marks = table.frame.notna().to_numpy()[rows]
     filled = np.unique(np.packbits(marks, axis=1), axis=0, return_inverse=True)[1].ravel()
     kinds = table.frame[kind].factorize()[0][rows] if kind else 0
-    codes = np.full(len(table), -1)
-    codes[rows] = filled + len(table) * (kinds + 1)
-    return [codes == code for code in np.unique(codes[rows])]
+    order = np.argsort(codes := filled + len(table) * (kinds + 1), kind="stable")
+    return np.split(np.flatnonzero(rows)[order], np.flatnonzero(np.diff(codes[order])) + 1)

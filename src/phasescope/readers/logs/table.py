@@ -25,9 +25,6 @@ from phasescope.readers.logs.runs import rows_of_run, run_columns
 from phasescope.readers.logs.two_clocks import moved_note
 from phasescope.readers.tables.table import Table
 
-# Keras writes NA where it did not validate. Unlike NaN, that is no sign of trouble.
-_NO_READING = ("NA", "N/A", "#N/A", "n/a", "<NA>", "None", "none", "null")
-
 
 def read_log(table: Table, column: str | None, run: str | None, step: str | None = None) -> History:
     """Read every column of numbers as a curve, or only `column` and the learning rates.
@@ -60,8 +57,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     )
     if not logged:
         raise InputError(f"{table.path} holds no readings of {listing(measures)} in that run")
-    if clock.unit != "epoch":
-        _check_is_one_run(logged, clock.unit, str(table.path))
+    _check_is_one_run(logged, clock.unit, str(table.path))
     if clock.unit == "step" and (epoch := table.find(*names.EPOCH)) and table.is_numeric(epoch):
         logged |= _epoch_readings(table, times, epoch)
     history = history_of_readings(logged, table.path.stem, clock.unit, str(table.path), run)
@@ -104,7 +100,9 @@ def _check_is_one_run(logged: Logged, unit: str, what: str) -> None:
     steps = (main := logged[name]).steps
     falls = np.sum(np.diff(steps) < 0)
     is_shuffled = falls >= len(steps) / SHORTEST_RUN and latest_try(steps).mean() <= 0.5
-    if (is_shuffled and conflict(main)) or has_several_a_step(main.take(latest_try(steps))):
+    # An epoch may well hold many readings, one for each batch.
+    side_by_side = unit != "epoch" and has_several_a_step(main.take(latest_try(steps)))
+    if side_by_side or (is_shuffled and conflict(main)):
         distinct, counts = np.unique(steps, return_counts=True)
         raise InputError(
             f"{what}, curve {name!r}, has {counts.max()} readings at {unit} "
@@ -135,8 +133,7 @@ def _readings(
 ) -> dict[str, Readings]:
     """Each curve's readings in the order of the file. An empty cell is no reading."""
     values = table.numbers(measures, gaps=True)
-    cells = table.frame[measures]
-    present = (cells.notna() & ~cells.isin(_NO_READING)).to_numpy()
+    present = ~table.gaps(measures)
     places = np.arange(len(table), dtype=np.float64)
     kinds: NDArray[np.str_] = np.array(table.texts(kind) if kind else np.where(moved, "eval", ""))
     logged = {}

@@ -81,8 +81,9 @@ def coordinates_of(table: Table, columns: Sequence[str]) -> Floats:
     """pandas writes NaN as an empty cell. Among finite numbers, though, one is a gap to mend."""
     values = table.numbers(columns, gaps=True)
     if np.isnan(values).any():
-        is_empty = table.frame[list(columns)].isna().to_numpy()
-        table.take(is_empty.any(axis=1) & np.isfinite(values).any(axis=1)).numbers(columns)
+        table.take(table.gaps(columns).any(axis=1) & np.isfinite(values).any(axis=1)).numbers(
+            columns
+        )
     return values
 
 

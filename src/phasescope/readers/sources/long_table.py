@@ -40,10 +40,18 @@ def matches(request: Request) -> bool:
 
 def read(request: Request) -> list[History]:
     start, is_whole = request.table_start
-    parts = [start] if is_whole else read_table_in_parts(request.path, request.sheet)
     roles = _roles(start)
     assert roles is not None
-    return [_read_parts(start, parts, roles, request.run)]
+
+    def parts() -> Iterable[Table]:
+        return [start] if is_whole else read_table_in_parts(request.path, request.sheet)
+
+    keys = [column for column in start.columns if names.find([column], names.RUN)]
+    if request.run is not None or [names.key_of(key) for key in keys] != ["layer"]:
+        return [_read_parts(start, parts(), roles, request.run)]
+    layers = dict.fromkeys(name for part in parts() for name in part.texts(keys[0]))
+    wanted = [name for name in layers if name == request.layer] or layers
+    return [replace(_read_parts(start, parts(), roles, name), layer=name) for name in wanted]
 
 
 def _roles(table: Table) -> Roles | None:

@@ -63,7 +63,7 @@ def _place(request: Request) -> _Place | None:
         return _Place(folder.parent.parent, folder.parent.name, folder.name)
     if _is_experiment(folder):
         return _Place(folder.parent, folder.name)
-    if any(map(_is_experiment, folder.iterdir())):
+    if any(_is_experiment(meta.parent) for meta in folder.glob("*/meta.yaml")):
         return _Place(folder)
     inside = [path for path in (folder / "mlflow.db", folder / "mlruns") if path.exists()]
     if inside and not logs_of_runs(request.path, request.files, request.tree):

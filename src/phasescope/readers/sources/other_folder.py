@@ -54,7 +54,7 @@ def _unlikely_series(request: Request) -> FileSeries:
 
 
 def _run_folders(request: Request) -> list[str]:
-    return sorted(path.name for path in request.path.iterdir() if is_run_folder(path))
+    return sorted(path.name for path in request.path.glob("*") if is_run_folder(path))
 
 
 def _readable_files(request: Request) -> list[Path]:

@@ -46,7 +46,8 @@ def blocks_of_text(
     layout = layout_of(sample, separator or separator_of(sample), path)
     columns = _column_names(layout, path)
     notes = _describe(layout, encoding)
-    done, lines = layout.skipped, lines[layout.skipped :]
+    done = layout.units_line or layout.skipped
+    lines = lines[done:]
     while lines := lines or _next_lines(file, path):
         places: Ints
         if (cells := _parse_plain(lines, layout, columns)) is not None:
@@ -151,6 +152,8 @@ def _describe(layout: Layout, encoding: str) -> tuple[str, ...]:
     ]
     if layout.titles:
         facts.append(f"{layout.titles} line(s) above the table skipped")
+    if layout.units_line:
+        facts.append(f"units on line {layout.units_line} skipped")
     if layout.decimal == ",":
         facts.append("decimal commas")
     if not encoding.startswith("utf-8"):

@@ -26,6 +26,7 @@ class Layout:
     header: list[str] | None
     skipped: int
     titles: int
+    units_line: int | None = None
 
 
 def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
@@ -48,7 +49,10 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
     at = max(candidates, key=lambda i: len(set(found[i]) - {""}), default=None)
     if at is not None:
         _check_titles(rows[:at], width, path)
-        return Layout(separator, decimal, width, found[at], rows[at].line, titles=at)
+        units = next(
+            (row.line for row in rows[at + 1 : at + 2] if _is_units(row.cells, numeric)), None
+        )
+        return Layout(separator, decimal, width, found[at], rows[at].line, at, units)
     at = next((i for i, row in enumerate(rows) if not _is_title(row.cells, numeric)), 0)
     if at and separator != " " and sum(map(is_word, rows[at - 1].cells)) > 1:
         raise ragged(path, rows[at - 1], width)  # A header that does not fit is no title.
@@ -74,6 +78,14 @@ def _is_title(cells: list[str], numeric: list[bool]) -> bool:
         return True
     padded = not any(cells[2:]) and not cells[-1]
     return padded and is_word(cells[0]) and (sum(numeric) > 1 or numeric[0])
+
+
+def _is_units(cells: list[str], numeric: list[bool]) -> bool:
+    """Whether a row below the header has no number, but words above several columns of them."""
+    if len(cells) != len(numeric) or any(map(is_number, cells)):
+        return False
+    words = [cell for cell, is_numeric in zip(cells, numeric, strict=True) if is_numeric]
+    return sum(is_word(cell) and not cell.startswith("#") for cell in words) > 1
 
 
 def _is_data(cells: list[str], numeric: list[bool]) -> bool:

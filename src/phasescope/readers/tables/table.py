@@ -37,6 +37,7 @@ _OPENS_A_RECORD = re.compile(r"""\s*\[?\s*\{\s*["'][^\n]*["']\s*:""")
 _OPENS_A_TABLE = re.compile(r"\w+([,;\t][\w/ ]+)+\r?\n")
 _ENDS_IN_A_RECORD = re.compile(r"""(^|\s)\{["'][^"'\n]+["']: .*\}\s*$""", re.MULTILINE)
 _TOTALS = ("total", "totals", "sum", "mean", "average")
+_NO_VALUE = ("NA", "N/A", "#N/A", "n/a", "<NA>", "None", "none", "null")
 _NO_NAME = ("", "nan", "<na>", "n/a", "#n/a")
 
 
@@ -79,6 +80,14 @@ class Table:
     def take(self, rows: Any) -> Self:
         """Keep the rows that a mask, a slice or their positions select."""
         return replace(self, frame=self.frame.iloc[rows])
+
+    def gaps(self, columns: Sequence[str]) -> Bools:
+        """Which cells are empty or say so. Keras writes NA, which unlike NaN is no bad news."""
+        cells = self.frame[list(columns)]
+        words = cells.select_dtypes(exclude="number").isin(_NO_VALUE)
+        return (cells.isna() | words.reindex(columns=cells.columns, fill_value=False)).to_numpy(
+            bool
+        )
 
     def with_columns(self, columns: Sequence[str]) -> Self:
         return replace(self, frame=self.frame[list(columns)])

@@ -69,7 +69,9 @@ def _by_step(file: Path, unit: str) -> tuple[float, Path] | None:
     """The step of a file of weights, and the path that a user would load."""
     if unit != "step":
         return None
-    for folder in file.parents[:2]:  # sentence-transformers gives each module a subfolder.
+    for folder in file.absolute().parents[
+        :2
+    ]:  # sentence-transformers gives each module a subfolder.
         if named := _FOLDER_OF_A_STEP.fullmatch(folder.name):
             return float(named[1]), folder
     named = _NAMED_BY_STEP.search(file.name.lower())

@@ -18,6 +18,7 @@ _TORCH_SUFFIXES = (".pt", ".pth", ".bin")
 _PARAMETER = re.compile(
     r"(.*[./])?(weight|bias|kernel|running_mean|exp_avg|lora_[AB]|prompt_embeddings)(:0)?"
     r"|(.*[./])?(weight_[ih]h_l\d+|in_proj_weight)"
+    r"|_metadata"  # torch adds this to the state of every module.
 )
 
 
