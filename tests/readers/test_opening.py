@@ -83,6 +83,13 @@ def test_several_runs_get_a_name_each(tmp_path):
     assert "--run (run= in Python)" in refusal(open_source, log)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems refuse such names.")
+def test_a_name_that_the_locale_cannot_spell_becomes_text(tmp_path):
+    np.save(tmp_path / "caf\udce9.npy", SNAPSHOTS)
+    assert only(tmp_path / "caf\udce9.npy").name == "caf\ufffd"
+    assert "\udce9" not in " ".join(only(tmp_path).notes)
+
+
 def test_queries_and_documents(tmp_path):
     arrays = {"queries": SNAPSHOTS[:, :2], "documents": SNAPSHOTS[:, 2:], "steps": STEPS}
     np.savez(tmp_path / "pairs.npz", **arrays, relevant=[[0, 3], [1, 0]])

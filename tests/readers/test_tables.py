@@ -95,7 +95,7 @@ def test_one_column_of_decimal_commas_is_not_two(tmp_path, text):
         ("a,b\n1,2\n3,\n", "line 3, column 'b' has no value"),
         ("a,b\n1,nan\n3,4\n", "line 2, column 'b' holds 'nan'"),
         ("a,b\n1,2\n3,4\x005\n", "line 3, column 'b' holds '4?5'"),
-        ("a,b\n-,kg\n1,2\n3,4\n", "line 2, column 'a'"),
+        ("a,b\n-,5\n1,2\n3,4\n", "line 2, column 'a'"),
         ("a;b\n1,234;2\n3,456;4\n", "'1,234', whose decimal mark is unclear"),
         ("a;b\n1.5;2.5\n3.5;4,5\n", "line 3, column 'b' holds '4,5'"),
         ("#DIV/0!,0.5\n1.5,2.5\n3.5,4.5\n", "line 1, column 'column 1' holds '#DIV/0!'"),

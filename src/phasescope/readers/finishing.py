@@ -67,7 +67,13 @@ def described(history: History) -> History:
         longest = max((curve.steps for curve in history.scalars.values()), key=len)
         span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"
         notes.append(f"Curves {listing(history.scalars)}: up to {len(longest):,} readings, {span}.")
-    return replace(history, notes=(*notes, *history.notes, *describe_probe(history.probe)))
+    notes += [*history.notes, *describe_probe(history.probe)]
+    return replace(history, name=_as_text(history.name), notes=tuple(map(_as_text, notes)))
+
+
+def _as_text(words: str) -> str:
+    """Python escapes the bytes of a file's name that the locale lacks, which cannot be saved."""
+    return words.encode(errors="surrogateescape").decode(errors="replace")
 
 
 def _rate_changes(history: History) -> Iterator[float]:

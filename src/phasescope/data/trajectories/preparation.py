@@ -12,13 +12,13 @@ from phasescope.data.trajectories.collection import Trajectories
 from phasescope.errors import InputError
 from phasescope.readers.files import listing
 
-# Two to tell apart in training, and two in the probe.
+# Training needs two trajectories to contrast, and so does the probe.
 MIN_TRAJECTORIES = 4
-# What fewer recordings than that are cut into, as long as each window keeps a few states.
+# Fewer recordings are cut into this many windows, as long as each keeps a few states.
 DEFAULT_WINDOWS, MIN_WINDOW_STATES = 64, 4
 # A column is constant along trajectories if it varies this little there, against its whole spread.
 CONSTANT = 1e-3
-# Shuffled rows rise for two at a time on average. Trials that were joined rise for far longer.
+# In shuffled rows, time rises for two rows on average; in joined trials, for far longer.
 MIN_TRIAL_STATES = 4
 
 
@@ -86,7 +86,7 @@ def _since_start(found: Trajectories, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _without_constants(found: Trajectories) -> Trajectories:
-    """A mass or a logged energy names its trajectory outright, leaving nothing to learn."""
+    """A constant column, such as a mass, identifies its trajectory and leaves nothing to learn."""
     within = (found.states - found.means(found.states)[found.owners]).std(axis=0)
     constant = within < CONSTANT * found.states.std(axis=0)
     if not constant.any() or constant.all():

@@ -26,7 +26,7 @@ _OWNERS = {
     "trajectory", "traj", "orbit", "trial", "run", "episode", "track", "particle", "series",
     "sequence", "seq", "recording", "experiment", "simulation", "sim", "subject", "session", "id",
 }  # fmt: skip
-_REPEATED_TIMES = 0.25  # Up to this share, they come from a coarse clock.
+_REPEATED_TIMES = 0.25  # Up to this share, repeated times come from a coarse clock.
 _COUNTING = {"no", "nr", "num", "number", "index", "idx", "name"}
 
 

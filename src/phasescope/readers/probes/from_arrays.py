@@ -23,7 +23,7 @@ PROBE_ARRAYS = (
     *names.ID[:2], *names.LABEL, "y", *names.GROUP, *names.LATENTS, _LATENT_NAMES, *names.RELEVANT,
 )  # fmt: skip
 
-# A unit at the end of a name, which `temp_deg_C` has not.
+# Degrees as the unit at the end of a name: `tilt_deg`, but not `temp_deg_C`.
 _DEGREES = re.compile(r"(?<![a-z])deg(?=\W*$)|(?<=[ _(\[])degrees(?=\W*$)", re.IGNORECASE)
 _NO_ANGLE = re.compile(r"temp|node|vertex|graph|freedom|\b(in|out)_deg", re.IGNORECASE)
 _FULL_TURN = 2 * np.pi * 1.001  # With room for values that were rounded when they were saved.

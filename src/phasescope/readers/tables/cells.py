@@ -68,14 +68,14 @@ def _typed(text: pa.Array, decimal: Decimal) -> pa.Array:
     except pa.ArrowInvalid:
         return text
     if pc.any(pc.is_nan(numbers)).as_py():
-        return text  # A logged NaN is news; a gap is not.
+        return text  # As text, a logged NaN can still be told from an empty cell.
     if not pc.all(pc.ascii_is_decimal(pc.ascii_ltrim(text, "-"))).as_py():
         return numbers
     try:
         whole = text.cast("int64")
     except pa.ArrowInvalid:
-        return text  # Ids of any size stay exact,
-    return whole if whole.cast("string").equals(text) else text  # and so does 007.
+        return text  # Ids of any size stay exact.
+    return whole if whole.cast("string").equals(text) else text  # 007 stays text too.
 
 
 def _spread(column: pa.Array, name: str, block: Block, path: Path) -> list[pa.Array] | None:
