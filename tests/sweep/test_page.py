@@ -27,7 +27,7 @@ def test_the_opening_words_tell_when_and_where_not():
     assert headline(SUMMARY) == "5 of 9 runs had a transition"
     assert findings(SUMMARY) == [
         "The median time ranged from epoch 22 at α = 0.2 to epoch 160 at α = 0.05.",
-        "Fewer than half of the runs had one at α = 0.01.",
+        "None of the runs had one at α = 0.01.",
         "The R² of L passed 0.8 in 6 of 9, and in 1 of those the detector saw no sudden change.",
     ]
 

@@ -92,7 +92,7 @@ def draw_curves(axes: "Axes", outcomes: Iterable[RunTimes]) -> None:
         if not axes.lines:
             axes.axhline(outcome.order_parameter[1], color="0.5", linestyle=":", linewidth=1)
             axes.set(xlabel="epoch", ylabel=f"R² of {outcome.order_parameter[0]}", ylim=(0, 1))
-        axes.plot(outcome.steps, outcome.r2, color="C0", alpha=0.55, linewidth=0.8)
+        axes.plot(outcome.steps, outcome.r2, color="C1", alpha=0.55, linewidth=0.8)
         if outcome.transition is not None:
             level = interp(outcome.transition, outcome.steps, outcome.r2)
-            axes.plot(outcome.transition, level, "o", color="C1", markersize=3.5, zorder=3)
+            axes.plot(outcome.transition, level, "o", color="C0", markersize=3.5, zorder=3)

@@ -12,18 +12,21 @@ def headline(summary: Summary) -> str:
         return "No run finished"
     if runs == 1:
         return "The run had a transition" if found else "The run had no transition"
-    count = "All" if found == runs else f"{found or 'None'} of"
-    return f"{count} {runs} runs had a transition"
+    if found == runs:
+        return "Both runs had a transition" if runs == 2 else f"All {runs} runs had a transition"
+    return f"{found or 'None'} of {runs} runs had a transition"
 
 
 def findings(summary: Summary) -> list[str]:
     """When the transitions came, where they did not, and what the R² rule says."""
     groups = [group for group in summary.in_order() if group.trials]
     medians = [(median, g) for g in groups if (median := g.by_detector.median) is not None]
-    without = [group.name for group in groups if group.by_detector.median is None]
+    without = [group for group in groups if group.by_detector.median is None]
     sentences = [_when(medians, named=len(groups) > 1)] if medians else []
     if medians and without:
-        sentences.append(f"Fewer than half of the runs had one at {listing(without, most=3)}.")
+        some = any(group.by_detector.transitioned for group in without)
+        where = listing([group.name for group in without], most=3)
+        sentences.append(f"{'Fewer than half' if some else 'None'} of the runs had one at {where}.")
     if summary.order_parameter:
         sentences.append(_by_r2(groups, *summary.order_parameter))
     return sentences
@@ -33,7 +36,7 @@ def _when(medians: list[tuple[float, Group]], *, named: bool) -> str:
     soonest, latest = (pick(medians, key=lambda pair: pair[0]) for pick in (min, max))
 
     def at(median: float, group: Group) -> str:
-        return f"epoch {time(median)}" + (f" at {group.name}" if named else "")
+        return f"epoch {time(median, 2)}" + (f" at {group.name}" if named else "")
 
     if len(medians) == 1:
         return f"The median time was {at(*soonest)}."

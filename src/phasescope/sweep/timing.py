@@ -38,12 +38,12 @@ class Timing:
 
     def describe(self) -> str:
         """The median and its interval in words, such as "52 (31 to 108)"."""
-        median = "not reached" if self.median is None else time(self.median)
+        median = "not reached" if self.median is None else time(self.median, 2)
         if self.low is None:
             return median
         if self.high is None:
-            return f"{median} ({time(self.low)} or later)"
-        return f"{median} ({time(self.low)} to {time(self.high)})"
+            return f"{median} ({time(self.low, 2)} or later)"
+        return f"{median} ({time(self.low, 2)} to {time(self.high, 2)})"
 
 
 def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing:
