@@ -58,7 +58,7 @@ class Recipe:
 
 HEALTHY, OVERFITTING, FORGETTING, BROKEN = "healthy", "overfitting", "forgetting", "broken"
 
-# A run's seed is its place in this table.
+# A run's seed is its place in this table, plus the --seed of train_runs.py.
 RECIPES = {
     "fashion-cosine": Recipe(HEALTHY, "fashion", 1200, 1e-3),
     "fashion-constant": Recipe(HEALTHY, "fashion", 1200, 1e-3, "constant"),

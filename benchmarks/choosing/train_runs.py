@@ -1,6 +1,6 @@
 """Train the runs on which judge.py tests the advice.
 
-    python benchmarks/choosing/train_runs.py DATA RUNS [NAME ...]
+    python benchmarks/choosing/train_runs.py DATA RUNS [NAME ...] [--seed N]
 
 DATA holds `fashion-mnist/`, `cifar10/` and `banking77/` (train.csv and test.csv). Each run becomes
 the run folder RUNS/NAME, with its truth in RUNS/NAME.truth.json. It takes about a quarter of an
@@ -113,8 +113,8 @@ def probe_of(task, rows):
     return Probe.of(labels=task.class_names[task.labels[rows].numpy()], ids=task.texts[rows])
 
 
-def train(name, data, runs):
-    recipe, seed = RECIPES[name], list(RECIPES).index(name)
+def train(name, data, runs, first_seed):
+    recipe, seed = RECIPES[name], first_seed + list(RECIPES).index(name)
     task, rng = load_task(recipe.task, data), np.random.default_rng(seed)
     torch.manual_seed(seed)
     model, (probe_rows, truth_rows, rows) = task.build(), task.split(rng)
@@ -155,12 +155,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("runs", type=Path)
     parser.add_argument("names", nargs="*", default=RECIPES)
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first recipe")
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)  # Adam's moments of dead units would slow each step.
     for name in arguments.names:
         if not (file := arguments.runs / f"{name}.truth.json").exists():
             start = time.process_time()
-            file.write_text(json.dumps(train(name, arguments.data, arguments.runs)))
+            facts = train(name, arguments.data, arguments.runs, arguments.seed)
+            file.write_text(json.dumps(facts))
             print(f"{name}: {time.process_time() - start:.0f} s", flush=True)
 
 

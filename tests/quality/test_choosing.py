@@ -4,18 +4,21 @@ import numpy as np
 import pytest
 
 from phasescope.history import Curve
+from phasescope.probe import Probe
 from phasescope.quality import (
     Measure,
     advise,
     advise_from_curve,
     advise_without_measure,
+    basis_for,
     lasting_changes,
     lasting_changes_in_curve,
     words,
     worth_scoring,
 )
 from phasescope.quality.differences import MARGIN, PairedScores
-from tests.quality.simulated import scored
+from phasescope.risk import assess
+from tests.quality.simulated import scored, series
 
 HEALTHY = scored([0.2, 0.6, 0.9, 1, 1, 1, 1], memory=0.999)
 OVERFITS = scored([0.2, 0.7, 1.2, 0.9, 0.7, 0.5])
@@ -55,6 +58,20 @@ def test_a_run_that_overfits_keeps_its_peak():
 def test_two_checkpoints_suffice(strengths, step, headline):
     keep = advise(*scored(strengths, memory=1))
     assert (keep.step, words.headline(keep)) == (step, headline)
+
+
+def test_a_first_checkpoint_is_not_called_the_beginning():
+    steps, *rest = scored([1, 0.5], memory=1)
+    headline = words.headline(advise(steps + 500, *rest))
+    assert headline == "The run ended worse than it was at step 500"
+
+
+def test_a_perfect_score_is_exactly_zero():
+    labels, (z,) = series([30], rows=300, classes=7)
+    score = basis_for(Probe.of(labels=labels), z).score(z)
+    assert (score.value, score.low, score.high) == (0, 0, 0)
+    assessment = assess(z, labels, normalize=True)
+    assert (assessment.estimate, *assessment.interval) == (0, 0, 0)
 
 
 def test_the_step_has_weights_even_if_the_best_has_none():

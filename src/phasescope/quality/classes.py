@@ -90,7 +90,7 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
     if lost:
         lost.sort(key=lambda course: -course.loss.estimate)
         named = [
-            "{} (risk {} to {}, from {} {})".format(
+            "“{}” (risk {} to {}, from {} {})".format(
                 one.name, *readings(one.risks.min(), one.risks[-1]), unit, step(one.lost_at or 0)
             )
             for one in lost[:3]
@@ -103,11 +103,12 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
         return ""
     first, last = min(learnt.values()), max(learnt.values())
     early, late = (
-        listing([name for name, at in learnt.items() if at == time], 3) for time in (first, last)
+        listing([f"“{name}”" for name, at in learnt.items() if at == time], 3)
+        for time in (first, last)
     )
     return (
-        f"Of the classes, {early} made most of the gain first, by {unit} {step(first)}, "
-        f"and {late} last, by {unit} {step(last)}."
+        f"Most of the gain came first for {early}, by {unit} {step(first)}, "
+        f"and last for {late}, by {unit} {step(last)}."
     )
 
 

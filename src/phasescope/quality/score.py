@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
+from phasescope.risk.estimate import DECIMALS
 
 Direction = Literal["higher", "lower"]
 
@@ -101,7 +102,7 @@ class Basis(Measure, ABC):
     def _pooled(self, value: float, influence: Floats) -> tuple[float, float, Floats]:
         """The interval of a value in 0 to 1, and the influence of units from that of rows."""
         sums = np.bincount(self.units, influence) / len(influence)
-        sums *= (len(sums) / max(len(sums) - 1, 1)) ** 0.5
+        sums = (sums * (len(sums) / max(len(sums) - 1, 1)) ** 0.5).round(DECIMALS)
         radius = NORMAL_95 * float(np.linalg.norm(sums))
         return max(value - radius, 0.0), min(value + radius, 1.0), sums.astype(np.float32)
 

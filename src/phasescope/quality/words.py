@@ -17,14 +17,16 @@ def headline(keep: Keep | None) -> str:
     if keep is None or (course := keep.course) is None or course.start.step == course.end.step:
         return ""
     turn = _at(keep, course.good_until)
+    # A trainer's first checkpoint or reading comes after some training, and is not its beginning.
+    start = "it began" if course.start.step <= 0 else f"it was at {_at(keep, course.start.step)}"
     if course.trend == "better":
         return "The run got better"
     if course.trend == "no better":
-        return "The run ended no better than it began"
+        return f"The run ended no better than {start}"
     gained = abs(course.gain.estimate) if course.gain.effect == "better" else 0.0
     overall = course.overall
     if overall is not None and overall.effect == "worse" and abs(overall.estimate) > gained:
-        return "The run ended worse than it began"
+        return f"The run ended worse than {start}"
     if gained:
         return f"The run got better until {turn}, and then worse"
     return f"The run got worse after {turn}"
@@ -119,10 +121,10 @@ def _at(keep: Keep, time: float) -> str:
 
 def _against_best(keep: Keep, course: Course, loss: Difference) -> str:
     if not keep.last_is_worse:
-        return "It is tied with the best."
+        return "The end is tied with the best."
     if course.trend == "worse":
         return f"Against the best, it is {amount(loss)}."
-    return f"It is {figure(abs(loss.estimate))} behind the best, too little to show a decline."
+    return f"The end is {figure(abs(loss.estimate))} behind the best, too little to show a decline."
 
 
 def _at_chance(course: Course, measure: Measure) -> list[str]:

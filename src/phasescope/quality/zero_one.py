@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
+from phasescope.risk.estimate import DECIMALS
 from phasescope.risk.loss import TIE_TOLERANCE
 from phasescope.risk.sample import Classes, unit_rows
 
@@ -103,7 +104,7 @@ def row_risks(similar: Similarities, classes: Classes) -> RowRisks:
     expected = np.bincount(codes, won / negatives)
     as_negative = k * (expected.sum() - expected[codes] - spoiled)
     missing = np.where(classes.feasible[codes], 0.0, np.nan)
-    as_anchor = np.clip(1 - won, 0, 1).round(12) + missing  # A perfect row is exactly 0.
+    as_anchor = np.clip(1 - won, 0, 1).round(DECIMALS) + missing
     return RowRisks(as_anchor, 1 - won_as_positive + missing, as_negative, rivals)
 
 

@@ -14,6 +14,8 @@ from phasescope.risk.sample import SMALL_CLASS, Classes
 Design = Literal["iid", "stratified"]
 Progress = Callable[[int, int], None]  # Called with the work done and the work in all.
 
+DECIMALS = 12  # Past these, a sum over tuples holds only rounding. A perfect score must read 0.
+
 
 class Interval(NamedTuple):
     low: float
@@ -57,12 +59,12 @@ def standard_error(influence: Floats, classes: Classes, design: Design | None) -
     rows = len(influence)
     if design != "stratified":
         sums = np.bincount(classes.units, influence)
-        return math.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / rows
+        return round(math.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / rows, DECIMALS)
     sizes = classes.counts[classes.codes]
     centres = class_means(classes.codes, influence, len(classes.counts))[classes.codes]
     within = (influence - centres) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
     sums = np.bincount(classes.units, np.where(sizes > SMALL_CLASS, within, influence))
-    return math.sqrt(sums @ sums) / rows
+    return round(math.sqrt(sums @ sums) / rows, DECIMALS)
 
 
 def normal_interval(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Bools, Floats, Ints
-from phasescope.risk.estimate import Estimate, Progress, Risks, class_means
+from phasescope.risk.estimate import DECIMALS, Estimate, Progress, Risks, class_means
 from phasescope.risk.kernels import Detail, Means, anchor_means
 from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Sample
@@ -86,6 +86,8 @@ def exact_gradient(sample: Sample, loss: TupleLoss) -> tuple[float, Floats]:
 def _averages(by_anchor: Floats, sample: Sample, loss: TupleLoss) -> Risks:
     classes = sample.classes
     means = np.clip(by_anchor[classes.anchors], 0.0, loss.ceiling(classes.k))  # Rounding only.
+    if loss.name == "zero-one":
+        means[means < 10**-DECIMALS] = 0
     by_class = class_means(classes.codes[classes.anchors], means, len(classes.counts))
     return Risks(float(means.mean()), by_class)
 
