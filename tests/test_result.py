@@ -112,7 +112,7 @@ def test_the_terminal_gets_the_verdict_and_an_unbroken_path(result, tmp_path, ca
     path = tmp_path / ("[bold]" + "long" * 30) / "report.html"
     print_verdict(result, path)
     printed = capsys.readouterr().out
-    assert "One phase transition" in printed
+    assert "A phase transition at step" in printed
     assert str(path) in printed
     assert " \n" not in printed
 

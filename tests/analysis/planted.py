@@ -1,11 +1,11 @@
-"""A small run whose every answer is known: at step 300 the rim of a flat disk rises."""
+"""Small runs whose every answer is known. In the first, the rim of a disk rises at step 300."""
 
 from dataclasses import replace
 
 import numpy as np
 from scipy.stats import ortho_group
 
-from phasescope.history import Curve, History
+from phasescope.history import Curve, History, rate_jumps
 from phasescope.probe import Probe
 
 STEPS = np.arange(0.0, 600, 10)
@@ -60,3 +60,38 @@ def history(**changes):
         weight_steps=(0, 200, 400, 590),
     )
     return replace(whole, **changes)
+
+
+CLASSES = np.arange(300) % 6
+
+
+def classes(count=40, width=12, noise=0.03, seed=0):
+    """Snapshots of six classes that stand still, each a little blurred into the others."""
+    random = np.random.default_rng(seed)
+    cloud = 1.5 * random.normal(size=(6, width))[CLASSES] + random.normal(size=(300, width))
+    return cloud + noise * random.normal(size=(count, 300, width))
+
+
+def overfitting(count=40):
+    """The classes tighten until snapshot 10, and then slowly fall apart."""
+    z, times = classes(count), np.arange(count)
+    blur = np.random.default_rng(5).normal(size=z.shape[1:])
+    return z + (2 * np.exp(-times / 2.5) + 2.5 * (times / count) ** 2)[:, None, None] * blur
+
+
+def run_of(snapshots, labels=None, **more):
+    steps = 10.0 * np.arange(len(snapshots))
+    return History("run", steps=steps, snapshots=snapshots, probe=Probe.of(labels=labels), **more)
+
+
+def log_of(**curves):
+    scalars = {
+        name: Curve(10.0 * np.arange(len(values)), np.asarray(values, float))
+        for name, values in curves.items()
+    }
+    return History("log", scalars=scalars, rate_changes=rate_jumps(scalars))
+
+
+def falling_loss(count=120, seed=0, noise=0.02):
+    wobble = np.random.default_rng(seed).normal(0, noise, count)
+    return 1 + np.exp(-3 * np.arange(count) / count) + wobble

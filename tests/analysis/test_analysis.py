@@ -5,7 +5,7 @@ import pytest
 
 from phasescope import geometry
 from phasescope.analysis import analyze_history, verdict
-from phasescope.analysis.search import is_bookkeeping
+from phasescope.analysis.logged import is_bookkeeping
 from phasescope.errors import InputError
 from phasescope.history import Curve, History
 from phasescope.probe import Labels, Probe
@@ -23,16 +23,19 @@ def test_the_planted_transition_is_found_and_its_phases_named(analysis):
     assert abs(transition.at - AT) <= 20
     assert analysis.phase_names == ["disk", "bowl"]
     assert analysis.state == "settled"
-    assert analysis.checkpoint == 400
+    assert analysis.checkpoint == analysis.keep.step == 590
+    assert [(event.kind, event.at) for event in analysis.events] == [("transition", transition.at)]
 
 
 def test_the_verdict_says_it_in_words(analysis):
     headline, summary, findings = verdict(analysis)
-    assert headline == f"One phase transition, at step {analysis.transitions[0].at:.0f}"
-    assert "from a disk into a bowl" in summary
-    assert findings["What changed"].startswith("It learnt height (h): R² rose from")
-    assert "Settled does not mean best" in findings["Where it stands"]
-    assert "step 400" in findings["What to keep"]
+    assert headline == f"A phase transition at step {analysis.transitions[0].at:.0f}"
+    assert "no measure of quality" in summary
+    assert (
+        "from a disk into a bowl. The model learnt height (h): R² rose" in findings["What happened"]
+    )
+    assert findings["Where it stands"] == "The shape has stopped moving."
+    assert findings["What to keep"].startswith("Keep step 590")
 
 
 def test_only_what_was_planted_has_moved(analysis):
@@ -42,9 +45,10 @@ def test_only_what_was_planted_has_moved(analysis):
     assert not {"r2/angle", "radius", "loss"} & set(moved)
 
 
-def test_the_rule_fires_when_r2_first_passes_its_level(analysis):
+def test_the_rule_fires_when_the_mean_of_three_readings_passes_its_level(analysis):
     r2 = [geometry.linear_r2(z, planted.HEIGHT) for z in planted.snapshots()]
-    assert analysis.rule.at == next(step for step, v in zip(STEPS, r2, strict=True) if v > 0.8)
+    passed = [STEPS[i] for i in range(2, len(STEPS)) if np.mean(r2[i - 2 : i + 1]) > 0.8]
+    assert analysis.rule.at == passed[0]
     np.testing.assert_allclose(analysis.curves["r2/h"].values, r2, atol=1e-9)
 
 
@@ -74,7 +78,7 @@ def test_skipped_metrics_come_with_their_reasons(analysis):
 def test_a_run_that_stays_flat_is_one_phase():
     calm = analyze_history(planted.history(snapshots=planted.snapshots(at=5000)))
     assert (calm.transitions, calm.phase_names, calm.rule.at) == ([], ["disk"], None)
-    assert "stayed in one phase" in verdict(calm).headline
+    assert "No sudden change was found" in verdict(calm).findings["What happened"]
     assert "never passed 0.8" in verdict(calm).findings["The paper's rule"]
 
 
@@ -83,31 +87,7 @@ def test_a_short_run_cannot_tell(count):
     short = planted.history(steps=STEPS[:count], snapshots=planted.snapshots()[:count])
     analysis = analyze_history(short)
     assert analysis.state == "cannot tell"
-    assert verdict(analysis).headline == "Too few snapshots to tell"
-
-
-@pytest.mark.parametrize(("point", "noise"), [(0, 0), (3, 0), (0, 1e-7), (3, 1e-4)])
-def test_a_collapse_is_dated(point, noise):
-    snapshots = planted.snapshots()
-    snapshots[45:] = point + noise * snapshots[45:]
-    analysis = analyze_history(planted.history(snapshots=snapshots))
-    assert (analysis.state, analysis.collapsed_at, analysis.checkpoint) == ("collapsed", 450, 400)
-    assert "collapsed at step 450" in verdict(analysis).headline
-    assert "at chance" in verdict(analysis).summary
-
-
-@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e5), (np.geomspace(1, 1e-3, 60), 0)])
-def test_small_distant_or_shrinking_clouds_have_not_collapsed(scale, shift):
-    snapshots = planted.snapshots() * np.reshape(scale, (-1, 1, 1)) + shift
-    assert analyze_history(planted.history(snapshots=snapshots)).state == "settled"
-
-
-def test_embeddings_that_differ_only_in_length_get_a_caution(analysis):
-    snapshots = planted.snapshots()
-    snapshots[45:] = np.linalg.norm(snapshots[45:], axis=2, keepdims=True) * [1, -2, 3]
-    rays = analyze_history(planted.history(snapshots=snapshots))
-    assert "point the same way" in verdict(rays).findings["Caution"]
-    assert "Caution" not in verdict(analysis).findings
+    assert f"this run has {count}, so there may have been one" in str(verdict(analysis).findings)
 
 
 def test_shuffled_rows_are_noticed_and_the_spectrum_still_shows_the_change():
@@ -145,9 +125,10 @@ def test_a_log_of_curves_merges_steps_at_one_time_and_ignores_the_learning_rate(
 
 
 def test_what_counts_as_bookkeeping():
-    for name in ("lr", "train/learning_rate", "epoch", "trainer/global_step", "eval_runtime"):
+    for name in ("lr", "train/learning_rate", "epoch", "trainer/global_step", "eval_runtime", "wd"):
         assert is_bookkeeping(name)
-    for name in ("loss_step", "train_loss_epoch", "simclr_loss", "val/acc", "ari"):
+    assert all(map(is_bookkeeping, ("chance_loss", "loss_scale", "system/gpu.0.temp")))
+    for name in ("loss_step", "train_loss_epoch", "simclr_loss", "val/acc", "ari", "memory_loss"):
         assert not is_bookkeeping(name)
 
 
@@ -194,7 +175,47 @@ def test_topology_and_the_polyhedron_see_six_clusters():
     assert "an octahedron" in verdict(analysis).findings["The classes"]
 
 
-def test_one_snapshot_that_blew_up_is_no_collapse():
-    snapshots = planted.snapshots()
-    snapshots[5] *= 1e5
-    assert analyze_history(planted.history(snapshots=snapshots)).state == "settled"
+def test_no_curve_is_overwritten_or_read_as_one_of_another_origin(analysis):
+    logged = {"knn_accuracy": Curve(STEPS, np.full(len(STEPS), 79.5))}
+    metrics = {"change": lambda z: 7, "uniformity": lambda z: 0}
+    found = analyze_history(planted.history(scalars=logged), metrics)
+    assert set(found.curves["change"].values) == {7}
+    np.testing.assert_array_equal(found.measured("change").values, analysis.curves["change"].values)
+    origins = [found.quantities[name].origin for name in ("knn_accuracy", "change", "radius")]
+    assert origins == ["logged", "custom", "measured"]
+    assert found.measured("knn_accuracy") is None
+    assert found.collapsed_at is None
+    assert "7950" not in str(verdict(found))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale"), [("f4", 1e20), ("f4", 1e-25), ("f8", 1e200), ("f8", 1e-200)]
+)
+def test_the_verdict_is_the_same_at_any_scale(dtype, scale):
+    z, probe = planted.snapshots()[15:45].astype(dtype), Probe.of(labels=planted.ZONES)
+    plain, scaled = (
+        analyze_history(History("run", steps=STEPS[15:45], snapshots=snapshots, probe=probe))
+        for snapshots in (z, z * z.dtype.type(scale))
+    )
+    assert verdict(scaled).headline == verdict(plain).headline
+    assert scaled.keep.step == plain.keep.step
+    np.testing.assert_allclose(
+        scaled.curves["radius"].values / scale, plain.curves["radius"].values, 1e-5
+    )
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_one_or_two_rows_have_no_shape_to_judge(rows):
+    analysis = analyze_history(History("few", steps=STEPS, snapshots=planted.snapshots()[:, :rows]))
+    assert (analysis.events, analysis.state) == ([], "cannot tell")
+    assert "too few examples" in verdict(analysis).findings["What happened"]
+
+
+def test_a_destroyed_checkpoint_is_not_taken_for_shuffled_rows():
+    good = planted.snapshots()[-1]
+    ruined = np.random.default_rng(0).normal(size=good.shape)
+    probe = Probe.of(labels=planted.ZONES)
+    analysis = analyze_history(
+        History("two", steps=STEPS[:2], snapshots=[good, ruined], probe=probe)
+    )
+    assert (analysis.keep.step, analysis.keep.last_is_worse) == (0, True)

@@ -2,10 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
+from phasescope import geometry
 from phasescope.analysis import snapshot_metrics
 from phasescope.analysis.sample import sample_rows
 from phasescope.errors import InputError
+from phasescope.geometry.procrustes import short_sketch
 from phasescope.probe import Probe
 
 
@@ -62,3 +65,45 @@ def test_tiny_repetitive_and_extreme_snapshots_give_numbers_and_no_warning(
 def test_labels_of_another_length_are_refused():
     with pytest.raises(InputError, match="3 labels for 4 rows"):
         snapshot_metrics(np.eye(4), Probe.of(labels=[0, 1, 1]))
+
+
+@pytest.mark.parametrize("classes", [100, 4000])
+def test_many_small_classes_that_are_well_apart_score_one(classes):
+    random, labels = np.random.default_rng(0), np.arange(5 * classes) % classes
+    z = random.normal(size=(classes, 32))[labels] + 0.05 * random.normal(size=(len(labels), 32))
+    metrics = snapshot_metrics(z.astype("f4"), Probe.of(labels=labels))
+    assert min(metrics["knn_accuracy"], metrics["linear_probe_accuracy"]) > 0.99
+
+
+def test_a_sample_of_many_small_classes_takes_whole_ones():
+    labels = np.arange(5000) % 1000
+    rows = sample_rows(Probe.of(labels=labels), np.arange(5000), 500, least=10)
+    assert np.unique(labels[rows], return_counts=True)[1].tolist() == [5] * 100
+
+
+@pytest.mark.parametrize("shape", [(200, 3), (60, 100), (400, 300), (280, 400)])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_shared_decompositions_give_what_plain_formulas_do(shape, dtype):
+    random = np.random.default_rng(0)
+    z = (random.normal(size=shape) * 0.8 ** np.arange(shape[1]).clip(max=25) + 0.5).astype(dtype)
+    metrics, exact = snapshot_metrics(z), z.astype("f8")
+    shares = (raw := np.linalg.svd(exact, compute_uv=False)) / raw.sum()
+    centred = np.linalg.svd(exact - exact.mean(axis=0), compute_uv=False)
+    gaps = np.sort(cdist(exact, exact), axis=1)[sample_rows(Probe(), np.arange(len(z)), 256), 1:11]
+    expected = {
+        "effective_rank": np.exp(-shares @ np.log(shares)),
+        "radius": np.linalg.norm(centred) / len(z) ** 0.5,
+        "singular_value/1": centred[0] / np.linalg.norm(centred),
+        "singular_value/3": centred[2] / np.linalg.norm(centred),
+        "intrinsic_dimension": 1 / np.log(gaps[:, -1:] / gaps[:, :-1]).mean(),
+    }
+    assert {name: metrics[name] for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+def test_short_sketches_lie_as_far_apart_as_one_less_cka():
+    random = np.random.default_rng(0)
+    first, other = (z - z.mean(axis=0) for z in random.normal(size=(2, 600, 40)))
+    for share in (0.2, 0.5, 1.0):
+        second = first + share * other
+        distance = np.sum((short_sketch(first) - short_sketch(second)) ** 2)
+        assert distance == pytest.approx(1 - geometry.cka(first, second), rel=0.15)

@@ -1,7 +1,7 @@
 """`phasescope watch`."""
 
-import time
 from pathlib import Path
+from time import monotonic, sleep
 from typing import TYPE_CHECKING, Annotated
 
 import tyro
@@ -49,14 +49,14 @@ def watch(
     note(f"Watching {run}. Its report is {report}. Press Ctrl-C to stop.")
     announcements, state, result = Announcements(), None, None
     while True:
-        began, writing = time.monotonic(), followed.is_being_written
+        began, writing = monotonic(), followed.is_being_written
         if state != (state := _state(followed)) and any(state):
             result = _look(followed, layer, report, writing) or result
             if result is not None:
                 _tell(result, announcements, writing, json)
         if not writing:
             break
-        time.sleep(max(every, _REST * (time.monotonic() - began)))
+        sleep(max(every, _REST * (monotonic() - began)))
     if result is None:
         raise InputError(f"{run} holds no snapshots and no curves, and nothing is recording to it")
     if json:

@@ -1,0 +1,192 @@
+"""Each kind of event on a run with that one happening planted in it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from phasescope.analysis import analyze_history, verdict
+from phasescope.analysis.events import KINDS
+from phasescope.analysis.rises import lasting_rises
+from phasescope.errors import InputError
+from phasescope.probe import Probe
+from tests.analysis import planted
+from tests.analysis.planted import CLASSES, classes, falling_loss, log_of, run_of
+
+
+def timeline(analysis):
+    return [(event.kind, event.effect) for event in analysis.events]
+
+
+def test_the_kinds_are_those_of_the_interface():
+    names = {"transition", "local", "step", "gradual", "collapse", "diverged", "spike"}
+    assert {kind.kind for kind in KINDS} == names
+
+
+@pytest.mark.parametrize(("point", "noise"), [(0, 0), (3, 0), (0, 1e-7), (3, 1e-4), (3, 2e-2)])
+@pytest.mark.parametrize("labels", [None, CLASSES])
+def test_a_collapse_is_one_event_and_its_weights_are_never_advised(point, noise, labels):
+    z = classes(24)
+    z[15:] = point + noise * z[15:]  # The classes stay apart, so the risk by cosine may not rise.
+    analysis = analyze_history(run_of(z, labels, weight_steps=(0, 140, 200)))
+    assert timeline(analysis) == [("collapse", "worse")]
+    assert (analysis.state, analysis.collapsed_at) == ("collapsed", 150)
+    assert analysis.checkpoint == analysis.keep.step < 150
+    assert verdict(analysis).headline == "The representation collapsed at step 150"
+
+
+def test_a_run_that_was_always_one_point_has_nothing_to_keep():
+    analysis = analyze_history(run_of(np.ones((14, 30, 4))))
+    assert (analysis.collapsed_at, analysis.keep) == (0, None)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e5), (np.geomspace(1, 1e-3, 24), 0)])
+def test_small_distant_or_shrinking_clouds_have_not_collapsed(scale, shift):
+    analysis = analyze_history(run_of(classes(24) * np.reshape(scale, (-1, 1, 1)) + shift))
+    assert (analysis.events, analysis.state) == ([], "settled")
+
+
+def test_one_snapshot_that_blew_up_is_no_collapse():
+    z = classes(24)
+    z[5] *= 1e5
+    assert analyze_history(run_of(z)).events == []
+
+
+def test_a_collapse_that_passed_spoils_no_later_weights():
+    z = classes(30)
+    z[10:16] = 1
+    analysis = analyze_history(run_of(z))
+    assert (analysis.events[0].kind, analysis.events[0].end) == ("collapse", 160)
+    assert (analysis.collapsed_at, analysis.keep.step) == (None, 290)
+
+
+def test_a_loss_of_rank_is_damage_unless_quality_shows_otherwise():
+    random, labels = np.random.default_rng(0), np.arange(100) % 2
+    z = random.normal(size=(100, 32)) + 0.02 * random.normal(size=(30, 100, 32))
+    z[:, :, 0] += 3 * labels
+    z[18:, :, 2:] *= 0.005
+    blind, judged = analyze_history(run_of(z)), analyze_history(run_of(z, labels))
+    assert (timeline(blind), blind.keep.step) == ([("collapse", "worse")], 170)
+    assert "directions in use fell from 31 to 2" in blind.events[0].words
+    assert (timeline(judged), judged.keep.step) == ([("collapse", "better")], 290)
+
+
+def test_dead_units_are_told_but_not_held_against_the_weights():
+    z = classes(30, width=40)
+    z[18:, :, 15:] = 0
+    analysis = analyze_history(run_of(z))
+    assert "units that still vary fell from 40 to 15" in analysis.events[0].words
+    assert analysis.keep.step == 290
+
+
+def test_a_logged_spread_that_vanishes_is_a_collapse():
+    times = np.arange(40)
+    analysis = analyze_history(log_of(loss=np.exp(-times) - 1, output_std=np.exp(-times) + 1e-5))
+    assert timeline(analysis) == [("collapse", "worse")]
+    assert analyze_history(log_of(accuracy_std=np.exp(-times / 5))).collapsed_at is None
+
+
+def test_snapshots_before_a_nan_are_analysed():
+    z = classes(24)
+    z[20:, 3] = np.nan
+    analysis = analyze_history(run_of(z, CLASSES))
+    assert (timeline(analysis), analysis.events[0].at) == ([("diverged", "worse")], 200)
+    assert len(analysis.history.steps) == 20
+    assert (analysis.keep.step <= 190, analysis.keep.last_is_worse) == (True, True)
+    with pytest.raises(InputError, match="every snapshot of run holds NaN"):
+        analyze_history(run_of(z[20:]))
+
+
+@pytest.mark.parametrize(
+    ("curve", "value", "headline"),
+    [
+        ("loss", np.nan, "The run broke: the loss is NaN from step 700"),
+        ("loss", 0, "The run broke: the loss is exactly 0 from step 700"),
+        ("grad_norm", np.inf, "The run broke: grad_norm is NaN from step 700"),
+        ("loss", 2.0, "The run got worse: the loss rose after step 690 and stayed up"),
+    ],
+)
+def test_a_log_that_broke_keeps_what_came_before(curve, value, headline):
+    curves = {"loss": falling_loss(), "grad_norm": falling_loss(seed=1)}
+    curves[curve][70:] = value
+    analysis = analyze_history(log_of(**curves))
+    assert timeline(analysis) == [("diverged", "worse")]
+    assert (verdict(analysis).headline, analysis.keep.step) == (headline, 690)
+
+
+def test_a_loss_that_creeps_back_up_has_diverged():
+    loss = falling_loss() + np.clip(np.arange(120) - 60, 0, None) / 50
+    analysis = analyze_history(log_of(loss=loss))
+    assert 550 <= analysis.keep.step <= 800
+
+
+def test_passing_nans_and_warm_restarts_are_no_damage():
+    loss, norm = falling_loss(), falling_loss(seed=1)
+    loss[50], norm[[20, 119]] = np.nan, np.inf
+    assert analyze_history(log_of(loss=loss, grad_norm=norm)).keep.step == 1190
+    rate = 1 + np.cos(np.pi * (np.arange(120) % 100) / 100)
+    restarted = analyze_history(log_of(loss=falling_loss() + 0.3 * rate, lr=rate))
+    assert restarted.keep.step == 1190
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.05, 0.3])
+def test_noisy_healthy_losses_do_not_rise(noise):
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        loss = 1 + np.exp(-np.arange(2000) / random.uniform(20, 800))
+        assert not list(lasting_rises(loss + noise * random.standard_t(3, 2000)))
+
+
+def test_a_spike_that_returns_is_no_damage():
+    loss = falling_loss(200)
+    loss[100:] += 2 * np.exp(-np.arange(100) / 2)
+    analysis = analyze_history(log_of(loss=loss))
+    assert (timeline(analysis), analysis.events[0].at) == ([("spike", "unknown")], 1000)
+    assert analysis.keep.step == 1990
+
+
+def test_steps_at_epoch_boundaries_are_explained_and_no_headline():
+    loss = np.repeat([0.9, 0.5, 0.2], 40) + np.random.default_rng(0).normal(0, 0.01, 120)
+    analysis = analyze_history(replace(log_of(loss=loss), epoch_ends=(390, 790, 1190)))
+    assert [event.cause for event in analysis.events] == ["epoch boundary"] * 2
+    assert verdict(analysis).headline.startswith("No lasting sudden change")
+
+
+def test_overfitting_is_a_gain_and_then_a_loss_and_the_turn_is_kept():
+    analysis = analyze_history(run_of(planted.overfitting(), CLASSES))
+    assert timeline(analysis) == [("gradual", "better"), ("gradual", "worse")]
+    assert 50 <= analysis.keep.step <= 150
+    assert "and then worse" in verdict(analysis).headline
+    assert analysis.worse == analysis.worse_between(analysis.keep.step, 390) != []
+
+
+def test_a_class_that_joins_another_is_named():
+    random, labels = np.random.default_rng(0), np.arange(1000) % 20
+    centres = random.normal(size=(20, 32))
+    z = (
+        centres[labels]
+        + 0.3 * random.normal(size=(1000, 32))
+        + random.normal(0, 0.05, (40, 1000, 32))
+    )
+    z[20:, labels == 3] += centres[8] - centres[3]
+    (event,) = analyze_history(run_of(z.astype("f4"), labels)).events
+    assert (event.start, event.end, event.effect) == (190, 200, "worse")
+    assert "Class 3 moved most" in event.words or "classes 3 and 8 merged" in event.words
+
+
+def test_a_jump_in_r2_that_the_shape_hides_is_a_step():
+    random = np.random.default_rng(0)
+    z, latent = classes(40, width=40, noise=0.3), random.normal(size=300)
+    z[:, :, 0] = 0.003 * random.normal(size=(40, 300))
+    z[25:, :, 0] += 0.02 * latent
+    analysis = analyze_history(replace(run_of(z), probe=Probe.of(latents={"x": latent})))
+    assert (timeline(analysis), analysis.transitions) == ([("step", "unknown")], [])
+    assert verdict(analysis).headline == "A step in the R² of x at step 245"
+
+
+def test_many_events_read_in_five_lines():
+    stairs = np.repeat(np.arange(8.0, 0, -1), 50) + np.random.default_rng(0).normal(0, 0.01, 400)
+    analysis = analyze_history(log_of(loss=stairs))
+    lines = verdict(analysis).findings["What happened"].splitlines()
+    assert (len(analysis.events), len(lines)) == (7, 5)
+    assert lines[-1] == "The report also shows 3 more transitions."

@@ -1,0 +1,106 @@
+"""What the recorder's hooks and `phasescope watch` announce, and when."""
+
+import json
+import logging
+
+import numpy as np
+import pytest
+
+import phasescope as ps
+from phasescope.analysis.lookout import Lookout
+from tests.analysis import planted
+from tests.analysis.planted import CLASSES, classes, falling_loss
+
+
+def heard(path, snapshots, losses=None, every=1, **options):
+    """Record a run, and return each announced event with the step at which it came."""
+    events, now = [], [0]
+    with ps.Recorder(path, on_event=lambda event: events.append((now[0], event)), **options) as rec:
+        for now[0] in range(len(snapshots) * every):
+            values = {} if losses is None else {"loss": losses[now[0]]}
+            if now[0] % every:
+                rec.log(now[0], **values)
+            else:
+                rec.record(now[0], snapshots[now[0] // every], **values)
+        now[0] = "closing"
+    return events
+
+
+@pytest.mark.parametrize(("value", "delay"), [(np.nan, 0), (2.5, 4), (0, 5)])
+def test_a_fault_in_the_loss_is_announced_within_a_few_steps(tmp_path, caplog, value, delay):
+    losses = falling_loss(300)
+    losses[170:] = value
+    ((when, event),) = heard(tmp_path / "run", classes(3), losses, every=100)
+    assert (event.kind, event.at, event.effect) == ("diverged", 170, "worse")
+    assert when <= 170 + delay
+    assert [r.getMessage() for r in caplog.records] == [f"run: {event.words}"]
+
+
+def test_a_fault_in_quality_is_announced_once_and_within_three_snapshots(tmp_path):
+    z = classes(30)
+    z[15:] += 2 * np.random.default_rng(1).normal(size=z.shape[1:])
+    ((when, event),) = heard(tmp_path / "run", z, labels=CLASSES)
+    assert (when <= 17, event.effect) == (True, "worse")
+
+
+def test_live_and_offline_find_the_same_transition(tmp_path):
+    transitions = []
+    ((when, event),) = heard(
+        tmp_path / "run", planted.snapshots(), on_transition=transitions.append
+    )
+    (offline,) = ps.analyze(tmp_path / "run").events
+    assert (event.kind, [event.transition]) == (offline.kind, transitions)
+    assert event.at == pytest.approx(offline.at, abs=1)
+    assert when <= offline.end + 6
+
+
+def test_a_healthy_run_brings_no_bad_news(tmp_path, caplog):
+    events = heard(
+        tmp_path / "run", planted.overfitting()[:9], falling_loss(90), 10, labels=CLASSES
+    )
+    assert [(when, event.effect) for when, event in events] == [("closing", "better")]
+    assert not caplog.records
+
+
+def test_bad_news_is_logged_without_a_hook_and_not_again_after_a_resume(tmp_path, caplog):
+    z = classes(12)
+    z[5:] = 0
+    for first, options in ((0, {}), (8, {"resume": True})):
+        with ps.Recorder(tmp_path / "run", **options) as recorder:
+            for step in range(first, first + 4 + 4 * (not first)):
+                recorder.record(step, z[step])
+            assert recorder.surely_worse
+    assert [(r.levelno, "equal" in r.getMessage()) for r in caplog.records] == [
+        (logging.WARNING, True)
+    ]
+
+
+def test_neither_our_failure_nor_the_hooks_reaches_the_loop(tmp_path, caplog, monkeypatch):
+    with ps.Recorder(tmp_path / "hook", on_event=lambda event: 1 / 0) as recorder:
+        recorder.log(0, loss=1.0)
+        recorder.log(1, loss=np.nan)
+    assert "on_event failed" in caplog.text
+    monkeypatch.setattr(Lookout, "update", lambda *arguments: 1 / 0)
+    heard(tmp_path / "ours", classes(3))
+    assert (len(ps.Run(tmp_path / "ours")), caplog.text.count("may miss events")) == (3, 1)
+
+
+def test_watch_follows_a_run_until_its_writer_is_done(tmp_path, command, monkeypatch):
+    z, run = classes(9), tmp_path / "run"
+    z[6:] = 0
+    recorder, reports = ps.Recorder(run, watch=False), []
+    batches = iter([range(4), range(4, 9), ()])
+
+    def train_on(seconds):
+        reports.append((run / "report.html").exists())
+        for step in (batch := next(batches)):
+            recorder.record(step, z[step])
+        if not batch:
+            recorder.close()
+
+    monkeypatch.setattr("phasescope.cli.watch.sleep", train_on)
+    status, printed, notes = command("watch", run, "--json")
+    assert (status, json.loads(printed)["collapsed_at"], reports) == (0, 6, [False, True, True])
+    assert notes.count("all embeddings became equal") == 1
+    assert "At step 3:" in notes
+    assert command("watch", tmp_path / "missing")[0] == 2
