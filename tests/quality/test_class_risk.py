@@ -47,13 +47,10 @@ def test_a_collapsed_snapshot_loses_every_tuple(point):
     assert (found.value, found.low, found.high) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("with_gram", [False, True])
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-25, 0), (1e25, 0), (1e-4, 1)])
-def test_any_scale_and_a_narrow_cone(scale, shift, with_gram):
+def test_any_scale_and_a_narrow_cone(scale, shift):
     z = (scale * Z + shift).astype(np.float32)
-    with np.errstate(all="ignore"):
-        gram = z @ z.T if with_gram else None
-    found = basis_for(Probe.of(labels=LABELS), z).score(z, gram)
+    found = basis_for(Probe.of(labels=LABELS), z).score(z)
     assert found.value == pytest.approx(risk.assess(z, LABELS, normalize=True).estimate, abs=1e-4)
 
 

@@ -22,9 +22,9 @@ class RiskBasis(Basis):
 
     tuples: Classes
 
-    def _score(self, points: Floats, gram: Floats | None) -> Score:
+    def _score(self, points: Floats) -> Score:
         codes, anchors = self.tuples.codes, self.tuples.anchors
-        parts = row_risks(similarities(points, gram), self.tuples)
+        parts = row_risks(similarities(points), self.tuples)
         value = float(parts.as_anchor[anchors].mean())
         by_class = class_means(codes[anchors], parts.as_anchor[anchors], len(self.tuples.counts))
         within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])

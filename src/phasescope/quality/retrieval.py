@@ -23,7 +23,7 @@ class RetrievalBasis(Basis):
 
     task: Retrieval
 
-    def _score(self, points: Floats, gram: Floats | None) -> Score:
+    def _score(self, points: Floats) -> Score:
         task = self.task
         ranks, rivals = _rank(unit_rows(points.astype(np.float64)), task)
         asking = task.relevant[:, 0]

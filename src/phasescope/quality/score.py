@@ -88,16 +88,13 @@ class Basis(Measure, ABC):
     codes: Ints | None = None
     notes: tuple[str, ...] = ()
 
-    def score(self, z: Floats, gram: Floats | None = None) -> Score | None:
-        """Score a whole N×d snapshot, or give None if one of `rows` is not finite.
-
-        `gram` is `z[rows] @ z[rows].T` in float32, if the caller has it. It is not changed.
-        """
+    def score(self, z: Floats) -> Score | None:
+        """Score a whole N×d snapshot, or give None if one of `rows` is not finite."""
         points = z[self.rows]
-        return self._score(points, gram) if np.isfinite(points).all() else None
+        return self._score(points) if np.isfinite(points).all() else None
 
     @abstractmethod
-    def _score(self, points: Floats, gram: Floats | None) -> Score: ...
+    def _score(self, points: Floats) -> Score: ...
 
     def _pooled(self, value: float, influence: Floats) -> tuple[float, float, Floats]:
         """The interval of a value in 0 to 1, and the influence of units from that of rows."""

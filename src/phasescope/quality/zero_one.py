@@ -16,7 +16,7 @@ from phasescope.risk.sample import Classes, unit_rows
 
 PAIRS_AT_ONCE = 2**16  # Small enough for the cache.
 LEVELS = 2**18  # Similarities closer than 1/LEVELS of their reach count as tied.
-NARROW = 0.1  # Cosines that all lie within this of each other need more digits than a Gram has.
+NARROW = 0.1  # Cosines that all lie within this of each other need more digits than float32 has.
 
 
 class Similarities(NamedTuple):
@@ -42,14 +42,13 @@ class RowRisks(NamedTuple):
     rivals: Ints
 
 
-def similarities(points: Floats, gram: Floats | None = None) -> Similarities:
-    """Cosines in float32, from the Gram matrix where that is precise enough."""
-    if gram is not None and 1e-30 < gram.diagonal().min() <= gram.diagonal().max() < 1e30:
-        scales = gram.diagonal() ** -0.5
-        if np.ptp(gram[0] * scales) * scales[0] > NARROW:
-            cosines = gram * scales
-            cosines *= scales[:, None]
-            return Similarities(cosines, 1.0)
+def similarities(points: Floats) -> Similarities:
+    """Cosines in float32, as a plain product where that is precise enough."""
+    squares = np.einsum("nd,nd->n", points, points)
+    if 1e-30 < squares.min() <= squares.max() < 1e30:
+        units = (points * squares[:, None] ** -0.5).astype(np.float32, copy=False)
+        if np.ptp(units @ units[0]) > NARROW:
+            return Similarities(units @ units.T, 1.0)
     # u·v is u·(v − mean) plus a constant for each row, and centring keeps the digits that differ.
     units = unit_rows(points.astype(np.float64))
     mean = units.mean(axis=0)
