@@ -13,8 +13,9 @@ from phasescope.history import History
 from phasescope.probe import Probe
 
 LISTED = 5
-# Aligning two clouds shifts even the rows that stood still, so a mover must come near the farthest.
+# Even rows that stand still jitter, so a mover must lie this far from the stillest to the farthest.
 SHARE_OF_FARTHEST = 0.4
+_REFITS = 3
 
 
 class Mover(NamedTuple):
@@ -29,7 +30,7 @@ def distances_moved(history: History, pair: tuple[int, int]) -> Floats:
     first, second = (history.snapshots[index] for index in pair)
     if first.shape[1] > MOST_COMPONENTS:
         first, second = _narrowed(first), _narrowed(second)
-    return displacements(first, second)
+    return displacements(first, second, refits=_REFITS)
 
 
 def farthest_rows(probe: Probe, distances: Floats) -> Ints:
@@ -64,7 +65,8 @@ def row_name(probe: Probe, row: int) -> str:
 
 def _farthest(distances: Floats) -> Ints:
     order = np.argsort(-distances)[:LISTED]
-    return order[distances[order] >= SHARE_OF_FARTHEST * distances[order[0]]]
+    beyond = distances[order] - distances.min()
+    return order[beyond >= SHARE_OF_FARTHEST * beyond[0]]
 
 
 def _narrowed(z: Floats) -> Floats:
