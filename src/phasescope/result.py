@@ -1,6 +1,7 @@
 """`analyze`: from anything that holds a training run to a result that can be shown and saved."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -25,7 +26,7 @@ class Result(Analysis):
     def of(cls, analysis: Analysis) -> Self:
         """The analysis, and each of its layers, as a result."""
         layers = {name: cls.of(layer) for name, layer in analysis.layers.items()}
-        return cls(**vars(analysis) | {"layers": layers})
+        return replace(cls(**vars(analysis)), layers=layers)
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the curves, as plain values."""

@@ -1,6 +1,9 @@
 """However a run reaches the analyzer, the answer is the same, and nothing is measured twice."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 import pytest
@@ -26,7 +29,10 @@ def record(path, snapshots, first=0, **options):
 
 
 def uncached(path, **options):
-    return ps.analyze(replace(ps.Run(path).history(), store=None), **options).to_json()
+    """The analysis of a copy of the run without its cache."""
+    copy = Path(mkdtemp(dir=path.parent), path.name)
+    shutil.copytree(path, copy, ignore=shutil.ignore_patterns("derived"))
+    return ps.analyze(copy, **options).to_json()
 
 
 @pytest.fixture

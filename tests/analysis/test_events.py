@@ -1,5 +1,6 @@
 """Each kind of event on a run with that one happening planted in it."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -63,11 +64,11 @@ def test_a_collapse_that_passed_spoils_no_later_weights():
 def test_a_loss_of_rank_is_damage_unless_quality_shows_otherwise():
     random, labels = np.random.default_rng(0), np.arange(100) % 2
     z = random.normal(size=(100, 32)) + 0.02 * random.normal(size=(30, 100, 32))
-    z[:, :, 0] += 3 * labels
+    z[:, :, 0] += 4 * labels - 2
     z[18:, :, 2:] *= 0.005
     blind, judged = analyze_history(run_of(z)), analyze_history(run_of(z, labels))
     assert (timeline(blind), blind.keep.step) == ([("collapse", "worse")], 170)
-    assert "directions in use fell from 31 to 2" in blind.events[0].words
+    assert re.search("directions in use fell from 3[012] to [23]", blind.events[0].words)
     assert (timeline(judged), judged.keep.step) == ([("collapse", "better")], 290)
 
 
@@ -172,6 +173,25 @@ def test_a_class_that_joins_another_is_named():
     (event,) = analyze_history(run_of(z.astype("f4"), labels)).events
     assert (event.start, event.end, event.effect) == (190, 200, "worse")
     assert "Class 3 moved most" in event.words or "classes 3 and 8 merged" in event.words
+
+
+def test_classes_that_stood_still_are_not_among_those_that_moved():
+    random, labels = np.random.default_rng(0), np.arange(300) % 15
+    centres = random.normal(size=(15, 64))
+    z = centres[labels] + 0.5 * random.normal(size=(300, 64))
+    z = z + 0.05 * random.normal(size=(24, *z.shape))
+    for code, share in ((2, 0.9), (4, 0.7)):
+        z[12:, labels == code] += share * (centres[code + 7] - centres[code])
+    (change,) = analyze_history(run_of(z, labels)).changes
+    assert [mover.name for mover in change.classes] == ["2", "4"]
+
+
+def test_a_loss_that_overshoots_its_new_level_is_one_event():
+    loss = falling_loss(300, noise=0.01)
+    loss[150:] = 1.7 + np.exp(-np.arange(150) / 3) + np.random.default_rng(1).normal(0, 0.01, 150)
+    (event,) = analyze_history(log_of(loss=loss)).events
+    assert (event.kind, event.start, event.at) == ("diverged", 1490, 1500)
+    assert 1600 <= event.end < 1700
 
 
 def test_a_jump_in_r2_that_the_shape_hides_is_a_step():

@@ -117,7 +117,7 @@ def _kept(name: str, run: Analysis) -> str:
 
 def _may_be_same(first: Probe, second: Probe) -> bool:
     """Whether nothing that both know about their rows tells them apart."""
-    facts = [
+    facts: list[tuple[Any, Any]] = [
         (first.ids, second.ids),
         (first.groups, second.groups),
         (first.labels and first.labels.codes, second.labels and second.labels.codes),

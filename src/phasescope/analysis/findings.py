@@ -8,6 +8,7 @@ from phasescope import quality
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change
 from phasescope.analysis.conservation import Conservation
+from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.detected import went
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
@@ -73,7 +74,8 @@ def _classes(analysis: Analysis) -> str:
 
 def _loss(analysis: Analysis) -> str:
     change = analysis.main_change
-    sentences = [loss_sentence(change)] if change and analysis.phase_map is not None else []
+    told = any(isinstance(e, PhaseTransition) and e.change is change for e in analysis.events)
+    sentences = [loss_sentence(change)] if change and told and analysis.phase_map else []
     loss, chance = analysis.logged("probe_loss"), analysis.logged("chance_loss")
     if loss and chance:
         where = analysis.history.probe.meanings.get("groups", "the probe")

@@ -152,7 +152,8 @@ def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
     """The built-in metrics of one N×d snapshot that are defined and cheap enough to log."""
     matrix = to_matrix(z)
     sample = Sample(probe or Probe(), matrix.shape)
-    snapshot, values = Snapshot(matrix, sample), {}
+    snapshot = Snapshot(matrix, sample)
+    values: dict[str, float] = {}
     for metric in METRICS:
         if metric.instant and metric.applies(sample):
             reading = metric.measure(snapshot)

@@ -6,7 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from phasescope.analysis.curves import CurveTable, logged_curves, measured_curves, shape_curves
+from phasescope.analysis.curves import (
+    CurveTable,
+    NamedCurve,
+    logged_curves,
+    measured_curves,
+    shape_curves,
+)
 from phasescope.analysis.judges import CurveJudge, Judge, ScoreJudge
 from phasescope.analysis.meter import Meter
 from phasescope.analysis.metrics import LATENTS
@@ -67,7 +73,7 @@ class Observations:
     def table(self) -> CurveTable:
         """Every curve: measured, custom and logged."""
         history, meter = self.history, self.meter
-        named = []
+        named: list[NamedCurve] = []
         if self.shapes is not None:
             named += measured_curves(meter, meter.metrics, history, self._details)
             named += self.scores.curves(history, self.scored) if self.scores else []

@@ -21,9 +21,18 @@ _BLOCKS = 20
 
 
 class Rise(NamedTuple):
-    """The indices of the last reading before a rise and of the first after it, and the levels."""
+    """A rise, by the indices of readings.
+
+    Attributes:
+        start: The last reading before it.
+        at: The first that shows it beyond doubt.
+        end: The first at its final level, if it soon settles there. Otherwise `at`.
+        before: The level at `start`.
+        after: The level at the last readings.
+    """
 
     start: int
+    at: int
     end: int
     before: float
     after: float
@@ -56,7 +65,9 @@ def _jumps(values: Floats) -> Iterator[Rise]:
         jump = np.median(values[index : index + HELD]) - level
         later = _block_medians(values[index:])
         if jump > max(_DEVIATIONS * noise, undone) and later.min() - level > max(noise, undone):
-            yield Rise(index - 1, index, level, float(later[-1]))
+            settled = np.abs(values[index:][:LOOKBACK] - later[-1]) <= noise
+            end = index + int(settled.argmax())
+            yield Rise(index - 1, index, end, level, float(later[-1]))
 
 
 def _slow_rise(values: Floats) -> Rise | None:
@@ -71,7 +82,7 @@ def _slow_rise(values: Floats) -> Rise | None:
     last_good = int(np.flatnonzero(done <= _JUMP_SHARE)[-1])
     risen = last_good + int(np.argmax(done[last_good:] >= 1 - _JUMP_SHARE))
     start, end = (int(np.median(blocks[number])) for number in (last_good, risen))
-    return Rise(start, end, float(levels[best]), float(levels[-1]))
+    return Rise(start, end, end, float(levels[best]), float(levels[-1]))
 
 
 def _noise(values: Floats) -> float:

@@ -94,7 +94,7 @@ class Shapes:
         """Steps, and the CKA there with the final snapshot: exact where the clouds hold it all."""
         steps = self._history.steps
         if self._meter.sample.shape[1] > LEADING:
-            spread = self._features.any(axis=1)
+            spread = np.count_nonzero(self._features, axis=1) > 0
             return steps, np.where(spread & spread[-1], 1 - self.distances_from_last(), np.nan)
         clouds = self._meter.column(CLOUD, "points")
         return steps[self._meter.grid(CLOUD)], np.array([cka(z, clouds[-1]) for z in clouds])

@@ -51,7 +51,7 @@ class Detected(Event):
 def has_held(transition: Transition, steps: Floats) -> bool:
     """Whether a change is sure enough to announce in a live run, which is searched many times."""
     held = np.count_nonzero(steps > transition.end) >= _HELD and not transition.unfinished
-    return held and transition.evidence >= VERIFIED_EVIDENCE
+    return bool(held) and transition.evidence >= VERIFIED_EVIDENCE
 
 
 def timing(transition: Transition, unit: str) -> str:

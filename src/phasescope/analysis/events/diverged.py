@@ -80,13 +80,13 @@ class Diverged(Event):
             return
         steps, values = (column[np.isfinite(loss.values)] for column in loss)
         for rise in lasting_rises(values):
-            start, end = float(steps[rise.start]), float(steps[rise.end])
-            rates = _rates_across(history, start, float(steps[rise.end :][:HELD][-1]))
+            start, at, end = steps[[rise.start, rise.at, rise.end]].tolist()
+            rates = _rates_across(history, start, float(steps[rise.at :][:HELD][-1]))
             if rates and rates[1] <= rates[2]:
                 continue  # A warm restart goes back to a rate that the run has had before.
             when = f"after {history.unit} {step(start)}"
             before, after = figures(rise.before, rise.after)
-            words = f"{between(start, end, history.unit)}, the training loss rose from {before}"
+            words = f"{between(start, at, history.unit)}, the training loss rose from {before}"
             words += f", and it was still {after} at the last reading."
             if rates:
                 words += f" The learning rate jumped from {figure(rates[0])} to {figure(rates[1])}."
@@ -94,7 +94,7 @@ class Diverged(Event):
             change = seen.judge.change(start, last) if last >= end else None
             effect = Effect.of(change or seen.judge.change(start, end), unmeasured="worse")
             yield cls(
-                at=end,
+                at=at,
                 start=start,
                 end=end,
                 words=words,

@@ -50,6 +50,10 @@ class Step(Detected):
             )
         return events
 
+    def is_part_of(self, host: Event) -> bool:
+        """A score such as R² answers to the first or the last trace of a change of shape."""
+        return super().is_part_of(host) or self.end == host.start or self.start == host.end
+
 
 def _matters(move: Move, quantity: Quantity) -> bool:
     size = abs(move.after - move.before)

@@ -24,7 +24,7 @@ def merge(findings: Iterable[Event]) -> list[Event]:
     return sorted(map(_with_aside, hosts), key=lambda event: event.at)
 
 
-def findings_in(events: Iterable[Event], kind: type[Kind] = Event) -> Iterator[Kind]:  # type: ignore[assignment]
+def findings_in(events: Iterable[Event], kind: type[Kind]) -> Iterator[Kind]:
     """The findings of one kind, whether they stand on the timeline or are part of another."""
     for event in events:
         yield from (found for found in (event, *event.also) if isinstance(found, kind))
@@ -44,7 +44,8 @@ def damaged_from(events: Iterable[Event], least: Damage, steps: Floats) -> float
     """The first of the run's `steps` whose weights an event of at least this damage may spoil."""
     onsets = [
         float(steps[steps > found.start].min(initial=found.at))
-        for found in findings_in(events)
+        for event in events
+        for found in (event, *event.also)
         if found.damage >= least
     ]
     return min(onsets, default=None)
