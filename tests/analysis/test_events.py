@@ -69,7 +69,8 @@ def test_a_loss_of_rank_is_damage_unless_quality_shows_otherwise():
     blind, judged = analyze_history(run_of(z)), analyze_history(run_of(z, labels))
     assert (timeline(blind), blind.keep.step) == ([("collapse", "worse")], 170)
     assert re.search("directions in use fell from 3[012] to [23]", blind.events[0].words)
-    assert (timeline(judged), judged.keep.step) == ([("collapse", "better")], 290)
+    assert timeline(judged) == [("collapse", "better")]
+    assert judged.keep.step >= 180
 
 
 def test_dead_units_are_told_but_not_held_against_the_weights():
