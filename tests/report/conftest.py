@@ -1,7 +1,9 @@
 import shutil
 
 import pytest
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
+
+expect.set_options(timeout=6_000)
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +25,11 @@ def visit(browser, tmp_path):
     """Open HTML as a file. The test fails if the page logs an error or asks for anything."""
     page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
     path = tmp_path / "report.html"
+    page.set_default_timeout(10_000)
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    own = (path.as_uri(), "blob:")  # A blob is made by the page from its own data.
+    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
 
     def open_page(html):
         path.write_text(html, encoding="utf-8")

@@ -9,13 +9,12 @@ from playwright.sync_api import expect
 from phasescope.analysis import analyze_history
 from phasescope.history import Curve, History
 from phasescope.probe import Probe
-from phasescope.report import render_report
-from phasescope.result import analyze
+from phasescope.report import notebook_html, render_report
 from tests.analysis import planted
+from tests.report import stories
+from tests.report.pointer import CANVAS, MOMENT, click, drag, picture, point_at, settle
 
-expect.set_options(timeout=30_000)
-
-CANVAS, MOMENT = ".scene canvas", ".moment b"
+PLOT = ".curves .plot"
 MARKUP = "</script><b id=x>{{ 1 + 1 }}<!--"
 
 
@@ -24,41 +23,19 @@ def report():
     return render_report([analyze_history(planted.history())])
 
 
-def picture(page):
-    """The main cloud, once the browser has drawn what it owes."""
-    return page.locator(CANVAS).first.evaluate(
-        "canvas => new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))"
-    )
-
-
-def point_at(page, selector, across, down=0.5):
-    target = page.locator(selector).first
-    target.scroll_into_view_if_needed()
-    box = target.bounding_box()
-    return box["x"] + across * box["width"], box["y"] + down * box["height"]
-
-
-def drag(page, selector, start, end):
-    first, last = (point_at(page, selector, across) for across in (start, end))
-    page.mouse.move(*first)
-    page.mouse.down()
-    page.mouse.move(*last)
-    page.mouse.up()
-
-
 def test_the_slider_play_and_clicks_move_the_cloud(visit, report):
     page = visit(report)
-    expect(page.locator("h1")).to_contain_text("One phase transition")
+    expect(page.locator("h1")).to_contain_text("phase transition")
     bowl = picture(page)
 
-    page.locator("#scrub").fill("5")
+    page.locator(".scrub").fill("5")
     expect(page.locator(".moment")).to_have_text("step 50Disk")
     assert picture(page) != bowl
 
-    page.mouse.click(*point_at(page, ".chart .plot", 300 / 590))
+    click(page, PLOT, 300 / 590)
     expect(page.locator(".moment")).to_have_text("step 300Transition")
-    page.mouse.click(*point_at(page, ".map", 550 / 590, 0.2))
-    expect(page.locator("#scrub")).to_have_value("55")
+    click(page, ".map", 550 / 590, 0.2)
+    expect(page.locator(".scrub")).to_have_value("55")
 
     page.get_by_role("button", name="Play").click()
     expect(page.locator(MOMENT)).to_have_text("step 590")
@@ -88,11 +65,14 @@ def test_rotating_zooming_colouring_and_each_view_redraw_the_cloud(visit, report
 
 def test_a_drag_zooms_the_curves_and_the_map_together(visit, report):
     page = visit(report)
-    drag(page, ".chart .plot", 200 / 590, 400 / 590)
-    page.mouse.click(*point_at(page, ".map", 0.25))
+    drag(page, PLOT, 200 / 590, 400 / 590)
+    click(page, ".map", 0.25)
     expect(page.locator(MOMENT)).to_have_text("step 250")
-    page.locator(".more summary").click()
-    expect(page.locator(".more polyline").first).to_be_attached()
+    page.locator(".curves .more summary").click()
+    expect(page.locator(".curves .more polyline").first).to_be_attached()
+    page.get_by_role("button", name="Zoom out").first.click()
+    click(page, ".map", 0.25)
+    expect(page.locator(MOMENT)).to_have_text("step 150")
 
 
 def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
@@ -109,8 +89,8 @@ def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
     )
     page = visit(render_report([analyze_history(history)]))
     expect(page.locator(".scene .key")).to_contain_text(MARKUP)
-    expect(page.locator(".findings")).to_contain_text(MARKUP)
-    assert page.locator(".chart:has-text('Contrastive risk') polygon").count() == 1
+    expect(page.locator(".answers")).to_contain_text(MARKUP)
+    assert page.locator(".main polygon").count() == 1
 
     page.get_by_role("button", name="45° cone").click()  # It centres on the first example.
     picture(page)
@@ -128,9 +108,9 @@ def test_several_runs_share_one_clock_and_fit_a_phone(visit):
         History("log", scalars={"loss": planted.stepping_loss()}),
     ]
     page = visit(render_report([analyze_history(history) for history in histories]))
-    assert page.locator(".chart").first.locator("polyline").count() == 3
-    page.mouse.click(*point_at(page, ".chart .plot", 220 / 590))
-    expect(page.locator(".moment .phase")).to_have_text(["Disk", "Bowl"])
+    assert page.locator(".main polyline").count() == 3
+    click(page, PLOT, 220 / 590)
+    expect(page.locator(".moment .note")).to_have_text(["Disk", "Bowl"])
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
@@ -153,6 +133,51 @@ def test_odd_runs_draw(visit):
         assert page.locator(CANVAS).count() == bool(len(history.snapshots))
 
 
-def test_it_runs_inside_a_notebooks_frame(visit):
-    frame = visit(analyze(planted.history())._repr_html_()).frame_locator("iframe")
-    expect(frame.locator(MOMENT)).to_have_text("step 590")
+def test_the_wheel_scrolls_the_page_and_zooms_only_with_control(visit, report):
+    page = visit(report)
+    page.mouse.move(*point_at(page, CANVAS, 0.5))
+    before, top = picture(page), page.evaluate("scrollY")
+    page.mouse.wheel(0, 60)
+    page.wait_for_function(f"scrollY > {top}")
+    assert picture(page) == before
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.wait_for_function("camera.zoom > 1")
+
+
+def test_the_page_follows_dark_mode_but_prints_light(visit, report):
+    page = visit(report)
+    papers = []
+    for media, scheme in (("screen", "light"), ("screen", "dark"), ("print", "dark")):
+        page.emulate_media(media=media, color_scheme=scheme)
+        papers.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert [int(paper[4:].split(",")[0]) > 128 for paper in papers] == [True, False, True]
+
+
+def test_every_dot_is_inside_the_canvas_with_far_outliers_too(visit):
+    snapshots = stories.merging()
+    snapshots[:, 5] *= 12
+    page = visit(render_report([analyze_history(stories.labelled(snapshots=snapshots))]))
+    box = page.locator(CANVAS).bounding_box()
+    for frame in ("0", "29"):
+        page.locator(".scrub").fill(frame)
+        settle(page)
+        dots = np.array(page.evaluate("clouds[0].dots.map(({x, y}) => [x, y])"))
+        assert len(dots) == stories.ROWS
+        assert ((dots > 0) & (dots < [box["width"], box["height"]])).all()
+
+
+def test_right_to_left_names_keep_their_order_in_a_sentence(visit):
+    names = ["طلب استرداد", "مشكلة الدفع", "בעיה בהתחברות"]
+    history = History("log", scalars={"loss": planted.smooth_loss()}, notes=(", ".join(names),))
+    page = visit(render_report([analyze_history(history)]))
+    places = [page.get_by_text(name, exact=True).bounding_box()["x"] for name in names]
+    assert places == sorted(places)
+
+
+def test_a_notebook_shows_the_report_and_an_untrusted_one_the_plain_verdict(visit):
+    page = visit(notebook_html(analyze_history(planted.history())))
+    expect(page.frame_locator("iframe").locator(MOMENT)).to_have_text("step 590")
+    expect(page.locator(".phasescope-plain")).to_be_hidden()
+    page.locator("iframe").evaluate("frame => frame.remove()")
+    expect(page.get_by_role("heading")).to_contain_text("phase transition")

@@ -6,6 +6,7 @@ from phasescope.analysis import analyze_history
 from phasescope.geometry import radius
 from phasescope.history import History
 from phasescope.report.frames import Frames
+from phasescope.report.projection import project
 from tests.analysis import planted
 
 
@@ -42,3 +43,25 @@ def test_a_thinned_run_keeps_the_snapshots_that_are_compared():
     frames = Frames.of(analysis, most_frames=4, most_points=50)
     assert set(analysis.main_change.snapshots) <= set(frames.snapshots)
     assert frames.points.shape[1:] == (50, 3)
+
+
+def test_the_last_frame_of_a_wide_cloud_is_its_three_leading_components():
+    z = np.random.default_rng(0).normal(size=(200, 60)) * 0.8 ** np.arange(60) + 5
+    frames = frames_of(History("wide", steps=np.arange(2.0), snapshots=[z, z]))
+    left, values, _ = np.linalg.svd(z - z.mean(axis=0), full_matrices=False)
+    scores = left[:, :3] * values[:3]
+    np.testing.assert_allclose(pdist(frames.points[-1]), pdist(scores) / radius(scores), atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [1e-30, 1e30])
+def test_single_precision_clouds_of_any_size_look_the_same(size):
+    usual = planted.snapshots()[:3].astype(np.float32)
+    first, second = (project(z, planted.ROWS, paired=True)[0] for z in (usual, usual * size))
+    np.testing.assert_allclose(first, second, atol=1e-4)
+
+
+def test_a_collapsing_cloud_is_drawn_shrinking():
+    sizes = np.exp(-0.6 * np.maximum(np.arange(60) - 25, 0))
+    snapshots = planted.snapshots()[0] * sizes[:, None, None] + 1
+    radii = [radius(frame) for frame in frames_of(planted.history(snapshots=snapshots)).points]
+    np.testing.assert_allclose(radii, sizes, atol=1e-6)

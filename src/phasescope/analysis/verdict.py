@@ -6,13 +6,12 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Damage, Event, PhaseTransition
-from phasescope.analysis.events.detected import timing
 from phasescope.analysis.findings import findings
 from phasescope.analysis.story import story
 from phasescope.quality import words
 from phasescope.wording import figures, listing, plural, times
 
-__all__ = ["WHAT_HAPPENED", "WHAT_TO_KEEP", "Verdict", "timing", "verdict"]
+__all__ = ["WHAT_HAPPENED", "WHAT_TO_KEEP", "Verdict", "verdict"]
 
 WHAT_HAPPENED, WHAT_TO_KEEP = "What happened", "What to keep"
 # The first and the last level of a noisy loss are medians over this share of its readings.

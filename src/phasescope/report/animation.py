@@ -5,7 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from phasescope.analysis import Analysis, wording
+from phasescope import wording
+from phasescope.analysis import Analysis
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
 from phasescope.report.colours import Colouring, colourings

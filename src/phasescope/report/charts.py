@@ -1,124 +1,203 @@
 """Which curves share a chart, which charts come first, and how each is scaled."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from phasescope.analysis import Analysis
+from phasescope.analysis.quantities import Origin
 from phasescope.arrays import Floats
 from phasescope.history import Curve
-from phasescope.report.focus import featured_latent
+from phasescope.report.focus import featured_latent, leading_events, main_curve
+from phasescope.report.shown import LINE_COLOURS, Shown, line_style
 
-LINE_COLOURS = ("#2557c7", "#0f9384", "#9254c8", "#b9870b", "#c93d73", "#4f9a2e", "#66738a")
-GUIDE_COLOUR = "#858c9b"
-MOST_LINES = 8
-MOST_CHARTS = 120
-FEWEST_FIRST, MOST_FIRST = 3, 6
-# A chart is a few hundred pixels wide; longer curves keep the extremes of this many stretches.
-STRETCHES = 600
-# Positive curves whose largest value is this many times their smallest get a logarithmic scale.
+FEWEST_FIRST, MOST_FIRST = 3, 5
+# Positive losses whose largest value is this many times their smallest get a logarithmic scale.
 _WIDE_RANGE = 10
 
-_FIRST = (
-    *("conserved_share", "r2/", "knn_accuracy", "shape_distance"),
-    *("risk", "probe_loss", "singular_value/"),
-)
-_GUIDES = ("chance_loss", "risk_chance")
-_BAND = ("risk_low", "risk_high")
+_TELLING = ("conserved_share", "r2/", "knn_accuracy", "shape_distance", "effective_rank")
+_GUIDE = {"colour": "var(--muted)", "dashes": "2 4"}
 
 
-@dataclass
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Line:
+    """One curve in a chart.
+
+    Attributes:
+        name: The curve's name in its run.
+        run: The index of that run on the page.
+        guide: Whether it is a level to compare with, which does not stretch the scale.
+        band: The lower and upper limits of its 95% interval, at the same steps.
+        kept: The step to keep, on the curve that the advice rests on.
+        tied: The steps that are tied with the best, likewise.
+        named_steps: Steps that the page's words name, whose readings are never thinned away.
+    """
+
+    name: str
+    run: int
+    label: str
+    unit: str
+    curve: Curve
+    colour: str = ""
+    dashes: str = ""
+    guide: bool = False
+    band: tuple[Floats, Floats] | None = None
+    kept: float | None = None
+    tied: tuple[float, ...] = ()
+    named_steps: tuple[float, ...] = ()
+
+
+@dataclass(eq=False)
 class Chart:
     """Lines on one pair of axes. `first` charts show at once, and the others on request."""
 
     title: str
     meaning: str
-    rank: int
+    rank: tuple[int, int]
+    lines: list[Line] = field(default_factory=list)
     first: bool = False
-    log: bool = False
-    lines: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def runs(self) -> list[int]:
+        """The runs that have a line in it."""
+        return sorted({line.run for line in self.lines})
+
+    @property
+    def log(self) -> bool:
+        """Whether it shows a loss that spans more than a decade."""
+        values = np.concatenate([line.curve.values for line in self.lines if not line.guide])
+        is_loss = any("loss" in line.name.lower() for line in self.lines)
+        return bool(is_loss and values.max() > _WIDE_RANGE * values.min() > 0)
+
+    def shows(self, run: int, name: str) -> bool:
+        """Whether one run's curve is among its lines."""
+        return any(line.run == run and line.name == name for line in self.lines)
 
 
-def charts(analyses: Sequence[Analysis]) -> list[Chart]:
-    """One run gets a chart for each family of curves; several get one for each curve."""
-    found: dict[tuple[bool, str], Chart] = {}
-    for run, analysis in enumerate(analyses):
-        for name in sorted(analysis.curves, key=partial(_rank, analysis)):
-            words = analysis.quantities[name]
-            if name in _BAND or (name in _GUIDES and len(analyses) > 1):
-                continue
-            shared = len(analyses) == 1 and bool(words.family)
-            title = words.family if shared else words.title
-            rank = _rank(analysis, name)
-            chart = found.setdefault((shared, title), Chart(title, words.meaning, rank))
-            chart.log |= "loss" in name.lower()
-            if len(analyses) > 1:
-                chart.lines.append(_line(analysis, name, analysis.history.name, run))
-            elif len(chart.lines) < MOST_LINES:
-                colour = sum(not line["guide"] for line in chart.lines)
-                chart.lines += [_line(analysis, name, words.member, colour)]
-                chart.lines += _rule_line(analysis, name)
-    ordered = sorted(found.values(), key=lambda chart: chart.rank)[:MOST_CHARTS]
-    for place, chart in enumerate(ordered):
-        values = np.concatenate([line["y"] for line in chart.lines])
-        chart.log = bool(chart.log and values.max() > _WIDE_RANGE * values.min() > 0)
-        chart.first = place < (MOST_FIRST if chart.rank < len(_FIRST) else FEWEST_FIRST)
-        chart.lines.sort(key=lambda line: line["guide"])
-    return ordered
+def charts(runs: Sequence[Shown]) -> list[Chart]:
+    """Every curve in some chart: one run's by their families, and several runs' by their names."""
+    found = _by_family(runs[0]) if len(runs) == 1 else _by_name(runs)
+    found.sort(key=lambda chart: chart.rank)
+    for place, chart in enumerate(found):
+        chart.first = place < (MOST_FIRST if chart.rank < (3, len(_TELLING)) else FEWEST_FIRST)
+    return found
 
 
-def rounded(values: Floats, digits: int = 5) -> list[float]:
-    """Values with no more significant digits than a chart can show, to keep the page small."""
-    return [float(f"{value:.{digits}g}") for value in values.tolist()]
+def main_chart(runs: Sequence[Shown]) -> Chart | None:
+    """The first screen's chart: the curve that tells most, in each run that has it."""
+    wanted = [name for run in runs if (name := main_curve(run.analysis)) is not None]
+    if not wanted:
+        return None
+    name = max(wanted, key=lambda one: sum(one in run.analysis.curves for run in runs))
+    having = [run for run in runs if name in run.analysis.curves]
+    if len(runs) > 1:
+        return _across(having, name)
+    run, words = runs[0], runs[0].analysis.quantities[name]
+    line = replace(_line(run, name, ""), **line_style(0))
+    return Chart(words.title, words.meaning, (0, 0), [line, *_guides(run, name)])
 
 
-def _rank(analysis: Analysis, name: str) -> int:
-    """The loss, the user's own metrics and curves that step; then the telling built-in ones."""
-    if name == "loss":
-        return -2
-    if name in analysis.found_in or name in analysis.custom:
-        return -1
-    if name in analysis.searched or (name == "ari" and analysis.curve_steps[name]):
-        return 0
-    if name.startswith("r2/") and name != f"r2/{featured_latent(analysis)}":
-        return len(_FIRST)
-    kind = name[: name.find("/") + 1] or name
-    return _FIRST.index(kind) if kind in _FIRST else len(_FIRST)
+def _by_family(run: Shown) -> list[Chart]:
+    """A family with more members than there are colours goes on in further charts."""
+    analysis, families = run.analysis, dict[tuple[bool, str], list[str]]()
+    for name in sorted(_drawn(analysis), key=lambda name: _rank(analysis, name)):
+        family = analysis.quantities[name].family
+        families.setdefault((bool(family), family or name), []).append(name)
+    found = []
+    for names in families.values():
+        for start in range(0, len(names), LINE_COLOURS):
+            part = names[start : start + LINE_COLOURS]
+            words = analysis.quantities[part[0]]
+            title = (words.family or words.title) + (", continued" if start else "")
+            labels = [analysis.quantities[name].member if names[1:] else "" for name in part]
+            lines = [
+                replace(_line(run, name, label), **line_style(place))
+                for place, (name, label) in enumerate(zip(part, labels, strict=True))
+            ]
+            lines += [guide for name in part for guide in _guides(run, name)]
+            title = title if names[1:] or words.family.startswith(words.title) else words.title
+            found.append(Chart(title, words.meaning, _rank(analysis, part[0]), lines))
+    return found
 
 
-def _line(analysis: Analysis, name: str, label: str, colour: int) -> dict[str, Any]:
-    curve, guide = _thinned(analysis.curves[name]), name in _GUIDES
-    line = {
-        "label": label,
-        "colour": GUIDE_COLOUR if guide else LINE_COLOURS[colour % len(LINE_COLOURS)],
-        "guide": guide,
-        "x": curve.steps.tolist(),
-        "y": rounded(curve.values),
+def _by_name(runs: Sequence[Shown]) -> list[Chart]:
+    having = dict[str, list[Shown]]()
+    for run in runs:
+        for name in _drawn(run.analysis):
+            having.setdefault(name, []).append(run)
+    return [_across(some, name) for name, some in having.items()]
+
+
+def _across(runs: Sequence[Shown], name: str) -> Chart:
+    """One curve of several runs. It ranks as high as it does in any of them."""
+    words = runs[0].analysis.quantities[name]
+    lines = [replace(_line(run, name, run.name), **run.style, tied=()) for run in runs]
+    return Chart(words.title, words.meaning, min(_rank(run.analysis, name) for run in runs), lines)
+
+
+def _drawn(analysis: Analysis) -> list[str]:
+    """The curves that get a line of their own, since they are no other curve's band or guide."""
+    attached = {
+        other
+        for name in analysis.curves
+        for other in (*_band_names(analysis, name), _chance_name(analysis, name))
     }
-    if name == "risk" and name not in analysis.custom and _BAND[0] in analysis.curves:
-        low, high = (rounded(analysis.curves[limit].values) for limit in _BAND)
-        line |= {"low": low, "high": high}
-    return line
+    return [name for name in analysis.curves if name not in attached]
 
 
-def _rule_line(analysis: Analysis, name: str) -> list[dict[str, Any]]:
-    rule = analysis.rule
+def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
+    """The basis and the loss, then curves that show an event, then the user's, then the telling."""
+    if name == main_curve(analysis):
+        return 0, 0
+    if name == analysis.history.loss_name:
+        return 0, 1
+    for place, event in enumerate(leading_events(analysis)):
+        if name in event.curves[:1]:
+            return 1, place
+    if name in analysis.custom or name in analysis.searched:
+        return 2, 0
+    kind = name[: name.find("/") + 1] or name
+    if kind not in _TELLING or (kind == "r2/" and name != f"r2/{featured_latent(analysis)}"):
+        return 3, len(_TELLING)
+    return 3, _TELLING.index(kind)
+
+
+def _line(run: Shown, name: str, label: str) -> Line:
+    analysis, keep, curve = run.analysis, run.keep, run.analysis.curves[name]
+    named = [time for event in analysis.events for time in (event.start, event.at, event.end)]
+    line = Line(name=name, run=run.index, label=label, unit=analysis.unit, curve=curve)
+    if limits := _band_names(analysis, name):
+        low, high = (analysis.curves[limit].values for limit in limits)
+        line = replace(line, band=(low, high))
+    if keep is not None:
+        named += [keep.step, keep.earliest, *([keep.course.best.step] if keep.course else [])]
+        if analysis.keep is not None and name == analysis.keep.basis and keep.step in curve.steps:
+            line = replace(line, kept=keep.step)
+        if analysis.keep is keep and name == keep.basis:
+            line = replace(line, tied=tuple(step for step in keep.tied if step != keep.step))
+    return replace(line, named_steps=tuple(named))
+
+
+def _band_names(analysis: Analysis, name: str) -> list[str]:
+    """The limits of a measured score. A logged curve that is only named so is no such limit."""
+    limits = [f"{name}_low", f"{name}_high"]
+    measured = (analysis.quantities.get(one) for one in (name, *limits))
+    return limits if all(words and words.origin == Origin.MEASURED for words in measured) else []
+
+
+def _chance_name(analysis: Analysis, name: str) -> str | None:
+    chance = "chance_loss" if name == "probe_loss" else f"{name}_chance"
+    known = name == "probe_loss" or _band_names(analysis, name)
+    return chance if known and chance in analysis.curves else None
+
+
+def _guides(run: Shown, name: str) -> list[Line]:
+    analysis, rule = run.analysis, run.analysis.rule
+    if chance := _chance_name(analysis, name):
+        return [replace(_line(run, chance, "chance"), guide=True, **_GUIDE)]
     if rule is None or name != f"r2/{rule.latent}":
         return []
-    ends = analysis.curves[name].steps[[0, -1]].tolist()
-    label = f"the paper's rule for {rule.latent}"
-    return [
-        {"label": label, "colour": GUIDE_COLOUR, "guide": True, "x": ends, "y": [rule.level] * 2}
-    ]
-
-
-def _thinned(curve: Curve) -> Curve:
-    if len(curve.steps) <= 2 * STRETCHES:
-        return curve
-    kept = {0, len(curve.steps) - 1}
-    for rows in np.array_split(np.arange(len(curve.steps)), STRETCHES):
-        kept |= {rows[curve.values[rows].argmin()], rows[curve.values[rows].argmax()]}
-    return Curve(curve.steps[sorted(kept)], curve.values[sorted(kept)])
+    level = Curve(analysis.curves[name].steps[[0, -1]], np.full(2, rule.level))
+    line = _line(run, name, f"the paper's threshold for {rule.latent}")
+    return [replace(line, curve=level, guide=True, **_GUIDE)]

@@ -7,14 +7,16 @@ import numpy as np
 
 from phasescope.analysis import Analysis
 from phasescope.analysis.quantities import latent_title
-from phasescope.analysis.wording import figure
 from phasescope.arrays import Floats, Ints
 from phasescope.probe import Labels
 from phasescope.report.focus import featured_latent
 from phasescope.report.frames import Frames
+from phasescope.report.names import shortened
+from phasescope.wording import figures
 
 SHADES = 64
 MOST_LATENTS = 24
+KEY_WIDTH = 36
 # Lightness rises steadily along this ramp, so its order survives colour blindness.
 _RAMP = ("#4353e0", "#2a93e0", "#2cc7b5", "#a4df66", "#ffe95e")
 _WHEEL = ("#ff7a6b", "#f4cf4f", "#5fd68b", "#43b8f5", "#a98bff", "#f77fce", "#ff7a6b")
@@ -33,6 +35,8 @@ class Colouring(NamedTuple):
         shades: One index into the palette for each example.
         key: The name of each colour of classes, or the values at the two ends of a ramp.
         values: For a ramp, each example's own value.
+        codes: For classes, the code of each colour's class.
+        is_fact: Whether the values are true of the examples, and no outcome of the run.
     """
 
     title: str
@@ -40,6 +44,8 @@ class Colouring(NamedTuple):
     shades: Ints
     key: list[str]
     values: Floats | None = None
+    codes: list[int] | None = None
+    is_fact: bool = False
 
 
 def colourings(analysis: Analysis, frames: Frames) -> list[Colouring]:
@@ -49,16 +55,21 @@ def colourings(analysis: Analysis, frames: Frames) -> list[Colouring]:
     if not analysis.history.paired:
         return [Colouring("nothing: the rows differ", [_CLASSES[0]], np.zeros_like(rows), [])]
     featured = featured_latent(analysis)
+    latents = sorted(probe.latents.items(), key=lambda item: item[0] != featured)[:MOST_LATENTS]
     found = [
         (_angle if name in probe.angles else _ramp)(latent_title(name, probe), values[rows])
-        for name, values in sorted(probe.latents.items(), key=lambda item: item[0] != featured)
-    ][:MOST_LATENTS]
+        for name, values in latents
+    ]
+    found = [colouring._replace(is_fact=True) for colouring in found]
     if probe.labels is not None:
         found.insert(0 if analysis.rule is None else 1, _classes(probe.labels, rows))
+    if probe.retrieval is not None:
+        is_document = (rows >= probe.retrieval.queries).astype(int)
+        found.insert(0, Colouring("kind", [*_CLASSES[1::-1]], is_document, ["query", "document"]))
     last_shape = next((frame for frame in frames.points[::-1] if frame.any()), frames.points[-1])
-    found.append(_ramp("height at the end", last_shape[: frames.examples, 1]))
+    found.append(_ramp("height in the last cloud", last_shape[: frames.examples, 1]))
     if change is not None and change.distances is not None:
-        found.append(_ramp("distance moved", change.distances[rows]))
+        found.append(_ramp("distance moved in the main transition", change.distances[rows]))
     return found
 
 
@@ -66,7 +77,7 @@ def _ramp(title: str, values: Floats) -> Colouring:
     # A few outliers would otherwise take most of the ramp.
     low, high = np.percentile(values, [1, 99])
     shades = np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * (SHADES - 1)).astype(int)
-    return Colouring(title, _blend(_RAMP), shades, [figure(low), figure(high)], values)
+    return Colouring(title, _blend(_RAMP), shades, list(figures(low, high)), values)
 
 
 def _angle(title: str, values: Floats) -> Colouring:
@@ -83,7 +94,8 @@ def _classes(labels: Labels, rows: Ints) -> Colouring:
         lightness = np.resize([0.55, 0.72], len(present))
         colours = (colorsys.hls_to_rgb(*shade, 0.85) for shade in zip(hues, lightness, strict=True))
         palette = [_hex(255 * np.array(colour)) for colour in colours]
-    return Colouring("class", palette, shades, [labels.names[code] for code in present])
+    key = shortened([labels.names[code] for code in present], KEY_WIDTH)
+    return Colouring("class", palette, shades, key, codes=present.tolist())
 
 
 def _blend(stops: tuple[str, ...]) -> list[str]:

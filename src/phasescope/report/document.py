@@ -1,120 +1,131 @@
 """The report: one page for one run, or for several on one time axis."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from phasescope.analysis import Analysis, verdict, wording
-from phasescope.analysis.findings import loss_sentence
-from phasescope.analysis.verdict import timing
-from phasescope.report.charts import LINE_COLOURS, charts
-from phasescope.report.colours import colourings
-from phasescope.report.focus import compared_snapshots
-from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames
-from phasescope.report.packing import pack_cloud, pack_map
+from phasescope import wording
+from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, compare, verdict
+from phasescope.report import opening
+from phasescope.report.charts import Chart, main_chart
+from phasescope.report.clouds import pack_cloud, pack_map
+from phasescope.report.names import isolated, without_middle
+from phasescope.report.packing import StepLists
 from phasescope.report.page import asset, render_page, render_template
-from phasescope.transitions import Phase
+from phasescope.report.panels import Panel, panels
+from phasescope.report.readings import is_thinned, pack_charts
+from phasescope.report.shown import Shown
 
-STYLES = ("verdict", "timeline", "stage", "changes")
+STYLES = ("verdict", "timeline", "stage", "findings")
 SCRIPTS = (
-    *("basics", "scale", "clock", "plot", "timeline", "map"),
-    *("cloud", "view", "controls", "legend", "stage", "player", "main"),
+    *("basics", "numbers", "scale", "clock", "plot", "lines", "charts", "events", "classes", "map"),
+    *("layout", "cloud", "lens", "view", "controls", "legend", "examples", "player", "stage"),
+    *("links", "main"),
 )
-# Time is drawn on a log scale when the last gap between snapshots is this many times the first.
-_SPREADING = 20
-
-
-@dataclass(frozen=True)
-class Shown:
-    """A run as the page shows it. `frames` is None for a log of curves alone."""
-
-    analysis: Analysis
-    colour: str
-    frames: Frames | None
-
-    @property
-    def titled_phases(self) -> list[tuple[Phase, str]]:
-        """Each phase with its own name, or else its number."""
-        names = self.analysis.phase_names
-        titles = [name.capitalize() or f"Phase {number}" for number, name in enumerate(names, 1)]
-        return list(zip(self.analysis.phases, titles, strict=True))
+# Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
+# last quarter. A run that is only recorded more densely at its start keeps a linear scale.
+_SPREADING = 3
+_LONGEST_ANSWER = 160
 
 
 def render_report(analyses: Sequence[Analysis]) -> str:
-    """The HTML of the report. Runs share the page's budget of points, so it stays under 15 MB."""
-    share = len(analyses) ** -0.5
-    runs = [
-        Shown(analysis, LINE_COLOURS[index % len(LINE_COLOURS)], _frames(analysis, share))
-        for index, analysis in enumerate(analyses)
-    ]
-    units = {analysis.unit for analysis in analyses}
-    unit, drawn = " or ".join(sorted(units)), charts(analyses)
+    """The HTML of the report. Runs and layers share the page's budget, so it stays under 15 MB."""
+    several = len(analyses) > 1
+    comparison = compare(analyses) if several else None
+    named = comparison.runs if comparison else {analyses[0].history.name: analyses[0]}
+    parts = panels(named, comparison)
+    runs, first = parts[0].runs, analyses[0]
+    main = main_chart(runs)
+    charts = [*([main] if main else []), *(chart for panel in parts for chart in panel.charts)]
     body = render_template(
         "report.html",
+        several=several,
         runs=runs,
-        clouds=[run.frames for run in runs if run.frames],
-        charts=drawn,
-        unit=unit,
-        mixed_units=len(units) > 1,
-        verdict=verdict,
-        timing=timing,
-        loss_sentence=loss_sentence,
-        compared_snapshots=compared_snapshots,
-        resolution=_resolution,
+        panels=parts,
+        comparison=comparison,
+        verdicts={run: verdict(run.analysis) for run in runs},
+        main=main,
+        milestones=[] if several else opening.milestones(first),
+        opening_stills=opening.opening_stills(first),
+        chart_places={chart: place for place, chart in enumerate(charts)},
+        thinned=is_thinned(charts),
+        WHAT_HAPPENED=WHAT_HAPPENED,
+        WHAT_TO_KEEP=WHAT_TO_KEEP,
         wording=wording,
+        isolated=isolated,
+        short=partial(without_middle, width=_LONGEST_ANSWER),
     )
-    data = {
-        "unit": unit,
-        "logTime": all(map(_is_log_spaced, analyses)),
-        "runs": [_pack_run(run) for run in runs],
-        "charts": [asdict(chart) for chart in drawn],
-    }
+    frames = None if several else runs[0].frames
     return render_page(
-        " · ".join(analysis.history.name for analysis in analyses),
+        " · ".join(named),
         body,
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
-        data=data,
+        data=_data(parts, charts),
+        subtitle=opening.subtitle(first, frames.available, frames.width) if frames else "",
     )
 
 
-def _frames(analysis: Analysis, share: float) -> Frames | None:
-    if analysis.phase_map is None:
-        return None
-    return Frames.of(analysis, int(share * MOST_FRAMES), int(share * MOST_POINTS))
-
-
-def _pack_run(run: Shown) -> dict[str, Any]:
-    analysis, frames = run.analysis, run.frames
-    packed: dict[str, Any] = {
-        "unit": analysis.unit,
-        "colour": run.colour,
-        "transitions": [transition.to_json() for transition in analysis.transitions],
-        "phases": [phase.to_json() | {"title": title} for phase, title in run.titled_phases],
+def _data(parts: list[Panel], charts: list[Chart]) -> dict[str, Any]:
+    step_lists = StepLists()
+    runs = [run for panel in parts for run in panel.runs]
+    return {
+        "unit": " or ".join(sorted({run.analysis.unit for run in runs})),
+        "time": _time_axis(runs),
+        "runs": [_pack_run(run, panel, step_lists) for panel in parts for run in panel.runs],
+        "charts": pack_charts(charts, step_lists),
+        "stepLists": list(step_lists.places),
     }
-    if frames is not None and analysis.phase_map is not None:
-        packed["cloud"] = pack_cloud(analysis, frames, colourings(analysis, frames))
-        packed["map"] = pack_map(analysis.phase_map)
+
+
+def _pack_run(run: Shown, panel: Panel, step_lists: StepLists) -> dict[str, Any]:
+    analysis = run.analysis
+    packed: dict[str, Any] = {
+        "index": run.index,
+        "name": run.name,
+        "layer": analysis.history.layer,
+        "unit": analysis.unit,
+        "colour": run.style["colour"],
+        "sameRows": [other.index for other in run.same_rows],
+        "kept": None if run.keep is None else run.keep.step,
+        "events": [entry.packed(analysis) for entry in run.entries],
+        "phases": [phase.to_json() | {"title": title} for phase, title in run.phases],
+        "classNames": run.class_names,
+    }
+    if run.frames is not None:
+        packed["cloud"] = pack_cloud(run, run.frames, step_lists)
+    if run in panel.mapped and analysis.phase_map is not None:
+        packed["map"] = pack_map(analysis.phase_map, run.share)
+    if run in panel.with_classes and run.class_picture is not None:
+        packed["classes"] = run.class_picture.packed(step_lists)
     return packed
 
 
+def _time_axis(runs: list[Shown]) -> dict[str, Any]:
+    """It spans all that was recorded, readings that were not finite too. It opens on the advice."""
+    histories = [run.analysis.history for run in runs]
+    logged = [curve.steps for history in histories for curve in history.scalars.values()]
+    events = [event.end for run in runs for event in run.analysis.events]
+    steps = np.concatenate([events, *(history.steps for history in histories), *logged])
+    log = steps.min() >= 0 and all(_is_log_spaced(run.analysis) for run in runs)
+    keep, alone = runs[0].keep, all(run.name == runs[0].name for run in runs)
+    return {
+        "first": float(steps.min()),
+        "last": float(steps.max()),
+        "log": bool(log),
+        # On a log scale, step 0 stands a little before the next one.
+        "floor": float(steps[steps > 0].min()) / 2 if log else 0,
+        "opensAt": keep.step if keep and alone else float(steps.max()),
+    }
+
+
 def _is_log_spaced(analysis: Analysis) -> bool:
-    gaps = np.diff(analysis.history.steps)
-    if len(gaps) < 4 or analysis.history.steps[0] < 0:
+    steps = analysis.history.steps
+    if len(steps) < 8:
         return False
+    gaps = np.diff(steps)
     quarter = len(gaps) // 4
-    return bool(np.median(gaps[-quarter:]) > _SPREADING * np.median(gaps[:quarter]))
-
-
-def _resolution(analysis: Analysis) -> str:
-    steps, units = analysis.history.steps, wording.plural(analysis.unit)
-    if len(steps) < 2:
-        return "There is one snapshot."
-    gaps = dict.fromkeys(map(wording.step, np.sort(np.diff(steps))[[0, -1]]))
-    return (
-        f"There are {len(steps):,} snapshots, from {analysis.unit} {wording.step(steps[0])} to "
-        f"{wording.step(steps[-1])}. The gap between them, in {units}, is {' to '.join(gaps)}; "
-        "no time can be told more finely."
-    )
+    earlier, later = gaps[-2 * quarter : -quarter], gaps[-quarter:]
+    return bool(np.median(later) > _SPREADING * np.median(earlier))

@@ -1,21 +1,97 @@
-"""What the report puts first: two snapshots to compare, and the latent that tells them apart."""
+"""What the report puts first: the curve, the events and the snapshots that tell a run's story."""
 
 import numpy as np
 
-from phasescope.analysis import Analysis
+from phasescope.analysis import Analysis, Change, Event
+from phasescope.analysis.events import PhaseTransition
+from phasescope.analysis.events.timeline import findings_in
+
+LEADING_EVENTS = 5
+
+
+def leading_events(analysis: Analysis) -> list[Event]:
+    """The few events that are shown at once, the most important first."""
+    return analysis.ranked_events[:LEADING_EVENTS]
+
+
+def opens_with_clouds(analysis: Analysis) -> bool:
+    """Whether two clouds tell the story better than the quality curve does.
+
+    They do where quality was not measured, or where a transition is the main event of a healthy
+    run and the only measure is the training objective.
+    """
+    keep, events = analysis.keep, leading_events(analysis)
+    if not len(analysis.history.steps):
+        return False
+    if keep is None or keep.measure is None:
+        return True
+    is_transition = bool(events) and isinstance(events[0], PhaseTransition)
+    return is_transition and keep.basis == "pair_risk" and keep.trend != "worse"
+
+
+def main_curve(analysis: Analysis) -> str | None:
+    """The basis of the advice, or else the curve that shows the main event best."""
+    basis = None if analysis.keep is None else analysis.keep.basis
+    names = [basis] if not opens_with_clouds(analysis) else []
+    if analysis.rule is not None:
+        names.append(f"r2/{analysis.rule.latent}")
+    names += [name for event in leading_events(analysis)[:1] for name in event.curves]
+    names += [basis, analysis.history.loss_name, "shape_distance", *analysis.searched]
+    return next((name for name in (*names, *analysis.curves) if name in analysis.curves), None)
+
+
+def change_of(analysis: Analysis, event: Event) -> Change | None:
+    """What an event changed in this layer, if it is or includes a transition there."""
+    found = findings_in([event], PhaseTransition)
+    return next((one.change for one in found if one.layer == analysis.history.layer), None)
+
+
+def snapshot_at(analysis: Analysis, step: float) -> int:
+    """The index of the snapshot nearest to a step."""
+    return int(np.abs(analysis.history.steps - step).argmin())
+
+
+def snapshots_beside(analysis: Analysis, event: Event) -> tuple[int, int]:
+    """A snapshot from before an event, and one that shows what it did."""
+    change, steps = change_of(analysis, event), analysis.history.steps
+    if event.kind == "transition" and change is not None and change.snapshots is not None:
+        return change.snapshots
+    shown = event.at if event.kind in ("spike", "collapse") else event.end
+    before = int(np.searchsorted(steps, event.start, side="right")) - 1
+    return max(before, 0), min(int(np.searchsorted(steps, shown)), len(steps) - 1)
 
 
 def compared_snapshots(analysis: Analysis) -> tuple[int, int]:
-    """Typical snapshots of the phases around the main transition; otherwise early and last."""
-    steps, change, phase_map = analysis.history.steps, analysis.main_change, analysis.phase_map
-    last = len(steps) - 1
-    if analysis.collapsed_at is not None:
-        return int(np.searchsorted(steps, analysis.collapsed_at)) // 2, last
-    if change is None or phase_map is None:
-        return last // 5, last  # A fifth of the way in, the opening fall is over.
-    beside = analysis.phases[analysis.changes.index(change) :][:2]
-    before, after, *_ = *(phase_map.most_typical(p.start, p.end) for p in beside), last
-    return before, after
+    """The two snapshots that tell most: around the main event, or the one to keep and another."""
+    keep, events, last = analysis.keep, leading_events(analysis), len(analysis.history.steps) - 1
+    if not opens_with_clouds(analysis) and keep is not None:
+        kept = snapshot_at(analysis, keep.step)
+        return (kept, last) if keep.last_is_worse or kept == 0 else (0, kept)
+    change, phase_map = analysis.main_change, analysis.phase_map
+    if not events:
+        return last // 5, last  # A fifth of the way in, the fast initial change is over.
+    if events[0].kind != "transition" or change is None or phase_map is None:
+        return snapshots_beside(analysis, events[0])
+    found = change.transition
+    before = [phase for phase in analysis.phases if phase.end <= found.at][-1:]
+    named = zip(analysis.phases, analysis.phase_names, strict=True)
+    later = [(phase, name) for phase, name in named if phase.start >= found.at]
+    # Where several later phases have one name, the last shows that shape best.
+    after = [phase for phase, name in later if name and name == later[0][1]][-1:]
+    after = after or [phase for phase, _ in later[:1]]
+    typical = [
+        snapshot_at(analysis, phase_map.steps[phase_map.most_typical(phase.start, phase.end)])
+        for phase in before + after
+    ]
+    return typical[0] if before else 0, typical[-1] if after else last
+
+
+def telling_snapshots(analysis: Analysis) -> list[int]:
+    """The snapshots that the page names, the most important first. They are always drawn."""
+    last = len(analysis.history.steps) - 1
+    kept = [] if analysis.keep is None else [snapshot_at(analysis, analysis.keep.step)]
+    beside = [i for event in leading_events(analysis) for i in snapshots_beside(analysis, event)]
+    return list(dict.fromkeys([*compared_snapshots(analysis), *kept, last, 0, *beside]))
 
 
 def featured_latent(analysis: Analysis) -> str | None:

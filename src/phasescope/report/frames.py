@@ -1,38 +1,40 @@
-"""The point cloud over time, in three dimensions, turned so that only real change moves."""
+"""The point cloud over time: which rows and snapshots are drawn, and where."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from phasescope.analysis import Analysis
+from phasescope.analysis.events import Collapse
+from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.sample import example_rows, sample_rows
 from phasescope.arrays import Floats, Ints
-from phasescope.geometry import linear_r2, principal_components, radius
-from phasescope.geometry.similarity import best_rotation
-from phasescope.history import History
 from phasescope.probe import Probe
-from phasescope.report.focus import compared_snapshots, featured_latent
+from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
+from phasescope.report.projection import project, upright
 
 # A 2-D canvas draws this many points at full speed.
 MOST_POINTS = 2_500
-MOST_OUTLINE_POINTS = 200
-MOST_FRAMES = 300
-# A latent points the way up only if a straight axis explains this much of it.
-_READABLE = 0.5
-# Matching one jittery frame to the next would let the cloud wander round; this many hold it.
-_MEMORY = 10
+MOST_OUTLINE_POINTS = MOST_ANSWERS = 200
+FEWEST_FRAMES, MOST_FRAMES = 24, 240
+# The numbers that are read for all frames together, which takes about a fifth of a second.
+_WORK = 2.5e7
 _ON_SPHERE = 1e-2
 
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """The same n rows in F snapshots, each centred and scaled to radius 1. The y axis is up.
+    """The same n rows in F snapshots, each centred and scaled. The y axis is up.
+
+    A frame has radius 1, except that a collapsing cloud is drawn shrinking.
 
     Attributes:
         snapshots: The F indices of the snapshots.
-        rows: The rows of the probe: first the examples, then those of the outline.
+        rows: The rows of the probe: first the examples, in order, then those of the outline.
         examples: How many of the rows are examples.
+        available: How many examples the probe has.
         points: F×n×3.
         origins: F×3, where the embedding space's origin lies in each frame.
         width: The embeddings' own number of dimensions.
@@ -42,6 +44,7 @@ class Frames:
     snapshots: Ints
     rows: Ints
     examples: int
+    available: int
     points: Floats
     origins: Floats
     width: int
@@ -49,39 +52,71 @@ class Frames:
 
     @classmethod
     def of(
-        cls, analysis: Analysis, most_frames: int = MOST_FRAMES, most_points: int = MOST_POINTS
+        cls,
+        analysis: Analysis,
+        most_frames: int = MOST_FRAMES,
+        most_points: int = MOST_POINTS,
+        listed: Collection[int] = (),
     ) -> Self:
-        """Project a run that has snapshots."""
-        history = analysis.history
-        indices = _frame_indices(analysis, most_frames)
-        last = history.snapshots[int(indices[-1])]
-        sizes = [len(last)] if history.paired else [len(z) for z in history.snapshots]
-        examples = sample_rows(history.probe, example_rows(history.probe, min(sizes)), most_points)
-        rows = np.concatenate([examples, _outline_rows(history.probe)])
-        located = _project(history, indices, rows, len(examples))
-        if analysis.collapsed_at is not None:  # Scaling would blow rounding errors up to a cloud.
-            located[history.steps[indices] >= analysis.collapsed_at] = 0
-        before, after = np.searchsorted(indices, compared_snapshots(analysis))
+        """Project a run that has snapshots. The `listed` rows are drawn beside the sample."""
+        history, probe = analysis.history, analysis.history.probe
+        pair = compared_snapshots(analysis)
+        typical = history.snapshots[pair[1]]
+        affordable = max(int(_WORK / typical.size * most_frames / MOST_FRAMES), FEWEST_FRAMES)
+        room = most_frames * most_points // (most_points + len(listed))
+        indices = _frame_indices(analysis, min(affordable, room))
+        sizes = [len(typical)] if history.paired else [len(history.snapshots[i]) for i in indices]
+        available = example_rows(probe, min(sizes))
+        examples = np.union1d(_sample(probe, available, most_points), _with_answers(probe, listed))
+        rows, count = np.concatenate([examples, _outline_rows(probe)]), len(examples)
+
+        taken = slice(len(rows)) if np.array_equal(rows, np.arange(len(rows))) else rows
+        backwards = (history.snapshots[index][taken] for index in reversed(indices))
+        located, radii = (part[::-1] for part in project(backwards, count, history.paired))
+        before, after = (located[indices.index(index), :count] for index in pair)
         latent = featured_latent(analysis)
-        heights = None if latent is None else history.probe.latents[latent][examples]
-        located @= _upright(
-            located[before, : len(examples)], located[after, : len(examples)], heights
-        )
-        lengths = np.linalg.norm(last[examples], axis=1)
-        spherical = bool(last.shape[1] == 3 and np.ptp(lengths) < _ON_SPHERE * lengths.mean())
+        heights = None if latent is None else probe.latents[latent][examples]
+        located = located @ upright(before, after, heights)
+        located *= _sizes(analysis, history.steps[indices], radii)[:, None, None]
+        lengths = np.linalg.norm(typical[examples].astype(np.float64), axis=1)
         return cls(
-            indices, rows, len(examples), located[:, :-1], located[:, -1], last.shape[1], spherical
+            snapshots=np.array(indices),
+            rows=rows,
+            examples=count,
+            available=len(available),
+            points=located[:, :-1],
+            origins=located[:, -1],
+            width=typical.shape[1],
+            spherical=bool(typical.shape[1] == 3 and np.ptp(lengths) < _ON_SPHERE * lengths.mean()),
         )
 
-    def frame_of(self, snapshot: int) -> int:
-        """The frame that shows a snapshot which the report compares."""
-        return int(np.searchsorted(self.snapshots, snapshot))
+    def nearest(self, snapshot: int) -> int:
+        """The index of the drawn snapshot that is nearest to another."""
+        return int(self.snapshots[np.abs(self.snapshots - snapshot).argmin()])
 
 
-def _frame_indices(analysis: Analysis, most: int) -> Ints:
+def _frame_indices(analysis: Analysis, most: int) -> list[int]:
     even = np.linspace(0, len(analysis.history.steps) - 1, most).round().astype(int)
-    compared = [index for change in analysis.changes for index in change.snapshots or ()]
-    return np.unique([*even, *compared, *compared_snapshots(analysis)])
+    return sorted({*even.tolist(), *telling_snapshots(analysis)})
+
+
+def _sample(probe: Probe, rows: Ints, most: int) -> Ints:
+    """At most `most` rows. Of a retrieval probe, queries are taken together with their answers."""
+    if probe.retrieval is None or len(rows) <= most:
+        return sample_rows(probe, rows, most)
+    random, retrieval = np.random.default_rng(0), probe.retrieval
+    pairs = random.permutation(retrieval.relevant)[: most // 3] + np.array([0, retrieval.queries])
+    others = random.permutation(np.setdiff1d(rows, pairs))
+    return np.union1d(pairs, others[: most - len(np.unique(pairs))])
+
+
+def _with_answers(probe: Probe, listed: Collection[int]) -> Ints:
+    """The listed rows, and the documents that answer those which are queries."""
+    rows = np.array(list(listed), dtype=int)
+    if probe.retrieval is None:
+        return rows
+    queries, documents = probe.retrieval.relevant.T
+    return np.r_[rows, probe.retrieval.queries + documents[np.isin(queries, rows)][:MOST_ANSWERS]]
 
 
 def _outline_rows(probe: Probe) -> Ints:
@@ -90,43 +125,12 @@ def _outline_rows(probe: Probe) -> Ints:
     return np.asarray(probe.outline)[:: len(probe.outline) // MOST_OUTLINE_POINTS + 1]
 
 
-def _project(history: History, indices: Ints, rows: Ints, examples: int) -> Floats:
-    """F×(n+1)×3: the rows and then the origin.
-
-    The last frame is its three leading components. Each earlier one is the orthogonal projection
-    that comes nearest to the frames after it, so no axis ever flips or swaps with another.
-    """
-    located = np.zeros((len(indices), len(rows) + 1, 3))
-    target = axes = None
-    for frame in reversed(range(len(indices))):
-        z = history.snapshots[int(indices[frame])][rows]
-        z = np.pad(z, [(0, 1), (0, max(0, 3 - z.shape[1]))]).astype(np.float64)
-        z = (z - z[:examples].mean(axis=0)) / (radius(z[:examples]) or 1)
-        if not history.paired and axes is not None and len(axes) == z.shape[1]:
-            target = z[:examples] @ axes  # The rows differ, but the axes of the space do not.
-        elif not history.paired or target is None or not target.any():
-            leading = principal_components(z[:examples]).scores[:, :3]
-            target = np.pad(leading, [(0, 0), (0, 3 - leading.shape[1])])
-        axes = best_rotation(z[:examples], target)
-        view = z @ axes
-        located[frame] = view / (radius(view[:examples]) or 1)
-        target = _MEMORY * target / (radius(target) or 1) + located[frame, :examples]
-    return located
-
-
-def _upright(before: Floats, after: Floats, heights: Floats | None) -> Floats:
-    """The 3×3 turn that shows the change best, with the cloud's narrow end down.
-
-    Up is the axis along which a newly learnt latent grows, or else the one along which the cloud
-    was thinnest before: a flat cloud then lies level, and is seen to rise out of its plane.
-    """
-    up = np.linalg.eigh(before.T @ before)[1][:, 0]
-    if heights is not None and linear_r2(after, heights) > _READABLE:
-        up = np.linalg.lstsq(after, heights - heights.mean())[0]
-        up /= np.linalg.norm(up)
-    rise = after @ up
-    if rise @ (np.sum(after**2, axis=1) - rise**2) < 0:
-        up = -up
-    level = np.linalg.svd(up[None])[2][1:]
-    deep, wide = np.linalg.eigh(level @ after.T @ after @ level.T)[1].T @ level
-    return np.column_stack([wide, up, deep])
+def _sizes(analysis: Analysis, steps: Floats, radii: Floats) -> Floats:
+    """1 for each frame, but from the start of a collapse on, its radius against that before."""
+    collapses = findings_in(analysis.events, Collapse)
+    starts = [event.start for event in collapses if event.layer == analysis.history.layer]
+    sizes = np.ones(len(steps))
+    if starts:
+        first = max(int(np.searchsorted(steps, min(starts), side="right")) - 1, 0)
+        sizes[first:] = np.minimum(radii[first:] / (radii[first] or 1), 1)
+    return sizes

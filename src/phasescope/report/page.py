@@ -17,6 +17,7 @@ def render_page(
     styles: Sequence[str] = (),
     scripts: Sequence[str] = (),
     data: Any = None,
+    subtitle: str = "",
 ) -> str:
     """A whole page that works offline, and whose content policy forbids any request.
 
@@ -26,10 +27,12 @@ def render_page(
         styles: More CSS.
         scripts: JavaScript, run in order once the body exists.
         data: JSON values, which the scripts see as the constant `DATA`.
+        subtitle: Plain text that stands beside the title, where there is room.
     """
     return render_template(
         "page.html",
         title=title,
+        subtitle=subtitle,
         version=version("phasescope"),
         body=Markup(body),
         styles=[Markup(style) for style in (asset("styles/page.css"), *styles)],
@@ -40,7 +43,8 @@ def render_page(
 
 def render_template(name: str, /, **values: Any) -> str:
     """Fill a file of `templates/`, escaping every value."""
-    return _templates().get_template(name).render(values)
+    text = _templates().get_template(name).render(values)
+    return text.encode(errors="replace").decode()  # A file's name may hold bytes that are no text.
 
 
 def asset(name: str) -> str:

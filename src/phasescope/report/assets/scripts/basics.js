@@ -1,4 +1,4 @@
-// Small helpers. Users' text enters the page only through `element`, and so only as text.
+// Small helpers. Users' text enters the page only as text nodes, never as markup.
 "use strict";
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
@@ -10,33 +10,38 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function bytesOf(base64) {
+/** A user's name, isolated so that right-to-left text does not reorder what stands beside it. */
+const named = (text) => element("bdi", "", text);
+
+function styled(node, properties) {
+  for (const [name, value] of Object.entries(properties)) node.style.setProperty(name, value);
+  return node;
+}
+
+/** The numbers in a base64 string, as a typed array of the class `Type`. */
+function unpack(base64, Type) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
-  return bytes;
+  return new Type(bytes.buffer);
 }
 
 /** Where `value` lies among increasing `values`, as an index with a fraction. */
 function placeAmong(values, value) {
-  const next = values.findIndex((other) => other >= value);
-  if (next === -1) return values.length - 1;
-  if (next === 0) return 0;
-  return next - (values[next] - value) / (values[next] - values[next - 1]);
+  let [low, high] = [0, values.length - 1];
+  if (value <= values[low]) return low;
+  if (value >= values[high]) return high;
+  while (high - low > 1) {
+    const middle = (low + high) >> 1;
+    if (values[middle] <= value) low = middle;
+    else high = middle;
+  }
+  return low + (value - values[low]) / (values[high] - values[low]);
 }
 
 const nearestIndex = (values, value) => Math.round(placeAmong(values, value));
-
-function figure(value) {
-  const size = Math.abs(value);
-  let text = value.toPrecision(size < 1 ? 2 : 3);
-  if (size >= 1000 && size < 1e7) text = Math.round(value).toLocaleString("en");
-  else if (size === 0) text = "0";
-  else if (size < 1e-3) text = value.toExponential(1);
-  return text.replaceAll("-", "−");
-}
-
-const stepText = (step) => step.toLocaleString("en", { maximumFractionDigits: 4 });
+const nearest = (values, value) => values[nearestIndex(values, value)];
+const sortedUnion = (lists) => Float64Array.from(new Set(lists.flatMap((list) => [...list]))).sort();
 
 /** Values that several parts of the page follow. */
 class Shared {
@@ -58,19 +63,20 @@ class Shared {
   }
 }
 
-/** Calls `draw` now, and again (once a screen frame at most) when `node` or a source changes. */
+/** Calls `draw` while `node` is shown: at once, and after a change of its size or of a source. */
 function keepDrawn(node, sources, draw) {
+  const drawIfShown = () => node.checkVisibility?.() !== false && node.clientWidth && draw();
   let waiting = true;
   const request = () => {
     if (waiting) return;
     waiting = true;
     requestAnimationFrame(() => {
       waiting = false;
-      draw();
+      drawIfShown();
     });
   };
   for (const source of sources) source.follow(request);
   new ResizeObserver(request).observe(node);
   waiting = false;
-  draw();
+  drawIfShown();
 }

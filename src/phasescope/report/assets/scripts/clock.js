@@ -1,16 +1,21 @@
-// The present moment, and the time axis that the curves, the phase strips and the map share.
+// What all parts of the page share: the time axis, the present step, and the spotlight.
 "use strict";
 
-function sortedSteps(lists) {
-  return [...new Set(lists.flat())].sort((a, b) => a - b);
-}
+const stepLists = DATA.stepLists.map((packed) => unpack(packed, Float64Array));
 
-const curveSteps = sortedSteps(DATA.charts.flatMap((chart) => chart.lines.map((line) => line.x)));
-const frameSteps = sortedSteps(DATA.runs.map((run) => run.cloud?.steps ?? []));
+const axis = new Scale(DATA.time.first, DATA.time.last, DATA.time.log, DATA.time.floor);
 
-// On a log scale, step 0 stands a little before the next one.
-const axis = new Scale(curveSteps[0], curveSteps.at(-1), DATA.logTime, curveSteps.find((step) => step > 0) / 2);
-const clock = new Shared({ time: frameSteps.at(-1) ?? curveSteps.at(-1), playing: false });
+// `time` is always a step at which something was recorded. Only while the player runs is
+// `gliding` set, to a time between two snapshots.
+const clock = new Shared({ time: DATA.time.opensAt, gliding: null });
+const goTo = (time) => clock.set({ time, gliding: null });
 
-const goTo = (time) => clock.set({ time, playing: false });
-const inTransition = (run, time) => run.transitions.some(({ start, end }) => start < time && time < end);
+// The event, class or example that the reader has picked. `rows` are its rows of the probe,
+// `span` its stretch of time, and `runs` the runs in which those rows mean the same.
+const NO_SPOTLIGHT = { runs: [], title: null, event: null, code: null, row: null, rows: null, span: null };
+const spotlight = new Shared(NO_SPOTLIGHT);
+const putInSpotlight = (run, what) => spotlight.set({ ...NO_SPOTLIGHT, runs: run.sameRows, ...what });
+const inSpotlight = (run) => spotlight.runs.includes(run.index);
+
+const runOf = (node) => DATA.runs[node.closest("[data-run]").dataset.run];
+const eventAt = (run, time) => run.events.find(({ start, end, brief }) => brief && start < time && time < end);

@@ -1,41 +1,49 @@
 // Saying what the dots are: the key to their colours, and the tip for the one under the pointer.
 "use strict";
 
-const MOST_NAMED_CLASSES = 12;
 const MOST_TIP_LINES = 6;
 
-function colourKey({ title, palette, key, values }) {
-  const heading = element("span", "key-title", `Colour: ${title}`);
-  if (!values && key.length <= MOST_NAMED_CLASSES) {
-    const entries = key.map((name, shade) => {
-      const swatch = element("i", "swatch");
-      swatch.style.setProperty("--colour", palette[shade]);
-      return element("span", "", swatch, name);
-    });
-    return [heading, ...entries];
+const swatchOf = (colour) => styled(element("i", "swatch"), { "--colour": colour });
+
+/** Every class has an entry, which is a button that picks the class out. */
+function colourKey({ run, colouring }) {
+  const { title, palette, key, values, codes } = colouring;
+  const heading = element("span", "key-title", "Colour: ", named(title));
+  if (values) {
+    const ramp = styled(element("i", "ramp"), { background: `linear-gradient(to right, ${palette.join()})` });
+    return [heading, element("span", "scale", key[0], ramp, key[1])];
   }
-  const ramp = element("i", "ramp");
-  ramp.style.background = `linear-gradient(to right, ${palette.join()})`;
-  const ends = values ? [key[0], ramp, key[1]] : [ramp, `${key.length} classes`];
-  return [heading, element("span", "scale", ...ends)];
+  const entries = key.map((name, shade) => {
+    const code = codes?.[shade];
+    const entry = element(code === undefined ? "span" : "button", "", swatchOf(palette[shade]), named(name));
+    if (code !== undefined) Object.assign(entry, { title: run.classNames[code] }).dataset.code = code;
+    return entry;
+  });
+  return key.length ? [heading, ...entries] : [];
 }
 
-function thumbnailOf({ url, columns }, index) {
-  const picture = element("span", "thumbnail");
+/** An example's thumbnail, in a list that is empty where the probe has none. */
+function thumbnailOf({ thumbnails }, index) {
+  if (!thumbnails) return [];
+  const { jpeg, columns } = thumbnails;
   const [row, column] = [Math.floor(index / columns), index % columns];
   const offset = (cell) => `${(100 * cell) / Math.max(columns - 1, 1)}%`;
-  picture.style.background = `url(${url}) ${offset(column)} ${offset(row)} / ${100 * columns}%`;
-  return picture;
+  thumbnails.blob ??= URL.createObjectURL(new Blob([unpack(jpeg, Uint8Array)], { type: "image/jpeg" }));
+  const background = `url(${thumbnails.blob}) ${offset(column)} ${offset(row)} / ${100 * columns}%`;
+  return [styled(element("span", "thumbnail"), { background })];
+}
+
+/** What is known of an example: its class or its part in retrieval, and its true quantities. */
+function factsOf(cloud, index) {
+  const known = cloud.colourings.filter(({ isFact }) => isFact).slice(0, MOST_TIP_LINES);
+  const kind = cloud.queries === null ? [] : [[cloud.rows[index] < cloud.queries ? "query" : "document"]];
+  return [
+    ...kind,
+    ...(cloud.codes ? [["class ", named(cloud.run.classNames[cloud.codes[index]])]] : []),
+    ...known.map(({ title, values }) => [named(title), `: ${figure(values[index])}`]),
+  ].map((parts) => element("span", "", ...parts));
 }
 
 function tipContent(cloud, index) {
-  const facts = cloud.colourings
-    .filter(({ key }) => key.length)
-    .slice(0, MOST_TIP_LINES)
-    .map(({ title, key, shades, values }) => {
-      const value = values ? figure(values[index]) : key[shades[index]];
-      return element("span", "", `${title}: ${value}`);
-    });
-  const name = element("b", "", cloud.ids?.[index] ?? `row ${cloud.rows[index]}`);
-  return [...(cloud.thumbnails ? [thumbnailOf(cloud.thumbnails, index)] : []), name, ...facts];
+  return [...thumbnailOf(cloud, index), element("b", "", named(cloud.names[index])), ...factsOf(cloud, index)];
 }

@@ -1,10 +1,13 @@
 // Starts the page, and marks it as ready once everything is drawn.
 "use strict";
 
-startTimeline();
-if (frameSteps.length) {
-  all(".map").forEach(startMap);
-  startStage();
-  startPlayer();
-}
+startLinks();
+startEvents();
+startCharts();
+all(".key").forEach(startKey);
+all(".classes").forEach(startClasses);
+all(".examples").forEach(startExamples);
+all(".map").forEach(startMap);
+all(".stills").forEach(startStills);
+all(".stage").forEach(startStage);
 document.body.dataset.ready = "true";

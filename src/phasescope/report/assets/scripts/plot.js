@@ -1,7 +1,8 @@
-// What the curves and the phase map have in common: their axes, their zoom, and their clicks.
+// What every picture over time has in common: its axes, its zoom, and its clicks.
+// Places are shares of the picture and never pixels, so they hold at any size, on paper too.
 "use strict";
 
-const PIXELS_PER_TIME_TICK = 64;
+const PIXELS_PER_TIME_TICK = 72;
 const SHORTEST_DRAG = 8;
 
 function svg(tag, attributes, ...children) {
@@ -12,49 +13,54 @@ function svg(tag, attributes, ...children) {
 }
 
 const percent = (share) => `${100 * share}%`;
+const inView = (step) => axis.share(step) > -1e-9 && axis.share(step) < 1 + 1e-9;
+
+function spanShape(start, end, className, height = "100%") {
+  const [x, width] = [axis.share(start), axis.share(end) - axis.share(start)].map(percent);
+  return svg("rect", { x, width, height, class: className });
+}
 
 /** Tick labels under and beside a plot. `height` gives a value's share of the way down. */
-function tickLabels(plot, values, height) {
-  const label = (side, value, property, share) => {
-    const made = element("span", `tick ${side}`, tickText(value));
-    made.style[property] = percent(share);
-    return made;
-  };
-  const times = axis.ticks(Math.max(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 3));
+function tickLabels(plot, values = [], height = null) {
+  const times = axis.ticks(clamp(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 3, 10));
+  const label = (side, value, place) => styled(element("span", `tick ${side}`, tickText(value)), place);
   return [
-    ...times.map((step) => label("under", step, "left", axis.share(step))),
-    ...values.map((value) => label("beside", value, "top", height(value))),
+    ...times.map((step) => label("under", step, { left: percent(axis.share(step)) })),
+    ...values.map((value) => label("beside", value, { top: percent(height(value)) })),
   ];
 }
 
-/** A click sets the clock, a drag zooms every plot, and `describe` words the tip on hover. */
-function followPointer(plot, describe) {
-  const [brush, tip] = [element("i", "brush"), element("span", "plot-tip")];
+/** A click goes to the nearest of `steps`, a drag zooms every plot, and hovering shows a tip. */
+function followPointer(plot, { steps, describe, pick }) {
+  const [brush, tip] = [element("i", "brush"), element("div", "plot-tip")];
   plot.append(brush, tip);
   let pressed = null;
   const sharesOf = ({ clientX, clientY }) => {
     const { left, top, width, height } = plot.getBoundingClientRect();
     return [clamp((clientX - left) / width, 0, 1), clamp((clientY - top) / height, 0, 1)];
   };
-  const stepAt = (share) => curveSteps[nearestIndex(curveSteps, axis.valueAt(share))];
+  const stepAt = (share) => nearest(steps(), axis.valueAt(share));
 
   plot.addEventListener("pointerdown", (event) => {
+    if (event.target.closest("button")) return;
     [pressed] = sharesOf(event);
     plot.setPointerCapture(event.pointerId);
   });
   plot.addEventListener("pointermove", (event) => {
     const [across, down] = sharesOf(event);
-    brush.style.left = percent(Math.min(across, pressed ?? across));
-    brush.style.width = percent(Math.abs(across - (pressed ?? across)));
-    tip.textContent = describe(stepAt(across), down);
-    tip.style.left = percent(across);
-    tip.style.translate = percent(-across);
+    const edges = pressed === null ? Array(2).fill(clamp(axis.share(stepAt(across)), 0, 1)) : [across, pressed];
+    styled(brush, { left: percent(Math.min(...edges)), width: percent(Math.abs(edges[0] - edges[1])) });
+    tip.replaceChildren(...describe(stepAt(across), down));
+    styled(tip, { left: percent(across), translate: `${percent(-across)} -100%` });
   });
   plot.addEventListener("pointerup", (event) => {
     if (pressed === null) return;
-    const [from, to] = [pressed, sharesOf(event)[0]].sort((a, b) => a - b);
-    if ((to - from) * plot.clientWidth < SHORTEST_DRAG) goTo(stepAt(from));
-    else if (stepAt(from) < stepAt(to)) axis.set({ range: [axis.positionAt(from), axis.positionAt(to)] });
+    const [across, down] = sharesOf(event);
+    const [from, to] = [pressed, across].sort((a, b) => a - b);
+    if ((to - from) * plot.clientWidth < SHORTEST_DRAG) {
+      pick?.(down);
+      goTo(stepAt(across));
+    } else if (stepAt(from) < stepAt(to)) axis.set({ range: [axis.positionAt(from), axis.positionAt(to)] });
   });
   plot.addEventListener("lostpointercapture", () => {
     pressed = null;
@@ -63,10 +69,33 @@ function followPointer(plot, describe) {
   plot.addEventListener("dblclick", () => axis.set({ range: axis.whole }));
 }
 
-/** Fills `plot` with what `draw` returns, again whenever its size or the zoom changes. */
-function timePlot(plot, draw, describe) {
-  const layer = element("div", "layer");
-  plot.append(layer);
-  keepDrawn(plot, [axis], () => plot.clientWidth && layer.replaceChildren(...draw()));
-  followPointer(plot, describe);
+/** Keeps `plot` filled with what `picture.draw` returns, and marks the present step on it. */
+function timePlot(plot, picture) {
+  const [layer, marker] = [element("div", "layer"), element("i", "now")];
+  plot.append(layer, marker);
+  keepDrawn(plot, [axis, spotlight], () => layer.replaceChildren(...picture.draw()));
+  const moveMarker = () => {
+    marker.hidden = !inView(clock.time);
+    marker.style.left = percent(axis.share(clock.time));
+  };
+  for (const source of [clock, axis]) source.follow(moveMarker);
+  followPointer(plot, picture);
+}
+
+/** A canvas with one column for each sliver of the time axis, so any spacing of steps draws true. */
+function timeCanvas(steps, columns, rows, colourAt) {
+  const image = new ImageData(columns, rows);
+  for (const [x, snapshot] of snapshotsAcross(steps, columns).entries()) {
+    for (let y = 0; snapshot !== null && y < rows; y++) image.data.set(colourAt(snapshot, y), 4 * (y * columns + x));
+  }
+  const canvas = Object.assign(element("canvas", ""), { width: columns, height: rows });
+  canvas.getContext("2d").putImageData(image, 0, 0);
+  return canvas;
+}
+
+function snapshotsAcross(steps, columns) {
+  return Array.from({ length: columns }, (_, column) => {
+    const step = axis.valueAt((column + 0.5) / columns);
+    return step < steps[0] || step > steps.at(-1) ? null : nearestIndex(steps, step);
+  });
 }

@@ -6,7 +6,7 @@ class Scale extends Shared {
   constructor(low, high, log, floor = low) {
     super({ log, floor });
     const [first, last] = [low, high].map((value) => this.position(value));
-    const flat = last - first <= 1e-9 * Math.abs(last);
+    const flat = last - first <= 1e-12 * Math.abs(last);
     const room = flat ? Math.abs(last) / 10 || 1 : 0;
     this.range = this.whole = [first - room, last + room];
   }
@@ -45,11 +45,4 @@ function roundValues(low, high, most) {
   const gap = [1, 2, 2.5, 5, 10].map((multiple) => multiple * power).find((size) => size >= least);
   const [first, last] = [Math.ceil(low / gap), Math.floor(high / gap)];
   return Array.from({ length: last - first + 1 }, (_, i) => (first + i) * gap + 0);
-}
-
-function tickText(value) {
-  const size = Math.abs(value);
-  const notation = size >= 1e12 || (size > 0 && size < 1e-3) ? "scientific" : size >= 1e4 ? "compact" : "standard";
-  const text = value.toLocaleString("en", { notation, maximumSignificantDigits: 5 });
-  return text.replace("E", "e").replaceAll("-", "−");
 }

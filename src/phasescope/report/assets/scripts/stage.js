@@ -1,47 +1,58 @@
-// The moving clouds, which follow the clock, and the still ones before and after a transition.
+// The moving clouds, which follow the clock, and the still ones before and after an event.
 "use strict";
 
 const REACH_IN_PIXELS = 10;
 
-function showMoment(scene, run, cloud) {
-  const step = cloud.steps[nearestIndex(cloud.steps, clock.time)];
-  const changing = inTransition(run, step);
+/** A cloud glides only while it plays, and then its caption names both recorded steps. */
+function presentFrame(cloud) {
+  const film = cloud.filmOf(cloud.view);
+  return clock.gliding !== null && cloud.paired ? glidingFrame(film, clock.gliding) : frameAt(film, clock.time);
+}
+
+function showMoment(scene, run, [step, next]) {
+  const event = eventAt(run, step);
   const phase = run.phases.find(({ start, end }) => start <= step && step <= end);
-  scene.querySelector(".moment b").textContent = `${run.unit} ${stepText(step)}`;
-  const label = scene.querySelector(".phase");
-  label.textContent = changing ? "Transition" : (phase?.title ?? "");
-  label.classList.toggle("changing", changing);
+  const words = [event?.title ?? phase?.title, step === run.kept && "the weights to keep"];
+  if (next === undefined && step !== clock.time) words.push(`the drawn snapshot nearest to ${stepText(clock.time)}`);
+  scene.querySelector(".moment b").textContent = momentText(step, run.unit) + (next === undefined ? "" : ` → ${stepText(next)}`);
+  const label = scene.querySelector(".moment .note");
+  label.textContent = words.filter(Boolean).join(" · ");
+  label.classList.toggle("changing", Boolean(event));
 }
 
 function showTip(scene, cloud, dot) {
-  const tip = scene.querySelector(".tip");
+  const [tip, canvas] = [".tip", "canvas"].map((part) => scene.querySelector(part));
   tip.hidden = !dot;
   if (!dot) return;
   tip.replaceChildren(...tipContent(cloud, dot.index));
   const left = dot.x > scene.clientWidth / 2 ? dot.x - tip.offsetWidth - 12 : dot.x + 12;
-  tip.style.left = `${Math.max(left, 0)}px`;
-  tip.style.top = `${Math.max(dot.y - tip.offsetHeight - 8, 0)}px`;
+  const top = canvas.offsetTop + dot.y - tip.offsetHeight - 8;
+  styled(tip, { left: `${Math.max(left, 0)}px`, top: `${Math.max(top, 0)}px` });
 }
 
 function startScene(scene, cloud) {
   const canvas = scene.querySelector("canvas");
-  let dots = [];
+  const boxes = {};
+  const onSphere = () => cloud.view === "sphere" || cloud.view === "cone";
+  cloud.dots = [];
   const dotAt = ({ offsetX, offsetY }) => {
     const gap = (dot) => Math.hypot(dot.x - offsetX, dot.y - offsetY);
-    const within = dots.filter((dot) => gap(dot) < REACH_IN_PIXELS && (camera.view === "cloud" || dot.near > 0));
+    const within = cloud.dots.filter((dot) => gap(dot) < REACH_IN_PIXELS && (!onSphere() || dot.near > 0));
     return within.sort((a, b) => gap(a) - gap(b))[0];
   };
-  keepDrawn(canvas, [clock, camera, cloud], () => {
-    dots = drawCloud(canvas, cloud, clock.time);
+  keepDrawn(canvas, [clock, camera, cloud, spotlight], () => {
+    const frame = presentFrame(cloud);
+    boxes[cloud.view] ??= boxAround(cloud.filmOf(cloud.view).frames, cloud.view);
+    cloud.dots = drawCloud(canvas, cloud, frame, cloud.view, boxes[cloud.view]);
+    showMoment(scene, cloud.run, frame.steps);
     showTip(scene, cloud, null);
   });
-  clock.follow(() => showMoment(scene, DATA.runs[scene.dataset.run], cloud));
 
-  steerByWheelAndKeys(canvas);
-  rotateOnDrag(canvas, (event) => {
+  steerByWheelAndKeys(canvas, () => cloud.view);
+  steerByDrag(canvas, () => cloud.view, (event) => {
     const dot = dotAt(event);
-    if (dot && camera.view !== "cloud") face(directionOf(cloud.at(clock.time), dot.index));
-    else showTip(scene, cloud, dot);
+    if (dot && cloud.view === "cone") face(directionOf(presentFrame(cloud), dot.index));
+    if (dot && cloud.paired) showExample(cloud.run, cloud.rows[dot.index]);
   });
   canvas.addEventListener("mousemove", (event) => event.buttons || showTip(scene, cloud, dotAt(event)));
   canvas.addEventListener("mouseleave", () => showTip(scene, cloud, null));
@@ -51,34 +62,61 @@ function startScene(scene, cloud) {
   choice.addEventListener("change", () => cloud.set({ colouring: cloud.colourings[choice.selectedIndex] }));
 }
 
-function startViews(cloud) {
-  for (const button of all(".views button")) {
+function startViews(stage, staged) {
+  for (const button of all(".views button", stage)) {
     const { view } = button.dataset;
-    camera.follow(() => button.setAttribute("aria-pressed", camera.view === view));
-    button.addEventListener("click", () => {
-      camera.set({ ...FIRST_POSE, view });
+    const able = staged.filter((cloud) => cloud.views.includes(view));
+    able[0].follow(() => {
+      button.setAttribute("aria-pressed", able.every((cloud) => cloud.view === view));
+      stage.querySelector(`.hint [data-view="${view}"]`).hidden = able[0].view !== view;
+    });
+    button.addEventListener("click", async () => {
+      button.setAttribute("aria-busy", true);
+      for (const cloud of staged) await cloud.show(able.includes(cloud) ? view : "cloud");
+      button.removeAttribute("aria-busy");
+      camera.set(FIRST_POSE);
       // A cone that pointed just anywhere might be empty.
-      if (view === "cone") face(directionOf(cloud.at(clock.time), 0));
+      if (view === "cone") face(directionOf(presentFrame(able[0]), 0));
     });
   }
-  for (const button of all(".zoom")) {
-    button.addEventListener("click", () => zoomBy(Number(button.dataset.factor)));
-  }
+  for (const button of all(".zoom", stage)) button.addEventListener("click", () => zoomBy(Number(button.dataset.factor)));
 }
 
-function startStage() {
-  const clouds = DATA.runs.map((run) => run.cloud && new Cloud(run.cloud));
-  const present = clouds.filter(Boolean);
-  if (present.every((cloud) => cloud.spherical)) camera.set({ view: "sphere" });
-  startViews(present[0]);
-  for (const key of all(".key")) {
-    const cloud = clouds[key.dataset.run];
-    cloud.follow(() => key.replaceChildren(...colourKey(cloud.colouring)));
-  }
-  for (const scene of all(".scene")) startScene(scene, clouds[scene.dataset.run]);
-  for (const canvas of all(".still")) {
-    const cloud = clouds[canvas.dataset.run];
-    keepDrawn(canvas, [camera, cloud], () => drawCloud(canvas, cloud, Number(canvas.dataset.step)));
-    rotateOnDrag(canvas);
-  }
+function startSpotlightBar(bar) {
+  spotlight.follow(() => {
+    bar.hidden = !spotlight.title;
+    const title = (spotlight.title ?? []).map((part) => part.cloneNode?.(true) ?? part);
+    bar.querySelector("span").replaceChildren(...title);
+  });
+  bar.querySelector(".clear").addEventListener("click", () => spotlight.set(NO_SPOTLIGHT));
+  bar.querySelector(".go").addEventListener("click", () => bar.closest(".stage").scrollIntoView());
+}
+
+function startStage(stage) {
+  const scenes = all(".scene", stage);
+  const staged = scenes.map((scene) => clouds[scene.dataset.run]);
+  scenes.forEach((scene, place) => startScene(scene, staged[place]));
+  startViews(stage, staged);
+  startPlayer(stage, staged);
+  startSpotlightBar(stage.querySelector(".spotlight"));
+}
+
+/** Two stills share one scale, so that their sizes can be compared. */
+function startStills(stills) {
+  const cloud = clouds[stills.dataset.run];
+  const canvases = all("canvas", stills);
+  const frames = canvases.map((canvas) => frameAt(cloud.film, Number(canvas.dataset.step)));
+  const viewNow = () => (cloud.view === "neighbours" ? "cloud" : cloud.view);
+  const boxes = {};
+  canvases.forEach((canvas, side) => {
+    keepDrawn(canvas, [camera, cloud, spotlight], () => {
+      drawCloud(canvas, cloud, frames[side], viewNow(), (boxes[viewNow()] ??= boxAround(frames, viewNow())));
+    });
+    steerByDrag(canvas, viewNow);
+  });
+}
+
+function startKey(key) {
+  const cloud = clouds[runOf(key).index];
+  cloud.follow(() => key.replaceChildren(...colourKey(cloud)));
 }

@@ -1,39 +1,8 @@
-// Draws a cloud on a 2-D canvas, which needs no GPU: as it is, on the sphere, or within a cone.
+// Draws a cloud on a 2-D canvas, which needs no GPU.
 "use strict";
 
-const FIRST_POSE = { yaw: 0, pitch: (20 * Math.PI) / 180, zoom: 1 };
-const CONE_ANGLE = Math.PI / 4;
-const EYE_DISTANCE = 9; // In radii of the cloud: near enough for depth, too far to distort.
 const FLOOR = { height: -1.1, radius: 1.3 };
-const CLOUD_ASPECT = 1.2; // Clouds lie level, so they need more width than height.
-const HALF_HEIGHTS = { cloud: 1.7, sphere: 1.08, cone: 1.08 * Math.sin(CONE_ANGLE) };
-
-const camera = new Shared({ ...FIRST_POSE, view: "cloud" });
-
-/** The direction of point `index` from the space's origin. */
-function directionOf({ xyz, origin }, index) {
-  const offset = origin.map((value, i) => xyz[3 * index + i] - value);
-  const length = Math.hypot(...offset) || 1;
-  return offset.map((value) => value / length);
-}
-
-/** A function from a place in space to its pixel, and its nearness to the eye. */
-function projection(width, height) {
-  const [sinYaw, cosYaw] = [Math.sin(camera.yaw), Math.cos(camera.yaw)];
-  const [sinPitch, cosPitch] = [Math.sin(camera.pitch), Math.cos(camera.pitch)];
-  const scale = (camera.zoom * Math.min(camera.view === "cloud" ? width / CLOUD_ASPECT : width, height)) / 2 / HALF_HEIGHTS[camera.view];
-  const project = (x, y, z) => {
-    const toward = z * cosYaw - x * sinYaw;
-    const near = y * sinPitch + toward * cosPitch;
-    const growth = camera.view === "cloud" ? EYE_DISTANCE / Math.max(EYE_DISTANCE - near, 1) : 1;
-    return {
-      x: width / 2 + scale * growth * (x * cosYaw + z * sinYaw),
-      y: height / 2 - scale * growth * (y * cosPitch - toward * sinPitch),
-      near,
-    };
-  };
-  return { project, scale };
-}
+const NIGHT = "#11151f";
 
 function strokePath(pen, places, colour, width) {
   pen.beginPath();
@@ -42,56 +11,74 @@ function strokePath(pen, places, colour, width) {
   pen.stroke();
 }
 
+function circle(pen, { x, y }, radius) {
+  pen.beginPath();
+  pen.arc(x, y, radius, 0, 2 * Math.PI);
+}
+
 /** Faint rings under the cloud, or the rim of the sphere or cone, to give the eye a hold. */
-function drawGuides(pen, { project, scale }) {
+function drawGuides(pen, { project, scale, view }) {
   const turns = Array.from({ length: 73 }, (_, i) => (i * Math.PI) / 36);
-  const ring = (place) => strokePath(pen, turns.map((a) => place(Math.cos(a), Math.sin(a))), "#ffffff1f", 1);
-  if (camera.view === "cloud") {
+  const ring = (place) => strokePath(pen, turns.map((a) => place(Math.cos(a), Math.sin(a))), "#ffffff1a", 1);
+  if (view === "cloud") {
     for (const radius of [FLOOR.radius, FLOOR.radius / 2]) {
       ring((cos, sin) => project(radius * cos, FLOOR.height, radius * sin));
     }
-  } else {
+  } else if (view !== "neighbours") {
     const centre = project(0, 0, 0);
-    const radius = scale * (camera.view === "cone" ? Math.sin(CONE_ANGLE) : 1);
+    const radius = scale * (view === "cone" ? Math.sin(CONE_ANGLE) : 1);
     ring((cos, sin) => ({ x: centre.x + radius * cos, y: centre.y + radius * sin }));
   }
 }
 
-function drawDots(pen, cloud, dots, side) {
-  const size = clamp((side * Math.sqrt(camera.zoom)) / 3.6 / Math.sqrt(cloud.examples), 1.3, 4.5);
-  for (const { x, y, near, index } of dots) {
-    const depth = clamp(near, -1.2, 1.2);
-    const behind = camera.view === "sphere" && near < 0;
-    pen.globalAlpha = behind ? 0.16 : clamp(0.78 + 0.3 * depth, 0, 1);
-    pen.fillStyle = cloud.colourOf(index);
-    pen.beginPath();
-    pen.arc(x, y, size * (1 + 0.17 * depth), 0, 2 * Math.PI);
-    pen.fill();
+/** Where some rows are `lit`, they are drawn on top and the others fade. */
+function drawDots(pen, cloud, dots, { view, size, lit }) {
+  const isLit = ({ index }) => lit.has(cloud.rows[index]);
+  for (const dot of lit ? [...dots.filter((other) => !isLit(other)), ...dots.filter(isLit)] : dots) {
+    const depth = clamp(dot.near, -1.2, 1.2);
+    const faded = lit ? !isLit(dot) : view === "sphere" && dot.near < 0;
+    const colour = cloud.colourOf(dot.index);
+    Object.assign(pen, { fillStyle: colour, strokeStyle: colour, lineWidth: 1 });
+    pen.globalAlpha = faded ? 0.14 : lit ? 1 : clamp(0.8 + 0.3 * depth, 0, 1);
+    circle(pen, dot, size * (1 + 0.17 * depth) + (lit && !faded ? 0.8 : 0));
+    if (dot.pinned) pen.stroke();
+    else pen.fill();
   }
 }
 
-/** Draws the cloud at `time`, and returns the dots that can be seen, farthest first. */
-function drawCloud(canvas, cloud, time) {
-  const { clientWidth: width, clientHeight: height } = canvas;
-  canvas.width = width * devicePixelRatio;
-  canvas.height = height * devicePixelRatio;
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
+/** One example's way through all the frames, from a small ring to a large one where it is. */
+function drawPath(pen, lens, frames, present, index) {
+  const places = frames.map((frame) => lens.locate(frame, index));
+  strokePath(pen, places, "#ffffffa0", 1.2);
+  Object.assign(pen, { strokeStyle: "#fff", lineWidth: 2 });
+  for (const [place, radius] of [[places[0], 2], [lens.locate(present, index), 8]]) {
+    circle(pen, place, radius);
+    pen.stroke();
+  }
+}
 
-  const frame = cloud.at(time);
-  const lens = projection(width, height);
-  const places = Array.from({ length: cloud.count }, (_, index) => {
-    const flat = camera.view === "cloud";
-    const place = flat ? frame.xyz.subarray(3 * index, 3 * index + 3) : directionOf(frame, index);
-    return Object.assign(lens.project(place[0], place[1], place[2]), { index });
-  });
-  const inView = ({ near }) => camera.view !== "cone" || near >= Math.cos(CONE_ANGLE);
-  const dots = places.slice(0, cloud.examples).filter(inView).sort((a, b) => a.near - b.near);
-  const outline = places.slice(cloud.examples).filter(inView);
+/** Draws one frame, and returns the dots that can be seen, farthest first. */
+function drawCloud(canvas, cloud, frame, view, box) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const sharpness = Math.max(devicePixelRatio, 1.5); // Paper needs more pixels than a plain screen.
+  Object.assign(canvas, { width: width * sharpness, height: height * sharpness });
+  const pen = canvas.getContext("2d");
+  pen.scale(sharpness, sharpness);
+
+  const lens = lensFor(view, box, width, height);
+  const places = Array.from({ length: frame.xyz.length / 3 }, (_, index) => lens.locate(frame, index));
+  const inCone = ({ near }) => view !== "cone" || near >= Math.cos(CONE_ANGLE);
+  const dots = places.slice(0, cloud.examples).filter(inCone).sort((a, b) => a.near - b.near);
+  const outline = places.slice(cloud.examples).filter(inCone);
+  const lit = inSpotlight(cloud.run) && spotlight.rows ? new Set(spotlight.rows) : null;
+  const size = clamp((Math.min(width, height) * Math.sqrt(camera.zoom)) / 4.2 / Math.sqrt(cloud.examples), 1.3, 4);
 
   drawGuides(pen, lens);
-  drawDots(pen, cloud, dots, Math.min(width, height));
-  strokePath(pen, outline, "#11151fb0", 5);
-  strokePath(pen, outline, "#fff", 2);
+  drawDots(pen, cloud, dots, { view, size, lit });
+  const picked = lit ? cloud.indexOf.get(spotlight.row) : undefined;
+  if (picked === undefined) {
+    strokePath(pen, outline, `${NIGHT}b0`, 5);
+    strokePath(pen, outline, "#fff", 2);
+  } else drawPath(pen, lens, cloud.filmOf(view).frames, frame, picked);
   return dots;
 }

@@ -1,0 +1,141 @@
+"""The part of the page below the verdict, of which there is one for each layer or probe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from phasescope import wording
+from phasescope.analysis import Analysis, Event, RunComparison
+from phasescope.quality import RowChange
+from phasescope.report.charts import Chart, charts
+from phasescope.report.entries import Entry
+from phasescope.report.shown import Shown, line_style
+
+MOST_TABLE_ROWS = 8
+# With more runs than this, a comparison leaves out the pictures that each run has to itself.
+MOST_PICTURED = 6
+_MOST_EVIDENCE = 2
+
+
+class RowTable(NamedTuple):
+    """Examples with their own scores under two `heads`. A click compares them at `steps`."""
+
+    title: str
+    run: Shown
+    rows: list[RowChange]
+    heads: tuple[str, str]
+    steps: tuple[float, ...]
+
+
+@dataclass(eq=False)
+class Panel:
+    """One layer of each run. `comparison` is that of the runs, in the first layer's panel."""
+
+    title: str
+    runs: list[Shown]
+    comparison: RunComparison | None
+
+    @cached_property
+    def charts(self) -> list[Chart]:
+        return charts(self.runs)
+
+    @property
+    def entries(self) -> list[tuple[Shown, Entry]]:
+        return [(run, entry) for run in self.runs for entry in run.entries]
+
+    @property
+    def shaded(self) -> bool:
+        return any(entry.event.kind != "gradual" for _, entry in self.entries)
+
+    @property
+    def clouds(self) -> list[Shown]:
+        return [run for run in self.runs if run.frames]
+
+    @property
+    def mapped(self) -> list[Shown]:
+        return [run for run in self.clouds if len(run.analysis.history.steps) > 2]
+
+    @property
+    def with_classes(self) -> list[Shown]:
+        return [run for run in self.runs if run.class_picture and len(self.runs) <= MOST_PICTURED]
+
+    @property
+    def example_groups(self) -> list[list[Shown]]:
+        """The runs whose rows can be followed through time, grouped by the examples they hold."""
+        paired = [run for run in self.clouds if run.analysis.history.paired]
+        return [run.same_rows for run in paired if run is run.same_rows[0]]
+
+    def evidence(self, run: Shown, event: Event) -> list[Chart]:
+        """The charts of the curves that show an event best."""
+        names = event.curves or ("shape_distance",)
+        found = (chart for name in names for chart in self.charts if chart.shows(run.index, name))
+        return list(dict.fromkeys(found))[:_MOST_EVIDENCE]
+
+    def row_tables(self, group: list[Shown]) -> list[RowTable]:
+        """The examples on which runs disagree, or that one run lost most on."""
+        if self.comparison is not None:
+            return _disagreements(self.comparison, group)
+        run, keep = group[0], group[0].analysis.keep
+        if len(self.runs) > 1 or keep is None or not run.analysis.worse:
+            return []
+        unit, steps = run.analysis.unit, (keep.step, float(run.analysis.history.steps[-1]))
+        before, after = (f"{unit} {wording.step(step)}" for step in steps)
+        what = "examples" if run.analysis.history.probe.retrieval is None else "queries"
+        title = f"The {what} that lost most from {before} to {after}"
+        return [RowTable(title, run, run.analysis.worse[:MOST_TABLE_ROWS], (before, after), steps)]
+
+
+def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[Panel]:
+    """A panel for each layer that all the runs have, or else one for their first layers."""
+    first, *others = runs.values()
+    names = list(first.layers) or [first.history.layer]
+    if any(list(other.layers) != names for other in others):
+        names = names[:1]
+    share, found = 1 / (len(names) * len(runs)), []
+    for depth, layer in enumerate(names):
+        shown = [
+            Shown(
+                index=depth * len(runs) + place,
+                name=name,
+                analysis=replace(whole.layers[layer], events=whole.events) if depth else whole,
+                keep=whole.keep,
+                style=line_style(place),
+                share=share,
+            )
+            for place, (name, whole) in enumerate(runs.items())
+        ]
+        panel = Panel(layer, shown, None if depth else comparison)
+        _join_rows(panel, comparison)
+        found.append(panel)
+    return found
+
+
+def _join_rows(panel: Panel, comparison: RunComparison | None) -> None:
+    """Runs that could be compared row by row draw the same examples."""
+    together = comparison is not None and bool(comparison.similarity)
+    for run in panel.runs:
+        run.same_rows = panel.runs if together else [run]
+    for table in _disagreements(panel.comparison, panel.runs) if panel.comparison else ():
+        named = [row for one in table.rows for row in (one.row, one.outranked_by_row)]
+        table.run.also_listed += [row for row in named if row is not None]
+
+
+def _disagreements(comparison: RunComparison, runs: Sequence[Shown]) -> list[RowTable]:
+    """Where the best run beats the runner-up most, and the other way round."""
+    if comparison.ranking is None or len(comparison.ranking.standings) < 2:
+        return []
+    best, second = comparison.ranking.standings[:2]
+    sides = ((best.name, second.name, second.loses), (second.name, best.name, second.wins))
+    by_name = {run.name: run for run in runs}
+    return [
+        RowTable(
+            f"Where {winner} does better than {loser}, each at its weights to keep",
+            by_name[loser],
+            rows[: MOST_TABLE_ROWS // 2 + 1],
+            (winner, loser),
+            (),
+        )
+        for winner, loser, rows in sides
+        if rows
+    ]

@@ -1,0 +1,135 @@
+"""From a finding to its evidence: events, classes, examples, layers and comparisons."""
+
+from dataclasses import replace
+
+import numpy as np
+from playwright.sync_api import expect
+from scipy.spatial.distance import cdist
+
+from phasescope.analysis import analyze_history
+from phasescope.report import render_report, shown
+from tests.report import stories
+from tests.report.pointer import MOMENT, lit_rows, picture, settle
+
+
+def nearest_rows(z, k):
+    return np.argsort(cdist(z, z, "cosine"), axis=1)[:, 1 : k + 1]
+
+
+def test_an_events_pin_opens_its_evidence_and_moves_the_cloud(visit):
+    analysis = stories.labelled_analysis()
+    page = visit(render_report([analysis]))
+    number = next(
+        number
+        for number, event in enumerate(analysis.events, start=1)
+        if event.start < stories.MERGED_AT <= event.end and event.kind != "gradual"
+    )
+    page.locator(f".main .pin:text-is('{number}')").click()
+    expect(page.locator(".event[open]")).to_contain_text(analysis.events[number - 1].words)
+    expect(page.locator(".event[open] polyline").first).to_be_visible()
+    expect(page.locator(".event[open] .stills canvas")).to_have_count(2)
+    expect(page.locator(".curves .lit").first).to_be_attached()
+    assert float(page.locator(MOMENT).text_content().split()[-1]) >= stories.MERGED_AT
+
+
+def test_classes_are_in_the_order_of_learning_with_distinct_names_and_light_up(visit):
+    analysis = stories.labelled_analysis()
+    page = visit(render_report([analysis]))
+    buttons = page.locator(".class-names button")
+    learnt = {course.name: course.learnt_at or np.inf for course in analysis.classes}
+    times = [learnt[title] for title in buttons.evaluate_all("all => all.map(b => b.title)")]
+    assert times == sorted(times) != sorted(times, reverse=True)
+    for names in (buttons, page.locator(".scene .key button")):
+        assert len(set(names.all_text_contents())) == stories.CLASSES
+    before = picture(page)
+    page.locator(".scene .key").get_by_title(stories.NAMES[7]).click()
+    assert lit_rows(page) == set(np.flatnonzero(stories.CODES == 7))
+    assert picture(page) != before
+    page.keyboard.press("Escape")
+    assert picture(page) == before
+
+
+def test_a_search_finds_an_example_and_its_true_neighbours_at_two_steps(visit):
+    page, snapshots = visit(render_report([stories.labelled_analysis()])), stories.merging()
+    page.get_by_role("searchbox").fill("TICKET_123")
+    page.get_by_role("searchbox").press("Enter")
+    expect(page.locator(".picked-example header h3")).to_have_text(stories.IDS[123])
+    columns = page.locator(".neighbours > div").all()
+    for column, index in zip(columns, (1, -1), strict=True):
+        column.locator("select").select_option(f"epoch {stories.STEPS[index]:g}")
+        true = nearest_rows(snapshots[index], 5)[123]
+        expect(column.locator("li span > bdi")).to_have_text([stories.IDS[row] for row in true])
+        assert column.locator(".match").count() == np.sum(stories.CODES[true] == 123 % 20)
+        assert set(true) <= lit_rows(page)
+
+
+def test_whatever_is_listed_is_drawn_however_few_rows_are(visit, monkeypatch):
+    monkeypatch.setattr(shown, "MOST_POINTS", 10)
+    page = visit(render_report([stories.labelled_analysis()]))
+    drawn = set(page.evaluate("clouds[0].rows"))
+    listed = page.locator("[data-row]").evaluate_all("all => all.map(b => Number(b.dataset.row))")
+    assert len(listed) >= 8
+    assert set(listed) <= drawn
+    assert len(drawn) < stories.ROWS / 2
+    assert set(stories.CODES[list(drawn)]) == set(range(stories.CLASSES))
+
+
+def test_a_query_shows_what_outranks_its_answer(visit):
+    page = visit(render_report([analyze_history(stories.retrieval())]))
+    expect(page.locator(".main h3")).to_contain_text("reciprocal rank")
+    expect(page.locator(".examples table")).to_contain_text("Outranked by: answer")
+    page.get_by_role("searchbox").fill("question 7")
+    page.get_by_role("searchbox").press("Enter")
+    tops = page.locator(".neighbours li:first-child")
+    expect(tops).to_have_text(["answer 7", "answer 8"])
+    expect(tops).to_have_class(["match", ""])
+
+
+def test_the_map_keeps_more_neighbours_than_three_directions_and_holds_still(visit):
+    page = visit(render_report([stories.labelled_analysis()]))
+    page.get_by_role("button", name="Neighbours").click()
+    expect(page.get_by_role("button", name="Neighbours")).to_have_attribute("aria-pressed", "true")
+    flat, solid = (
+        np.reshape(
+            page.evaluate(f"clouds[0].{film}.frames.map(({{xyz}}) => [...xyz])"), (-1, 200, 3)
+        )
+        for film in ("mapFilm", "film")
+    )
+    true = nearest_rows(stories.merging()[-1], 10)
+
+    def kept(points):
+        near = np.argsort(cdist(points, points), axis=1)[:, 1:11]
+        return np.mean([np.isin(one, other).mean() for one, other in zip(near, true, strict=True)])
+
+    assert kept(flat[-1]) > max(0.8, kept(solid[-1]) + 0.2)
+    moved = np.linalg.norm(flat[-1] - flat[-2], axis=1)
+    assert np.median(moved) < 0.02 * flat[-1].std()
+    assert np.linalg.norm(flat[0] - flat[-1], axis=1).mean() > 10 * moved.mean()
+
+
+def test_the_switch_shows_another_layers_own_curves_and_cloud(visit):
+    first = stories.labelled(layer="backbone")
+    second = replace(first, layer="head", snapshots=stories.merging(noise=1.5, width=8))
+    analysis = analyze_history([first, second])
+    page = visit(render_report([analysis]))
+    for name, width in (("head", 8), ("backbone", 24)):
+        page.get_by_role("button", name=name, exact=True).click()
+        settle(page)
+        panel = page.locator(".explore:visible")
+        expect(panel.locator(".hint")).to_contain_text(f"3 of {width} dimensions")
+        value = panel.locator(".curves .readings b").first.text_content()
+        true = analysis.layers[name].score_at(analysis.keep.step).value
+        assert abs(float(value) - true) <= 0.006 * true
+
+
+def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
+    blurred = stories.labelled(name="blurred", snapshots=stories.merging(noise=1.5))
+    page = visit(render_report([analyze_history(blurred), stories.labelled_analysis()]))
+    expect(page.locator("h1")).to_have_text("merging is better")
+    expect(page.locator(".verdict .answers")).to_contain_text("CKA")
+    expect(page.locator(".main .readings bdi")).to_have_text(["blurred", "merging"])
+    page.locator(".examples table button").first.click()
+    expect(page.locator(".picked-example:visible .run-title")).to_have_text(["blurred", "merging"])
+    page.set_viewport_size({"width": 360, "height": 700})
+    settle(page)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
