@@ -31,6 +31,13 @@ def test_one_verdict_covers_all_layers_and_the_first_is_the_basis(layered):
     assert "In “head”, the contrastive risk went from" in str(result)
 
 
+def test_the_headline_tells_of_a_second_probe_that_was_forgotten():
+    blur = np.random.default_rng(1).normal(size=(300, 12))
+    fading = classes(6) + np.linspace(0, 2, 6)[:, None, None] * blur
+    result = ps.analyze({"task": fading[::-1], "general": fading}, CLASSES)
+    assert str(result).startswith("The run got better in “task”, but got worse in “general”.")
+
+
 def test_one_layer_can_be_picked(layered, command, tmp_path):
     assert ps.analyze(layered, layer="backbone").events == []
     status, printed, _ = command("analyze", layered, "--layer", "head", "--out", tmp_path, "--json")

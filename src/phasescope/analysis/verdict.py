@@ -52,6 +52,8 @@ def _headline(analysis: Analysis) -> str:
     if events and events[0].damage and not outcome:
         return events[0].headline
     news = _news(analysis, [event for event in events if event.mention and not event.cause])
+    if outcome and (declined := _other_layers_that_declined(analysis)):
+        return f"{outcome} in “{analysis.history.layer}”, but got worse in {listing(declined, 3)}"
     if outcome:
         return f"{outcome}, with {news}" if news else outcome
     if news:
@@ -60,6 +62,11 @@ def _headline(analysis: Analysis) -> str:
         return "Too little was recorded to tell how the run went"
     beyond = " beyond the schedule's" if any(event.cause for event in events) else ""
     return f"No lasting sudden change{beyond}, and no measure of quality"
+
+
+def _other_layers_that_declined(analysis: Analysis) -> list[str]:
+    others = list(analysis.layers.items())[1:]
+    return [f"“{name}”" for name, layer in others if layer.keep and layer.keep.trend == "worse"]
 
 
 def _news(analysis: Analysis, events: list[Event]) -> str:
