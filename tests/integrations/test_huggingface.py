@@ -10,6 +10,7 @@ from phasescope.integrations import huggingface
 from phasescope.integrations.trainer_prompts import trainer_prompts
 from phasescope.runs import Examples
 from phasescope.runs.embedding import embed_examples
+from phasescope.runs.watching import Watching
 
 WORDS = ["red", "green", "blue", "cat", "dog", "fox"]
 LABELS = [row % 2 for row in range(24)]
@@ -211,6 +212,26 @@ def test_a_loss_that_the_trainer_hides_is_on_disk_within_ten_steps(tmp_path, tok
     loss = ps.Run(tmp_path / "run").scalars["loss"]
     assert (max(lags), len(loss.steps)) == (9, 24)
     assert loss.steps[np.isnan(loss.values)].tolist() == [13]
+
+
+def test_the_watcher_hears_of_epochs_and_a_broken_run_is_announced_and_stopped(
+    tmp_path, tokenizer, monkeypatch
+):
+    class Faulty(transformers.Trainer):
+        def compute_loss(self, *arguments, **options):
+            return super().compute_loss(*arguments, **options) / (self.state.global_step != 6)
+
+    def hear(event):
+        kinds.append(event.kind)
+        raise RuntimeError("the hook's own fault")
+
+    ends, kinds = [], []
+    monkeypatch.setattr(Watching, "epoch_end", lambda self, step: ends.append(step))
+    watcher = callback(tmp_path, every=1, on_event=hear, stop_when_worse=True)
+    trainer = make_trainer(tmp_path, tokenizer, [watcher], kind=Faulty, num_train_epochs=9)
+    trainer.train()
+    assert (ends[:2], "diverged" in kinds) == ([3, 6], True)
+    assert 7 <= trainer.state.global_step <= 10
 
 
 def test_two_callbacks_log_keys_of_their_own_and_stop_training(tmp_path, tokenizer, monkeypatch):

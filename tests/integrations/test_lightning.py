@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, TensorDataset
 import phasescope as ps
 from phasescope.integrations.guard import Guard
 from phasescope.runs import Examples, Recorder
+from phasescope.runs.watching import Watching
 
 # Lightning's advice on data loaders and logging, and its own use of deprecated parts of torch.
 pytestmark = pytest.mark.filterwarnings(
@@ -269,11 +270,35 @@ def test_a_loss_that_breaks_between_snapshots_is_announced_within_ten_steps(tmp_
     assert [step for kind, step in heard if kind == "diverged"] == [pytest.approx(30, abs=5)]
 
 
-@pytest.mark.parametrize(("asked", "last"), [(True, 4), (False, 12)])
-def test_training_stops_once_the_run_is_surely_worse(tmp_path, monkeypatch, asked, last):
-    monkeypatch.setattr(Recorder, "surely_worse", property(lambda r: len(ps.Run(r.path)) > 2))
-    trainer, _ = fit(tmp_path, [callback(tmp_path, every=2, stop_when_worse=asked)])
-    assert trainer.global_step == ps.Run(tmp_path / "run").steps[-1] == last
+@pytest.mark.parametrize(("asked", "spoilt"), [(True, True), (True, False), (False, True)])
+def test_training_stops_once_the_run_is_surely_worse(tmp_path, asked, spoilt):
+    def training_step(module, batch):
+        """From step 30 on, a spoilt run learns a direction that says nothing of a class."""
+        inputs, labels = batch
+        if spoilt and module.global_step >= 30:
+            labels = torch.bucketize(inputs[:, 0] - inputs[:, 1], torch.tensor([-0.6, 0.6]))
+        return nn.functional.cross_entropy(module(inputs), labels)
+
+    labels = torch.arange(300) % 3
+    inputs = torch.randn(300, 5, generator=torch.Generator().manual_seed(1)) + labels[:, None]
+    options = {"every": 3, "stop_when_worse": asked, "log_metrics": False}
+    watcher = ps.integrations.LightningCallback(tmp_path / "run", inputs, labels, **options)
+    trainer, _ = fit(tmp_path, [watcher], changes={"training_step": training_step}, max_epochs=12)
+    assert trainer.global_step == ps.Run(tmp_path / "run").steps[-1] > 30
+    assert (trainer.global_step < 72) == (asked and spoilt)
+
+
+def test_the_watcher_hears_of_epochs_and_a_hook_that_raises_costs_a_warning(
+    tmp_path, monkeypatch, caplog
+):
+    def embed(module, batch):
+        return module(batch) * (np.nan if module.global_step >= 8 else 1)
+
+    ends = []
+    monkeypatch.setattr(Watching, "epoch_end", lambda self, step: ends.append(step))
+    watcher = callback(tmp_path, every=2, embed=embed, on_event=lambda event: 1 / 0)
+    assert (fit(tmp_path, [watcher])[0].global_step, ends) == (12, [6, 12])
+    assert "on_event failed" in caplog.text
 
 
 @pytest.mark.slow

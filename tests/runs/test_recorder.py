@@ -83,6 +83,13 @@ def test_a_bad_call_is_refused_and_changes_nothing(tmp_path, step, embeddings, s
     assert Run(tmp_path).scalars["loss"].values.tolist() == [1, 3]
 
 
+@pytest.mark.parametrize("hook", ["on_event", "on_transition"])
+def test_a_hook_that_would_never_be_called_is_refused(tmp_path, hook):
+    with pytest.raises(InputError, match="with watch=False no hook is ever called"):
+        Recorder(tmp_path / "run", watch=False, **{hook: print})
+    assert not (tmp_path / "run").exists()
+
+
 def test_labels_that_do_not_match_give_both_counts(tmp_path):
     with pytest.raises(InputError, match="3 labels for 4 rows"):
         record(tmp_path, [0], labels=[1, 2, 3])

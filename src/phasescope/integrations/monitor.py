@@ -3,30 +3,28 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
+from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from torch import nn
 
-from phasescope.analysis import snapshot_metrics
 from phasescope.errors import InputError
 from phasescope.integrations.attempts import open_recorder
 from phasescope.integrations.cadence import Cadence
 from phasescope.integrations.guard import Guard
+from phasescope.integrations.logged_metrics import METRIC_PREFIX, logged_metrics, prefix_of
 from phasescope.integrations.step_losses import StepLosses
 from phasescope.runs import Recorder, Run, sharding
 from phasescope.runs.embedding import Embedders, embed_probes
-from phasescope.runs.examples import Examples, are_named, named_examples
+from phasescope.runs.examples import examples_to_embed
 from phasescope.runs.layers import UNNAMED
 from phasescope.runs.shapes import Shapes
 from phasescope.runs.weights import weight_arrays
 
 if TYPE_CHECKING:
     from phasescope.transitions import Transition
-
-METRIC_PREFIX = "phasescope/"
 
 
 class Monitor:
@@ -83,7 +81,7 @@ class Monitor:
                 raise InputError(f"{name} must be a whole number above 0, not {count!r}")
         retrieval = {"queries": queries, "documents": documents, "relevant": relevant}
         facts = {"labels": labels, "latents": latents, "groups": groups, "ids": ids}
-        self._examples = _probes(probe_inputs, retrieval | facts)
+        self._examples = examples_to_embed(probe_inputs, retrieval | facts)
         self.path, self.probe = Path(path), next(iter(self._examples.values())).probe
         self._embed, self._batch_size = embed, batch_size
         self._every, self._weights_every, self._log_metrics = every, weights_every, log_metrics
@@ -183,15 +181,8 @@ class Monitor:
         self._guard.sum_up()
 
     def _take_place_among(self, callbacks: Iterable[Any]) -> None:
-        """A trainer's later callbacks put their folder's name in their keys, to keep them apart."""
-        earlier = []
-        for callback in callbacks:
-            if callback is self:
-                break
-            if isinstance(callback, Monitor):
-                earlier.append(callback.path.name)
-        name = self.path.name + (f"-{len(earlier) + 1}" if self.path.name in earlier else "")
-        self._prefix = f"{METRIC_PREFIX}{name}/" if earlier else METRIC_PREFIX
+        earlier = takewhile(lambda callback: callback is not self, callbacks)
+        self._prefix = prefix_of(self.path, [c.path for c in earlier if isinstance(c, Monitor)])
 
     def _open(self, step: int) -> list[float]:
         self._recorder = open_recorder(
@@ -200,7 +191,7 @@ class Monitor:
             ours=self._has_written,
             overwrite=self._overwrite,
             probe=self._examples.get(UNNAMED, self._examples),
-            on_event=self._guard.passing(self._on_event),
+            on_event=self._on_event,
             on_transition=self._guard.passing(self._on_transition),
         )
         self._has_written = True
@@ -217,14 +208,7 @@ class Monitor:
         if not self._log_metrics:
             return
         with self._guard.losing("a snapshot's metrics", step):
-            shapes = Shapes(self._examples)
-            metrics: dict[str, float] = {}
-            for layer, z in shapes.checked(embeddings, step, finite=False).items():
-                if np.isfinite(z).all():
-                    prefix = f"{self._prefix}{layer}/" if layer else self._prefix
-                    found = snapshot_metrics(z, shapes.probe_by_layer[layer])
-                    metrics |= {prefix + name: value for name, value in found.items()}
-            if metrics:
+            if metrics := logged_metrics(embeddings, self._examples, step, self._prefix):
                 self._publish(metrics)
 
     def _keep_weights(self, model: nn.Module, step: int) -> None:
@@ -246,14 +230,3 @@ class Monitor:
             self._write_losses()
             with self._guard.losing(what, step):
                 write(self._recorder)
-
-
-def _probes(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
-    if not isinstance(inputs, Examples) and not are_named(inputs):
-        inputs = Examples(inputs, **facts)
-    elif stray := [name for name in facts if facts[name] is not None]:
-        raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
-    probes = named_examples(inputs)
-    if not all(examples.parts for examples in probes.values()):
-        raise InputError("each probe needs its inputs, or its queries and documents")
-    return probes

@@ -99,6 +99,18 @@ def named_examples(probes: Any, inputs: Any = None) -> dict[str, Examples]:
     return {name: _as_examples(probes[name], (inputs or {}).get(name)) for name in probes}
 
 
+def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
+    """Probes that all have inputs. `facts` are arguments of `Examples`, for bare inputs."""
+    if not isinstance(inputs, Examples) and not are_named(inputs):
+        inputs = Examples(inputs, **facts)
+    elif stray := [name for name in facts if facts[name] is not None]:
+        raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
+    probes = named_examples(inputs)
+    if not all(examples.parts for examples in probes.values()):
+        raise InputError("each probe needs its inputs, or its queries and documents")
+    return probes
+
+
 def _as_examples(probe: Any, inputs: Any) -> Examples:
     if isinstance(probe, Examples):
         if inputs is not None:

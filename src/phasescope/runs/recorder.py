@@ -10,13 +10,12 @@ from phasescope.arrays import to_numpy
 from phasescope.errors import InputError
 from phasescope.history import Curve
 from phasescope.probe import Probe
-from phasescope.runs import checkpoints, ranks, scalars, sharding
+from phasescope.runs import ranks, scalars, sharding
 from phasescope.runs.examples import Embed, Examples, named_examples
 from phasescope.runs.folder import plain_step
+from phasescope.runs.journal import Journal
 from phasescope.runs.layers import UNNAMED
 from phasescope.runs.shapes import Shapes
-from phasescope.runs.tensor_file import write_tensors
-from phasescope.runs.watching import Watching
 from phasescope.runs.weights import weight_arrays
 from phasescope.runs.writer import Writer
 
@@ -101,21 +100,10 @@ class Recorder:
         self._undecided = writes is None and ranks.is_undecided()
         self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
         self._shapes = Shapes(self._examples)
-        self._last_snapshot = self._last_logged = -math.inf
-        self._must_rewind = self._closed = False
-        self._early_notes: list[checkpoints.Note] = []
-        self._watched_probes: dict[str, Probe] = {}
-        self._watching: Watching | None = None
         self._hooks = (on_event, on_transition) if watch else None
-        self._claim = partial(
-            Writer,
-            self.path.absolute(),
-            self._shapes,
-            unit,
-            config,
-            resume=resume,
-            overwrite=overwrite,
-        )
+        self._last_embedded, self._closed = -math.inf, False
+        home, modes = self.path.absolute(), {"resume": resume, "overwrite": overwrite}
+        self._claim = partial(Writer, home, self._shapes, unit, config, **modes)
         if self.writes:
             self._open()
 
@@ -127,7 +115,7 @@ class Recorder:
     @property
     def surely_worse(self) -> bool:
         """Whether the run is surely worse than it was at its best. Only rank 0 knows."""
-        return self._watching is not None and self._watching.surely_worse
+        return self.writes and self._journal.surely_worse
 
     def record(self, step: float, embeddings: Any = None, **values: Any) -> Any:
         """Store embeddings and any scalars at `step`. Return the snapshot, if one was due.
@@ -139,31 +127,25 @@ class Recorder:
             return None
         step = self._next(step)
         row = scalars.make_row(step, values)
-        if step == self._last_snapshot:
+        # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
+        gap = step - (self._last_embedded if self._is_sharded else self._journal.last_snapshot)
+        if gap == 0:
             raise InputError(f"step {step} has a snapshot already; steps must increase")
-        gap = step - self._last_snapshot
-        due = gap >= self._every or math.isclose(gap, self._every)
-        if not self.writes:  # It only lends its shard of the weights.
-            if due:
-                self._embedded(embeddings)
-                self._last_snapshot = step
+        if due := gap >= self._every or math.isclose(gap, self._every):
+            embeddings, self._last_embedded = self._embedded(embeddings), step
+        if not self.writes:  # It only lent its shard of the weights.
             return None
-        layers = self._shapes.checked(self._embedded(embeddings), step) if due else None
-        self._append(row)
+        layers = self._shapes.checked(embeddings, step) if due else None
+        self._journal.add_scalars(row)
         if layers is None:
             return None
-        self._writer.write_snapshot(step, layers)
-        self._last_snapshot = step
-        if self._watching:
-            self._watched_probes.update(self._shapes.probe_by_layer)
-            # Copies, since a loop may fill the same buffer again.
-            self._watching.record(step, {name: layers[name].copy() for name in layers})
+        self._journal.add_snapshot(step, layers)
         return layers.get(UNNAMED, layers)
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
         if self._is_writer():
-            self._append(scalars.make_row(self._next(step), values))
+            self._journal.add_scalars(scalars.make_row(self._next(step), values))
 
     def save_weights(self, step: float, weights: Any = None) -> None:
         """Keep a module's weights or a state dict; by default, those of the recorder's model.
@@ -172,28 +154,19 @@ class Recorder:
         """
         weights = self._model if weights is None else weights
         if self._is_writer():
-            step, arrays = self._next(step), weight_arrays(weights)
-            self._append({"step": step})
-            write_tensors(self._folder.weights.at(step), arrays)
+            self._journal.add_weights(self._next(step), weight_arrays(weights))
         elif sharding.is_sharded(weights):
             weight_arrays(weights, wanted=False)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
         if self._is_writer():
-            note = checkpoints.make_note(self._checked(step), path, self._folder.path)
-            checkpoints.add_note(self._folder.noted_checkpoints, note)
-            if self._must_rewind:
-                self._early_notes.append(note)
+            self._journal.note_checkpoint(self._checked(step), path)
 
     def note_epoch_end(self, step: float) -> None:
         """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
         if self._is_writer():
-            row = {"step": self._next(step)}
-            self._append(row)
-            scalars.append_row(self._folder.epoch_ends, row)
-            if self._watching:
-                self._watching.epoch_end(row["step"])
+            self._journal.add_epoch_end(self._next(step))
 
     def insert(self, step: float, embeddings: Any = None, *, source: str | None = None) -> None:
         """Store a snapshot at any step, in place of one that is there, and drop nothing else.
@@ -203,15 +176,12 @@ class Recorder:
         if self._is_writer():
             step = self._checked(step)
             layers = self._shapes.checked(self._embedded(embeddings), step)
-            self._folder.drop_report()
-            self._writer.write_snapshot(step, layers, source)
-            self._past_changed()
+            self._journal.insert(step, layers, source)
 
     def remove(self, step: float) -> None:
         """Drop the snapshot and the weights of one step, and forget its checkpoints."""
         if self._is_writer():
-            self._writer.drop(self._checked(step))
-            self._past_changed()
+            self._journal.remove(self._checked(step))
 
     def replace_scalars(self, curves: Mapping[str, Curve]) -> None:
         """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
@@ -221,33 +191,26 @@ class Recorder:
                 for name, curve in curves.items()
                 for step, value in zip(*curve, strict=True)
             ]
-            scalars.write_rows(self._folder.scalars, sorted(rows, key=lambda row: row["step"]))
-            self._past_changed()
+            self._journal.replace_scalars(rows)
 
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
-        if self._last_snapshot > step:
-            self._last_snapshot = -math.inf
+        if self._last_embedded > step:
+            self._last_embedded = -math.inf
         if self._is_writer():
-            self._writer.drop_after(step)
-            self._last_logged, self._must_rewind = step, False
-            self._past_changed()
+            self._journal.rewind(step)
 
     def sync(self) -> None:
         """Make all that was recorded safe from a power cut."""
         if self.writes:
-            scalars.sync(self._folder.scalars)
+            self._journal.sync()
 
     def close(self) -> None:
         """Free the folder for another writer."""
         self._undecided = False
         if self.writes and not self._closed:
             self._closed = True
-            try:
-                if self._watching:
-                    self._watching.close()
-            finally:
-                self._writer.close()
+            self._journal.close()
 
     def __enter__(self) -> Self:
         return self
@@ -256,11 +219,7 @@ class Recorder:
         self.close()
 
     def _open(self) -> None:
-        self._writer = self._claim()
-        self._folder, self._must_rewind = self._writer.folder, self._writer.resumed
-        if self._hooks:
-            home, unit = self._folder.path, self._writer.unit
-            self._watching = Watching(home, unit, self._watched_probes, *self._hooks)
+        self._journal = Journal(self._claim(), self._hooks)
 
     def _is_writer(self) -> bool:
         """A scheduler's task that is in no group by its first call trains a model of its own."""
@@ -285,8 +244,8 @@ class Recorder:
 
     def _next(self, step: Any) -> float:
         checked = self._checked(step)
-        if checked < self._last_logged:
-            raise InputError(f"step {checked} comes after {self._last_logged}; steps must increase")
+        if self.writes and checked < (last := self._journal.last_step):
+            raise InputError(f"step {checked} comes after {last}; steps must increase")
         return checked
 
     def _embedded(self, embeddings: Any) -> Any:
@@ -297,23 +256,3 @@ class Recorder:
         from phasescope.runs.embedding import embed_probes  # Only this needs torch.
 
         return embed_probes(self._model, self._examples, self._embed, self._batch_size)
-
-    def _append(self, row: scalars.Row) -> None:
-        step = row["step"]
-        if self._must_rewind:
-            self.rewind(math.nextafter(step, -math.inf))
-            for note in self._early_notes:
-                checkpoints.add_note(self._folder.noted_checkpoints, note)
-        if len(row) > 1:
-            scalars.append_row(self._folder.scalars, row)
-        self._last_logged = step
-        if self._watching and len(row) > 1:
-            self._watching.log(step, scalars.readings(row))
-
-    def _past_changed(self) -> None:
-        # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
-        if not self._must_rewind and not self._is_sharded:
-            self._last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
-            self._last_logged = max(self._last_logged, self._last_snapshot)
-        if self._watching:
-            self._watching.rewind()
