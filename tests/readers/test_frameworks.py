@@ -29,11 +29,12 @@ def test_mmengine(tmp_path, val_step, length):
     assert (list(history.epoch_ends), list(history.weight_steps)) == (ends[:-1], ends)
 
 
-def test_the_log_of_mmcv_before_mmengine(tmp_path):
+@pytest.mark.parametrize("val_batches", [7, 625])
+def test_the_log_of_mmcv_before_mmengine(tmp_path, val_batches):
     rows = [{"env_info": "Linux", "seed": 1}]
     for epoch, loss in enumerate(LOSSES, start=1):
         rows += [{"mode": "train", "epoch": epoch, "iter": i, "loss": loss} for i in (50, 100)]
-        rows.append({"mode": "val", "epoch": epoch, "iter": 625, "mAP": epoch / 8})
+        rows.append({"mode": "val", "epoch": epoch, "iter": val_batches, "mAP": epoch / 8})
     found = curves(read_history(save_records(tmp_path / "20200101.log.json", rows)))
     assert list(found["train/loss"]) == [1, 1.5, 2, 2.5, 3, 3.5, 4, 4.5]
     assert found["val/mAP"] == {epoch + 0.5: epoch / 8 for epoch in (1, 2, 3, 4)}
@@ -91,6 +92,16 @@ def test_records_among_other_printed_lines(tmp_path, write):
 
 
 @pytest.mark.parametrize(
+    "line", ["INFO - Epoch(train) [{}][1/6]  loss: 0.5", "step:{}/9 train_loss:0.5", "s:{} trl:0.5"]
+)
+@pytest.mark.parametrize("pages", [0, 30])
+def test_printed_progress_is_refused_whatever_comes_before_it(tmp_path, line, pages):
+    settings = "env = {'threads': 0}\n" + 'print("a, b" + c)\n' * (200 * pages)
+    path = save(tmp_path / "a.log", settings + "".join(f"{line.format(n)}\n" for n in range(9)))
+    assert "is printed text" in refusal(read_history, path)
+
+
+@pytest.mark.parametrize(
     ("rows", "expected"),
     [
         ("0,-1,0.5\n1,-1,0.75\n", {0: 0.5, 1: 0.75}),
@@ -113,7 +124,7 @@ def test_a_chart_of_several_runs_from_wandb(tmp_path):
     text = "".join(",".join(f'"{cell}"' for cell in line) + "\n" for line in lines)
     path = save(tmp_path / "export.csv", text)
     found = open_source(path)
-    assert list(found) == ["export calm - 1", "export wild-2"]
-    assert curves(found["export wild-2"]) == {"train/loss": {0: 4.5, 1: 3.5}}
+    assert list(found) == ["calm - 1", "wild-2"]
+    assert curves(found["wild-2"]) == {"train/loss": {0: 4.5, 1: 3.5}}
     assert list(open_source(path, run="wild-2", column="loss")) == ["export wild-2"]
     assert "has no run 'x'" in refusal(open_source, path, run="x")

@@ -116,6 +116,33 @@ def test_pages_and_cells_in_matlab(tmp_path, write, embeddings):
     assert_is_run(read_history(tmp_path / "run.mat"))
 
 
+@pytest.mark.parametrize("write", [save_hdf5, savemat, save_matlab_hdf5])
+@pytest.mark.parametrize("order", [(1, 2, 0), (2, 1, 0)])
+def test_the_steps_and_labels_show_the_order_of_the_axes(tmp_path, write, order):
+    write(tmp_path / "run.mat", RUN | {"embeddings": SNAPSHOTS.transpose(order)})
+    assert_is_run(read_history(tmp_path / "run.mat"))
+
+
+def test_hdf5_whose_rows_cannot_be_told_from_its_coordinates_is_refused(tmp_path):
+    save_hdf5(tmp_path / "run.h5", {"embeddings": SNAPSHOTS.T, "steps": STEPS})
+    assert "give one step a snapshot" in refusal(read_history, tmp_path / "run.h5")
+
+
+@pytest.mark.parametrize("form", ["attribute", "enumeration", "with each snapshot"])
+def test_the_forms_of_labels_in_hdf5(tmp_path, form):
+    save_hdf5(tmp_path / "run.h5", {name: RUN[name] for name in RUN if name != "labels"})
+    with h5py.File(tmp_path / "run.h5", "a") as file:
+        file["embeddings"].attrs["labels"] = ["step", "row", "coordinate"]
+        if form == "attribute":
+            file.attrs["labels"] = LABELS
+        elif form == "enumeration":
+            codes = {"cat": 7, "dog": 1, "sea lion": 2}
+            file["labels"] = np.array([codes[x] for x in LABELS], h5py.enum_dtype(codes))
+        else:
+            file["labels"] = [LABELS] * len(STEPS)
+    assert_is_run(read_history(tmp_path / "run.h5"))
+
+
 def test_an_array_of_structs_in_matlab(tmp_path):
     rows = [(SNAPSHOTS[i], STEPS[i], LOSS[i]) for i in range(5)]
     structs = np.array(rows, dtype=[(name, object) for name in ("z", "step", "loss")])
@@ -156,6 +183,22 @@ def test_trajectories(tmp_path, name):
         [*found.states.T, found.times], [*expected.states.T, expected.times]
     )
     assert (found.columns, found.ids) == (expected.columns, expected.ids)
+
+
+@pytest.mark.parametrize("write", [save_hdf5, savemat, save_matlab_hdf5])
+@pytest.mark.parametrize("layout", ["solve_ivp", "columns", "shared times", "groups"])
+def test_trajectories_keep_their_times_in_any_layout(tmp_path, write, layout):
+    t, states = np.arange(6) ** 2 / 4, SNAPSHOTS[: 1 if layout in ("solve_ivp", "columns") else 5]
+    arrays = {
+        "solve_ivp": {"t": t, "y": states[0].T},
+        "columns": {"t": t, "g": [9.8], **dict(zip("abc", states[0].T, strict=True))},
+        "shared times": {"t": t, **{f"trial_{i}": one for i, one in enumerate(states)}},
+        "groups": {f"trial_{i}": {"t": t, "states": one} for i, one in enumerate(states)},
+    }
+    write(tmp_path / "swings.mat", arrays[layout])
+    found = open_trajectories(tmp_path / "swings.mat", TrajectoryData())
+    np.testing.assert_array_equal(found.states, np.concatenate(states))
+    assert found.times.tolist() == t.tolist() * len(found.ids) == t.tolist() * len(states)
 
 
 @pytest.mark.parametrize("write", [savemat, save_matlab_hdf5])
@@ -233,6 +276,11 @@ def test_a_long_table_in_excel_below_a_title_and_beside_notes(tmp_path, place):
     assert_is_sample(history)
     assert names_of(history.probe.labels) == LABELS
     assert "The sheet 'data' is read, and not 'notes'." in history.notes
+
+
+def test_a_merged_cell_in_excel_is_the_value_of_each_of_its_rows(tmp_path):
+    long_table().set_index(["step", "id"]).to_excel(tmp_path / "run.xlsx")
+    assert_is_sample(read_history(tmp_path / "run.xlsx"))
 
 
 def test_a_sheet_for_each_step_run_or_trajectory(tmp_path):

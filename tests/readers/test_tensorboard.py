@@ -30,6 +30,13 @@ def test_a_resumed_run_voids_what_it_went_back_over(tmp_path, is_marked, resumed
     assert curves(read_history(tmp_path)) == {"loss": expected, "val": sparse}
 
 
+def test_files_of_one_second_are_in_the_order_of_their_counters(tmp_path):
+    write_tries(tmp_path, (range(35), None), (range(12, 60), None))
+    for file in list(tmp_path.iterdir()):
+        file.rename(tmp_path / f"events.out.tfevents.1.host.7.{9 + int(file.suffix[1:])}")
+    assert curves(read_history(tmp_path))["loss"] == {step: step >= 12 for step in range(60)}
+
+
 def test_a_mark_counts_before_anything_is_logged_again(tmp_path):
     write_tries(tmp_path, (range(35), None), ((), 5))
     assert list(curves(read_history(tmp_path))["loss"]) == [0, 1, 2, 3, 4]

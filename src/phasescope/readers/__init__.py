@@ -5,7 +5,8 @@ from phasescope.readers.finishing import with_column, with_facts
 from phasescope.readers.opening import history_of_array, open_source, read_history
 from phasescope.readers.probes.from_files import read_labels
 from phasescope.readers.snapshots.embeddings import Embeddings, SeveralSnapshots, read_embeddings
-from phasescope.readers.tables.table import Table, read_table
+from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.table import Table
 
 __all__ = [
     "Embeddings",

@@ -91,7 +91,18 @@ def is_workbook(path: Path) -> bool:
 
 def first_text(path: Path) -> str:
     """How a text file begins, well enough to tell its format by in any encoding."""
-    return first_bytes(path, _SNIFFED_BYTES).replace(b"\0", b"").decode("ascii", errors="ignore")
+    return _as_ascii(first_bytes(path, _SNIFFED_BYTES))
+
+
+def later_text(path: Path) -> str:
+    """How a regular file ends, as far as `first_text` has not shown it."""
+    with reading(path), path.open("rb") as file:
+        file.seek(max(_SNIFFED_BYTES, path.stat().st_size - _SNIFFED_BYTES))
+        return _as_ascii(file.read(_SNIFFED_BYTES))
+
+
+def _as_ascii(data: bytes) -> str:
+    return data.replace(b"\0", b"").decode("ascii", errors="ignore")
 
 
 def shorten(text: str, length: int = 40) -> str:

@@ -78,6 +78,11 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", unicodedata.normalize("NFKC", name).casefold()))
 
 
+def natural_order(name: str) -> list[tuple[int, str]]:
+    """`trial_2` comes before `trial_10`."""
+    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", name)]
+
+
 def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
     """Return the name that is the most preferred of `wanted`, however it is spelled."""
     # Of `step` and W&B's own counter `_step`, the user's is meant, so it overwrites the other.

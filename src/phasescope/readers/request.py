@@ -9,7 +9,8 @@ from typing import Any, Protocol
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.readers.files import listing, reading, visible_files
-from phasescope.readers.tables.table import Table, read_table, read_table_in_parts
+from phasescope.readers.tables.formats import read_table, read_table_in_parts
+from phasescope.readers.tables.table import Table
 
 RUN_OPTION = "--run (run= in Python)"
 LAYER_OPTION = "--layer (layer= in Python)"

@@ -1,5 +1,6 @@
 """Trajectories from arrays, and from files of named arrays."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -27,6 +28,7 @@ _OWNERS = (
     "id",
     "groups",
 )
+_NUMBER = re.compile(r"\d+")
 _COLUMNS = ("columns", "column_names", "feature_names")
 _LATENTS = (*names.LATENTS, "params", "parameters")
 ARRAY_NAMES = (*STATES, *TIMES, *_OWNERS, *_COLUMNS, *_LATENTS)
@@ -62,12 +64,45 @@ def from_named_arrays(arrays: Mapping[str, NDArray[Any]], what: str) -> Trajecto
     # "x" beside "y" or "v" is part of a state, not all of it.
     name = next(iter(fitting)) if len(fitting) == 1 else names.find(fitting, STATES[:-2])
     if name is not None:
-        found = _with_facts(from_array(arrays[name], what), arrays, what)
-        return found.noting(f"The states are the array {name!r}.") if len(arrays) > 1 else found
+        states, note = arrays[name], f"The states are the array {name!r}."
+        if name == "y" and _is_from_solve_ivp(arrays):
+            states, note = states.T, f"{note[:-1]}, with a column for each time."
+        found = _with_facts(from_array(states, what), arrays, what)
+        return found.noting(note) if len(arrays) > 1 else found
     if len({names.words_of(key) for key in fitting}) == 1:  # arr_0, arr_1, ...
-        return Trajectories.join({k: from_array(a, f"{what}, {k}") for k, a in fitting.items()})
+        return Trajectories.join({key: _one_of_many(arrays, key, what) for key in fitting})
     held = listing(f"{key} {array.shape}" for key, array in arrays.items())
     raise InputError(f"{what} holds {held}; save all columns in one array named 'trajectories'")
+
+
+def columns_of_table(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The arrays, if all but single numbers are lists of one length, like a table's columns."""
+    lists = {name: array for name, array in arrays.items() if array.size > 1}
+    are_alike = len({array.shape for array in lists.values()}) == 1
+    is_table = len(lists) > 1 and are_alike and all(a.ndim == 1 for a in lists.values())
+    return lists if is_table else {}
+
+
+def _is_from_solve_ivp(arrays: Mapping[str, NDArray[Any]]) -> bool:
+    shape = arrays["y"].shape
+    return "t" in arrays and len(shape) == 2 and arrays["t"].shape == shape[1:] != shape[:1]
+
+
+def _one_of_many(arrays: Mapping[str, NDArray[Any]], key: str, what: str) -> Trajectories:
+    """`trial_3/states` goes with the times `trial_3/t` or `t_3`, or else with those for all."""
+    found, number = from_array(arrays[key], f"{what}, {key}"), _NUMBER.findall(key)
+    own = {
+        names.words_of(name.rpartition("/")[2]): array
+        for name, array in arrays.items()
+        if name != key and _NUMBER.findall(name) == number
+    }
+    for beside in (own, arrays):
+        if (name := names.find(beside, TIMES)) is None:
+            continue
+        if beside[name].shape != found.shape:
+            return found.noting(f"The array {name!r} is not used: it is not one time a state.")
+        return replace(found, times=_times(beside[name], found, f"the times in {what}"))
+    return found
 
 
 def _padding(array: NDArray[Any]) -> NDArray[np.bool_]:
@@ -100,7 +135,10 @@ def _with_facts(found: Trajectories, arrays: Mapping[str, NDArray[Any]], what: s
 def _times(times: NDArray[Any], found: Trajectories, what: str) -> Floats:
     assert found.shape
     if times.shape not in (found.shape, found.shape[-1:]):
-        raise InputError(f"{what} have the shape {times.shape}; the states need {found.shape}")
+        raise InputError(
+            f"{what} have the shape {times.shape}; the states need {found.shape}, as their axes "
+            "are taken for (trajectories, times, columns), or for (times, columns)"
+        )
     grid = np.broadcast_to(times, found.shape).reshape(len(found.ids), -1)
     real = np.arange(grid.shape[1]) < found.lengths[:, None]
     return to_matrix(grid[real][:, None], what)[:, 0].astype(np.float64)

@@ -8,13 +8,19 @@ from typing import Any
 
 from phasescope.arrays import to_numpy
 from phasescope.config.physics import TrajectoryData
-from phasescope.data.trajectories.arrays import ARRAY_NAMES, from_array, from_named_arrays
+from phasescope.data.trajectories.arrays import (
+    ARRAY_NAMES,
+    columns_of_table,
+    from_array,
+    from_named_arrays,
+)
 from phasescope.data.trajectories.collection import Trajectories
 from phasescope.data.trajectories.tables import from_table
 from phasescope.errors import InputError
 from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
-from phasescope.readers.tables.table import Table, read_table, sheets_of
+from phasescope.readers.tables.formats import read_table, sheets_of
+from phasescope.readers.tables.table import Table
 
 _SUFFIXES = (*files.ARRAY_SUFFIXES, *files.TABLE_SUFFIXES)
 
@@ -34,7 +40,7 @@ def _open(source: Any, settings: TrajectoryData, what: str) -> Trajectories:
         return from_table(_as_table(source, what), settings)
     if isinstance(source, Mapping):
         arrays = {str(name): to_numpy(values, what) for name, values in source.items()}
-        return _chosen_columns(from_named_arrays(arrays, what), settings)
+        return _open_arrays(arrays, settings, what)
     if is_list_of_trajectories(source):
         named = {f"trajectory {index}": part for index, part in enumerate(source)}
         return Trajectories.join({name: _open(p, settings, name) for name, p in named.items()})
@@ -48,12 +54,21 @@ def _open_path(path: Path, settings: TrajectoryData) -> Trajectories:
             raise InputError(f"{path} holds no files of trajectories ({', '.join(_SUFFIXES)})")
         return Trajectories.join({file.name: _open_path(file, settings) for file in found})
     if is_array_file(path):
-        return _chosen_columns(
-            from_named_arrays(read_arrays(path, ARRAY_NAMES), str(path)), settings
-        )
+        return _open_arrays(read_arrays(path, ARRAY_NAMES), settings, str(path))
     if files.is_workbook(path) and len(sheets := sheets_of(path)) > 1:
         return Trajectories.join({s: from_table(read_table(path, s), settings) for s in sheets})
     return from_table(read_table(path), settings)
+
+
+def _open_arrays(arrays: Mapping[str, Any], settings: TrajectoryData, what: str) -> Trajectories:
+    if not (columns := columns_of_table(arrays)):
+        return _chosen_columns(from_named_arrays(arrays, what), settings)
+    import pandas as pd
+
+    found = from_table(_as_table(pd.DataFrame(columns), what), settings)
+    if single := [name for name in arrays if name not in columns]:
+        return found.noting(f"Not used, as they are single values: {files.listing(single)}.")
+    return found
 
 
 def is_list_of_trajectories(source: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from phasescope import limits
 from phasescope.errors import InputError, import_extra
 from phasescope.readers import names
+from phasescope.readers.arrays.axes import snapshots_first
 from phasescope.readers.arrays.nested import Unreadable, flattened, without_unit_axes
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.arrays.tensors import HeldArray
@@ -55,6 +56,9 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         return without_unit_axes(tuple(self.stored_shape[axis] for axis in self.axes))
 
+    def transposed(self, order: tuple[int, ...]) -> "Dataset":
+        return replace(self, axes=tuple(self.axes[axis] for axis in order))
+
     def read(self) -> NDArray[Any]:
         limits.check_values(math.prod(self.shape), self.what)
         with reading(self.what), open_file(self.path) as file:
@@ -78,10 +82,7 @@ class Dataset:
         return block[index - start].copy()
 
     def _load(self, node: Any, part: tuple[slice, ...]) -> NDArray[Any]:
-        values = np.asarray((node.fields(self.column) if self.column else node)[part])
-        if values.dtype.kind in "OS":
-            texts = [text.decode(errors="backslashreplace") for text in values.ravel().tolist()]
-            values = np.array(texts, dtype=str).reshape(values.shape)
+        values = _with_texts(np.asarray((node.fields(self.column) if self.column else node)[part]))
         return values.astype(values.dtype.newbyteorder("="), copy=False).transpose(self.axes)
 
 
@@ -101,10 +102,41 @@ def open_hdf5(path: Path) -> dict[str, StoredArray]:
                 )
             if isinstance(node, h5py().Dataset):
                 arrays |= _arrays_of(node, key, path)
-            if step := names.find(node.attrs, names.STEP):
-                steps = HeldArray(f"{path}, attribute {step!r}", np.asarray(node.attrs[step]))
-                arrays.setdefault(f"{key}/{step}".lstrip("/"), steps)
-    return flattened(arrays)
+            for name, values in _attributes(node).items():
+                held = HeldArray(f"{path}, attribute {name!r}", values)
+                arrays.setdefault(f"{key}/{name}".lstrip("/"), held)
+    return snapshots_first(flattened(arrays), usually_pages=False)
+
+
+def _attributes(node: Any) -> dict[str, NDArray[Any]]:
+    """The steps, and labels if there is one for each row. An attribute may also label the axes."""
+    found = {}
+    if step := names.find(node.attrs, names.STEP):
+        found[step] = np.asarray(node.attrs[step])
+    if label := names.find(node.attrs, names.LABEL):
+        members = [node] if isinstance(node, h5py().Dataset) else _own_members(node)
+        rows = [(getattr(member, "shape", None) or ())[-2:-1] for member in members]
+        if (labels := np.asarray(node.attrs[label])).ndim == 1 and labels.shape in rows:
+            found[label] = _with_texts(labels)
+    return found
+
+
+def _own_members(group: Any) -> list[Any]:
+    links = {name: group.get(name, getlink=True) for name in group}
+    return [group[name] for name in links if isinstance(links[name], h5py().HardLink)]
+
+
+def _with_texts(values: NDArray[Any]) -> NDArray[Any]:
+    """Bytes become text, and the codes of an enumeration their names."""
+    if enum := h5py().check_enum_dtype(values.dtype):
+        named = {code: name for name, code in enum.items()}
+        items = [named.get(code, str(code)) for code in values.ravel().tolist()]
+    elif values.dtype.kind in "OS":
+        items = values.ravel().tolist()
+    else:
+        return values
+    texts = [t.decode(errors="backslashreplace") if isinstance(t, bytes) else t for t in items]
+    return np.array(texts, dtype=str).reshape(values.shape)
 
 
 def walk(group: Any, path: Path) -> Iterator[tuple[str, Any]]:

@@ -5,15 +5,14 @@ import struct
 import warnings
 import zlib
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from phasescope import limits
-from phasescope.readers import names
 from phasescope.readers.arrays import hdf5, matlab_hdf5
+from phasescope.readers.arrays.axes import snapshots_first
 from phasescope.readers.arrays.nested import Unreadable, flattened, without_unit_axes
 from phasescope.readers.arrays.stored import CHUNK_BYTES, StoredArray
 from phasescope.readers.arrays.tensors import HeldArray
@@ -30,7 +29,7 @@ def open_matlab(path: Path) -> dict[str, StoredArray]:
     is_hdf5 = hdf5.SIGNATURE in first_bytes(path, _HEADER_BYTES_IN_HDF5 + len(hdf5.SIGNATURE))
     variables = matlab_hdf5.load(path) if is_hdf5 else _load(path)
     arrays = dict(pair for name, value in variables.items() for pair in _arrays(value, name, path))
-    return _snapshots_first(flattened(arrays))
+    return snapshots_first(flattened(arrays), usually_pages=True)
 
 
 def _load(path: Path) -> dict[str, Any]:
@@ -104,23 +103,3 @@ def _cells(cells: list[Any], name: str, path: Path) -> Iterator[tuple[str, Store
         yield name, HeldArray(what, stack.reshape(without_unit_axes(stack.shape)))
     else:
         yield from parts
-
-
-def _snapshots_first(arrays: dict[str, StoredArray]) -> dict[str, StoredArray]:
-    """MATLAB's users stack pages, as N×d×T. The counts of the steps and labels can show that."""
-    steps, labels = names.find(arrays, names.STEP), names.find(arrays, names.LABEL)
-    for key, array in list(arrays.items()):
-        if len(array.shape) != 3 or not names.find(
-            [key], (*names.EMBEDDINGS[:-1], *names.QUERIES, *names.DOCUMENTS)
-        ):
-            continue
-        counts = {axis: arrays[name].shape for axis, name in enumerate([steps, labels]) if name}
-        as_saved = all(count == (array.shape[axis],) for axis, count in counts.items())
-        as_pages = all(count == (array.shape[axis - 1],) for axis, count in counts.items())
-        if as_saved or not as_pages:
-            continue
-        if isinstance(array, hdf5.Dataset):
-            arrays[key] = replace(array, axes=(array.axes[2], *array.axes[:2]))
-        elif isinstance(array, HeldArray):
-            arrays[key] = replace(array, values=np.moveaxis(array.values, 2, 0))
-    return arrays

@@ -1,6 +1,5 @@
 """What HDF5 and MATLAB files share: arrays in nested groups, and entries that cannot be read."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -34,7 +33,7 @@ def without_unit_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
 
 def flattened(by_path: Mapping[str, StoredArray]) -> dict[str, StoredArray]:
     """Call each array by its own name, but by its whole path in a group that has a twin."""
-    parts = {path: path.rpartition("/") for path in sorted(by_path, key=_natural_order)}
+    parts = {path: path.rpartition("/") for path in sorted(by_path, key=names.natural_order)}
     counts = Counter(name for _, _, name in parts.values())
     twins = {group for group, _, name in parts.values() if counts[name] > 1}
     arrays = {p if group in twins else name: by_path[p] for p, (group, _, name) in parts.items()}
@@ -50,8 +49,3 @@ def in_group(arrays: Mapping[str, StoredArray], group: str) -> dict[str, StoredA
     """The arrays whose path begins with this group, each by the rest of its path."""
     prefix = f"{group}/"
     return {key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)}
-
-
-def _natural_order(path: str) -> list[tuple[int, str]]:
-    """`trial_2` comes before `trial_10`."""
-    return [(len(part) * part.isdecimal(), part) for part in re.split(r"(\d+)", path)]

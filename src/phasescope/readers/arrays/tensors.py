@@ -5,7 +5,7 @@ import math
 import pickle
 import zipfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ class HeldArray:
         if isinstance(self.values, list | tuple):
             return (len(self.values), *np.shape(self.values[0]))
         return tuple(self.values.shape)
+
+    def transposed(self, order: tuple[int, ...]) -> "HeldArray":
+        return replace(self, values=np.transpose(self.values, order))
 
     def read(self) -> NDArray[Any]:
         limits.check_values(math.prod(self.shape), self.what)

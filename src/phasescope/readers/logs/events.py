@@ -10,6 +10,7 @@ import numpy as np
 
 from phasescope.errors import InputError, import_extra
 from phasescope.history import History
+from phasescope.readers import names
 from phasescope.readers.files import listing, reading
 from phasescope.readers.logs.curves import history_of_readings
 from phasescope.readers.logs.event_records import read_records
@@ -18,6 +19,10 @@ from phasescope.readers.logs.two_clocks import on_one_clock
 
 # For each tag: the place, the step and the value of each reading.
 _Points = defaultdict[str, list[tuple[float, int, float]]]
+
+
+class NoScalars(InputError):
+    """Event files hold no curves, as when a writer logged only embeddings."""
 
 
 def is_event_file(path: Path) -> bool:
@@ -33,7 +38,7 @@ def read_events(files: Sequence[Path], source: Path, run: str | None) -> History
     notes = [f"{len(files)} TensorBoard event file(s)."]
     by_folder: defaultdict[Path, _Points] = defaultdict(lambda: defaultdict(list))
     others: dict[str, None] = {}
-    for file in sorted(files):
+    for file in sorted(files, key=lambda file: names.natural_order(str(file))):
         with reading(file):
             _read_file(file, by_folder[file.parent], others, notes)
     logged = {
@@ -43,7 +48,7 @@ def read_events(files: Sequence[Path], source: Path, run: str | None) -> History
         if points
     }
     if not logged:
-        raise InputError(f"{source} holds no scalars; log some with add_scalar")
+        raise NoScalars(f"{source} holds no scalars; log some with add_scalar")
     if others:
         notes.append(f"Not used, as they are not single numbers: {listing(others)}.")
     logged, moved = on_one_clock(logged)

@@ -4,6 +4,7 @@ import numpy as np
 
 from phasescope.arrays import Bools, Floats, Ints
 from phasescope.readers import names
+from phasescope.readers.logs.clock import Clock
 from phasescope.readers.logs.readings import Readings, users_own
 from phasescope.readers.logs.runs import overlap_in_time
 from phasescope.readers.logs.two_clocks import runs_on_another_clock, steps_when_written
@@ -38,13 +39,15 @@ def training_rows(table: Table, measures: list[str], kind: str | None) -> tuple[
 
 
 def on_training_clock(
-    table: Table, times: Floats, training: Bools, kind: str | None
+    table: Table, clock: Clock, training: Bools, kind: str | None
 ) -> tuple[Floats, Bools]:
     """Rows that state no time, or count another, get that of the training row before them.
 
     Returns the times, and which rows were moved. mmengine, for one, logs the epoch as the step
-    of a validation row, or else 0.
+    of a validation row, or else 0, and mmcv logs the number of validation batches.
     """
+    times = clock.times
+    counts = table.parse(clock.column)[0] if clock.column else times
     places, stated = np.arange(len(table), dtype=np.float64), ~np.isnan(times)
     main = Readings(places, times, times).take(training & stated)
     written, moved = steps_when_written(main, places), ~training & ~stated
@@ -58,9 +61,9 @@ def on_training_clock(
         if not is_off[rows].any():
             continue
         side = Readings(places, times, times).take(rows)
-        moved[rows] = runs_on_another_clock(main, side) or (
-            (times[rows] == epochs_then[rows]).all() and (times[rows] < written[rows]).all()
-        )
+        stands_still = np.ptp(counts[rows]) == 0 and len(np.unique(written[rows])) > 1
+        counts_epochs = ((times == epochs_then) & (times < written))[rows].all()
+        moved[rows] = stands_still or counts_epochs or runs_on_another_clock(main, side)
     if len(main.steps):  # A test before training has begun is at its start, if it counts from 0.
         written = np.where(np.isnan(written) & stated, np.minimum(times, main.steps[0]), written)
     return np.where(moved, written, times), moved & ~np.isnan(written)

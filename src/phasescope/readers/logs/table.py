@@ -37,7 +37,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     measures = _measures(table, step, kind, column)
     main, training = training_rows(table, measures, kind)
     clock = read_clock(table, step, training)
-    times, moved = on_training_clock(table, clock.times, training, kind)
+    times, moved = on_training_clock(table, clock, training, kind)
     rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times))]
     keys = run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
     if keys:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.arrays import Floats
 from phasescope.errors import InputError
@@ -47,7 +48,7 @@ def probe_of_arrays(arrays: Mapping[str, StoredArray], rows: int, path: Path | s
         "labels": names.find(usable, (*names.LABEL, "y")),
         "groups": names.find(usable, names.GROUP),
     }
-    values = {role: arrays[key].read() for role, key in keys.items() if key}
+    values = {role: _once(arrays[key].read(), rows) for role, key in keys.items() if key}
     key = names.find(usable, names.LATENTS)
     latents = latents_of_arrays(arrays, [key], path) if key else {}
     ids = ids_of_arrays(arrays, rows, path)
@@ -56,6 +57,12 @@ def probe_of_arrays(arrays: Mapping[str, StoredArray], rows: int, path: Path | s
         probe = with_latents(replace(probe, ids=ids), latents)
         probe.check_rows(rows)
     return probe
+
+
+def _once(values: NDArray[Any], rows: int) -> NDArray[Any]:
+    """A loop that stacks its snapshots often stacks the same labels with each."""
+    is_repeated = values.shape[1:] == (rows,) and len(values) > 1 and (values == values[0]).all()
+    return values[0] if is_repeated else values
 
 
 def retrieval_of_arrays(

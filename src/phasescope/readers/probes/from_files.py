@@ -13,7 +13,8 @@ from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.files import listing
 from phasescope.readers.probes.from_arrays import ids_of_arrays, latents_of_arrays, with_latents
 from phasescope.readers.probes.matching import Ids, match_rows, row_numbers
-from phasescope.readers.tables.table import Table, read_table
+from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.table import Table
 
 
 def annotate(probe: Probe, rows: int, labels: Any, latents: Any) -> tuple[Probe, tuple[str, ...]]:

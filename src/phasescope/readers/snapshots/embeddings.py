@@ -19,7 +19,8 @@ from phasescope.readers.probes.from_arrays import describe_probe, probe_of_array
 from phasescope.readers.probes.from_files import annotate
 from phasescope.readers.snapshots.columns import Roles, roles_of
 from phasescope.readers.snapshots.numbering import one_array_a_step
-from phasescope.readers.tables.table import Table, read_table
+from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.table import Table
 
 
 class SeveralSnapshots(InputError):

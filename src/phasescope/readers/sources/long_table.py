@@ -19,7 +19,8 @@ from phasescope.readers.request import Request, check_no_run, choose_run
 from phasescope.readers.snapshots.columns import Roles, coordinate_family, roles_of
 from phasescope.readers.snapshots.embeddings import coordinates_of, facts_of, probe_and_scalars
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
-from phasescope.readers.tables.table import Table, read_table_in_parts
+from phasescope.readers.tables.formats import read_table_in_parts
+from phasescope.readers.tables.table import Table
 
 
 @dataclass

@@ -4,13 +4,14 @@ import re
 
 from phasescope.errors import InputError
 from phasescope.history import History
-from phasescope.readers.files import PRINTED_SUFFIXES, first_text, shorten, suffix_of
+from phasescope.readers.files import PRINTED_SUFFIXES, first_text, later_text, shorten, suffix_of
 from phasescope.readers.request import Request
 
-_PROGRESS = re.compile(
-    r"^[^{\n]{0,200}\b(?:epoch|step|iter|iteration)[ :=\[]+\d[^{\n]{0,200}loss[^{\n]*$",
-    re.IGNORECASE | re.MULTILINE,
-)
+_WORDS = r"[^{\n]{0,200}"
+_SENTENCE = rf"{_WORDS}\b(?:epoch|step|iter|iteration)(?:\(\w+\))?[ :=\[]+\d{_WORDS}loss[^{{\n]*"
+_PAIRS = r"(?:[a-z_]+[:=]-?\d\S*(?: +|\r?$)){2,}"  # As in `s:7 trl:3.25`.
+_PROGRESS = re.compile(f"^(?:{_SENTENCE}|{_PAIRS})$", re.IGNORECASE | re.MULTILINE)
+_RECORD = re.compile(r"""loss["']: """)
 _FEWEST_LINES = 3
 
 
@@ -29,5 +30,6 @@ def read(request: Request) -> list[History]:
 def _progress_lines(request: Request) -> list[str]:
     if not request.is_file or suffix_of(request.path) not in PRINTED_SUFFIXES:
         return []
-    text = first_text(request.path)
-    return [] if re.search(r"""loss["']: """, text) else _PROGRESS.findall(text)
+    # Pages of settings or of source code may come before the first step.
+    text = first_text(request.path) + later_text(request.path)
+    return [] if len(_RECORD.findall(text)) >= _FEWEST_LINES else _PROGRESS.findall(text)

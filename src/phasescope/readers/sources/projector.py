@@ -19,11 +19,11 @@ from phasescope.readers.files import (
     suffix_of,
     visible_files,
 )
-from phasescope.readers.logs.events import is_event_file, read_events
+from phasescope.readers.logs.events import NoScalars, is_event_file, read_events
 from phasescope.readers.request import Request, choose_run
 from phasescope.readers.snapshots.embeddings import Embeddings, coordinates_of
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
-from phasescope.readers.tables.table import read_table
+from phasescope.readers.tables.formats import read_table
 
 _ENTRY = re.compile(r"^\s*embeddings\s*\{", re.MULTILINE)
 _FIELD = re.compile(r'(\w+)\s*:\s*"([^"]*)"')
@@ -81,6 +81,8 @@ def _with_scalars(history: History, folder: Path) -> History:
         return history
     try:
         log = read_events(files, folder, None)
+    except NoScalars:
+        return history
     except InputError as error:
         return replace(history, notes=(*history.notes, f"No curves are read: {error}."))
     return replace(history, scalars=log.scalars, notes=(*history.notes, *log.notes))

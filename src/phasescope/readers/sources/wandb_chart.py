@@ -34,8 +34,7 @@ def read(request: Request) -> list[History]:
     wanted = [request.column or ""]
     having = {run: own for run, own in runs.items() if names.find([*own, *own.values()], wanted)}
     return [
-        replace(_read_run(table, own, request), name=f"{table.path.stem} {run}")
-        for run, own in (having or runs).items()
+        replace(_read_run(table, own, request), name=run) for run, own in (having or runs).items()
     ]
 
 

@@ -9,7 +9,7 @@ from phasescope.readers.request import Request, choose_run
 from phasescope.readers.snapshots.embeddings import matrix_of_table
 from phasescope.readers.snapshots.numbering import series_of, steps_of
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
-from phasescope.readers.tables.table import read_table, sheets_of
+from phasescope.readers.tables.formats import read_table, sheets_of
 
 
 def matches(request: Request) -> bool:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from phasescope.readers.tables.cells import Block
 from phasescope.readers.tables.delimited import blocks_of_text
 
 _JUDGED_ROWS = 100
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
 def data_sheets(path: Path) -> list[str]:
@@ -80,6 +82,7 @@ def _as_text(sheet: Any, path: Path) -> io.StringIO:
         cells += len(row) + 1
         limits.check_compression(size, 8 * cells, str(path))
         rows.append({index: _text(cell) for index, cell in enumerate(row) if cell is not None})
+    _fill_merged(rows, sheet, path)
     columns = sorted({index for row in rows for index in row})
     limits.check_compression(size, 8 * len(rows) * len(columns), str(path))
     text = io.StringIO()
@@ -87,6 +90,20 @@ def _as_text(sheet: Any, path: Path) -> io.StringIO:
     writer.writerows([row.get(index, "") for index in columns] if row else [] for row in rows)
     text.seek(0)
     return text
+
+
+def _fill_merged(rows: list[dict[int, str]], sheet: Any, path: Path) -> None:
+    """A cell that spans rows of one column, as pandas writes an index, is the value of each."""
+    with sheet._get_source() as source:  # A read-only sheet does not list its merged cells.
+        spans = _MERGED_DOWN.findall(source.read())
+    column_of = import_extra("openpyxl.utils", extra="science").column_index_from_string
+    filled, size = 0, path.stat().st_size
+    for letters, first, last in spans:
+        column, spanned = column_of(letters.decode()) - 1, rows[int(first) - 1 : int(last)]
+        limits.check_compression(size, 8 * (filled := filled + len(spanned)), str(path))
+        if spanned and column in spanned[0]:
+            for row in filter(None, spanned):
+                row[column] = spanned[0][column]
 
 
 def _text(cell: Any) -> str:
