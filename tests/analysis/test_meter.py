@@ -10,6 +10,7 @@ from phasescope.analysis.sample import sample_rows
 from phasescope.errors import InputError
 from phasescope.geometry.procrustes import short_sketch
 from phasescope.probe import Probe
+from phasescope.relevance import Retrieval
 
 
 def test_a_sample_keeps_each_classs_share_and_its_rarest_class():
@@ -43,6 +44,14 @@ def test_separate_classes_score_one_and_a_class_of_one_row_does_no_harm():
     z = np.random.default_rng(0).normal(size=(101, 4)) + np.array([0, 50] * 50 + [200])[:, None]
     metrics = snapshot_metrics(z.tolist(), Probe.of(labels=labels))
     assert metrics["knn_accuracy"] == metrics["linear_probe_accuracy"] == 100 / 101
+
+
+def test_the_measure_of_quality_is_among_the_metrics_to_log():
+    queries = np.eye(4) + 0.1
+    probe = Probe(retrieval=Retrieval.of(4, 4))
+    metrics = snapshot_metrics(np.vstack([queries, queries[[0, 1, 3, 2]]]), probe)
+    assert (metrics["recall@1"], metrics["mrr"]) == (0.5, 0.625)
+    assert snapshot_metrics(queries.repeat(9, 0), Probe.of(labels=np.arange(36) // 9))["risk"] == 0
 
 
 @given(

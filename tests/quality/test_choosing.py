@@ -66,6 +66,12 @@ def test_a_first_checkpoint_is_not_called_the_beginning():
     assert headline == "The run ended worse than it was at step 500"
 
 
+def test_it_says_when_no_saved_weights_beat_the_model_before_training():
+    keep = advise(*scored([1, 0.6, 0.3]), weight_steps=(10, 20))
+    assert keep.step == 10
+    assert "prefer the model that training started from" in words.what_to_keep(keep)
+
+
 def test_a_perfect_score_is_exactly_zero():
     labels, (z,) = series([30], rows=300, classes=7)
     score = basis_for(Probe.of(labels=labels), z).score(z)

@@ -75,6 +75,20 @@ def test_lightnings_files_know_their_step(tmp_path):
     assert "epoch=2.ckpt" in series.faults[0]
 
 
+def test_the_only_run_further_down_is_found(tmp_path):
+    def save(version):
+        folder = tmp_path / "lightning_logs" / version / "checkpoints"
+        folder.mkdir(parents=True)
+        for step in (5, 10):
+            (folder / f"step-{step}.pt").touch()
+
+    save("version_0")
+    assert [one.step for one in find_checkpoints([tmp_path]).checkpoints] == [5, 10]
+    save("version_1")
+    with pytest.raises(InputError, match=r"holds 2 runs; give one of them, such as .*version_1"):
+        find_checkpoints([tmp_path / "lightning_logs"])
+
+
 def test_the_base_comes_before_every_checkpoint(tmp_path):
     make(tmp_path, "a/step-5.pt", "b/epoch-0.pt", "b/epoch-1.pt")
     assert steps_of(find_checkpoints([tmp_path / "a"], "someone/model")) == [0, 5]

@@ -181,8 +181,8 @@ def test_image_models_and_probes_of_the_wrong_kind(home):
     processor.save_pretrained("vit")
     ps.scan("vit", "images", out="out")
     assert ps.Run("out")[-1].shape == (60, 8)
-    with pytest.raises(ps.InputError, match=r"does not fit .* \(it takes images\)"):
+    with pytest.raises(ps.InputError, match=r"does not fit .* \(the model takes images\)"):
         ps.scan("vit", "texts.csv")
     sentence_transformers()
-    with pytest.raises(ps.InputError, match=r"does not fit .* \(it takes texts\)"):
+    with pytest.raises(ps.InputError, match=r"does not fit .* \(the model takes texts\)"):
         ps.scan("run", "images")

@@ -10,7 +10,7 @@ from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.verdict import Verdict
 from phasescope.arrays import Floats
 from phasescope.probe import Probe
-from phasescope.quality import Likeness, Ranking, likenesses, rank
+from phasescope.quality import Likeness, Ranking, likenesses, quoted, rank
 from phasescope.wording import figures, listing, step
 
 _MOST_PAIRS_TOLD = 3
@@ -58,7 +58,7 @@ class RunComparison:
         best, second = self.ranking.standings[:2]
         sides = ((best.name, second.loses), (second.name, second.wins))
         return "\n".join(
-            f"{name} does better on {listing([row.name for row in rows[:3]])}."
+            f"{name} does better on {listing([quoted(row.name) for row in rows[:3]])}."
             for name, rows in sides
             if rows
         )

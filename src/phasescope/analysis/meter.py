@@ -13,6 +13,7 @@ from phasescope.analysis.snapshot import Snapshot
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
 from phasescope.probe import Probe
+from phasescope.quality import basis_for
 
 Loader = Callable[[], Floats]
 
@@ -158,4 +159,7 @@ def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
         if metric.instant and metric.applies(sample):
             reading = metric.measure(snapshot)
             values |= {name: reading.get(name, np.nan) for name in metric.curves(sample)}
+    if probe and (basis := basis_for(probe, matrix)) and (score := basis.score(matrix)):
+        bands = f"{basis.name}_"  # Its interval and its chance level would clutter a dashboard.
+        values |= {name: value for name, value in score.curves.items() if bands not in name}
     return {name: float(value) for name, value in values.items() if np.isfinite(value)}

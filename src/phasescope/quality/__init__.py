@@ -10,7 +10,7 @@ from phasescope.quality.differences import Difference, paired_change
 from phasescope.quality.keep import Keep
 from phasescope.quality.likeness import Likeness, likenesses
 from phasescope.quality.ranking import Ranking, Standing, rank
-from phasescope.quality.rows import RowChange, rows_sentence, worse_rows
+from phasescope.quality.rows import RowChange, quoted, rows_sentence, worse_rows
 from phasescope.quality.schedule import worth_scoring
 from phasescope.quality.score import Basis, Measure, Score
 from phasescope.quality.spans import Span, lasting_changes, lasting_changes_in_curve
@@ -41,6 +41,7 @@ __all__ = [
     "likenesses",
     "paired_change",
     "pick_curve",
+    "quoted",
     "rank",
     "rows_sentence",
     "words",

@@ -31,7 +31,7 @@ class Likeness(NamedTuple):
         return self._asdict()
 
     def words(self) -> str:
-        pair = f"{self.first} and {self.second}"
+        pair = f"At their ends, {self.first} and {self.second}"
         if self.cka is None:
             return f"{pair} cannot be compared, since one has collapsed or is not finite."
         if self.neighbour_overlap is None:

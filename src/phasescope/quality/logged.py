@@ -24,12 +24,10 @@ class NoisyCurve:
         self.margin = MARGIN * level
         if len(values) < FEWEST_READINGS:
             self._noise = ASSUMED_NOISE * level
-            why = (
-                f"it has too few readings to show its noise, which is taken as {ASSUMED_NOISE:.0%}"
-            )
+            why = f"the curve is too short to show its noise, which is taken as {ASSUMED_NOISE:.0%}"
         else:
             self._noise = self._noise_near(best)
-            why = f"they rest on its own noise of {figure(self._noise)}"
+            why = f"they rest on the curve's own noise of {figure(self._noise)}"
         self.caveat = f"Ties and intervals are rough, since {why}."
 
     def errors(self, one: int) -> Floats:

@@ -76,7 +76,7 @@ def rows_sentence(changes: Sequence[RowChange], basis: Basis, most: int = 3) -> 
         values = "risk {} to {}".format(*readings(change.before, change.after))
         if retrieval:
             values = f"rank {1 / change.before:,.0f} to {1 / change.after:,.0f}"
-        named.append(f"{_quoted(change.name)} ({values})")
+        named.append(f"{quoted(change.name)} ({values})")
     one, many = ("query", "queries") if retrieval else ("example", "examples")
     opening = (
         f"The {one} that lost most is" if len(named) == 1 else f"The {many} that lost most are"
@@ -84,7 +84,7 @@ def rows_sentence(changes: Sequence[RowChange], basis: Basis, most: int = 3) -> 
     return f"{opening} {listing(named)}."
 
 
-def _quoted(name: str, longest: int = 60) -> str:
+def quoted(name: str, longest: int = 60) -> str:
     """Text in quotation marks on one line, cut in the middle, since names differ at either end."""
     kind, _, number = name.partition(" ")
     if kind in ("row", "query") and number.isdigit():

@@ -56,9 +56,10 @@ def opening(keep: Keep | None) -> str:
         change = course.loss if best_is_first else course.overall
         sentences = [f"{name} went from {start} to {end}: {amount(change)}."]
     else:
+        first = "the start" if course.start.step <= 0 else _at(keep, course.start.step)
         sentences = [
             f"{name} went from {start} to its best, {best}, and ended at {end}.",
-            f"Against the start, the end is {amount(course.overall)}.",
+            f"Against {first}, the end is {amount(course.overall)}.",
             _against_best(keep, course, course.loss),
         ]
     return " ".join([*sentences, *_at_chance(course, measure)])
@@ -152,9 +153,12 @@ def _why_not_the_best(keep: Keep, course: Course) -> str:
             damage = _at(keep, keep.damaged_from)
             sentences.append(f"The best reading, at {best}, comes after the damage at {damage}.")
         elif keep.shortfall.effect == "worse":
+            where = "where none were saved"
+            if course.best.step <= 0:
+                where = "so you may prefer the model that training started from"
             sentences.append(
                 f"It is the best of the saved weights, but {amount(keep.shortfall)} than {best}, "
-                "where none were saved."
+                f"{where}."
             )
         else:
             behind = figure(abs(keep.shortfall.estimate))

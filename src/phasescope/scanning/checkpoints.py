@@ -90,12 +90,21 @@ def _in_folder(folder: Path) -> list[Checkpoint]:
         paths = [path for path in paths if not is_model or _time_in(path)]
         if paths:
             return [Checkpoint(path, str(path)) for path in paths]
-    if not is_model:
+    return [] if is_model else _in_folder(_only_run_below(folder))
+
+
+def _only_run_below(folder: Path) -> Path:
+    """Lightning keeps each run's checkpoints further down, as in lightning_logs/version_0."""
+    places = (*folder.glob("*/checkpoints"), *folder.glob("*/*/checkpoints"))
+    runs = sorted(one.parent for one in places if any(map(_is_checkpoint, one.glob("[!.]*"))))
+    if not runs:
         raise InputError(
             f"{folder} holds no checkpoints; expected model folders such as checkpoint-500, or "
             f"files that end in {', '.join(WEIGHT_SUFFIXES)}"
         )
-    return []
+    if len(runs) > 1:
+        raise InputError(f"{folder} holds {len(runs):,} runs; give one of them, such as {runs[-1]}")
+    return runs[0]
 
 
 def _is_model_folder(path: Path) -> bool:

@@ -125,7 +125,7 @@ class Embedder:
             return None
         takes_images = model.main_input_name == "pixel_values"
         if takes_images != file.has_images and not hasattr(model, "get_image_features"):
-            raise InputError(f"it takes {'images' if takes_images else 'texts'}")
+            raise InputError(f"the model takes {'images' if takes_images else 'texts'}")
         if self.transform if file.has_images else self.embed:
             return None
         with _loading(checkpoint):
