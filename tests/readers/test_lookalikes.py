@@ -90,7 +90,7 @@ def test_a_recorded_log_takes_a_column_and_owns_up_to_short_curves(tmp_path):
         for step in STEPS:
             recorder.log(step, loss=FLAT[step], acc=None if step % 10 else ACCURACY[step])
     assert "too few readings of acc" in str(ps.analyze(tmp_path))
-    assert "Too few readings" in str(ps.analyze(tmp_path, column="acc"))
+    assert "It takes 12 readings" in str(ps.analyze(tmp_path, column="acc"))
 
 
 def test_a_rate_beside_snapshots_has_its_jumps_marked(tmp_path):

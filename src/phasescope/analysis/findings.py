@@ -66,7 +66,8 @@ def _who_lost(analysis: Analysis) -> str:
 def _classes(analysis: Analysis) -> str:
     sentences = [quality.classes_sentence(analysis.classes, analysis.unit)]
     if accuracy := analysis.measured("knn_accuracy"):
-        sentences.append(f"At the end, kNN accuracy is {accuracy.values[-1]:.1%}.")
+        last = f"{analysis.unit} {step(accuracy.steps[-1])}"
+        sentences.append(f"At {last}, kNN accuracy is {accuracy.values[-1]:.1%}.")
     if analysis.polyhedron:
         sentences.append(f"Their means are the corners of {with_article(analysis.polyhedron)}.")
     return " ".join(filter(None, sentences))

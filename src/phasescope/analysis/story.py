@@ -5,6 +5,7 @@ from collections import Counter
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Event
 from phasescope.analysis.events.gradual import Gradual
+from phasescope.analysis.quantities import Role
 from phasescope.transitions import MIN_READINGS
 from phasescope.wording import listing, plural, step, with_article
 
@@ -45,9 +46,18 @@ def calm_words(analysis: Analysis) -> str:
     blind = ["before"] * bool(between[0] > first) + ["after"] * bool(between[1] < last)
     if blind:
         words += f" One {' or '.join(blind)} that could not have been seen."
+    if short := _too_short_to_search(analysis):
+        words += f" There are too few readings of {listing(short, 3)} to search."
     if analysis.phase_names and analysis.phase_names[0]:
         words += f" The cloud is {with_article(analysis.phase_names[0])}."
     return words
+
+
+def _too_short_to_search(analysis: Analysis) -> list[str]:
+    if analysis.phase_map is not None:
+        return []
+    telling = (name for name, what in analysis.quantities.items() if what.role != Role.CONTEXT)
+    return [name for name in telling if name not in analysis.searched]
 
 
 def _line(event: Event, is_main: bool) -> str:

@@ -9,9 +9,11 @@ from rich.text import Text
 
 from phasescope.cli.output import check_writable, note, print_json, stderr, stdout
 from phasescope.errors import InputError
+from phasescope.wording import step
 
 if TYPE_CHECKING:
     from phasescope.analysis.news import Announcements
+    from phasescope.quality import Keep
     from phasescope.result import Result
     from phasescope.runs import Run
 
@@ -89,15 +91,18 @@ def _look(run: "Run", layer: str | None, report: Path, writing: bool) -> "Result
 
 
 def _tell(result: "Result", announcements: "Announcements", writing: bool, json: bool) -> None:
-    from phasescope.analysis import verdict
-    from phasescope.wording import step
-
     console, steps = stderr if json else stdout, result.history.steps
     if not len(steps):
         steps = max((curve.steps for curve in result.curves.values()), key=len, default=steps)
     sure = [event for event in result.events if not writing or event.is_confirmed(steps)]
     for event in announcements.of(sure):
         console.print(Text(event.words, style=_STYLES[event.effect]), soft_wrap=True)
-    if writing and len(steps):
-        keep = f" Keep {result.unit} {step(result.keep.step)}." if result.keep else ""
-        note(f"At {result.unit} {step(steps[-1])}: {verdict(result).headline}.{keep}")
+    if writing and result.keep and len(steps):
+        note(f"At {result.unit} {step(steps[-1])}: {_so_far(result.keep)}.")
+
+
+def _so_far(keep: "Keep") -> str:
+    advice = f"keep {keep.unit} {step(keep.step)}"
+    if keep.damaged_from is not None:
+        return f"damaged, so {advice}"
+    return f"{keep.course.trend} so far, {advice}" if keep.course else advice
