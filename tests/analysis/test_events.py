@@ -105,7 +105,7 @@ def test_snapshots_before_a_nan_are_analysed():
         ("loss", np.nan, "The run broke: the loss is NaN from step 700"),
         ("loss", 0, "The run broke: the loss is exactly 0 from step 700"),
         ("grad_norm", np.inf, "The run broke: grad_norm is NaN from step 700"),
-        ("loss", 2.0, "The run got worse: the loss rose after step 690 and stayed up"),
+        ("loss", 2.0, "The training loss got worse: it rose after step 690 and stayed up"),
     ],
 )
 def test_a_log_that_broke_keeps_what_came_before(curve, value, headline):
@@ -191,8 +191,8 @@ def test_a_loss_that_overshoots_its_new_level_is_one_event():
     loss = falling_loss(300, noise=0.01)
     loss[150:] = 1.7 + np.exp(-np.arange(150) / 3) + np.random.default_rng(1).normal(0, 0.01, 150)
     (event,) = analyze_history(log_of(loss=loss)).events
-    assert (event.kind, event.start, event.at) == ("diverged", 1490, 1500)
-    assert 1600 <= event.end < 1700
+    assert (event.kind, event.start, event.end) == ("diverged", 1490, 1500)
+    assert 1600 <= event.settled < 1700
 
 
 def test_a_jump_in_r2_that_the_shape_hides_is_a_step():

@@ -12,7 +12,7 @@ from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.detected import went
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
-from phasescope.history import is_rate
+from phasescope.history import Curve, is_rate
 from phasescope.quality import words
 from phasescope.transitions import State
 from phasescope.transitions.forecast import describe_forecast, forecast
@@ -105,21 +105,26 @@ def _rule(analysis: Analysis) -> str:
 
 def _forecast(analysis: Analysis) -> str:
     """A coming jump in a latent or in accuracy. Its absence is news for the order parameter."""
+    sentences = []
+    for name, curve, chance in _scores_to_forecast(analysis):
+        is_main = analysis.rule is not None and name == analysis.rule.latent
+        if is_main or forecast(*curve, chance=chance):
+            title = latent_title(name, analysis.history.probe)
+            sentence = describe_forecast(title, *curve, unit=analysis.unit, chance=chance)
+            sentences += [sentence[0].upper() + sentence[1:]] if sentence else []
+    return " ".join(sentences)
+
+
+def _scores_to_forecast(analysis: Analysis) -> list[tuple[str, Curve, float]]:
+    """Each score with its name and its level at chance, if the run could still go on."""
     probe, keep = analysis.history.probe, analysis.keep
     if _rate_has_run_out(analysis) or keep is None or keep.damaged_from is not None:
-        return ""
+        return []
     scores = [(name, analysis.measured(f"r2/{name}"), 0.0) for name in probe.latents]
     if probe.labels is not None:
         shares = np.bincount(probe.labels.codes) / len(probe.labels)
         scores.append(("The labelling", analysis.measured("knn_accuracy"), float(shares.max())))
-    sentences = []
-    for name, curve, chance in scores:
-        is_main = analysis.rule is not None and name == analysis.rule.latent
-        if curve is not None and (is_main or forecast(*curve, chance=chance)):
-            title = latent_title(name, probe)
-            sentence = describe_forecast(title, *curve, unit=analysis.unit, chance=chance)
-            sentences += [sentence[0].upper() + sentence[1:]] if sentence else []
-    return " ".join(sentences)
+    return [(name, curve, chance) for name, curve, chance in scores if curve is not None]
 
 
 def _state(analysis: Analysis) -> str:
@@ -129,6 +134,8 @@ def _state(analysis: Analysis) -> str:
         if _rate_has_run_out(analysis):
             return "A change was still under way when the learning rate ran out."
         return "A change is still under way. Train on before you judge it."
+    if any(forecast(*curve, chance=chance) for _, curve, chance in _scores_to_forecast(analysis)):
+        return ""  # However still the shape stands, it is not expected to stay so.
     sentences: dict[str, str] = {
         State.SETTLED: "The shape has stopped moving.",
         State.DRIFTING: "The shape is still changing, smoothly.",

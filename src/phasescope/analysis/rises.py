@@ -25,15 +25,15 @@ class Rise(NamedTuple):
 
     Attributes:
         start: The last reading before it.
-        at: The first that shows it beyond doubt.
-        end: The first at its final level, if it soon settles there. Otherwise `at`.
+        end: The first reading after it.
+        settled: The first at its final level, if it soon comes there. Otherwise `end`.
         before: The level at `start`.
         after: The level at the last readings.
     """
 
     start: int
-    at: int
     end: int
+    settled: int
     before: float
     after: float
 
@@ -65,9 +65,8 @@ def _jumps(values: Floats) -> Iterator[Rise]:
         jump = np.median(values[index : index + HELD]) - level
         later = _block_medians(values[index:])
         if jump > max(_DEVIATIONS * noise, undone) and later.min() - level > max(noise, undone):
-            settled = np.abs(values[index:][:LOOKBACK] - later[-1]) <= noise
-            end = index + int(settled.argmax())
-            yield Rise(index - 1, index, end, level, float(later[-1]))
+            final = np.abs(values[index:][:LOOKBACK] - later[-1]) <= noise
+            yield Rise(index - 1, index, index + int(final.argmax()), level, float(later[-1]))
 
 
 def _slow_rise(values: Floats) -> Rise | None:

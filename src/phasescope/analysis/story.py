@@ -3,7 +3,7 @@
 from collections import Counter
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.events import Event
+from phasescope.analysis.events import Event, PhaseTransition
 from phasescope.analysis.events.gradual import Gradual
 from phasescope.analysis.quantities import Role
 from phasescope.transitions import MIN_READINGS
@@ -61,7 +61,11 @@ def _too_short_to_search(analysis: Analysis) -> list[str]:
 
 
 def _line(event: Event, is_main: bool) -> str:
-    return f"{event.words} {event.certainty}".strip() if is_main else event.words
+    if not is_main:
+        return event.words
+    others = event.curves[1:] if event.logged and isinstance(event, PhaseTransition) else ()
+    elsewhere = f"It also shows in {listing(others, 3)}." if others else ""
+    return " ".join(filter(None, [event.words, elsewhere, event.certainty]))
 
 
 def _the_rest(events: list[Event]) -> list[str]:

@@ -80,25 +80,26 @@ class Diverged(Event):
             return
         steps, values = (column[np.isfinite(loss.values)] for column in loss)
         for rise in lasting_rises(values):
-            start, at, end = steps[[rise.start, rise.at, rise.end]].tolist()
-            rates = _rates_across(history, start, float(steps[rise.at :][:HELD][-1]))
+            start, end, settled = steps[[rise.start, rise.end, rise.settled]].tolist()
+            rates = _rates_across(history, start, float(steps[rise.end :][:HELD][-1]))
             if rates and rates[1] <= rates[2]:
                 continue  # A warm restart goes back to a rate that the run has had before.
             when = f"after {history.unit} {step(start)}"
-            before, after = figures(rise.before, rise.after)
-            words = f"{between(start, at, history.unit)}, the training loss rose from {before}"
-            words += f", and it was still {after} at the last reading."
+            before, risen, after = figures(rise.before, values[rise.end], rise.after)
+            words = f"{between(start, end, history.unit)}, the training loss rose from {before} "
+            words += f"to {risen}. It was still at {after} in the last readings."
             if rates:
                 words += f" The learning rate jumped from {figure(rates[0])} to {figure(rates[1])}."
             last = history.steps[-1] if len(history.steps) else steps[-1]
             change = seen.judge.change(start, last) if last >= end else None
             effect = Effect.of(change or seen.judge.change(start, end), unmeasured="worse")
             yield cls(
-                at=at,
+                at=end,
                 start=start,
                 end=end,
+                settled=settled,
                 words=words,
-                headline=f"The run got worse: the loss rose {when} and stayed up",
+                headline=f"The training loss got worse: it rose {when} and stayed up",
                 mention=f"a lasting rise of the loss {when}",
                 effect=effect,
                 damage=Damage.PRESUMED if effect == Effect.WORSE else Damage.NONE,

@@ -1,5 +1,6 @@
 """What all events on a run's timeline have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,6 +64,7 @@ class Event(ABC):
         cause: "rate change" or "epoch boundary" if it fell on one, which makes it no news.
         damage: What it means for the weights after `start`.
         weight: How much it matters beside other events of its kind.
+        settled: If its aftermath goes on past `end`, the time at which that is over.
         also: Other findings of the same happening, in other curves, parts or layers.
     """
 
@@ -83,6 +85,7 @@ class Event(ABC):
     cause: str = ""
     damage: Damage = Damage.NONE
     weight: float = 0.0
+    settled: float = -math.inf
     also: tuple["Event", ...] = ()
 
     @classmethod
@@ -100,7 +103,8 @@ class Event(ABC):
         ruined = host.damage == Damage.CERTAIN and (host.logged or host.layer == self.layer)
         if ruined and self.end > host.start:  # Nothing that follows a total loss is news.
             return True
-        return self.at == host.at or (self.start < host.end and host.start < self.end)
+        over = max(host.end, host.settled)
+        return self.at == host.at or (self.start < over and host.start < self.end)
 
     def is_confirmed(self, steps: Floats) -> bool:
         """Whether it may be announced in a live run that has these snapshots so far."""

@@ -50,10 +50,9 @@ def _in_curves(seen: Observations, change: Change, names: tuple[str, ...]) -> st
     found, table = change.transition, seen.table
     move = move_across(names[0], table.curves[names[0]], found)
     did = went(move) if move else "rose" if found.direction > 0 else "fell"
-    others = f" It also shows in {listing(names[1:], 3)}." if names[1:] else ""
     return (
         f"{between(found.start, found.end, seen.history.unit)}, "
-        f"{mid_sentence(table.quantities[names[0]])} {did}, much faster than its trend.{others}"
+        f"{mid_sentence(table.quantities[names[0]])} {did}, much faster than its trend."
     )
 
 
