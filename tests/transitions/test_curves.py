@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import erfc
 
 from phasescope import InputError
-from phasescope.transitions import detect_in_curve
+from phasescope.transitions import detect_in_curve, search_curve, search_curves
 from tests.transitions.signals import learning_curve, noise, rise
 
 STEPS = np.arange(120.0)
@@ -21,7 +22,7 @@ def test_a_step_has_a_time_an_interval_a_size_and_evidence():
     assert found.at == pytest.approx(70, abs=1)
     assert found.size == pytest.approx(0.3, abs=0.04)
     assert (found.direction, found.unfinished, found.at_rate_change) == (-1, False, False)
-    assert found.evidence > 6
+    assert found.evidence > 4
     assert detect_in_curve(STEPS, STEPPED) == [found]
 
 
@@ -120,15 +121,59 @@ def test_bad_values_are_named(values, cause):
         detect_in_curve(STEPS, values)
 
 
-def test_a_second_look_finds_steps_that_a_steep_opening_hides(monkeypatch):
-    steps = STEPS[:25]
-    curve = np.exp(-steps / 2.5) + 0.4 * (steps / 25) ** 2 + 0.05 * (steps > 12)
-    noisy = curve + np.random.default_rng(0).normal(0, 0.005, (20, 25))
-    step = pytest.approx([12.5], abs=2)
+@pytest.mark.parametrize("at", [4, 6, 8])
+def test_an_early_step_is_found(at):
+    assert times(STEPS, noise(120, at) + 0.3 * (at <= STEPS)) == pytest.approx([at - 0.5], abs=0.5)
 
-    def hits():
-        return {i for i, values in enumerate(noisy) if times(steps, values) == step}
 
-    with_both = hits()
-    monkeypatch.setattr("phasescope.transitions.curves._past_the_opening", lambda _: [])
-    assert hits() < with_both
+def test_a_jolt_in_the_opening_fall_is_no_step():
+    steps = np.arange(250.0)
+    jolt = noise(250, 0, size=0.002) - 0.3 * (steps >= 16)
+    assert times(steps, jolt) == pytest.approx([15.5], abs=0.5)
+    assert times(steps, jolt + 2 * np.exp(-steps / 12)) == []
+
+
+def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():
+    steps = np.arange(600.0)
+    assert times(steps, np.round(np.exp(-steps / 50 + noise(600, 0, size=0.03)), 4)) == []
+
+
+def test_a_steady_fall_to_zero_has_no_step():
+    assert times(STEPS, erfc(STEPS / 15) * np.exp(noise(120, 0)) + 1e-4) == []
+
+
+def test_the_size_of_a_step_on_a_log_scale_is_in_the_curves_own_units():
+    loss = np.exp(noise(120, 0, size=0.05)) * (100 * np.exp(-STEPS / 3) + 0.01 / 50 ** (STEPS > 80))
+    (found,) = detect_in_curve(STEPS, loss)
+    assert found.size == pytest.approx(0.0098, rel=0.15)
+
+
+def test_a_spike_with_a_long_recovery_is_a_spike_and_no_second_step():
+    steps = np.arange(600.0)
+    spike = np.where(steps >= 400, 0.15 * np.exp((400 - steps) / 12), 0) + (steps == 400)
+    loss = (0.03 + 0.45 * rise(-steps, -200, 2) + spike) * np.exp(noise(600, 0, 0.06, memory=0))
+    found = search_curve(steps, loss)
+    assert [step.at for step in found.steps] == pytest.approx([200], abs=5)
+    ((at, end),) = [(spike.at, spike.end) for spike in found.spikes]
+    assert at == 400
+    assert 410 < end < 480
+
+
+def test_a_sawtooth_has_no_step():
+    steps = np.arange(200.0)
+    assert times(steps, learning_curve(steps) + 0.1 * (steps % 20) / 20) == []
+
+
+def test_steps_at_the_ends_of_epochs_are_marked():
+    loss = noise(120, 0) - 0.3 * (STEPS > 40) - 0.3 * (STEPS > 60) - 0.3 * (STEPS > 80)
+    found = detect_in_curve(STEPS, loss, epoch_ends=[40, 80, 120])
+    assert [step.at_epoch_boundary for step in found] == [True, False, True]
+
+
+def test_a_step_in_several_curves_is_one_happening():
+    steps = np.arange(1000.0)
+    loss = learning_curve(steps) - 0.3 * (steps > 501)
+    accuracy = noise(100, 1) + 0.2 * (steps[::10] > 499)
+    (found,) = search_curves({"loss": (steps, loss), "accuracy": (steps[::10], accuracy)}).steps
+    assert set(found.curves) == {"loss", "accuracy"}
+    assert found.curves["loss"].at == pytest.approx(501.5, abs=1)

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist, squareform
 
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
-from phasescope.transitions import State, Watcher, detect
-from tests.transitions.signals import noise, rise, run_of
+from phasescope.transitions import State, Watcher, detect, detect_in_features
+from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
 STEPS = np.arange(100.0)
 OPENING = 2 * np.exp(-STEPS / 3)
@@ -70,6 +71,48 @@ def test_drifting_runs_seldom_raise_an_alarm():
     drifts = (np.log1p(STEPS[:60]) / 4, np.cos(np.pi * STEPS[:60] / 60) / 3)
     alarms = [bool(detection(run_of(*drifts, seed=seed)).transitions) for seed in range(20)]
     assert np.mean(alarms) <= 0.05
+
+
+def test_a_walk_of_the_weights_seldom_raises_an_alarm_and_is_not_settled():
+    runs = [detection(walk_of_weights(60, seed)) for seed in range(10)]
+    assert sum(bool(run.transitions) for run in runs) <= 1
+    assert {run.state for run in runs} == {State.DRIFTING}
+
+
+def test_a_run_that_froze_is_settled():
+    assert detection(run_of(np.minimum(STEPS, 85) / 50, jitter=0)).state == State.SETTLED
+
+
+@pytest.mark.parametrize("moments", [[4], [8], [44, 50, 56], [47, 50, 53]])
+def test_early_and_close_changes_are_each_found(moments):
+    found = detection(run_of(*(1.0 * (at <= STEPS) for at in moments), width=8)).transitions
+    assert [transition.end for transition in found] == moments
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_change_under_dropout_is_found(seed):
+    snapshots = run_of(OPENING, 0.5 * (STEPS >= 50), width=32, seed=seed)
+    snapshots *= np.random.default_rng(seed).random(snapshots.shape) > 0.1
+    assert [found.at for found in detection(snapshots).transitions] == pytest.approx([49.5], abs=1)
+
+
+def test_a_sawtooth_is_no_transition():
+    assert detection(run_of(OPENING, 0.2 * (STEPS % 25) / 25)).transitions == []
+
+
+def test_a_spike_is_reported_and_the_stretch_searched_is_named():
+    found = detection(run_of(OPENING, 1.0 * (STEPS == 60)))
+    assert [(spike.start, spike.at, spike.end) for spike in found.spikes] == [(59, 60, 61)]
+    assert (found.transitions, found.searched) == ([], (2, 96))
+
+
+def test_features_give_what_their_map_gives():
+    steps = np.arange(600.0)
+    features = clustered(600, seed=0)[0][:, :10].reshape(600, -1) + rise(steps, 400, 3)[:, None]
+    (fast,) = detect_in_features(steps, features).transitions
+    (plain,) = detect(steps, squareform(pdist(features, "sqeuclidean"))).transitions
+    assert fast.at == pytest.approx(400, abs=3)
+    assert (fast.at, fast.size) == pytest.approx((plain.at, plain.size), rel=1e-3)
 
 
 def test_a_run_that_ends_in_a_transition():

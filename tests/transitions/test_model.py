@@ -2,36 +2,47 @@
 
 import numpy as np
 import pytest
-from scipy.fft import dct
+from scipy.fft import dst
 
-from phasescope.transitions.model import AMPLITUDES, Fit, Series
-from phasescope.transitions.shapes import Shape, columns
+from phasescope.transitions.model import AMPLITUDES, Fit, NullModel
+from phasescope.transitions.pooling import bin_edges, pooled_medians
+from phasescope.transitions.templates import Kind, Template, evaluate, trend_curves
 from tests.transitions.signals import learning_curve, rise
 
 TIMES = np.arange(40.0)
 
 
-def dense_residual(series, shapes, noise, amplitude):
-    """What generalised least squares leaves, under the full T×T covariance of trend and noise."""
-    whiten = series.weights[noise][:, None] * dct(np.diag(1 / series.scale), axis=0, norm="ortho")
-    trend = AMPLITUDES[amplitude] * series.trend_curves
-    precision = np.linalg.inv(np.linalg.inv(whiten.T @ whiten) + trend.T @ trend)
-    design = np.vstack([columns(TIMES, shapes), np.ones(len(TIMES))]).T
-    sizes = np.linalg.solve(design.T @ precision @ design, design.T @ precision @ series.points)
-    left = series.points - design @ sizes
-    return np.trace(left.T @ precision @ left)
-
-
-@pytest.mark.parametrize("setting", [(0, 0), (2, 4), (9, 7)])
-@pytest.mark.parametrize("known", [[], [Shape(10, 1.5, returns=True)]])
-def test_the_gain_of_a_shape_is_the_likelihood_ratio(setting, known):
-    points = [learning_curve(TIMES, seed) + 0.1 * seed * rise(TIMES, 25) for seed in range(3)]
-    series = Series(TIMES, np.transpose(points), floor=1e-3)
-    fit, candidates = Fit(series, known), [Shape(25, 1), Shape(14.5, 0.05)]
-    without, *withs = (
-        dense_residual(series, known + added, *setting) + series.least_residual
-        for added in ([], candidates[:1], candidates[1:])
+def dense_misfit(model, templates, setting):
+    """What generalised least squares leaves of the moves, under their full covariance."""
+    kind, amplitude = divmod(setting, len(AMPLITUDES))
+    noise = model.scale[:, None] * dst(
+        np.diag(model.weights[kind] ** -0.5), 1, axis=0, norm="ortho"
     )
+    trend = AMPLITUDES[amplitude] * np.diff(trend_curves(TIMES))
+    precision = np.linalg.inv(noise @ noise.T + trend.T @ trend)
+    design = np.diff(evaluate(TIMES, templates)).T
+    moves = np.diff(model.points, axis=0) / model.unit
+    sizes = np.linalg.solve(design.T @ precision @ design, design.T @ precision @ moves)
+    left = moves - design @ sizes
+    return np.diag(left.T @ precision @ left) + model.least_misfit[setting]
+
+
+@pytest.mark.parametrize("setting", [0, 15, 40])
+@pytest.mark.parametrize("known", [[], [Template(Kind.SPIKE, 10.5, 1.5)]])
+def test_the_gain_of_a_template_is_the_likelihood_ratio(setting, known):
+    points = [learning_curve(TIMES, seed) + 0.1 * seed * rise(TIMES, 25) for seed in range(3)]
+    model = NullModel(TIMES, np.transpose(points), np.full(40, 1e-3))
+    candidates = [Template(Kind.STEP, 25, 1), Template(Kind.STEP, 14.5, 0.05)]
+    without = dense_misfit(model, known, setting)
+    withs = np.array([dense_misfit(model, [*known, added], setting) for added in candidates])
     freedom = len(TIMES) - len(known) - 2
-    expected = fit.directions * freedom / 2 * np.log(without / np.array(withs))
-    np.testing.assert_allclose(fit.gains(series.shapes(candidates), setting), expected, rtol=1e-4)
+    gains = Fit(model, known).scan(model.coefficients(candidates), np.full(3, setting))
+    np.testing.assert_allclose(gains, freedom / 2 * np.log(without / withs).sum(axis=1), rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [12, 257, 5000])
+def test_bins_cover_the_run_and_hold_its_medians(count):
+    edges, values = bin_edges(count), np.random.default_rng(0).normal(size=(count, 2))
+    assert (edges[0], edges[1], edges[-1]) == (0, 1, count)
+    plain = [np.median(block, axis=0) for block in np.split(values, edges[1:-1])]
+    np.testing.assert_allclose(pooled_medians(values, edges), plain)

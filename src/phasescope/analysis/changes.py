@@ -91,8 +91,14 @@ def explain(seen: Observations, transitions: Sequence[Transition]) -> list[Chang
 
 
 def move_across(name: str, curve: Curve, transition: Transition) -> Move | None:
-    """A curve's values just before and after a transition, if it has readings on both sides."""
-    return _move(name, curve, _stretches_beside(transition, float(curve.steps[0]), np.inf))
+    """A curve's levels at the start and end of a transition, if it has readings on both sides."""
+    beside = _move(name, curve, _stretches_beside(transition, float(curve.steps[0]), np.inf))
+    if beside is None:
+        return None
+    # The medians beside it are free of noise, but on a trend they are not the levels at its ends.
+    ends = np.interp([transition.start, transition.end], *curve)
+    noise = np.median(np.abs(np.diff(curve.values, 2))) if len(curve.values) > 2 else 0
+    return Move(name, *np.clip([beside.before, beside.after], ends - noise, ends + noise).tolist())
 
 
 def _stretches_beside(

@@ -3,6 +3,7 @@
 from phasescope.transitions.curves import detect_in_curve, search_curve
 from phasescope.transitions.embeddings import detect, detect_in_features
 from phasescope.transitions.findings import (
+    MIN_READINGS,
     VERIFIED_EVIDENCE,
     CurveSearch,
     Detection,
@@ -14,9 +15,9 @@ from phasescope.transitions.findings import (
     State,
     Transition,
 )
+from phasescope.transitions.forecast import forecast
 from phasescope.transitions.local import detect_local
 from phasescope.transitions.logs import search_curves
-from phasescope.transitions.track import MIN_READINGS
 from phasescope.transitions.watcher import Watcher
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "detect_in_curve",
     "detect_in_features",
     "detect_local",
+    "forecast",
     "search_curve",
     "search_curves",
 ]

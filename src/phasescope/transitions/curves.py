@@ -1,21 +1,20 @@
-"""Transitions in one logged series, such as an accuracy or a validation loss."""
+"""Steps and spikes in one logged series, such as an accuracy or a validation loss."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.errors import InputError
-from phasescope.transitions.findings import CurveSearch, Transition
-from phasescope.transitions.track import MIN_READINGS, Track, View, mark_rate_changes, to_numbers
+from phasescope.arrays import Floats
+from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
+from phasescope.transitions.model import Fit
+from phasescope.transitions.path import Path, mark_known_causes, searched_stretch
+from phasescope.transitions.readings import curve_readings
 
-RESOLUTION = 1e-3  # Of a curve's range: finer detail is not told from noise.
-ROUNDING = 1e-6  # Of its values, which may have been float32.
-ROUNDED_LEVELS = 10  # An exact staircase of more levels is a smooth curve that was rounded.
-OPENING_SHARE = 1 / 8  # Of the readings.
-LOG_RATIO = 10  # A positive curve that spans this factor is also read on a log scale,
-LOG_FIRST_RATIO = 1000  # and a loss that falls by this factor is read on that scale first.
+RESOLUTION = 1e-3  # Of a curve's range, a pixel of its plot: finer detail counts as noise.
+FLOAT32_ERROR = 1e-6  # Of its values, which may have been summed in single precision.
 
 
 def detect_in_curve(
@@ -29,94 +28,81 @@ def detect_in_curve(
         values: The readings. Missing and infinite ones are left out; with fewer than 12 left
             nothing can be told, and the list is empty.
         rate_changes: Steps at which the learning rate is known to have jumped.
+        epoch_ends: Steps at which an epoch is known to have ended.
     """
-    steps, values = _fresh_readings(*_ordered_readings(steps, values))
-    if len(values) < MIN_READINGS or values.min() == values.max():
-        return []
-    found: list[Transition] = []
-    curves = [_Curve(steps, values, logarithmic) for logarithmic in _scales(values)]
-    for curve in curves:
-        on_scale = View(curve, 0, len(steps)).transitions()
-        if any(not transition.unfinished for transition in on_scale):
-            return mark_rate_changes(on_scale, rate_changes, epoch_ends)
-        found = found or on_scale
-    return mark_rate_changes(found or _past_the_opening(curves[0]), rate_changes, epoch_ends)
+    return search_curve(steps, values, rate_changes, epoch_ends=epoch_ends).steps
 
 
 def search_curve(
     steps: Any, values: Any, rate_changes: Sequence[float] = (), *, epoch_ends: Sequence[float] = ()
 ) -> CurveSearch:
-    """`detect_in_curve`, with the stretch that could be searched."""
-    found = detect_in_curve(steps, values, rate_changes, epoch_ends=epoch_ends)
-    return CurveSearch(found, [], searched_stretch(_ordered_readings(steps, values)[0]))
+    """`detect_in_curve`, and also the curve's spikes and the stretch that could be searched."""
+    steps, values = curve_readings(steps, values)
+    if len(values) < MIN_READINGS:
+        return CurveSearch([], [], None)
+    if values.min() == values.max():
+        return CurveSearch([], [], searched_stretch(steps))
+    unit = np.abs(values).max()
+    quantum = _quantum(values / unit)
+    path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
+    shifts, excursions = path.search(partial(_is_fast, steps, values) if logarithmic else None)
+    transitions = []
+    for transition, before, after in shifts:
+        move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
+        if abs(move) > 2 * quantum:  # Rounding alone makes steps of one quantum.
+            sized = replace(transition, size=float(abs(move) * unit), direction=int(np.sign(move)))
+            transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
+    spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
+    return CurveSearch(transitions, spikes, searched_stretch(steps))
 
 
-def searched_stretch(steps: Floats) -> tuple[float, float] | None:
-    """The first and last step between which a change can be seen."""
-    if len(steps) < MIN_READINGS:
-        return None
-    return float(steps[max(min(len(steps) // 8, 8), 2)]), float(steps[-2])
+def _is_fast(steps: Floats, values: Floats, change: Transition) -> bool:
+    """Whether a change is no slower than what lies beside it, in the curve's own units.
+
+    The last stretch of any steady fall to zero is a cliff on a log scale.
+    """
+    middle, length = (change.start + change.end) / 2, change.end - change.start
+    moments = np.clip(middle + length * np.array([-2, -1, 1, 2]), steps[0], steps[-1])
+    levels, gaps = np.interp(moments, steps, values), np.diff(moments)
+    before, during, after = np.diff(levels) * np.sign(levels[2] - levels[1])
+    noise = np.median(np.abs(np.diff(values, 2)) / np.maximum(values[1:-1], FLOAT32_ERROR))
+    sides = np.array([before, after]) - noise * levels[[1, 2]]
+    return bool(np.all(sides * gaps[1] <= during * gaps[[0, 2]]))
 
 
-def _past_the_opening(curve: Track) -> list[Transition]:
-    """The bend of a steep opening fall passes for noise, and can hide a small step after it."""
-    count = len(curve.steps)
-    start = int(OPENING_SHARE * count)
-    return View(curve, start, count).second_look() if count - start >= MIN_READINGS else []
+def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[Path, bool]:
+    """The path of the values or of their logarithms, whichever the null model fits better."""
+    linear = _path(steps, values, quantum)
+    # Within a factor of two a logarithm is nearly a straight line, so there is nothing to choose.
+    if values.min() < 0 or values.max() < 2 * values.min():
+        return linear, False
+    positive = np.maximum(values, values[values > 0].min())
+    logarithmic = _path(steps, np.log(positive), quantum / positive)
+    jacobian = -logarithmic.model.points[1:].sum()
+    if _log_likelihood(logarithmic) + jacobian > _log_likelihood(linear):
+        return logarithmic, True
+    return linear, False
 
 
-class _Curve(Track):
-    def __init__(self, steps: Floats, values: Floats, logarithmic: bool) -> None:
-        self._logarithmic = logarithmic
-        scaled = np.log(np.maximum(values, values[values > 0].min())) if logarithmic else values
-        self._unit = np.abs(scaled).max()
-        self._values = scaled / self._unit
-        super().__init__(steps, _least_noise(self._values))
-
-    def pool(self, bins: Ints) -> Floats:
-        return np.median(self._values[bins], axis=1, keepdims=True)
-
-    def describe(self, before: Floats, after: Floats) -> tuple[float, int]:
-        levels = np.concatenate([before, after]) * self._unit
-        move = np.diff(np.exp(levels) if self._logarithmic else levels).item()
-        return abs(move), int(np.sign(move))
+def _log_likelihood(path: Path) -> float:
+    model = path.model
+    return float(Fit(model, []).log_likelihood[0] - np.log(model.scale * model.unit).sum())
 
 
-def _ordered_readings(steps: Any, values: Any) -> tuple[Floats, Floats]:
-    steps, values = to_numbers(steps, "steps"), to_numbers(values, "values")
-    if len(steps) != len(values):
-        raise InputError(
-            f"there are {len(steps)} steps but {len(values)} values; give one of each a reading"
-        )
-    known = np.isfinite(steps) & np.isfinite(values)
-    steps, latest = np.unique(steps[known][::-1], return_index=True)
-    return steps, values[known][::-1][latest]
+def _path(steps: Floats, values: Floats, quantum: Floats | float) -> Path:
+    # A wild reading or two must not set the range.
+    ordered = np.sort(values)
+    spare = len(values) // 20 + 1
+    least = max(
+        RESOLUTION * (ordered[-1 - spare] - ordered[spare]),
+        FLOAT32_ERROR * np.abs(ordered[len(values) // 2]),
+        1e-12,
+    )
+    return Path(steps, values[:, None], np.maximum(np.full(len(values), least), quantum / 2))
 
 
-def _fresh_readings(steps: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Without the copies that a logger makes when it repeats a value between evaluations."""
-    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
-    if len(starts) < MIN_READINGS:
-        return steps, values
-    holds = np.diff(starts, append=len(values))
-    fresh = (np.arange(len(values)) - np.repeat(starts, holds)) % int(np.median(holds)) == 0
-    return steps[fresh], values[fresh]
-
-
-def _scales(values: Floats) -> list[bool]:
-    """Whether to take logarithms, for each reading of the curve to try, the likelier first."""
-    if values.min() < 0 or values.max() < LOG_RATIO * values.min():
-        return [False]
-    if np.mean(values == 0) > 0.05:
-        return [False]
-    early, late = np.array_split(values, [len(values) // 2])
-    falls = np.quantile(early, 0.95) >= LOG_FIRST_RATIO * np.quantile(late, 0.1)
-    return [True, False] if falls else [False, True]
-
-
-def _least_noise(values: Floats) -> float:
-    # Neither the opening fall nor a wild reading may set the range.
-    low, high = np.quantile(values[len(values) // 20 :], [0.02, 0.98])
+def _quantum(values: Floats) -> float:
+    """The unit to which the values were rounded, or 0. An exact curve with few moves has none."""
     levels = np.unique(values)
-    quantum = np.diff(levels).min() if ROUNDED_LEVELS < len(levels) < 0.9 * len(values) else 0
-    return float(max(RESOLUTION * (high - low), quantum / 2, ROUNDING))
+    rounded = len(levels) < len(values) and np.count_nonzero(np.diff(values)) >= MIN_READINGS
+    return float(np.diff(levels).min()) if rounded else 0.0

@@ -6,19 +6,16 @@ import numpy as np
 
 from phasescope.arrays import Bools, Floats, Ints
 from phasescope.transitions.model import Fit
-from phasescope.transitions.shapes import Shape
+from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST, RISE, Kind, Template
 
 SPEEDUP = 3.0  # Along the change. A half cosine, the most step-like schedule, reaches 2.4.
-OVERALL_SPEEDUP = 1.25  # In any direction. A steady drift around a bend reaches 1.
 MIN_SIDE = 2  # Gaps between readings that a phase needs.
-OPENING_READINGS = 8  # Nothing starts within these, or the first eighth of a shorter run.
-LASTING_SHARE = 0.1  # A change that is undone within this share of the run was a spike.
 
 
-class Change(NamedTuple):
+class Rise(NamedTuple):
     """A transition of the fitted path, with the steps inside it. Places are in readings."""
 
-    parts: list[Shape]
+    steps: list[Template]
     first: int
     middle: float
     last: int
@@ -37,81 +34,96 @@ class Spans(NamedTuple):
     unfinished: Bools
 
 
-def find_changes(fit: Fit, skipped: int = 0) -> list[Change]:
-    """The transitions of a fit, in time order. The run had `skipped` readings before the fit's."""
-    times = fit.series.times
-    steps = [shape for shape in fit.shapes if not shape.returns]
+def find_rises(fit: Fit) -> list[Rise]:
+    """The stretches of a fit that meet the definition of a transition, in time order."""
+    times, points = fit.model.times, fit.model.points
+    # A step with no phase before it is the opening fall, which is drift like any other.
+    steps = [step for step in fit.steps if step.place - RISE / 2 * step.width >= MIN_SIDE]
+    steps = [step for step in steps if not _is_tooth(step, fit)]
     if not steps:
         return []
-    path, stairs = fit.path, fit.stairs
-    products = path @ path.T
-    spans = _spans_around(steps, times, skipped)
-    squared = _overlap(products, spans.first, spans.last, spans.first, spans.last)
+    path = fit.drift() + fit.sum_of(fit.steps)
+    stairs = fit.sum_of(steps)
+    drift = path - stairs
+    spans = _spans_around(steps, times)
+    shifts = path[spans.last] - path[spans.first]
+    squared = np.vecdot(shifts, shifts)
     # For a logistic, distance²/length peaks on the span from a tenth to nine tenths of the way.
-    scores = squared / (spans.last - spans.first) * _outruns_drift(spans, times, products)
-    stepped = path @ stairs.T
-    scores *= _overlap(stepped, spans.first, spans.last, spans.first, spans.last) >= squared / 2
-    changes = []
+    scores = squared / (spans.last - spans.first) * _outruns_drift(spans, times, path)
+    scores *= np.vecdot(stairs[spans.last] - stairs[spans.first], shifts) >= squared / 2
+    rises = []
     while scores.size and scores.max() > 0:
-        before, first, last, after, unfinished = (
-            column[scores.argmax()].item() for column in spans
-        )
+        before, first, last, after, unfinished = (part[scores.argmax()].item() for part in spans)
         scores[(spans.first < after) & (spans.last > before)] = 0
         shift = path[last] - path[first]
-        if _lasts(stairs @ shift, first, last):
-            parts = [step for step in steps if first <= step.centre <= last]
+        level = np.median((points - path)[before : after + 1], axis=0)
+        if _lasts(
+            points - drift - level - stairs[first], stairs[last] - stairs[first], first, last
+        ):
+            inside = [step for step in steps if first <= step.place <= last]
             middle = first + _halfway((path[first : last + 1] - path[first]) @ shift)
-            changes.append(
-                Change(parts, first, middle, last, path[before], path[after], unfinished)
-            )
-    return sorted(changes, key=lambda change: change.first)
+            ends = level + path[[before, after]]
+            rises.append(Rise(inside, first, middle, last, ends[0], ends[1], unfinished))
+    return sorted(rises, key=lambda rise: rise.first)
 
 
-def _spans_around(steps: list[Shape], times: Floats, skipped: int) -> Spans:
-    """Every span that holds the core of a step, and has a phase before it."""
-    first, last = np.triu_indices(len(times), 1)
+def _is_tooth(step: Template, fit: Fit) -> bool:
+    """Whether a step only makes one tooth of a fitted sawtooth differ from the others."""
+    sawteeth = [template for template in fit.templates if template.kind == Kind.SAWTOOTH]
+    if not sawteeth:
+        return False
+    teeth, own = (np.diff(fit.sum_of(each), axis=0) for each in (sawteeth, [step]))
+    return bool(np.linalg.norm(teeth[int(step.place)]) > np.linalg.norm(own.sum(axis=0)))
+
+
+def _spans_around(steps: list[Template], times: Floats) -> Spans:
+    """Spans of all lengths that hold the core of a step, and have a phase before them."""
+    reaches = np.unique(np.geomspace(1, len(times), 32).astype(int)) - 1
+    pairs = []
+    for _, centre, width in steps:
+        firsts, lasts = np.meshgrid(int(centre) - reaches, int(centre) + 1 + reaches)
+        holds = (lasts - firsts >= 2 * width) & (firsts >= MIN_SIDE)
+        pairs.append([firsts[holds], np.minimum(lasts[holds], len(times) - 1)])
+    first, last = np.hstack(pairs)
     side = (times[last] - times[first]) / 2
-    holds = np.zeros(len(first), dtype=bool)
-    for step in steps:
-        holds |= (first <= step.centre) & (step.centre <= last) & (last - first >= 2 * step.width)
-    # With no phase before it, a change is the opening fall.
-    opening = max(min(len(times) // OPENING_READINGS, OPENING_READINGS) - skipped, MIN_SIDE)
-    keep = holds & (first >= opening) & (times[first] - side >= times[0])
+    keep = times[first] - side >= times[0]
     first, last, side = first[keep], last[keep], side[keep]
     before = np.searchsorted(times, times[first] - side, side="right") - 1
     after = np.searchsorted(times, times[last] + side)
-    unfinished = np.maximum(after, last + MIN_SIDE) >= len(times)
-    return Spans(before, first, last, np.minimum(after, len(times) - 1), unfinished)
+    before, after = np.minimum(before, first - MIN_SIDE), np.maximum(after, last + MIN_SIDE)
+    return Spans(before, first, last, np.minimum(after, len(times) - 1), after >= len(times))
 
 
-def _outruns_drift(spans: Spans, times: Floats, products: Floats) -> Bools:
-    def outruns(start: Ints, end: Ints) -> Bools:
-        share = (times[end] - times[start]) / (times[spans.last] - times[spans.first])
-        squared = _overlap(products, spans.first, spans.last, spans.first, spans.last)
-        along = _overlap(products, start, end, spans.first, spans.last)
-        overall = _overlap(products, start, end, start, end)
-        return (SPEEDUP * np.abs(along) <= share * squared) & (
-            OVERALL_SPEEDUP**2 * overall <= share**2 * squared
-        )
+def _outruns_drift(spans: Spans, times: Floats, path: Floats) -> Bools:
+    def velocity(start: Ints, end: Ints) -> Floats:
+        return (path[end] - path[start]) / np.maximum(times[end] - times[start], 1e-300)[:, None]
 
-    # With no side after it, a change needs a longer one before, or any turn would pass.
-    earlier = np.maximum(2 * spans.before - spans.first, 0)
-    second = np.where(spans.unfinished, [earlier, spans.before], [spans.last, spans.after])
-    return outruns(spans.before, spans.first) & outruns(*second)
+    inside = velocity(spans.first, spans.last)
+    squared = np.vecdot(inside, inside)
 
+    def outruns(side: Floats) -> Bools:
+        return SPEEDUP * np.abs(np.vecdot(side, inside)) <= squared
 
-def _overlap(products: Floats, a: Ints, b: Ints, c: Ints, d: Ints) -> Floats:
-    """(x_b − x_a)·(x_d − x_c), from the inner products of the points x."""
-    return products[b, d] - products[b, c] - products[a, d] + products[a, c]
+    # With no side after it, a change must end a long calm, or any turn of the trend would pass.
+    calm_since = times[spans.first] - SPEEDUP * (times[spans.last] - times[spans.first])
+    earlier = np.minimum(np.searchsorted(times, calm_since), spans.before)
+    second = np.where(spans.unfinished, [earlier, spans.first], [spans.last, spans.after])
+    has_sides = ~spans.unfinished | (calm_since >= times[0])
+    return has_sides & outruns(velocity(spans.before, spans.first)) & outruns(velocity(*second))
 
 
 def _halfway(progress: Floats) -> float:
     return float(np.interp(progress[-1] / 2, np.maximum.accumulate(progress), range(len(progress))))
 
 
-def _lasts(progress: Floats, first: int, last: int) -> bool:
-    """Whether a change is neither soon undone, nor itself the undoing of a recent one."""
-    reach = max(round(LASTING_SHARE * len(progress)), MIN_SIDE, last - first)
-    before = progress[max(first - reach, 0) : first + 1]
-    after = progress[last : last + reach + 1]
-    return bool(before.max() < (progress[first] + progress[last]) / 2 < after.min())
+def _lasts(offsets: Floats, shift: Floats, first: int, last: int) -> bool:
+    """Whether a change is neither soon undone, nor itself the undoing of a recent one.
+
+    `offsets` are the readings as seen from the start of the change.
+    """
+    reach = max(round(LASTING_SHARE * len(offsets)), LONGEST_BURST + 2, last - first)
+    few = max(reach // 3, 3)
+    earlier = np.median(offsets[max(first - reach, 0) : first + 1][:few], axis=0)
+    later = np.median(offsets[last : last + reach + 1][-few:], axis=0)
+    kept = np.linalg.norm([later, shift - earlier, later - earlier], axis=1)
+    return bool(kept.min() > np.linalg.norm(shift) / 2)

@@ -7,14 +7,19 @@ import numpy as np
 
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
-from phasescope.transitions.course import Course, along_main_axis
-from phasescope.transitions.curves import searched_stretch
-from phasescope.transitions.findings import Detection, Phase, State, Transition, overlap
-from phasescope.transitions.track import MIN_READINGS, View, mark_rate_changes, to_numbers
+from phasescope.transitions.findings import (
+    MIN_READINGS,
+    Detection,
+    State,
+    Transition,
+    phases_between,
+)
+from phasescope.transitions.path import mark_known_causes, searched_stretch
+from phasescope.transitions.readings import snapshot_steps
+from phasescope.transitions.snapshots import SIDE, Distances, FeatureDistances, MapDistances
 
-LEAST_DRIFT = 0.03  # As a share of the cloud's size.
+LEAST_DRIFT = 0.03  # As a share of the cloud's size: less is not seen in a plot of it.
 RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
-WINDOW_SHARE = 0.03  # Of the run, on each side, for `Detection.change`.
 
 
 def detect(
@@ -30,25 +35,18 @@ def detect(
         steps: The time of each of T snapshots, increasing, at any spacing.
         distances: The T×T squared distances that `geometry.procrustes.phase_map` gives.
         rate_changes: Steps at which the learning rate is known to have jumped.
+        epoch_ends: Steps at which an epoch is known to have ended.
     """
-    steps = to_numbers(steps, "steps")
+    steps = snapshot_steps(steps)
     if len(steps) == 0:
         return Detection([], [], State.UNKNOWN, np.empty(0))
     distances = to_matrix(distances, "the distances").astype(np.float64, copy=False)
-    _check(steps, distances)
-    change = _change(distances)
-    if len(steps) < MIN_READINGS:
-        return Detection([], _phases(steps, []), State.UNKNOWN, change)
-    view = View(Course(steps, distances), 0, len(steps))
-    found = _joined(view.transitions(), along_main_axis(steps, distances, view))
-    transitions = mark_rate_changes(found, rate_changes, epoch_ends)
-    return Detection(
-        transitions,
-        _phases(steps, transitions),
-        _state(view, transitions),
-        change,
-        searched=searched_stretch(steps),
-    )
+    if distances.shape != (len(steps), len(steps)):
+        raise InputError(
+            f"{len(steps)} steps need a {len(steps)}×{len(steps)} map of distances, "
+            f"not one of shape {distances.shape}; make it with phase_map"
+        )
+    return _detection(steps, MapDistances(distances), rate_changes, epoch_ends)
 
 
 def detect_in_features(
@@ -58,64 +56,62 @@ def detect_in_features(
     *,
     epoch_ends: Sequence[float] = (),
 ) -> Detection:
-    """`detect` from T×m features whose squared Euclidean distances are the phase map."""
-    points = to_matrix(features, "the features").astype(np.float64)
-    products = points @ points.T
-    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-    return detect(steps, np.maximum(distances, 0), rate_changes, epoch_ends=epoch_ends)
-
-
-def _check(steps: Floats, distances: Floats) -> None:
-    if distances.shape != (len(steps), len(steps)):
+    """`detect`, from T×m features whose squared distances are the phase map, in linear memory."""
+    steps = snapshot_steps(steps)
+    if len(steps) == 0:
+        return Detection([], [], State.UNKNOWN, np.empty(0))
+    features = to_matrix(features, "the features")
+    if len(features) != len(steps):
         raise InputError(
-            f"{len(steps)} steps need a {len(steps)}×{len(steps)} map of distances, "
-            f"not one of shape {distances.shape}; make it with phase_map"
+            f"there are {len(steps)} steps but {len(features)} rows of features; "
+            "give one row a snapshot"
         )
-    faults = np.flatnonzero(~np.isfinite(steps) | ~(np.diff(steps, prepend=-np.inf) > 0))
-    if faults.size:
-        raise InputError(
-            f"snapshot {faults[0]} has the step {steps[faults[0]]:g}; "
-            "steps must be finite, and each larger than the one before"
-        )
+    return _detection(steps, FeatureDistances(features), rate_changes, epoch_ends)
 
 
-def _joined(found: list[Transition], more: list[Transition]) -> list[Transition]:
-    """Add those of `more` that are new, or of which `found` holds only a small part."""
-    for new in more:
-        parts = [old for old in found if overlap(old, new)]
-        if all(part.size < new.size / 2 for part in parts):
-            found = [*(old for old in found if old not in parts), new]
-    return sorted(found, key=lambda transition: transition.at)
+def _detection(
+    steps: Floats, distances: Distances, rate_changes: Sequence[float], epoch_ends: Sequence[float]
+) -> Detection:
+    change = _change(distances, len(steps))
+    if len(steps) < MIN_READINGS:
+        return Detection([], phases_between(steps[0], steps[-1], []), State.UNKNOWN, change)
+    found, spikes = distances.search(steps)
+    transitions = [mark_known_causes(each, steps, rate_changes, epoch_ends) for each in found]
+    return Detection(
+        transitions,
+        phases_between(steps[0], steps[-1], transitions),
+        _state(steps, distances, transitions),
+        change,
+        spikes=spikes,
+        searched=searched_stretch(steps),
+    )
 
 
-def _phases(steps: Floats, transitions: list[Transition]) -> list[Phase]:
-    starts = [float(steps[0]), *(t.end for t in transitions if not t.unfinished)]
-    ends = [*(t.start for t in transitions), float(steps[-1])]
-    return [Phase(start, end) for start, end in zip(starts, ends, strict=False)]
-
-
-def _state(view: View, transitions: list[Transition]) -> State:
-    """Settled when the fitted shape has lately moved less than a snapshot jitters about it."""
+def _state(steps: Floats, distances: Distances, transitions: list[Transition]) -> State:
+    """Settled if the shape has lately moved less than it jitters, or has come to a halt."""
     if transitions and transitions[-1].unfinished:
         return State.IN_TRANSITION
-    times, path = view.series.times, view.fit.path
-    since = times[-1] - RECENT_SHARE * (times[-1] - times[0])
+    lately = RECENT_SHARE * (steps[-1] - steps[0])
+    since = steps[-1] - lately
     if transitions:
         last = transitions[-1]
         since = max(since, last.end + (last.end - last.start) / 2)
-    recent = slice(min(np.searchsorted(times, since), len(times) - 2), None)
-    drift = np.linalg.norm(path[-1] - path[recent][0])
-    jitter = np.median(np.linalg.norm(view.series.points[recent] - path[recent], axis=1))
-    return State.DRIFTING if drift > max(jitter, LEAST_DRIFT) else State.SETTLED
+    recent = np.arange(min(np.searchsorted(steps, since), len(steps) - 4), len(steps))
+    side = max(min(SIDE, len(recent) // 3), 1)
+    ends = distances.among(np.concatenate([recent[:side], recent[-side:]]))
+    closing = distances.among(recent[-2 * SIDE :])
+    jitter = np.median(np.diagonal(closing, 1))
+    drift = np.median(ends[:side, side:]) - jitter
+    pace = np.sqrt(closing[-1, -4:].max()) / (steps[-1] - steps[-4])
+    settled = drift <= max(jitter, LEAST_DRIFT**2) or pace * lately <= LEAST_DRIFT
+    return State.SETTLED if settled else State.DRIFTING
 
 
-def _change(distances: Floats) -> Floats:
-    """Mean distance across each snapshot, less the mean within the windows on its two sides."""
-    count = len(distances)
+def _change(distances: Distances, count: int) -> Floats:
+    """The separation of the snapshots just before each one from those just after."""
     change = np.zeros(count)
     for index in range(2, count - 1):
-        width = min(max(round(WINDOW_SHARE * count), 2), index, count - index)
-        before, after = slice(index - width, index), slice(index, index + width)
-        within = distances[before, before].sum() + distances[after, after].sum()
-        change[index] = distances[before, after].mean() - within / (2 * width * (width - 1))
-    return np.maximum(change, 0)
+        side = min(SIDE, max(count // 30, 2), index, count - index)
+        around = np.arange(index - side, index + side)
+        change[index] = distances.separation(around[:side], around[side:])
+    return change

@@ -8,6 +8,8 @@ from phasescope.arrays import Floats, Ints
 
 # Simulations have confirmed the odds that evidence stands for up to this value, and no further.
 VERIFIED_EVIDENCE = 3.0
+SIGNIFICANT = 2.0  # The evidence that a finding needs: one false alarm in a hundred runs.
+MIN_READINGS = 12  # Fewer cannot tell a step from a trend and its noise.
 
 
 @dataclass(frozen=True)

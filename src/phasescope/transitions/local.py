@@ -1,42 +1,134 @@
-"""Transitions in a part of the probe: a class, a cluster or a set of rows."""
+"""Transitions in a part of the probe: a class, or a cluster of rows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.transitions.embeddings import detect_in_features
-from phasescope.transitions.findings import LocalTransition, Transition, overlap
+from phasescope.arrays import Floats, Ints, to_numpy
+from phasescope.errors import InputError
+from phasescope.geometry import displacements
+from phasescope.transitions.definition import SPEEDUP
+from phasescope.transitions.findings import (
+    MIN_READINGS,
+    SIGNIFICANT,
+    LocalTransition,
+    Transition,
+    overlap,
+)
+from phasescope.transitions.parts import FEWEST_ROWS, aligned, clusters, rows_by_code, unrest
+from phasescope.transitions.path import mark_known_causes
+from phasescope.transitions.readings import snapshot_steps
+from phasescope.transitions.snapshots import OVERALL_SPEEDUP, FeatureDistances, sides_of
+
+LEAST_MOVE = 0.1  # Of the cloud's radius. A part that moves less has stayed where it was.
+REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
+PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
+
+
+class _PartChange(NamedTuple):
+    """A transition of one part, with the squared move of every row of the cloud across it."""
+
+    code: int
+    rows: Ints
+    transition: Transition
+    moves: Floats
 
 
 def detect_local(
     steps: Any,
-    clouds: Floats,
-    parts: Ints | None = None,
+    clouds: Any,
+    parts: Any = None,
     rate_changes: Sequence[float] = (),
     *,
     epoch_ends: Sequence[float] = (),
     whole: Sequence[Transition] = (),
 ) -> list[LocalTransition]:
-    """Find the transitions of parts of T×n×k clouds that `whole` does not explain."""
-    aligned = clouds / np.maximum(np.linalg.norm(clouds, axis=(1, 2), keepdims=True), 1e-30)
-    for index in range(1, len(aligned)):
-        left, _, right = np.linalg.svd(aligned[index].T @ aligned[index - 1])
-        aligned[index] = aligned[index] @ (left @ right)
-    last = aligned[-1]
-    seeds = last[:: max(len(last) // 24, 1)]
-    codes = ((last[:, None] - seeds) ** 2).sum(axis=2).argmin(axis=1) if parts is None else parts
+    """Find the transitions in which some rows moved while the rest held, the largest first.
+
+    Args:
+        steps: The time of each of T snapshots, increasing, at any spacing.
+        clouds: T×n×k embeddings of the same n rows.
+        parts: An integer code for each row, such as its class. Without them, or if they do not
+            divide most rows into several parts, the rows are clustered.
+        rate_changes: Steps at which the learning rate is known to have jumped.
+        epoch_ends: Steps at which an epoch is known to have ended.
+        whole: The transitions of the whole cloud. During one, parts are reported only if they
+            make up most of it.
+    """
+    steps, clouds = snapshot_steps(steps), to_numpy(clouds, "the clouds")
+    codes = None if parts is None else to_numpy(parts, "the parts")
+    _check(steps, clouds, codes)
+    if len(steps) < MIN_READINGS or clouds.shape[1] < 4 * FEWEST_ROWS:
+        return []
+    clouds = aligned(clouds)
+    given = {} if codes is None else rows_by_code(codes)
+    if len(given) < 3 or sum(map(len, given.values())) < clouds.shape[1] / 2:
+        given = {}
+    changes = _changes(steps, clouds, given or rows_by_code(clusters(clouds)))
     found = []
-    for code in np.unique(codes):
-        rows = np.flatnonzero(codes == code)
-        features = aligned[:, rows].reshape(len(aligned), -1) * math.sqrt(len(last) / len(rows))
-        for t in detect_in_features(
-            steps, features, rate_changes, epoch_ends=epoch_ends
-        ).transitions:
-            t = replace(t, evidence=t.evidence - math.log10(len(np.unique(codes))))
-            if t.evidence >= 2 and not any(overlap(t, other) for other in whole):
-                found.append(LocalTransition(t, rows, () if parts is None else (int(code),)))
+    for group in _simultaneous(list(changes)):
+        transition, moves, rows = group[0].transition, group[0].moves, _members(group)
+        if moves[rows].sum() < moves.sum() / 2 and any(overlap(transition, t) for t in whole):
+            continue
+        transition = replace(transition, size=float(moves[rows].mean()))
+        named = tuple(dict.fromkeys(change.code for change in group)) if given else ()
+        found.append(
+            LocalTransition(
+                mark_known_causes(transition, steps, rate_changes, epoch_ends), rows, named
+            )
+        )
     return sorted(found, key=lambda local: -local.transition.size * len(local.rows))
+
+
+def _check(steps: Floats, clouds: Floats, codes: Ints | None) -> None:
+    if clouds.ndim != 3 or len(clouds) != len(steps):
+        raise InputError(
+            f"{len(steps)} steps need clouds of shape {len(steps)}×rows×width, not {clouds.shape}"
+        )
+    if not np.isfinite(clouds).all():
+        raise InputError("the clouds hold NaN or infinite values; leave those snapshots out")
+    if codes is not None and (codes.shape != clouds.shape[1:2] or codes.dtype.kind not in "iu"):
+        raise InputError(f"the parts must be {clouds.shape[1]} integers, one for each row")
+
+
+def _changes(steps: Floats, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
+    """The transitions of single parts, whose evidence has paid for the number of parts."""
+    scores = unrest(clouds, list(parts.values()), LEAST_MOVE**2)
+    fruitless = 0
+    for score, code in sorted(zip(scores, parts, strict=True), reverse=True):
+        if score < OVERALL_SPEEDUP**2 or fruitless == PATIENCE:
+            return
+        rows, fruitless = parts[code], fruitless + 1
+        features = clouds[:, rows].reshape(len(clouds), -1) / math.sqrt(len(rows))
+        for transition in FeatureDistances(features).search(steps)[0]:
+            before, after = (clouds[side].mean(axis=0) for side in sides_of(transition, steps))
+            moves = displacements(before, after, refits=REFITS) ** 2
+            evidence = transition.evidence - math.log10(len(parts))
+            least = max(SPEEDUP * float(np.median(moves)), LEAST_MOVE**2)
+            if evidence >= SIGNIFICANT and moves[rows].mean() >= least:
+                fruitless = 0
+                yield _PartChange(code, rows, replace(transition, evidence=evidence), moves)
+
+
+def _simultaneous(changes: list[_PartChange]) -> list[list[_PartChange]]:
+    """Group the changes that overlap in time, each group led by its largest."""
+    groups: list[list[_PartChange]] = []
+    for change in sorted(changes, key=lambda change: -change.moves[change.rows].sum()):
+        if group := next((g for g in groups if overlap(g[0].transition, change.transition)), None):
+            group.append(change)
+        else:
+            groups.append([change])
+    return groups
+
+
+def _members(group: list[_PartChange]) -> Ints:
+    """The rows that moved more like their changing part than like the rest, the furthest first."""
+    moved = [
+        rows[moves[rows] >= (moves[rows].mean() + np.median(moves)) / 2]
+        for _, rows, _, moves in group
+    ]
+    rows = np.unique(np.concatenate(moved))
+    return rows[np.argsort(-group[0].moves[rows], kind="stable")]

@@ -14,7 +14,6 @@ from phasescope.transitions.findings import (
     Happening,
     LogSearch,
     State,
-    overlap,
     phases_between,
 )
 
@@ -30,10 +29,11 @@ def search_curves(
         name: search_curve(steps, values, rate_changes, epoch_ends=epoch_ends)
         for name, (steps, values) in curves.items()
     }
-    steps = _happenings({name: each.steps for name, each in found.items()})
-    spikes = _happenings({name: each.spikes for name, each in found.items()})
-    transitions = [step.clearest for step in steps]
     times = np.concatenate([steps for steps, _ in curves.values()])
+    slack = 0.01 * np.ptp(times)
+    steps = _happenings({name: each.steps for name, each in found.items()}, slack)
+    spikes = _happenings({name: each.spikes for name, each in found.items()}, slack)
+    transitions = [step.clearest for step in steps]
     stretches = [each.searched for each in found.values() if each.searched]
     detection = Detection(
         transitions,
@@ -48,7 +48,7 @@ def search_curves(
     return LogSearch(steps, spikes, detection)
 
 
-def _happenings(found: dict[str, list[Finding]]) -> list[Happening[Finding]]:
+def _happenings(found: dict[str, list[Finding]], slack: float) -> list[Happening[Finding]]:
     named = [
         (name, replace(finding, evidence=finding.evidence - math.log10(len(found))))
         for name, findings in found.items()
@@ -56,8 +56,19 @@ def _happenings(found: dict[str, list[Finding]]) -> list[Happening[Finding]]:
     ]
     happenings: list[Happening[Finding]] = []
     for name, finding in sorted(named, key=lambda pair: -pair[1].evidence):
-        if same := next((h for h in happenings if overlap(h.clearest, finding)), None):
-            same.curves.setdefault(name, finding)
+        if same := next(
+            (
+                h
+                for h in happenings
+                if name not in h.curves and _together(h.clearest, finding, slack)
+            ),
+            None,
+        ):
+            same.curves[name] = finding
         elif finding.evidence >= -math.log10(0.05):
             happenings.append(Happening({name: finding}))
     return sorted(happenings, key=lambda happening: happening.clearest.at)
+
+
+def _together(first: Finding, second: Finding, slack: float) -> bool:
+    return first.start <= second.end + slack and second.start <= first.end + slack

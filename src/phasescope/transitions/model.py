@@ -1,160 +1,180 @@
-"""The null model, smooth trend plus correlated noise, and the evidence for a shape on top of it.
+"""The null model, smooth trend plus correlated noise, and the odds for a template on top of it.
 
-    points(t) = trend(t) + Σ size · shape(t) + scale(t) · noise(t)
+    move(t) = trend(t) + Σ size · template(t) + scale(t) · noise(t)
 
-The trend is a Gaussian sum of smooth curves, and the noise is stationary. Dividing by the scale
-and taking the cosine transform makes the noise independent, so each kind of noise is a vector of
-weights. Neither that kind nor the trend's amplitude is known: likelihoods are summed over both.
+It describes the moves from each reading to the next. The trend is a Gaussian sum of smooth curves,
+and the noise is stationary. Dividing by the scale and taking the sine transform makes the noise
+independent, so each kind of noise is a vector of weights. A *setting* is a kind of noise and an
+amplitude of the trend. Each coordinate has its own, unknown, so likelihoods are summed over them.
 
-Axes: H kinds of noise, A amplitudes, T readings, k coordinates, p fitted curves, M shapes.
+Axes: H kinds of noise, A amplitudes, S = H·A settings, n moves, k coordinates, p trend curves,
+r fitted templates, M candidates.
 """
 
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
-from scipy.fft import dct
-from scipy.special import chdtrc
 
 from phasescope.arrays import Floats
-from phasescope.transitions.noise import noise_spectra, opening_tolerance, roughness
-from phasescope.transitions.shapes import Shape, columns, trend_columns
+from phasescope.transitions.noise import noise_scale, noise_spectra
+from phasescope.transitions.templates import Kind, Template, evaluate, trend_curves
 
-AMPLITUDES = np.geomspace(1e-3, 10, 9)  # Of the trend, as a share of the range of the points.
-MAX_DIRECTIONS = 8  # More would make the slightest misfit of a wide embedding significant.
-TESTS_PER_READING = 4.0  # Steps of different widths at one place count as this many tests.
-TINY = 1e-300
+AMPLITUDES = np.geomspace(1, 1e4, 6)  # Of the trend, in units of the noise.
+PRECISION = 1e-9  # A template with a smaller share of it left unexplained is already in the fit.
 
 
-class Series:
-    """T×k points at increasing times, prepared for fitting."""
+class NullModel:
+    """T×k points at increasing times as trend and noise alone, under every setting at once.
 
-    def __init__(self, times: Floats, points: Floats, floor: float) -> None:
-        self.times, self.points = times, points - points.mean(axis=0)
-        rough = roughness(times, points)
-        self.scale = np.maximum(np.maximum(rough, opening_tolerance(points)), floor)
-        # Noise that is assumed but not there must not make the rest of the run look quieter.
-        self.least_residual = float(np.sum(1 - (rough / self.scale) ** 2)) + 1e-6
-        self.weights = noise_spectra(len(times)) ** -0.5
-        self.values = self.transform(self.points.T)
-        self.trend_curves = trend_columns(times) * (
-            np.linalg.norm(self.points, axis=1).max() + floor
-        )
-        self.trend = self.transform(self.trend_curves)
-        self.energy = self.weights**2 @ (self.values**2).sum(axis=0)
+    `floor` is the least noise assumed at each reading, so that exact data have a null too.
+    """
+
+    def __init__(self, times: Floats, points: Floats, floor: Floats) -> None:
+        self.times, self.points = times, points
+        trends = trend_curves(times)
+        scale, unseen = noise_scale(times, points, trends, floor)
+        self.unit = float(np.median(scale))
+        self.scale = np.maximum(scale[:-1], scale[1:]) / self.unit
+        spectra, self.walks = noise_spectra(len(self.scale))
+        self.weights = 1 / spectra
+        self.moves = self.transform(points.T) / self.unit
+        self.trend = self.transform(trends)
+
+        weighted = self.trend * self.weights[:, None]
+        strengths, axes = np.linalg.eigh(weighted @ self.trend.T)
+        signal = AMPLITUDES[:, None] ** 2 * np.maximum(strengths, 0)[:, None]
+        # By Woodbury's identity, the inverse covariance is diag(weights) − axesᵀ·shrinkage·axes.
+        self.axes = axes.mT @ weighted  # H×p×n
+        self.shrinkage = AMPLITUDES[:, None] ** 2 / (1 + signal)  # H×A×p
+        volume = np.log(self.weights).sum(axis=1)[:, None] - np.log1p(signal).sum(axis=2)
+        self.log_volume = volume.ravel() / 2
+        self.weighted_moves = self.solve(self.moves)
+        # Noise that is assumed but not seen counts as if it were there, and white.
+        assumed = np.repeat(unseen * self.weights @ spectra[0], len(AMPLITUDES))
+        self.least_misfit = assumed[:, None]
 
     def transform(self, curves: Floats) -> Floats:
-        """The cosine coefficients of M×T curves, measured in units of the local noise."""
-        return dct(curves / self.scale, norm="ortho")
+        """The sine coefficients of the moves of M×T curves, relative to the local noise."""
+        return (np.diff(curves) / self.scale) @ _sines(len(self.scale))
 
-    def shapes(self, shapes: list[Shape]) -> Floats:
-        """The M×T coefficients of shapes."""
-        return self.transform(columns(self.times, shapes))
+    def restore(self, coefficients: Floats) -> Floats:
+        """The M×T curves, starting from 0, that have these coefficients."""
+        moves = coefficients @ _sines(len(self.scale)) * self.scale
+        return np.cumsum(np.hstack([np.zeros((len(moves), 1)), moves]), axis=1)
+
+    def coefficients(self, templates: list[Template]) -> Floats:
+        """The M×n coefficients of templates."""
+        return self.transform(evaluate(self.times, templates))
+
+    def solve(self, curves: Floats) -> Floats:
+        """M×n coefficients times the inverse covariance of each setting, as S×M×n."""
+        kinds, _, count = self.axes.shape
+        along = (curves @ self.axes.mT)[:, None] * self.shrinkage[:, :, None]  # H×A×M×p
+        trend = along.reshape(kinds, -1, along.shape[-1]) @ self.axes
+        solved = (curves * self.weights[:, None])[:, None] - trend.reshape(*along.shape[:3], count)
+        return solved.reshape(len(self.log_volume), len(curves), count)
 
 
 class Fit:
-    """The null model with some shapes already in it, under every noise and amplitude at once."""
+    """The null model with some templates in it, whose sizes are free.
 
-    def __init__(self, series: Series, shapes: list[Shape]) -> None:
-        self.series, self.shapes = series, shapes
-        weights = series.weights[:, None, :]
-        self._free_curves = np.vstack([columns(series.times, shapes), np.ones(len(series.times))])
-        free, triangle = np.linalg.qr((weights * series.transform(self._free_curves)).mT)
-        trend = weights * series.trend
-        trend -= trend @ free @ free.mT
-        strengths, axes = np.linalg.eigh(trend @ trend.mT)
-        strengths = np.maximum(strengths, 1e-14 * strengths[:, -1:] + TINY)
-        trend = axes.mT @ trend / np.sqrt(strengths)[..., None]
-        signal = AMPLITUDES[:, None] ** 2 * strengths[:, None, :]
+    Attributes:
+        steps: Those of its templates that are steps.
+        posterior: The S×k log-probabilities of the settings.
+        best: The likeliest setting of each coordinate.
+    """
 
-        # An orthonormal basis of what is fitted, and the share of each part that the fit takes.
-        self._basis = np.concatenate([free.mT, trend], axis=1) * weights  # H×p×T
-        self._taken = np.concatenate(
-            [np.ones((*signal.shape[:2], free.shape[2])), signal / (1 + signal)], axis=2
-        )  # H×A×p
-        self._parts = self._basis @ series.values.T  # H×p×k
-        explained = np.einsum("hap,hp->ha", self._taken, (self._parts**2).sum(axis=2))
-        self._residual = np.maximum(series.energy[:, None] - explained, 0)
-        self._freedom = len(series.times) - len(self._free_curves)
-        pivots = np.abs(triangle.diagonal(axis1=1, axis2=2)) + TINY
-        volume = np.log(series.weights).sum(axis=1) - np.log(pivots).sum(axis=1)
-        self._likelihood = (
-            volume[:, None]
-            - np.log1p(signal).sum(axis=2) / 2
-            - self._freedom / 2 * np.log(self._residual + series.least_residual)
+    def __init__(self, model: NullModel, templates: list[Template]) -> None:
+        self.model, self.templates = model, templates
+        self.steps = [template for template in templates if template.kind == Kind.STEP]
+        self._residuals, log_volume = model.weighted_moves, model.log_volume  # S×k×n
+        self._axes = np.empty((len(log_volume), 0, len(model.scale)))
+        if templates:
+            curves = model.coefficients(templates)
+            solved = model.solve(curves)
+            ridge = PRECISION * np.repeat(model.weights @ curves.T**2, len(AMPLITUDES), axis=0)
+            root = np.linalg.cholesky(solved @ curves.T + ridge[:, None] * np.eye(len(curves)))
+            self._inverse_root = np.linalg.inv(root)
+            self._axes = self._inverse_root @ solved  # S×r×n
+            self._residuals = self._residuals - (self._axes @ model.moves.T).mT @ self._axes
+            log_volume = log_volume - np.log(root.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        self._misfit = np.maximum(np.einsum("skn,kn->sk", self._residuals, model.moves), 0)
+        self._freedom = len(model.scale) - len(templates)
+        likelihood = log_volume[:, None] - self._freedom / 2 * np.log(
+            self._misfit + model.least_misfit
         )
-        self.best = _peak(self._likelihood)
-        self.directions = self._count_directions()
+        self.log_likelihood = _log_sum(likelihood)
+        self.posterior = likelihood - self.log_likelihood
+        self.best = likelihood.argmax(axis=0)
 
-    def gains(self, shapes: Floats, setting: tuple[int, int]) -> Floats:
-        """The log-likelihood that each of M transformed shapes adds, under one setting."""
-        noise, _ = setting
-        overlap = shapes @ self._basis[noise].T
-        spread = shapes**2 @ self.series.weights[noise] ** 2
-        left = spread - overlap**2 @ self._taken[setting]
-        match = ((shapes @ self._pull(setting)) ** 2).sum(axis=1)
-        return self._gain(match, left, spread, self._residual[setting])
+    def scan(self, candidates: Floats, settings: np.ndarray) -> Floats:
+        """The log-likelihood that each of M×n candidates adds, under one setting a coordinate."""
+        model, columns = self.model, np.arange(len(settings))
+        distinct, which = np.unique(settings, return_inverse=True)
+        kinds, amplitudes = np.divmod(distinct, len(AMPLITUDES))
+        trend = model.axes[kinds] * np.sqrt(model.shrinkage[kinds, amplitudes])[..., None]
+        explained = _squared_products(np.hstack([trend, self._axes[distinct]]), candidates)
+        energy = model.weights[kinds] @ (candidates**2).T
+        left = np.maximum(energy - explained.sum(axis=1), PRECISION * energy)[which]
+        match = (self._residuals[settings, columns] @ candidates.T) ** 2
+        misfit = self._misfit[settings, columns, None]
+        return self._gain(match / left, misfit, model.least_misfit[settings]).sum(axis=0)
 
-    def weigh(self, shapes: Floats) -> tuple[Floats, list[tuple[int, int]]]:
-        """The log-likelihood that each shape adds over all settings, and its likeliest setting."""
-        weights = self.series.weights**2
-        overlap = (self._basis @ shapes.T).mT  # H×M×p
-        spread = (weights @ shapes.T**2)[:, None]  # H×1×M
-        left = spread - self._taken @ overlap.mT**2
-        raw = (weights[:, None] * shapes) @ self.series.values.T  # H×M×k
-        fitted = (self._taken[:, :, None] * overlap[:, None]) @ self._parts[:, None]
-        match = ((raw[:, None] - fitted) ** 2).sum(axis=3)  # H×A×M
-        null = self.directions * self._likelihood
-        joint = null[..., None] + self._gain(match, left, spread, self._residual[..., None])
-        total = np.logaddexp.reduce(joint.reshape(null.size, -1))
-        return total - np.logaddexp.reduce(null.ravel()), [
-            _peak(j) for j in joint.transpose(2, 0, 1)
-        ]
+    def weigh(self, candidates: Floats) -> tuple[Floats, np.ndarray]:
+        """The log Bayes factor of each of M×n candidates, and its M×k likeliest settings.
 
-    def evidence(self, gain: float) -> float:
-        """−log₁₀ of the chance that noise alone gives some step, anywhere, so large a gain."""
-        tests = TESTS_PER_READING * len(self.series.times)
-        return float(-np.log10(max(tests * chdtrc(self.directions, 2 * max(gain, 0)), TINY)))
+        A candidate's size, in standard errors z, has a Cauchy prior. The likelihood ratio
+        exp(z²/2) then becomes exp(z²/2)·√(2/π)/(1 + z²), whose mean under the null is 1.
+        """
+        model = self.model
+        energy = (model.weights @ (candidates**2).T)[:, None]  # H×1×M
+        left = energy - model.shrinkage @ _squared_products(model.axes, candidates)
+        left -= _squared_products(self._axes, candidates).sum(axis=1).reshape(left.shape)
+        left = np.maximum(left, PRECISION * energy).reshape(len(self._misfit), 1, -1)
+        explained = _squared_products(self._residuals, candidates) / left  # S×k×M
+        gain = self._gain(explained, self._misfit[..., None], model.least_misfit[..., None])
+        joint = self.posterior[..., None] + gain - np.log1p(2 * gain) + np.log(2 / np.pi) / 2
+        return _log_sum(joint).sum(axis=0), joint.argmax(axis=0).T
 
-    @property
-    def stairs(self) -> Floats:
-        """The T×k sum of the fitted steps."""
-        lasting = [index for index, shape in enumerate(self.shapes) if not shape.returns]
-        return self._free_curves[lasting].T @ self._sizes[lasting]
+    def sizes(self) -> Floats:
+        """The r×k sizes of the templates, in the units of the points."""
+        if not self.templates:
+            return np.empty((0, len(self.best)))
+        along = np.einsum("krn,kn->kr", self._axes[self.best], self.model.moves)
+        return np.einsum("kqr,kq->rk", self._inverse_root[self.best], along) * self.model.unit
 
-    @property
-    def path(self) -> Floats:
-        """The T×k course of the run without its noise and spikes."""
-        level, trend = self._sizes[len(self.shapes)], self._sizes[len(self.shapes) + 1 :]
-        return level + self.series.trend_curves.T @ trend + self.stairs
+    def drift(self) -> Floats:
+        """The T×k trend and random walk, starting from 0."""
+        model = self.model
+        kinds, amplitudes = np.divmod(self.best, len(AMPLITUDES))
+        residuals = self._residuals[self.best, np.arange(len(self.best))]
+        trend = AMPLITUDES[amplitudes, None] ** 2 * (residuals @ model.trend.T) @ model.trend
+        return model.restore(trend + model.walks[kinds] * residuals).T * model.unit
 
-    @cached_property
-    def _sizes(self) -> Floats:
-        """Ridge coefficients of the shapes, the constant and the trend, at the best setting."""
-        series, (noise, amplitude) = self.series, self.best
-        weights = series.weights[noise]
-        design = np.vstack([series.transform(self._free_curves), series.trend]) * weights
-        prior = np.eye(len(design))[len(self._free_curves) :] / AMPLITUDES[amplitude]
-        solver = np.linalg.pinv(np.vstack([design.T, prior]))[:, : len(weights)]
-        return solver @ (series.values * weights).T
+    def sum_of(self, templates: list[Template]) -> Floats:
+        """The T×k sum of some of the templates, at their fitted sizes."""
+        sizes = self.sizes()[[self.templates.index(template) for template in templates]]
+        return evaluate(self.model.times, templates).T @ sizes
 
-    def _pull(self, setting: tuple[int, int]) -> Floats:
-        """The T×k residuals times the inverse covariance."""
-        noise, _ = setting
-        fitted = (self._basis[noise].T * self._taken[setting]) @ self._parts[noise]
-        return (self.series.values * self.series.weights[noise] ** 2).T - fitted
-
-    def _gain(self, match: Floats, left: Floats, spread: Floats, residual: Floats) -> Floats:
-        explained = np.minimum(match / np.maximum(left, 1e-9 * spread), residual)
-        share = explained / (residual + self.series.least_residual)
-        return -self.directions * (self._freedom - 1) / 2 * np.log1p(-share)
-
-    def _count_directions(self) -> float:
-        """How many independent directions the slow noise has: the stable rank of its residuals."""
-        slow = slice(max(12, len(self.series.times) // 6))
-        residuals = self._pull(self.best)[slow] / self.series.weights[self.best[0], slow, None]
-        strengths = np.linalg.svdvals(residuals) ** 2
-        return float(np.clip(strengths.sum() / (strengths[0] + TINY), 1, MAX_DIRECTIONS))
+    def _gain(self, explained: Floats, misfit: Floats, least: Floats) -> Floats:
+        share = np.minimum(explained, misfit) / (misfit + least)
+        return -(self._freedom - 1) / 2 * np.log1p(-share)
 
 
-def _peak(table: Floats) -> tuple[int, int]:
-    return divmod(int(table.argmax()), table.shape[1])
+def _squared_products(stack: Floats, candidates: Floats) -> Floats:
+    """(a×b×n stack · M×n candidates)², in one matrix product."""
+    products = stack.reshape(-1, stack.shape[2]) @ candidates.T
+    return products.reshape(*stack.shape[:2], len(candidates)) ** 2
+
+
+def _log_sum(terms: Floats) -> Floats:
+    peak = terms.max(axis=0)
+    return peak + np.log(np.exp(np.maximum(terms - peak, -50)).sum(axis=0))
+
+
+@lru_cache(maxsize=4)
+def _sines(count: int) -> Floats:
+    """The orthonormal sine transform (DST-I), which is its own inverse."""
+    index = np.arange(1, count + 1)
+    table = np.sin(np.pi * np.arange(2 * count + 2) / (count + 1)) * np.sqrt(2 / (count + 1))
+    return table[np.outer(index, index) % len(table)]

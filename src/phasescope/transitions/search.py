@@ -1,109 +1,133 @@
-"""Find the steps and spikes that the null model cannot explain, and place them."""
+"""Find the steps and excursions that the null model cannot explain, and place them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.transitions.model import Fit, Series
-from phasescope.transitions.shapes import SHARPEST, WIDEST_SHARE, Shape, families, recoveries
+from phasescope.arrays import Ints
+from phasescope.transitions.model import Fit, NullModel
+from phasescope.transitions.templates import (
+    MIN_TEETH,
+    RISE,
+    SHARPEST,
+    Kind,
+    Template,
+    evaluate,
+    excursions,
+    neighbours,
+    sawteeth,
+    scan_grid,
+    step_widths,
+)
 
-SIGNIFICANT = 2.0  # Evidence: one false alarm in a hundred runs.
-PROMISING = 0.5  # Steps hide one another, so weaker ones are let in until all have been seen.
-READINGS_PER_SHAPE = 4
-MAX_SHAPES = 24
-ZOOMS = 3  # Ever finer grids on which a step is placed.
-HANDICAP = 1.0  # Log-likelihood, against a slow spike: with the trend, it can mimic a step.
+MAX_TEMPLATES = 24  # It bounds the cost. A short run gets one for every four readings.
+LOOK_AHEAD = 2.0  # Log-odds. Steps hide one another, so the search goes on through such a dip.
 REJECTED = 3.0  # Log-likelihood below the best: half of χ²'s 95% point, for centre and width.
 
 
 class Placed(NamedTuple):
-    """A shape at its likeliest place, with its evidence and the setting that favours it."""
+    """A template at its likeliest place, with the settings that favour it.
 
-    shape: Shape
-    evidence: float
-    setting: tuple[int, int]
+    `odds` is the log Bayes factor of a run with some such template, anywhere, against none.
+    """
+
+    template: Template
+    odds: float
+    settings: Ints
 
 
-def find_shapes(series: Series) -> Fit:
-    """Add the best shape while one is promising, then drop those that are not significant."""
-    count = len(series.times)
-    bank = [(family, series.shapes(family)) for family in families(count)]
-    fit = Fit(series, [])
-    while len(fit.shapes) < min(MAX_SHAPES, count // READINGS_PER_SHAPE):
-        leaders = [family[fit.gains(values, fit.best).argmax()] for family, values in bank]
-        placed = place(fit, leaders)
-        if placed.evidence < PROMISING:
+def find_templates(model: NullModel) -> tuple[Fit, float]:
+    """Add templates one by one, and keep the likeliest fit. Also gives the odds for its steps."""
+    count = len(model.times)
+    grid, families, values = scan_grid(model.times)
+    coefficients = model.transform(values)
+    fit = best = Fit(model, [])
+    total = best_total = 0.0
+    while len(fit.templates) < min(MAX_TEMPLATES, count // 4):
+        gains = fit.scan(coefficients, fit.best)
+        leaders = [grid[family.start + gains[family].argmax()] for family in families]
+        rivals = _rivals(fit, leaders[0]) + excursions(leaders[-1].place, count)
+        placed = place(fit, leaders + rivals, hopeless=best_total - total - 2 * LOOK_AHEAD)
+        total += placed.odds
+        if total < best_total - LOOK_AHEAD:
             break
-        fit = Fit(series, _readjust(series, [*fit.shapes, placed.shape]))
-    return Fit(series, _prune(series, fit.shapes)) if fit.shapes else fit
+        fit = Fit(model, _readjusted(model, [*fit.templates, placed.template]))
+        if total > best_total:
+            best, best_total = fit, total
+    return best, best_total
 
 
-def place(fit: Fit, candidates: list[Shape]) -> Placed:
-    """The best of the candidates to add to a fit, with its centre and width tuned if a step."""
-    gains, settings = fit.weigh(fit.series.shapes(candidates))
-    best = np.argmax(gains - [HANDICAP * (c.returns and c.width > 2) for c in candidates])
-    shape, setting = candidates[best], settings[best]
-    if shape.returns:
-        return Placed(shape, fit.evidence(gains[best]), setting)
-    for zoom in range(ZOOMS):
-        near = _around(shape, len(fit.series.times), 3.0**-zoom, 7)
-        shape = near[fit.gains(fit.series.shapes(near), setting).argmax()]
-    gains, settings = fit.weigh(fit.series.shapes([shape]))
-    return Placed(shape, fit.evidence(gains[0]), settings[0])
+def place(fit: Fit, candidates: list[Template], hopeless: float = -np.inf) -> Placed:
+    """The best of the candidates to add to a fit, tuned unless its odds are `hopeless`."""
+    placed = _best(fit, candidates)
+    if placed.odds < hopeless or placed.template.kind not in (Kind.STEP, Kind.SPIKE):
+        return placed
+    template = placed.template
+    for reach in (1, 1 / 3, 1 / 9):
+        near = neighbours(template, len(fit.model.times), reach, 5)
+        template = near[fit.scan(fit.model.coefficients(near), placed.settings).argmax()]
+    return _best(fit, [placed.template, template])
 
 
-def centre_interval(fit: Fit, placed: Placed) -> tuple[float, float]:
+def weigh_steps(fit: Fit, steps: list[Template], total_odds: float) -> tuple[Fit, Placed, float]:
+    """The fit without some steps, the best one step in their place, and the log-odds for it.
+
+    The null may have an excursion there instead. No step is surer than the fit as a whole.
+    """
+    others = Fit(fit.model, [template for template in fit.templates if template not in steps])
+    step = place(others, steps)
+    count, (_, centre, width) = len(fit.model.times), step.template
+    onsets = {np.floor(centre + offset * max(width, 0.5)) for offset in (-2, -1, 0, 1)}
+    rivals = [rival for onset in sorted(onsets) for rival in excursions(onset, count)]
+    odds = step.odds - float(np.logaddexp(0, place(others, rivals, hopeless=0).odds))
+    return others, step, min(odds, total_odds)
+
+
+def centre_interval(fit: Fit, step: Placed) -> tuple[float, float]:
     """The range of centres, in readings, that a likelihood-ratio test does not reject."""
-    near = _around(placed.shape, len(fit.series.times), 3.0, 25)
-    gains = fit.gains(fit.series.shapes(near), placed.setting)
-    centres = [near[index].centre for index in np.flatnonzero(gains >= gains.max() - REJECTED)]
+    near = neighbours(step.template, len(fit.model.times), 2.0, 21)
+    gains = fit.scan(fit.model.coefficients(near), step.settings)
+    centres = [near[index].place for index in np.flatnonzero(gains >= gains.max() - REJECTED)]
     return min(centres), max(centres)
 
 
-def _around(shape: Shape, count: int, reach: float, side: int) -> list[Shape]:
-    """A grid of steps about one: `reach` widths either way, and 2^reach times wider or narrower."""
-    offsets = np.linspace(-reach, reach, side)
-    centres = np.clip(shape.centre + offsets * max(shape.width, 1), 0.5, count - 2.5)
-    widths = np.clip(
-        max(shape.width, 0.1) * 2 ** offsets[:: side // 7], SHARPEST, WIDEST_SHARE * count
-    )
-    return [
-        Shape(c, w)
-        for c in np.unique(centres).tolist()
-        for w in np.unique(np.minimum(widths, c / 4.5)).tolist()
-    ]
+def _best(fit: Fit, candidates: list[Template]) -> Placed:
+    factors, settings = fit.weigh(fit.model.coefficients(candidates))
+    # The prior is shared equally among the widths of steps, and among the places that each tells
+    # apart. An excursion is the rarer the longer it is.
+    count = len(fit.model.times)
+    spans = [max(c.width, 1) if c.kind == Kind.STEP else c.width**-2 for c in candidates]
+    odds = factors + np.log(spans) - np.log(count * len(step_widths(count)))
+    best = int(odds.argmax())
+    return Placed(candidates[best], float(odds[best]), settings[best])
 
 
-def _readjust(series: Series, shapes: list[Shape]) -> list[Shape]:
-    """Place again the steps that the newest shape overlaps, since they were standing in for it."""
-    new = shapes[-1]
-    for index, old in enumerate(shapes[:-1]):
-        if not old.returns and abs(old.centre - new.centre) < 4 * (old.width + new.width) + 1:
-            others = Fit(series, shapes[:index] + shapes[index + 1 :])
-            shapes[index] = place(others, [old]).shape
-    return shapes
+def _rivals(fit: Fit, template: Template) -> list[Template]:
+    """All that begins with a jump where the template is: a step, excursions, the best sawtooth."""
+    count = len(fit.model.times)
+    jump = Template(Kind.STEP, np.floor(template.place) + 0.5, SHARPEST)
+    teeth = sawteeth(template.place, count)
+    sawtooth = teeth[fit.scan(fit.model.coefficients(teeth), fit.best).argmax()]
+    rivals = [jump, *excursions(template.place, count)]
+    return [*rivals, sawtooth] if _climbs_back(fit.model, sawtooth) else rivals
 
 
-def _prune(series: Series, shapes: list[Shape]) -> list[Shape]:
-    """Place each shape again among the rest, and drop the weakest until all are significant."""
-    shapes = list(shapes)
-    while shapes:
-        evidence = []
-        for index, shape in enumerate(shapes):
-            placed = place(
-                Fit(series, shapes[:index] + shapes[index + 1 :]), _rivals(shape, len(series.times))
-            )
-            shapes[index] = placed.shape
-            evidence.append(placed.evidence)
-        if min(evidence) >= SIGNIFICANT:
-            break
-        del shapes[np.argmin(evidence)]
-    return shapes
+def _climbs_back(model: NullModel, sawtooth: Template) -> bool:
+    """Whether the run undoes some of the drops. If not, these are stairs: a sawtooth on a slope."""
+    teeth = np.flatnonzero(np.diff(evaluate(model.times, [sawtooth])[0]) < 0)
+    if len(teeth) < 2:
+        return False
+    drop = np.mean(model.points[teeth + 1] - model.points[teeth], axis=0)
+    climbs = model.points[teeth[:-1] + 1] - model.points[teeth[1:]]
+    return bool(np.mean(climbs @ drop > drop @ drop / 2) >= 1 / MIN_TEETH)
 
 
-def _rivals(shape: Shape, count: int) -> list[Shape]:
-    """A shape, and those of the other kind that begin with the same jump."""
-    if shape.returns:
-        return [shape, Shape(np.clip(shape.centre - 0.5, 0.5, count - 2.5), SHARPEST)]
-    onset = np.ceil(shape.centre)
-    return [shape, *(Shape(onset, w, returns=True) for w in recoveries(count) if onset >= 2 * w)]
+def _readjusted(model: NullModel, templates: list[Template]) -> list[Template]:
+    """Place again the templates that the newest overlaps, since they were standing in for it."""
+    new = templates[-1]
+    for index, old in enumerate(templates[:-1]):
+        tunable = old.kind in (Kind.STEP, Kind.SPIKE)
+        if tunable and abs(old.place - new.place) < RISE * (old.width + new.width) + 1:
+            others = Fit(model, templates[:index] + templates[index + 1 :])
+            templates[index] = place(others, [old]).template
+    return templates

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 from phasescope.analysis.changes import SMALLEST_SCORE_CHANGE, Move, move_across
 from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
-from phasescope.analysis.events.event import Event
+from phasescope.analysis.events.event import Effect, Event
 from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin, Quantity, Role
+from phasescope.analysis.quantities import Origin, Role
+from phasescope.transitions import Transition
 from phasescope.wording import time
 
 # Measured curves are nearly free of noise, so the detector finds steps in them that are too small
@@ -30,7 +31,7 @@ class Step(Detected):
             moves = [
                 move_across(n, table.curves[n], found) for n, found in happening.curves.items()
             ]
-            large = [move for move in moves if move and _matters(move, table.quantities[move.name])]
+            large = [m for m in moves if m and _matters(m, happening.curves[m.name], seen)]
             if not large:
                 continue
             large.sort(key=lambda move: table.quantities[move.name].role != Role.SCORE)
@@ -55,12 +56,16 @@ class Step(Detected):
         return super().is_part_of(host) or self.end == host.start or self.start == host.end
 
 
-def _matters(move: Move, quantity: Quantity) -> bool:
+def _matters(move: Move, found: Transition, seen: Observations) -> bool:
+    quantity, judge = seen.table.quantities[move.name], seen.judge
     size = abs(move.after - move.before)
     if quantity.origin != Origin.MEASURED:
         return True
     if quantity.role == Role.DETAIL:
         return False
+    is_basis = judge.measure is not None and judge.measure.name == move.name
+    if is_basis and Effect.of(judge.change(found.start, found.end)) == Effect.UNKNOWN:
+        return False  # Another probe of this size might not show it.
     if quantity.better:
         return size >= SMALLEST_SCORE_CHANGE
     return size >= _SMALLEST_SHARE * abs(move.before)

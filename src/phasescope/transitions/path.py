@@ -1,0 +1,158 @@
+"""From a path through a few dimensions to its transitions. Curves and embeddings both are one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.arrays import Floats
+from phasescope.transitions.definition import MIN_SIDE, Rise, find_rises
+from phasescope.transitions.findings import SIGNIFICANT, Transition
+from phasescope.transitions.model import NullModel
+from phasescope.transitions.pooling import bin_edges, pooled_medians
+from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
+from phasescope.transitions.spikes import Excursion, find_excursions
+from phasescope.transitions.templates import LASTING_SHARE
+
+# Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
+TRUST = 0.5
+
+Test = Callable[[Transition], bool]
+
+
+class Shift(NamedTuple):
+    """A transition whose `size` is still to be measured, between the points before and after."""
+
+    transition: Transition
+    before: Floats
+    after: Floats
+
+
+class Path:
+    """T×k points at increasing steps, with the least noise to assume at each."""
+
+    def __init__(self, steps: Floats, points: Floats, floor: Floats) -> None:
+        self.steps, self.points, self.floor = steps, points, floor
+        self._edges = bin_edges(len(steps))
+        pooled = pooled_medians(np.column_stack([steps, floor, points]), self._edges)
+        self.model = NullModel(pooled[:, 0].copy(), pooled[:, 2:], pooled[:, 1])
+
+    def search(self, admits: Test | None = None) -> tuple[list[Shift], list[Excursion]]:
+        """The transitions and the clear spikes, in time order. Nothing is in both."""
+        shifts, spikes = self.shifts(admits), []
+        for spike in find_excursions(self.steps, self.points, self.floor):
+            start, peak, end = self.steps[[spike.start, spike.peak, spike.end]]
+            # A jump that comes only part of the way back is a step that overshot.
+            if spike.recovered or not any(
+                s.transition.start < peak and start < s.transition.end for s in shifts
+            ):
+                spikes.append(spike)
+                shifts = [s for s in shifts if not start < s.transition.at < end]
+        return shifts, spikes
+
+    def shifts(self, admits: Test | None = None) -> list[Shift]:
+        """The transitions alone, in time order. `admits` is a further test of each."""
+        fit, total_odds = find_templates(self.model)
+        found = []
+        for rise in find_rises(fit):
+            transition = self._timed(rise)
+            sharp = self._sharpened(transition, rise)
+            if self.is_opening(sharp) or (admits and not admits(sharp)):
+                continue
+            others, step, odds = weigh_steps(fit, rise.steps, total_odds)
+            if odds >= 0 and self.points.shape[1] > 1:
+                odds = self._odds_along(rise)
+            if odds >= 0:
+                interval = self._stretch(rise.middle, *centre_interval(others, step))
+                transition = replace(transition, interval=interval, evidence=evidence_of(odds))
+                found.append(Shift(self._sharpened(transition, rise), rise.before, rise.after))
+        return found
+
+    def is_opening(self, change: Transition) -> bool:
+        """Whether a change is only a jolt in the fall from the first weights.
+
+        A phase that is shorter than `LASTING_SHARE` of the run counts only if it held still: over
+        its last two thirds, the run must have moved less than it does in the change.
+        """
+        elapsed = change.start - self.steps[0]
+        if elapsed >= LASTING_SHARE * np.ptp(self.steps):
+            return False
+        moments = [self.steps[0] + elapsed / 3, change.start, change.end]
+        earlier, start, end = self.points[np.searchsorted(self.steps, moments)]
+        return bool(np.linalg.norm(start - earlier) >= np.linalg.norm(end - start))
+
+    def along(self, direction: Floats) -> "Path":
+        """The same run, seen along one direction."""
+        unit = direction[:, None] / np.linalg.norm(direction)
+        return Path(self.steps, self.points @ unit, self.floor)
+
+    def _odds_along(self, rise: Rise) -> float:
+        """The log-odds for a change, from a fresh search of the one direction in which it went.
+
+        Odds that are summed over many directions also sum the null's small errors in each.
+        """
+        fit, total_odds = find_templates(self.along(rise.after - rise.before).model)
+        steps = [step for step in fit.steps if rise.first <= step.place <= rise.last]
+        return weigh_steps(fit, steps, total_odds)[2] if steps else -np.inf
+
+    def _timed(self, rise: Rise) -> Transition:
+        start, end = self._stretch(rise.first, rise.last)
+        at = float(np.interp(rise.middle, range(len(self.model.times)), self.model.times))
+        return Transition(at, start, end, 0.0, (start, end), 0.0, rise.unfinished)
+
+    def _stretch(self, *places: float) -> tuple[float, float]:
+        """The first and last step of the bins around some places."""
+        first, stop = self._edges[[math.floor(min(places)), math.ceil(max(places)) + 1]]
+        return float(self.steps[first]), float(self.steps[stop - 1])
+
+    def _sharpened(self, coarse: Transition, rise: Rise) -> Transition:
+        """Place a change that bins cannot resolve on the single readings."""
+        first, stop = self._edges[rise.first], self._edges[rise.last + 1]
+        bins = rise.last - rise.first + 1
+        if bins > 3 or stop - first == bins:
+            return coarse
+        shift, steps = rise.after - rise.before, self.steps[first:stop]
+        progress = (self.points[first:stop] - rise.before) @ shift / (shift @ shift)
+        # The best split at a level leaves the most below it before, and the most above it after.
+        start, middle, end = (
+            int(np.cumsum(np.clip(progress[:-1] - level, -0.5, 0.5)).argmin())
+            for level in (0.1, 0.5, 0.9)
+        )
+        ends = float(steps[start]), float(steps[end + 1])
+        at = float(steps[middle : middle + 2].mean())
+        return replace(coarse, at=at, start=ends[0], end=ends[1], interval=ends)
+
+
+def evidence_of(odds: float) -> float:
+    """The evidence that log-odds of 0 or more stand for."""
+    return SIGNIFICANT + TRUST * odds / math.log(10)
+
+
+def searched_stretch(steps: Floats) -> tuple[float, float]:
+    """The steps between which a change has a phase before it, and could not be a spike."""
+    return float(steps[MIN_SIDE]), float(steps[-4])
+
+
+def mark_known_causes(
+    transition: Transition,
+    steps: Floats,
+    rate_changes: Sequence[float],
+    epoch_ends: Sequence[float],
+) -> Transition:
+    """Flag a transition that began at a jump of the learning rate, or at the end of an epoch."""
+    earliest = transition.start - (transition.end - transition.start) / 2  # `start` is a tenth in.
+
+    def coincides(known: Sequence[float]) -> bool:
+        return any(earliest <= step <= transition.end for step in known)
+
+    # Where epochs are short beside the change or the gaps, one of them ends during it by chance.
+    epoch = np.median(
+        np.diff(epoch_ends if len(epoch_ends) > 1 else [steps[0], *epoch_ends, steps[-1]])
+    )
+    return replace(
+        transition,
+        at_rate_change=coincides(rate_changes),
+        at_epoch_boundary=coincides(epoch_ends) and bool(transition.end - earliest < epoch / 2),
+    )
