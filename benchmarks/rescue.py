@@ -1,73 +1,68 @@
-"""How much sooner a rescue brings the bowl, beside no rescue and two fixed schedules.
+"""How much sooner a rescue brings the bowl, beside no rescue and a fixed schedule.
 
     python benchmarks/rescue.py OUT [--seeds 8]
 
-Each fixed schedule has as many strong epochs as the rescue used on that seed. Results are kept in
-OUT, so the same command goes on where it stopped.
+The fixed schedule begins with as many strong epochs as the rescue used on that seed. Runs are kept
+in OUT, so the same command goes on where it stopped.
 """
 
 import argparse
-import json
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import phasescope as ps
+from phasescope.analysis.sample import example_rows
+from phasescope.experiments.physics.sweeps import FIRST_SEED, sparing
 from phasescope.geometry.regression import linear_r2
 from phasescope.history import Curve
 from phasescope.sweep.timing import first_passage, kaplan_meier
-from phasescope.training.assemble import build_task
 
-ALPHAS, STRONG, EPOCHS, EVERY = (0.02, 0.035), 0.3, 200, 2
-ARMS = ("rescue", "none", "at the start", "spread evenly")
-BOWL_R2, OUT_OF_DISK_R2 = 0.8, 0.5
-
-
-def changes_of(arm, alpha, strong_epochs):
-    if arm == "rescue":
-        return {"data.rescue.alpha": STRONG}
-    if arm == "none" or not strong_epochs:
-        return {}
-    if arm == "at the start":
-        return {"alpha": STRONG, "data.alpha_schedule": [[strong_epochs, alpha]]}
-    strong = set(np.linspace(0, EPOCHS, strong_epochs, endpoint=False).astype(int) + 1)
-    schedule = [[epoch, STRONG if epoch in strong else alpha] for epoch in range(1, EPOCHS)]
-    return {"data.alpha_schedule": schedule}
+ALPHAS, STRONG, EVERY = (0.02, 0.035), 0.3, 2
+# A run without help gets longer, and ends once it is in the bowl.
+EPOCHS, UNAIDED_EPOCHS = 200, 1000
+# Halfway between the phases. The paper's 0.8 would be unfair to the unaided runs, as under weak
+# augmentation the bowl levels off below it.
+BOWL_R2 = 0.5
 
 
-def measure(alpha, seed, changes):
-    sparing = {"record.every": EVERY, "record.checkpoint_every": 100, "record.weights_every": 100}
-    settings = {"alpha": alpha, "seed": seed, "epochs": EPOCHS} | sparing | changes
-    config = ps.load_config("kepler", settings)
-    task = build_task(config)
-    rows = np.delete(np.arange(len(task.probe.groups)), task.probe.outline)
-    with tempfile.TemporaryDirectory() as folder:
-        run = ps.train(config, folder, task=task)
-        r2 = [linear_r2(z[rows], task.probe.latents["L"][rows]) for z in run]
-        used = run.scalars["alpha"].values if "alpha" in run.scalars else np.zeros(0)
-        return {"epochs": run.steps, "r2": r2, "strong": EVERY * int(np.sum(used == STRONG))}
+def r2_curve(run):
+    momentum = run.probe.latents["L"]
+    rows = example_rows(run.probe, len(momentum))
+    return Curve(np.array(run.steps), np.array([linear_r2(z[rows], momentum[rows]) for z in run]))
 
 
-def results_of(out, alpha, seed):
-    results = {}
-    for arm in ARMS:
-        file = out / f"{alpha}-{seed}-{arm}.json"
-        if not file.exists():
-            strong_epochs = results["rescue"]["strong"] if results else None
-            file.write_text(json.dumps(measure(alpha, seed, changes_of(arm, alpha, strong_epochs))))
-        results[arm] = json.loads(file.read_text())
-    return results
+def trained(folder, settings):
+    return ps.train(sparing(ps.load_config("kepler", settings), EVERY), folder, resume=True)
 
 
-def row(alpha, arm, runs):
-    curves = [Curve(np.array(run["epochs"]), np.array(run["r2"])) for run in runs]
+def unaided(folder, settings):
+    """Trained 100 epochs at a time, until it is in the bowl."""
+    run = ps.Run(folder) if folder.exists() else trained(folder, settings | {"epochs": 100})
+    while run.steps[-1] < UNAIDED_EPOCHS and first_passage(r2_curve(run), BOWL_R2) is None:
+        run = trained(folder, settings | {"epochs": int(run.steps[-1] // 100 + 1) * 100})
+    return run
+
+
+def compare(out, alpha, seed):
+    """The R² of L in each arm, and the epochs of strong augmentation."""
+    name, settings = f"alpha={alpha}_seed={seed}", {"alpha": alpha, "seed": seed, "epochs": EPOCHS}
+    rescued = trained(out / "rescue/runs" / name, settings | {"data.rescue.alpha": STRONG})
+    strong = EVERY * int(np.sum(rescued.scalars["alpha"].values == STRONG))
+    schedule = {"alpha": STRONG, "data.alpha_schedule": [[strong, alpha]]} if strong else {}
+    runs = {
+        "None": unaided(out / "none/runs" / name, settings),
+        "Rescue": rescued,
+        "Fixed, at the start": trained(out / "fixed/runs" / name, settings | schedule),
+    }
+    return {arm: r2_curve(run) for arm, run in runs.items()}, strong
+
+
+def row(alpha, arm, curves):
     times = [first_passage(curve, BOWL_R2) for curve in curves]
-    reached = sorted(time for time in times if time is not None)
-    median = kaplan_meier(times, [EPOCHS] * len(runs)).median
-    span = f"{reached[0]:g} to {reached[-1]:g}" if reached else "–"
-    stayed = sum(np.median(curve.values[-5:]) > OUT_OF_DISK_R2 for curve in curves)
-    cells = (alpha, arm, len(reached), f"{median:g}" if median else "not reached", span, stayed)
+    timing = kaplan_meier(times, [curve.steps[-1] for curve in curves])
+    there = sum(np.interp(EPOCHS, *curve) > BOWL_R2 for curve in curves)
+    cells = (alpha, arm, f"{timing.transitioned} of {timing.runs}", timing.describe(), there)
     return "| " + " | ".join(map(str, cells)) + " |"
 
 
@@ -76,12 +71,11 @@ if __name__ == "__main__":
     parser.add_argument("out", type=Path)
     parser.add_argument("--seeds", type=int, default=8)
     arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    seeds = range(100, 100 + arguments.seeds)  # The experiment behind the defaults used 0 to 15.
-    found = [{alpha: results_of(arguments.out, alpha, seed) for alpha in ALPHAS} for seed in seeds]
-    print("| α | Strong augmentation | Reached the bowl | Median epoch | Range | Out at the end |")
+    seeds = range(FIRST_SEED, FIRST_SEED + arguments.seeds)
+    found = [{alpha: compare(arguments.out, alpha, seed) for alpha in ALPHAS} for seed in seeds]
+    print(f"| α | Strong augmentation | Reached the bowl | Median epoch | In it at {EPOCHS} |")
     for alpha in ALPHAS:
-        for arm in ARMS:
-            print(row(alpha, arm, [each[alpha][arm] for each in found]))
-    for alpha in ALPHAS:
-        print(f"Strong epochs at α = {alpha}:", [each[alpha]["rescue"]["strong"] for each in found])
+        arms, strong = zip(*(each[alpha] for each in found), strict=True)
+        for arm in arms[0]:
+            print(row(alpha, arm, [curves[arm] for curves in arms]))
+        print(f"Strong epochs at α = {alpha}: {strong}")

@@ -10,6 +10,9 @@ from phasescope.experiments import Context, Scale, Size
 if TYPE_CHECKING:
     from phasescope.sweep import Group, Summary
 
+# The detector and the forecast were tuned on runs of lower seeds, so these runs can test them.
+FIRST_SEED = 4000
+
 
 class Extent(NamedTuple):
     """A sweep at one scale, and its rough time on one core."""
@@ -45,8 +48,9 @@ class Design(NamedTuple):
         from phasescope.sweep import sweep
 
         extent = self.extents[context.scale]
+        config = load_config(self.preset, {"epochs": extent.epochs, "seed": FIRST_SEED})
         summary = sweep(
-            sparing(load_config(self.preset, {"epochs": extent.epochs}), self.every),
+            sparing(config, self.every),
             {"alpha": extent.alphas},
             extent.seeds,
             context.shared(self.name),
@@ -79,7 +83,7 @@ KEPLER = Design(
 CRITICAL = Design(
     "kepler-critical",
     "kepler",
-    every=5,
+    every=2,
     stop_after=50,
     extents={
         "quick": Extent((0.02, 0.04), 1, 60, 10),
