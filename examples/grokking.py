@@ -21,10 +21,11 @@ MODULUS = 31
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("out", type=Path)
 parser.add_argument("--steps", type=int, default=2000)
+parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 (options.out / "snapshots").mkdir(parents=True)
 
-torch.manual_seed(0)
+torch.manual_seed(options.seed)
 pairs = torch.cartesian_prod(torch.arange(MODULUS), torch.arange(MODULUS))
 inputs = nn.functional.one_hot(pairs).flatten(1).float()
 sums = pairs.sum(dim=1) % MODULUS
