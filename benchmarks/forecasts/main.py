@@ -14,7 +14,13 @@ import numpy as np
 import pandas as pd
 
 import phasescope as ps
-from benchmarks.forecasts.scores import Case, print_coverage, print_header, print_row
+from benchmarks.forecasts.scores import (
+    Case,
+    print_coverage,
+    print_header,
+    print_row,
+    print_standing,
+)
 from phasescope.geometry.procrustes import procrustes_distance
 from phasescope.geometry.regression import linear_r2
 from phasescope.transitions.forecast import FORECAST_READINGS
@@ -96,6 +102,7 @@ def compare(title, cases, late):
             label = f"{name} {threshold:.3g} (hindsight)"
             print_row(label, cases, first_times(cases, curves, threshold), late)
     print_coverage(cases, forecasts)
+    print_standing(cases, forecasts, late)
 
 
 def read_losses(file):
@@ -121,6 +128,8 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.kepler:
         compare("Kepler, R² of L", list(read_sweeps(options.kepler, "L", signs=True)), late=60)
+        # H never becomes linear, so every warning of it is false.
+        compare("Kepler, R² of H", list(read_sweeps(options.kepler, "H")), late=60)
     for energy in ("E-", "E+") if options.pendulum else ():
         compare(f"Pendulum, R² of {energy}", list(read_sweeps(options.pendulum, energy)), late=100)
     if options.grokking:

@@ -91,3 +91,16 @@ def print_coverage(cases, forecasts):
             f"\nThe first interval held the jump in {sum(first)} of {len(first)} runs. Of all of a "
             f"run's intervals, {np.mean(all_moments):.0%} did on average."
         )
+
+
+def print_standing(cases, forecasts, late):
+    """A forecast may lapse when the score pauses, and the verdict then sees no sign of a jump."""
+    standing = [
+        case.steps[case.steps < case.visible][-1] in dict(made)
+        for case, made in zip(cases, forecasts, strict=True)
+        if case.jump and case.jump > late and case.visible > case.steps[0]
+    ]
+    print(
+        f"At the last reading before the score passed {VISIBLE}, a forecast stood in "
+        f"{sum(standing)} of {len(standing)} runs."
+    )
