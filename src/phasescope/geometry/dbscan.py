@@ -79,7 +79,8 @@ def _spanning_forest(batches: Iterable[Edges], radii: Floats, core_levels: Ints)
         both_cores = np.maximum(core_levels[first], core_levels[second])
         levels = np.maximum(both_cores, np.searchsorted(radii, lengths))
         used = levels < len(radii)
-        edges = coo_array((levels[used] + 1.0, (first[used], second[used])), shape)
+        ends = np.array([first[used], second[used]], np.int32)  # Older SciPy takes no wider ones.
+        edges = coo_array((levels[used] + 1.0, tuple(ends)), shape)
         forest = minimum_spanning_tree(edges.maximum(forest), overwrite=True).tocoo()
     return forest
 
