@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest gpu-check
 
 demo: .venv/.product
 	$(BIN)/phasescope demo $(ARGS)
@@ -16,6 +16,14 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The core tests, with the dependencies at their lowest declared versions.
+lowest: .venv/.dev
+	.ci/lowest $(BIN)/python .venv/lowest $(ARGS)
+
+# Needs a CUDA device, or ARGS="--device mps". See docs/scaling.md.
+gpu-check: .venv/.dev
+	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -8,6 +8,7 @@ from typing import get_args
 
 import pytest
 
+from benchmarks import gpu_check
 from phasescope.config import schema
 from phasescope.training import train
 from phasescope.training.assemble import build_task
@@ -47,6 +48,7 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
         "-c",
         """if True:
         import pytest, torch
+        from benchmarks.gpu_check import check_losses
         from phasescope.accelerators import upload
         from phasescope.training.assemble import build_task
         from tests.training.small_images import small_images
@@ -61,8 +63,20 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
             assert len(waits) == 3 and early.tolist() == [1, 1]
             with pytest.raises(RuntimeError, match="two devices"):
                 there + torch.ones(2)
+            for name, error, limit in check_losses(DEVICE, 128):
+                assert error <= limit, name
         """,
     )
+
+
+def test_the_gpu_check_runs_on_the_cpu_and_can_fail(capsys, monkeypatch):
+    tiny = ["epochs=3", "data.size=8", "data.per_class=12", "data.probe_share=1", "batch_size=32"]
+    options = "--device cpu --data digits --rows 128 --only chunks float16 --set model.width=2"
+    arguments = [*options.split(), "model.hidden=8", *tiny]
+    assert gpu_check.main(arguments) == 0
+    assert "images a second" in capsys.readouterr().out
+    monkeypatch.setattr(gpu_check, "TOLERANCE", -1)
+    assert gpu_check.main(arguments) == "7 checks failed"
 
 
 def test_the_next_batch_is_read_before_the_loss_but_not_across_a_snapshot(tmp_path):
