@@ -13,6 +13,7 @@ from phasescope.analysis.ledger import Ledger, cache_key
 from phasescope.analysis.meter import Loader, Meter
 from phasescope.analysis.metrics import CLOUD, METRICS, SHAPE, Metric
 from phasescope.analysis.observations import Observations
+from phasescope.analysis.unchanging import unchanging
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
 from phasescope.history import Curve, History, LazySnapshots, rate_jumps
@@ -93,7 +94,8 @@ class Analyzer:
         self._meter.restart()
         for index, step in enumerate(history.steps.tolist()):
             fingerprint = history.store.fingerprint(index) if history.store else ""
-            if self._take(step, partial(_snapshot, history, index), fingerprint):
+            load = unchanging(partial(_snapshot, history, index), history, step)
+            if self._take(step, load, fingerprint):
                 metrics = self._meter.metrics if thorough else DETECTOR_METRICS
                 self._meter.measure_latest(metrics, count)
             if progress:
