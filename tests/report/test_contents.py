@@ -16,6 +16,7 @@ from phasescope.history import Curve, History
 from phasescope.probe import Probe
 from phasescope.report import render_report
 from phasescope.report.names import shortened
+from phasescope.report.readings import telling_digits
 from tests.analysis import planted
 
 
@@ -30,6 +31,12 @@ def test_short_names_differ_wherever_the_long_ones_do(parts):
     short = shortened(names, 24)
     assert len(set(short)) == len(set(names))
     assert all(len(name) <= 32 for name in short)
+
+
+def test_readings_on_a_plateau_keep_the_digits_that_part_them():
+    accuracy = np.r_[np.linspace(0, 80, 90), np.linspace(80.81, 80.93, 10)]
+    assert telling_digits(accuracy) == 4
+    assert telling_digits(accuracy[:90]) == 3
 
 
 def test_no_curve_is_dropped_and_no_chart_repeats_a_colour():

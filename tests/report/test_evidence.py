@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 from scipy.spatial.distance import cdist
 
-from phasescope.analysis import analyze_history
+from phasescope.analysis import analyze_history, compare
 from phasescope.report import render_report, shown
 from tests.report import stories
 from tests.report.pointer import MOMENT, lit_rows, picture, settle
@@ -124,12 +125,36 @@ def test_the_switch_shows_another_layers_own_curves_and_cloud(visit):
 
 def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
     blurred = stories.labelled(name="blurred", snapshots=stories.merging(noise=1.5))
-    page = visit(render_report([analyze_history(blurred), stories.labelled_analysis()]))
+    runs = [analyze_history(blurred), stories.labelled_analysis()]
+    page = visit(render_report(runs))
     expect(page.locator("h1")).to_have_text("merging is better")
-    expect(page.locator(".verdict .answers")).to_contain_text("CKA")
+    expect(page.locator(".standings .run-title")).to_have_text(["merging", "blurred"])
+    comparison = compare(runs)
+    values = [float(text) for text in page.locator(".standings b").all_text_contents()]
+    true = [run.score_at(run.keep.step).value for run in reversed(runs)]
+    assert values == pytest.approx(true, abs=0.0006)
+    behind = page.locator(".standings td:last-child").last.inner_text().split()[0]
+    assert float(behind) == pytest.approx(true[1] - true[0], abs=0.006)
+    cka = page.locator(".likeness b").text_content()
+    assert float(cka) == pytest.approx(comparison.similarity[0].cka, abs=0.0006)
+    page.locator(".colour-bar select").select_option("height in the last cloud of blurred")
+    assert page.evaluate("clouds[0].colouring === clouds[1].colouring")
     expect(page.locator(".main .readings bdi")).to_have_text(["blurred", "merging"])
     page.locator(".examples table button").first.click()
     expect(page.locator(".picked-example:visible .run-title")).to_have_text(["blurred", "merging"])
     page.set_viewport_size({"width": 360, "height": 700})
     settle(page)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit):
+    sizes = np.exp(-0.6 * np.maximum(np.arange(len(stories.STEPS)) - 15, 0))
+    shrinking = stories.merging()[12] * sizes[:, None, None] + 1
+    analysis = analyze_history(stories.labelled(snapshots=shrinking))
+    page = visit(render_report([analysis]))
+    when = f"epoch {analysis.collapsed_at:g}"
+    expect(page.locator("h1")).to_contain_text(f"collapsed at {when}")
+    expect(page.locator(".verdict .stills figcaption").last).to_contain_text(when)
+    shown = analysis.quantities[analysis.ranked_events[0].curves[0]]
+    expect(page.locator(".main h3")).to_have_text(shown.title)
+    expect(page.locator(".main circle.kept")).to_have_count(1)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
@@ -65,3 +67,11 @@ def test_a_collapsing_cloud_is_drawn_shrinking():
     snapshots = planted.snapshots()[0] * sizes[:, None, None] + 1
     radii = [radius(frame) for frame in frames_of(planted.history(snapshots=snapshots)).points]
     np.testing.assert_allclose(radii, sizes, atol=1e-6)
+
+
+def test_a_cloud_is_turned_to_face_as_another_of_the_same_rows_does():
+    frames = frames_of(planted.history())
+    mirrored = replace(frames, points=-frames.points[..., ::-1], origins=-frames.origins[:, ::-1])
+    turned = mirrored.turned_like(frames)
+    np.testing.assert_allclose(turned.points, frames.points, atol=1e-9)
+    np.testing.assert_allclose(turned.origins, frames.origins, atol=1e-9)

@@ -86,7 +86,8 @@ def charts(runs: Sequence[Shown]) -> list[Chart]:
 
 def main_chart(runs: Sequence[Shown]) -> Chart | None:
     """The first screen's chart: the curve that tells most, in each run that has it."""
-    wanted = [name for run in runs if (name := main_curve(run.analysis)) is not None]
+    bases = [run.keep.basis for run in runs if run.keep and runs[1:]]
+    wanted = [name for name in (*bases, *(main_curve(run.analysis) for run in runs)) if name]
     if not wanted:
         return None
     name = max(wanted, key=lambda one: sum(one in run.analysis.curves for run in runs))
@@ -95,6 +96,8 @@ def main_chart(runs: Sequence[Shown]) -> Chart | None:
         return _across(having, name)
     run, words = runs[0], runs[0].analysis.quantities[name]
     line = replace(_line(run, name, ""), **line_style(0))
+    if run.keep is not None and run.keep.step in line.curve.steps:
+        line = replace(line, kept=run.keep.step)
     return Chart(words.title, words.meaning, (0, 0), [line, *_guides(run, name)])
 
 
@@ -150,8 +153,10 @@ def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
     """The basis and the loss, then curves that show an event, then the user's, then the telling."""
     if name == main_curve(analysis):
         return 0, 0
-    if name == analysis.history.loss_name:
+    if analysis.keep is not None and name == analysis.keep.basis:
         return 0, 1
+    if name == analysis.history.loss_name:
+        return 0, 2
     for place, event in enumerate(leading_events(analysis)):
         if name in event.curves[:1]:
             return 1, place

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from phasescope import wording
-from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, compare, verdict
+from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, Verdict, compare, verdict
 from phasescope.report import opening
 from phasescope.report.charts import Chart, main_chart
 from phasescope.report.clouds import pack_cloud, pack_map
@@ -17,6 +17,7 @@ from phasescope.report.page import asset, render_page, render_template
 from phasescope.report.panels import Panel, panels
 from phasescope.report.readings import is_thinned, pack_charts
 from phasescope.report.shown import Shown
+from phasescope.report.standings import likeness_cells, places
 
 STYLES = ("verdict", "timeline", "stage", "findings")
 SCRIPTS = (
@@ -39,13 +40,17 @@ def render_report(analyses: Sequence[Analysis]) -> str:
     runs, first = parts[0].runs, analyses[0]
     main = main_chart(runs)
     charts = [*([main] if main else []), *(chart for panel in parts for chart in panel.charts)]
+    verdicts = {run: verdict(run.analysis) for run in runs}
     body = render_template(
         "report.html",
         several=several,
         runs=runs,
         panels=parts,
         comparison=comparison,
-        verdicts={run: verdict(run.analysis) for run in runs},
+        places=places,
+        likeness_cells=likeness_cells,
+        verdicts=verdicts,
+        details={run: _details(words) for run, words in verdicts.items()},
         main=main,
         milestones=[] if several else opening.milestones(first),
         opening_stills=opening.opening_stills(first),
@@ -66,6 +71,12 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         data=_data(parts, charts),
         subtitle=opening.subtitle(first, frames.available, frames.width) if frames else "",
     )
+
+
+def _details(words: Verdict) -> dict[str, str]:
+    """The findings that the first screen leaves for later."""
+    first = (WHAT_HAPPENED, WHAT_TO_KEEP, "Caution")
+    return {label: finding for label, finding in words.findings.items() if label not in first}
 
 
 def _data(parts: list[Panel], charts: list[Chart]) -> dict[str, Any]:

@@ -17,13 +17,14 @@ def leading_events(analysis: Analysis) -> list[Event]:
 def opens_with_clouds(analysis: Analysis) -> bool:
     """Whether two clouds tell the story better than the quality curve does.
 
-    They do where quality was not measured, or where a transition is the main event of a healthy
-    run and the only measure is the training objective.
+    They do where quality was not measured; after a collapse, which a measure that ignores scale
+    may not show; and where a transition is the main event of a healthy run whose only measure is
+    the training objective.
     """
     keep, events = analysis.keep, leading_events(analysis)
     if not len(analysis.history.steps):
         return False
-    if keep is None or keep.measure is None:
+    if keep is None or keep.measure is None or _ends_in_collapse(analysis):
         return True
     is_transition = bool(events) and isinstance(events[0], PhaseTransition)
     return is_transition and keep.basis == "pair_risk" and keep.trend != "worse"
@@ -33,7 +34,7 @@ def main_curve(analysis: Analysis) -> str | None:
     """The basis of the advice, or else the curve that shows the main event best."""
     basis = None if analysis.keep is None else analysis.keep.basis
     names = [basis] if not opens_with_clouds(analysis) else []
-    if analysis.rule is not None:
+    if analysis.rule is not None and not _ends_in_collapse(analysis):
         names.append(f"r2/{analysis.rule.latent}")
     names += [name for event in leading_events(analysis)[:1] for name in event.curves]
     names += [basis, analysis.history.loss_name, "shape_distance", *analysis.searched]
@@ -103,3 +104,8 @@ def featured_latent(analysis: Analysis) -> str | None:
     moved = [move.name for move in change.moves if move.name in fitted] if change else []
     clearest = sorted(fitted, key=lambda curve: -analysis.curves[curve].values[-1])
     return next((fitted[curve] for curve in moved + clearest), None)
+
+
+def _ends_in_collapse(analysis: Analysis) -> bool:
+    events = leading_events(analysis)
+    return bool(events) and events[0].kind == "collapse" and analysis.collapsed_at is not None

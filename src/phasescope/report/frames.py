@@ -1,7 +1,7 @@
 """The point cloud over time: which rows and snapshots are drawn, and where."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from phasescope.analysis.events import Collapse
 from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.sample import example_rows, sample_rows
 from phasescope.arrays import Floats, Ints
+from phasescope.geometry.similarity import best_rotation
 from phasescope.probe import Probe
 from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
 from phasescope.report.projection import project, upright
@@ -89,6 +90,13 @@ class Frames:
             width=typical.shape[1],
             spherical=bool(typical.shape[1] == 3 and np.ptp(lengths) < _ON_SPHERE * lengths.mean()),
         )
+
+    def turned_like(self, other: Self) -> Self:
+        """These frames, seen so that the last is as like the last of `other` as can be."""
+        if not np.array_equal(self.rows, other.rows):
+            return self
+        turn = best_rotation(self.points[-1], other.points[-1])
+        return replace(self, points=self.points @ turn, origins=self.origins @ turn)
 
     def nearest(self, snapshot: int) -> int:
         """The index of the drawn snapshot that is nearest to another."""

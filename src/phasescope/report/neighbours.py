@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.geometry import nearest
+from phasescope.geometry.neighbours import nearest_rows
 from phasescope.history import History
 from phasescope.report.frames import Frames
 
 NEIGHBOURS = 10
 FEWEST_GRAPHS, MOST_GRAPHS = 4, 16
-# The multiplications that all graphs together may take, which is about a fifth of a second.
-_WORK = 6e9
+# The multiplications that all graphs together may take, which is about a tenth of a second.
+_WORK = 5e9
 # Picking a row's nearest from its distances costs as much as this many more dimensions.
 _PICKING = 200
 
@@ -50,10 +50,8 @@ class Neighbourhoods:
         chosen = _spread(frames.snapshots, telling, count)
         by_cosine, k = frames.width > 3 or retrieval is not None, min(NEIGHBOURS, int(candidates))
         clouds = (history.snapshots[index][rows] for index in chosen.tolist())
-        graphs = [
-            nearest(_directions(z) if by_cosine else z, np.arange(len(rows)), k, sides).rows
-            for z in clouds
-        ]
+        everyone = np.arange(len(rows))
+        graphs = [nearest_rows(_prepared(z, by_cosine), everyone, k, sides) for z in clouds]
         return cls(chosen, np.array(graphs), by_cosine)
 
 
@@ -65,7 +63,12 @@ def _spread(drawn: Ints, telling: list[int], count: int) -> Ints:
     return np.unique(chosen)
 
 
-def _directions(z: Floats) -> Floats:
-    scaled = z / (np.abs(z).max() or 1)
-    lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
-    return scaled / np.where(lengths > 0, lengths, 1)
+def _prepared(z: Floats, by_cosine: bool) -> Floats:
+    """The points, or their directions, centred and of ordinary size."""
+    z = z / (max(z.max(), -z.min()) or 1)
+    if by_cosine:
+        lengths = np.sqrt(np.einsum("nd,nd->n", z, z))
+        z /= np.where(lengths > 0, lengths, 1)[:, None]
+    z -= z.mean(axis=0)
+    z /= max(z.max(), -z.min()) or 1
+    return z

@@ -32,7 +32,7 @@ def milestones(analysis: Analysis) -> list[Milestone]:
     ]
     values = {step: value for _, step, value in named if np.isfinite(value)}
     found = []
-    for step, text in zip(values, wording.figures(*values.values(), digits=3), strict=True):
+    for step, text in zip(values, wording.readings(*values.values()), strict=True):
         roles = [role for role, at, _ in named if at == step]
         title = " · ".join(roles).capitalize()
         worse = step == end.step and keep.trend == "worse"

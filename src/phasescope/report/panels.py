@@ -53,6 +53,12 @@ class Panel:
         return [run for run in self.runs if run.frames]
 
     @property
+    def coloured_alike(self) -> bool:
+        """Whether there are several clouds of the very same examples, for which one key serves."""
+        drawn = {run.frames.rows.tobytes() for run in self.runs if run.frames}
+        return len(self.runs[0].same_rows) > 1 and len(drawn) == 1
+
+    @property
     def mapped(self) -> list[Shown]:
         return [run for run in self.clouds if len(run.analysis.history.steps) > 2]
 

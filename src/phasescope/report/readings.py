@@ -34,15 +34,21 @@ def is_thinned(charts: Sequence[Chart]) -> bool:
 
 
 def telling_digits(values: Floats) -> int:
-    """The significant digits that part the middle half of the values into ten levels or more."""
+    """The significant digits that tell readings apart, on the plateau at the end as well."""
+    whole_range, ending = float(np.ptp(values)), values[-max(len(values) // 10, 4) :]
+    return max(_digits_to_part(part, whole_range) for part in (values, ending))
+
+
+def _digits_to_part(values: Floats, whole_range: float) -> int:
+    """The digits that part the middle half of the values into ten levels or more."""
     low, middle, high = np.sort(values)[np.array([1, 2, 3]) * len(values) // 4]
     spread = (high - low) or np.ptp(values)
     if not spread or not middle:
         return FEWEST_DIGITS
-    digits = np.floor(np.log10(abs(middle))) - np.floor(np.log10(spread)) + 2
     # A curve that has all but stopped needs no more than can be seen of its whole range.
-    most = np.floor(np.log10(abs(middle))) - np.floor(np.log10(np.ptp(values))) + 4
-    return int(np.clip(min(digits, most), FEWEST_DIGITS, MOST_DIGITS))
+    finest = max(spread / 10, whole_range / 1000)
+    digits = np.floor(np.log10(abs(middle))) - np.floor(np.log10(finest)) + 1
+    return int(np.clip(digits, FEWEST_DIGITS, MOST_DIGITS))
 
 
 def _lengths(charts: Sequence[Chart]) -> list[int]:

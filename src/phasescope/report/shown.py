@@ -70,7 +70,9 @@ class Shown:
             return None
         listed = {row for other in self.same_rows or [self] for row in other._listed_rows()}
         part = self.share**0.5
-        return Frames.of(self.analysis, int(part * MOST_FRAMES), int(part * MOST_POINTS), listed)
+        frames = Frames.of(self.analysis, int(part * MOST_FRAMES), int(part * MOST_POINTS), listed)
+        first = self.same_rows[0] if self.same_rows else self
+        return frames if first is self or not first.frames else frames.turned_like(first.frames)
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods | None:

@@ -22,6 +22,24 @@ function colourKey({ run, colouring }) {
   return key.length ? [heading, ...entries] : [];
 }
 
+function startKey(key) {
+  const cloud = clouds[runOf(key).index];
+  cloud.follow(() => key.replaceChildren(...colourKey(cloud)));
+}
+
+/** Where one bar colours several clouds, an example has the first run's colour in all of them. */
+function startColourBar(bar) {
+  const coloured = bar.dataset.runs.split(",").map((index) => clouds[index]);
+  const [{ colourings, run }, choice] = [coloured[0], bar.querySelector("select")];
+  for (const colouring of colourings) {
+    if (coloured.length > 1 && colouring.values && !colouring.isFact) colouring.title += ` of ${run.name}`;
+    choice.append(new Option(colouring.title));
+  }
+  const apply = () => coloured.forEach((cloud) => cloud.set({ colouring: colourings[choice.selectedIndex] }));
+  choice.addEventListener("change", apply);
+  apply();
+}
+
 /** An example's thumbnail, in a list that is empty where the probe has none. */
 function thumbnailOf({ thumbnails }, index) {
   if (!thumbnails) return [];

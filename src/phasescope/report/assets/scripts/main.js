@@ -4,6 +4,7 @@
 startLinks();
 startEvents();
 startCharts();
+all(".colour-bar").forEach(startColourBar);
 all(".key").forEach(startKey);
 all(".classes").forEach(startClasses);
 all(".examples").forEach(startExamples);

@@ -16,8 +16,9 @@ function figure(value, digits = 3) {
 const stepText = (step) => withMinus(step.toLocaleString("en", { maximumSignificantDigits: Number.isInteger(step) ? 21 : 12 }));
 const momentText = (step, unit = DATA.unit) => `${unit} ${stepText(step)}`;
 
-function tickText(value) {
-  const size = Math.abs(value);
-  const notation = size >= 1e15 || (size > 0 && size < 1e-3) ? "scientific" : size >= 1e4 ? "compact" : "standard";
+/** If one of an axis's `ticks` is large enough to be shortened to "10K", all of them are. */
+function tickText(value, ticks) {
+  const [size, largest] = [Math.abs(value), Math.max(...ticks.map(Math.abs))];
+  const notation = size >= 1e15 || (size > 0 && size < 1e-3) ? "scientific" : largest >= 1e4 ? "compact" : "standard";
   return withMinus(value.toLocaleString("en", { notation, maximumSignificantDigits: 12 }));
 }

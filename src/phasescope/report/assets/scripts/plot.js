@@ -15,6 +15,9 @@ function svg(tag, attributes, ...children) {
 const percent = (share) => `${100 * share}%`;
 const inView = (step) => axis.share(step) > -1e-9 && axis.share(step) < 1 + 1e-9;
 
+// The axis of a run with one reading is wider than the run.
+const isOnRecord = (step) => DATA.time.first < DATA.time.last || step === DATA.time.first;
+
 function spanShape(start, end, className, height = "100%") {
   const [x, width] = [axis.share(start), axis.share(end) - axis.share(start)].map(percent);
   return svg("rect", { x, width, height, class: className });
@@ -22,8 +25,8 @@ function spanShape(start, end, className, height = "100%") {
 
 /** Tick labels under and beside a plot. `height` gives a value's share of the way down. */
 function tickLabels(plot, values = [], height = null) {
-  const times = axis.ticks(clamp(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 3, 10));
-  const label = (side, value, place) => styled(element("span", `tick ${side}`, tickText(value)), place);
+  const times = axis.ticks(clamp(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 3, 10)).filter(isOnRecord);
+  const label = (side, value, place) => styled(element("span", `tick ${side}`, tickText(value, side === "under" ? times : values)), place);
   return [
     ...times.map((step) => label("under", step, { left: percent(axis.share(step)) })),
     ...values.map((value) => label("beside", value, { top: percent(height(value)) })),

@@ -56,10 +56,6 @@ function startScene(scene, cloud) {
   });
   canvas.addEventListener("mousemove", (event) => event.buttons || showTip(scene, cloud, dotAt(event)));
   canvas.addEventListener("mouseleave", () => showTip(scene, cloud, null));
-
-  const choice = scene.querySelector("select");
-  choice.append(...cloud.colourings.map(({ title }) => new Option(title)));
-  choice.addEventListener("change", () => cloud.set({ colouring: cloud.colourings[choice.selectedIndex] }));
 }
 
 function startViews(stage, staged) {
@@ -114,9 +110,4 @@ function startStills(stills) {
     });
     steerByDrag(canvas, viewNow);
   });
-}
-
-function startKey(key) {
-  const cloud = clouds[runOf(key).index];
-  cloud.follow(() => key.replaceChildren(...colourKey(cloud)));
 }
