@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 
 # More digits than this would only show rounding errors.
 _MOST_DIGITS = 12
+# A large time keeps this many more digits than were asked for, so that step 1,785 stays whole.
+_SPARE_DIGITS = 2
 
 
 def figure(value: float, digits: int = 2) -> str:
@@ -41,7 +43,7 @@ def step(value: float) -> str:
 
 def time(value: float, digits: int = 3) -> str:
     """An estimated time, which may lie between steps, to at least `digits` significant digits."""
-    text = _fixed(value, digits)
+    text = _fixed(float(f"{value:.{digits + _SPARE_DIGITS}g}"), digits)
     return text.rstrip("0").rstrip(".") if "." in text else text
 
 
@@ -59,6 +61,11 @@ def listing(words: Sequence[str], most: int = 5) -> str:
     """Words joined as "a, b and c", with a count for those past `most`."""
     shown = [*words[:most], f"{len(words) - most} more"] if len(words) > most else list(words)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def named(name: str) -> str:
+    """A user's name for something, in quotation marks unless it is one plain word."""
+    return name if name.isalnum() else f"“{name}”"
 
 
 def with_article(noun: str) -> str:

@@ -33,10 +33,9 @@ class RunComparison:
     @property
     def verdict(self) -> Verdict:
         """The comparison in words."""
+        kept = (_kept(name, run) for name, run in self.runs.items()) if self.ranking else ()
         findings = {
-            "Compared at": listing([_kept(name, run) for name, run in self.runs.items()], 8) + "."
-            if self.ranking
-            else "",
+            "Compared at": "\n".join(kept),
             "How alike": "\n".join(pair.words() for pair in self.similarity[:_MOST_PAIRS_TOLD]),
             "They disagree on": self._disagreement(),
         }
@@ -112,7 +111,7 @@ def _kept_index(run: Analysis) -> int:
 
 
 def _kept(name: str, run: Analysis) -> str:
-    return f"{run.unit} {step(run.history.steps[_kept_index(run)])} of {name}"
+    return f"{name}: {run.unit} {step(run.history.steps[_kept_index(run)])}."
 
 
 def _may_be_same(first: Probe, second: Probe) -> bool:

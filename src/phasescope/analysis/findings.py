@@ -80,8 +80,9 @@ def _loss(analysis: Analysis) -> str:
     loss, chance = analysis.logged("probe_loss"), analysis.logged("chance_loss")
     if loss and chance:
         where = analysis.history.probe.meanings.get("groups", "the probe")
-        ends = figures(loss.values[-1], chance.values[-1])
-        sentences.append("On {} it ends at {}; chance is {}.".format(where, *ends))
+        highest, end, level = figures(loss.values.max(), loss.values[-1], chance.values[-1])
+        fell = "" if highest == end else f"peaks at {highest} and "
+        sentences.append(f"On {where} it {fell}ends at {end}; chance is {level}.")
     return " ".join(filter(None, sentences))
 
 

@@ -10,6 +10,7 @@ from phasescope.transitions import MIN_READINGS
 from phasescope.wording import listing, plural, step, with_article
 
 MOST_LINES = 5
+_TOLD_OF_MANY = 3
 _COUNTED = {
     "transition": "transition",
     "local": "local transition",
@@ -24,7 +25,7 @@ def story(analysis: Analysis) -> list[str]:
     events = analysis.ranked_events
     calm = [] if any(not isinstance(event, Gradual) for event in events) else [calm_words(analysis)]
     room = MOST_LINES - len(calm)
-    told = events if len(events) <= room else events[: room - 1]
+    told = events if len(events) <= room else events[:_TOLD_OF_MANY]
     lines = [_line(event, event is events[0]) for event in sorted(told, key=lambda one: one.at)]
     return [*lines, *_the_rest(events[len(told) :]), *calm]
 

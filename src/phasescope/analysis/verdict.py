@@ -9,7 +9,7 @@ from phasescope.analysis.events import Damage, Event, PhaseTransition
 from phasescope.analysis.findings import findings
 from phasescope.analysis.story import story
 from phasescope.quality import words
-from phasescope.wording import figures, listing, plural, times
+from phasescope.wording import figures, listing
 
 __all__ = ["WHAT_HAPPENED", "WHAT_TO_KEEP", "Verdict", "verdict"]
 
@@ -70,13 +70,15 @@ def _other_layers_that_declined(analysis: Analysis) -> list[str]:
 
 
 def _news(analysis: Analysis, events: list[Event]) -> str:
-    """A phrase for the main event, or for all the transitions where it is one of several."""
-    transitions = sorted(event.at for event in events if isinstance(event, PhaseTransition))
-    if len(transitions) > 1 and isinstance(events[0], PhaseTransition):
-        what = "sudden changes" if analysis.phase_map is None else "phase transitions"
-        when = listing(times(*transitions), 3)
-        return f"{len(transitions)} {what}, at {plural(analysis.unit)} {when}"
-    return events[0].mention if events else ""
+    """A phrase for the main event. If that is a transition, any others are counted."""
+    if not events:
+        return ""
+    others = sum(isinstance(event, PhaseTransition) for event in events[1:])
+    if not others or not isinstance(events[0], PhaseTransition):
+        return events[0].mention
+    lesser = "less clear" if analysis.phase_map is None else "smaller"
+    count = f"a {lesser} one" if others == 1 else f"{others} {lesser} ones"
+    return f"{events[0].mention} and {count}"
 
 
 def _unmeasured(analysis: Analysis) -> str:

@@ -82,7 +82,7 @@ def group_basis(probe: Probe, groups: Ints, examples: Ints, most: int) -> RiskBa
         title="risk on pairs of views",
         better="lower",
         chance=NEGATIVES / (NEGATIVES + 1),
-        source=f"{len(tuples.counts):,} groups of views",
+        source=f"{len(tuples.counts):,} groups",
         caveat=caveats(tuples.codes, probe.trained_on, caveat),
         rows=rows,
         units=tuples.codes,

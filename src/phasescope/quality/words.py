@@ -48,9 +48,11 @@ def opening(keep: Keep | None) -> str:
     name = f"The {measure.title}" if measure.source else f"The logged {measure.title}"
     if course.start.step == course.end.step:
         return f"{name} is {start}, the only reading."
-    best_is_first = course.best.step == course.start.step
+    best_is_first = course.best.value == course.start.value
     if course.loss is None or course.overall is None:
-        went = f"was at its best, {best}" if best_is_first else f"went from {start} to {best}"
+        went = f"was at its best, {start}" if best_is_first else f"went from {start} to {best}"
+        if keep.damaged_from is not None:
+            return f"{name} {went}. Readings from after the damage do not count."
         return f"{name} {went}. By {_at(keep, course.end.step)} it could not be measured."
     if best_is_first or course.best.step == course.end.step:
         change = course.loss if best_is_first else course.overall
@@ -180,7 +182,8 @@ def _ties(keep: Keep, course: Course) -> str:
         tied = f"It is tied with all {saved}{units} from {first} to {last}"
     else:
         tied = f"It is tied with {len(others):,} other {saved}{units} from {first} to {last}"
-    if keep.earliest == keep.step:
+    gained_later = keep.shortfall is not None and keep.shortfall.effect == "worse"
+    if keep.earliest == keep.step or gained_later:
         return f"{tied}."
     if keep.earliest == course.start.step:
         return f"{tied}, so the later training brought no gain that this can show."

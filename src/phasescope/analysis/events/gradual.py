@@ -50,7 +50,7 @@ class Gradual(Event):
             return host.effect == self.effect
         if host.damage == Damage.CERTAIN and self.start >= host.start:
             return True
-        during = self.change_over(max(host.start, self.start), min(host.end, self.end))
+        during = self.change_over(host.start, host.end)
         if during is None or during.effect != self.effect:
             return False
         return abs(during.estimate) >= self.weight / 2

@@ -13,7 +13,7 @@ from phasescope.arrays import Floats, Ints
 from phasescope.geometry.procrustes import unit_cloud
 from phasescope.probe import Labels
 from phasescope.transitions import MIN_READINGS, LocalTransition, Transition, detect_local
-from phasescope.wording import listing, time
+from phasescope.wording import listing, named, time
 
 # Two classes have parted or merged when their separation has changed by this factor.
 _FACTOR = 2.0
@@ -75,7 +75,7 @@ class Local(Detected):
 
     @property
     def aside(self) -> str:
-        return f"At the same time, {self.what}."
+        return f"Meanwhile, {self.what}."
 
     def is_part_of(self, host: Event) -> bool:
         """Parts may trail a wider change. The detector has grouped one layer's parts already."""
@@ -107,9 +107,9 @@ def _what_classes_did(local: LocalTransition, beside: Floats, labels: Labels) ->
     growth = np.log((after + 1e-9) / (before + 1e-9))
     other = int(np.abs(growth).argmax())
     if abs(growth[other]) < np.log(_FACTOR):
-        names = [labels.names[code] for code in local.parts]
+        names = [named(labels.names[code]) for code in local.parts]
         return f"{'classes' if names[1:] else 'class'} {listing(names, 3)} changed"
-    pair = " and ".join(labels.names[code] for code in sorted((first, other)))
+    pair = " and ".join(named(labels.names[code]) for code in sorted((first, other)))
     return f"classes {pair} {'parted' if growth[other] > 0 else 'merged'}"
 
 

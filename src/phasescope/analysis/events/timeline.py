@@ -58,8 +58,8 @@ def _belongs(finding: Event, host: Event) -> bool:
 
 
 def _with_aside(host: Event) -> Event:
-    """Add what another kind of finding says of the same moment, if it is the only one to say it."""
-    parts = [part for part in host.also if part.aside and part.kind != host.kind]
-    if len(parts) != 1 or host.damage == Damage.CERTAIN:
+    """Add what another finding says of who changed, unless the event's own words say that."""
+    asides = [part.aside for part in host.also if part.aside]
+    if not asides or host.aside or host.damage == Damage.CERTAIN:
         return host
-    return replace(host, words=f"{host.words} {parts[0].aside}")
+    return replace(host, words=f"{host.words} {asides[-1]}")

@@ -7,7 +7,7 @@ from phasescope.analysis.events.detected import Detected, between, mid_sentence,
 from phasescope.analysis.events.event import Event, Pace
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role, latent_title
-from phasescope.wording import listing, step, time, with_article
+from phasescope.wording import listing, named, step, time, with_article
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -81,7 +81,7 @@ def _what_moved(seen: Observations, change: Change) -> str:
 
 
 def _classes_that_moved(change: Change) -> str:
-    names = [mover.name for mover in change.classes[:3]]
+    names = [named(mover.name) for mover in change.classes[:3]]
     if not names:
         return ""
     return f"{'Classes' if names[1:] else 'Class'} {listing(names)} moved most."
