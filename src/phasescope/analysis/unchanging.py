@@ -24,8 +24,8 @@ def unchanging(load: Callable[[], Floats], history: History, step: float) -> Cal
             first = checksum
         if checksum != first:
             raise InputError(
-                f"{history.name} has changed since it was analysed: it now holds other embeddings at "
-                f"{history.unit} {wording.step(step)}; analyse it again"
+                f"{history.name} has changed since it was analysed: it now holds other embeddings "
+                f"at {history.unit} {wording.step(step)}; analyse it again"
             )
         return z
 

@@ -21,14 +21,14 @@ _KINDS = {
     ),
     "step": (
         "Step in a curve",
-        "One curve changed suddenly and for good, with no transition of the whole cloud.",
+        "One curve changed suddenly and stayed so, with no transition of the whole cloud.",
     ),
-    "gradual": ("Gradual change", "Quality changed for good, but too slowly to be a step."),
+    "gradual": ("Gradual change", "Quality changed and stayed so, but at no one moment."),
     "collapse": ("Collapse", "In a collapse, the embeddings lose much of what tells them apart."),
     "diverged": ("Divergence", "Values stopped being finite, or the loss rose and stayed up."),
     "spike": ("Spike", "A spike is a brief excursion, after which the run goes back to its trend."),
 }
-_GRADUAL = {"better": "Gradual gain", "worse": "Gradual loss"}
+_GRADUAL = {"better": "Gradual gain", "worse": "Gradual decline"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,10 +33,13 @@ def is_thinned(charts: Sequence[Chart]) -> bool:
     return max(_lengths(charts), default=0) > _allowance(_lengths(charts))
 
 
-def telling_digits(values: Floats) -> int:
-    """The significant digits that tell readings apart, on the plateau at the end as well."""
-    whole_range, ending = float(np.ptp(values)), values[-max(len(values) // 10, 4) :]
-    return max(_digits_to_part(part, whole_range) for part in (values, ending))
+def telling_digits(values: Floats, *, exact: bool = True) -> int:
+    """The significant digits that tell readings apart.
+
+    Unless they are estimates, whose last digits are noise, those of a final plateau count too.
+    """
+    parts = [values, values[-max(len(values) // 10, 4) :]] if exact else [values]
+    return max(_digits_to_part(part, float(np.ptp(values))) for part in parts)
 
 
 def _digits_to_part(values: Floats, whole_range: float) -> int:
@@ -75,7 +78,7 @@ def _pack_line(line: Line, most: int, step_lists: StepLists) -> dict[str, Any]:
         "unit": line.unit,
         "guide": line.guide,
         "level": line.guide and bool(np.all(values == values[0])),
-        "digits": telling_digits(values),
+        "digits": telling_digits(values, exact=line.band is None),
         "x": step_lists.place_of(steps[kept]),
         "y": packed(values[kept], "<f8"),
         "tied": np.intersect1d(line.tied, steps[kept]).tolist(),
