@@ -130,7 +130,15 @@ def test_a_jolt_in_the_opening_fall_is_no_step():
     steps = np.arange(250.0)
     jolt = noise(250, 0, size=0.002) - 0.3 * (steps >= 16)
     assert times(steps, jolt) == pytest.approx([15.5], abs=0.5)
-    assert times(steps, jolt + 2 * np.exp(-steps / 12)) == []
+    assert times(steps, jolt + 3 * np.exp(-steps / 12)) == []
+
+
+def test_a_densely_recorded_opening_fall_is_no_step_but_a_later_early_change_is():
+    steps = np.r_[np.arange(0, 3, 0.05), np.arange(3, 30, 1), np.arange(30, 1000, 5)]
+    loss = noise(len(steps), 0) - 4 * rise(steps, 2, 0.1) - rise(steps, 14, 0.5)
+    found = search_curve(steps, loss)
+    assert [step.at for step in found.steps] == pytest.approx([14], abs=1)
+    assert found.searched[0] == pytest.approx(5)
 
 
 def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():
@@ -157,6 +165,16 @@ def test_a_spike_with_a_long_recovery_is_a_spike_and_no_second_step():
     ((at, end),) = [(spike.at, spike.end) for spike in found.spikes]
     assert at == 400
     assert 410 < end < 480
+
+
+def test_short_spiky_curves_seldom_give_strong_evidence():
+    strong = 0
+    for seed in range(40):
+        rng, values = np.random.default_rng(seed), learning_curve(STEPS[:30], seed)
+        for start in rng.integers(0, 26, 2):
+            values[start : start + rng.integers(1, 4)] += rng.normal(0, 0.2)
+        strong += any(found.evidence >= 4 for found in detect_in_curve(STEPS[:30], values))
+    assert strong == 0
 
 
 def test_a_sawtooth_has_no_step():

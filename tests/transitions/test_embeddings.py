@@ -103,7 +103,7 @@ def test_a_sawtooth_is_no_transition():
 def test_a_spike_is_reported_and_the_stretch_searched_is_named():
     found = detection(run_of(OPENING, 1.0 * (STEPS == 60)))
     assert [(spike.start, spike.at, spike.end) for spike in found.spikes] == [(59, 60, 61)]
-    assert (found.transitions, found.searched) == ([], (2, 96))
+    assert (found.transitions, found.searched) == ([], (3, 96))
 
 
 def test_features_give_what_their_map_gives():

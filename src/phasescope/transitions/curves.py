@@ -10,7 +10,8 @@ import numpy as np
 from phasescope.arrays import Floats
 from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
 from phasescope.transitions.model import Fit
-from phasescope.transitions.path import Path, mark_known_causes, searched_stretch
+from phasescope.transitions.opening import searched_stretch
+from phasescope.transitions.path import Path, mark_known_causes
 from phasescope.transitions.readings import curve_readings
 
 RESOLUTION = 1e-3  # Of a curve's range, a pixel of its plot: finer detail counts as noise.

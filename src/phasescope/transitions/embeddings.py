@@ -14,7 +14,8 @@ from phasescope.transitions.findings import (
     Transition,
     phases_between,
 )
-from phasescope.transitions.path import mark_known_causes, searched_stretch
+from phasescope.transitions.opening import searched_stretch
+from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
 from phasescope.transitions.snapshots import SIDE, Distances, FeatureDistances, MapDistances
 

@@ -21,9 +21,8 @@ from phasescope.transitions.findings import (
 from phasescope.transitions.parts import FEWEST_ROWS, aligned, clusters, rows_by_code, unrest
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import OVERALL_SPEEDUP, FeatureDistances, sides_of
+from phasescope.transitions.snapshots import LEAST_MOVE, OVERALL_SPEEDUP, FeatureDistances, sides_of
 
-LEAST_MOVE = 0.1  # Of the cloud's radius. A part that moves less has stayed where it was.
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
 PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
 

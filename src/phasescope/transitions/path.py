@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.transitions.definition import MIN_SIDE, Rise, find_rises
+from phasescope.transitions.definition import Rise, find_rises
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 from phasescope.transitions.model import NullModel
+from phasescope.transitions.opening import is_opening
 from phasescope.transitions.pooling import bin_edges, pooled_medians
 from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
 from phasescope.transitions.spikes import Excursion, find_excursions
-from phasescope.transitions.templates import LASTING_SHARE
 
 # Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
 TRUST = 0.5
@@ -59,7 +59,7 @@ class Path:
         for rise in find_rises(fit):
             transition = self._timed(rise)
             sharp = self._sharpened(transition, rise)
-            if self.is_opening(sharp) or (admits and not admits(sharp)):
+            if is_opening(sharp, self.steps, self.points) or (admits and not admits(sharp)):
                 continue
             others, step, odds = weigh_steps(fit, rise.steps, total_odds)
             if odds >= 0 and self.points.shape[1] > 1:
@@ -69,19 +69,6 @@ class Path:
                 transition = replace(transition, interval=interval, evidence=evidence_of(odds))
                 found.append(Shift(self._sharpened(transition, rise), rise.before, rise.after))
         return found
-
-    def is_opening(self, change: Transition) -> bool:
-        """Whether a change is only a jolt in the fall from the first weights.
-
-        A phase that is shorter than `LASTING_SHARE` of the run counts only if it held still: over
-        its last two thirds, the run must have moved less than it does in the change.
-        """
-        elapsed = change.start - self.steps[0]
-        if elapsed >= LASTING_SHARE * np.ptp(self.steps):
-            return False
-        moments = [self.steps[0] + elapsed / 3, change.start, change.end]
-        earlier, start, end = self.points[np.searchsorted(self.steps, moments)]
-        return bool(np.linalg.norm(start - earlier) >= np.linalg.norm(end - start))
 
     def along(self, direction: Floats) -> "Path":
         """The same run, seen along one direction."""
@@ -128,11 +115,6 @@ class Path:
 def evidence_of(odds: float) -> float:
     """The evidence that log-odds of 0 or more stand for."""
     return SIGNIFICANT + TRUST * odds / math.log(10)
-
-
-def searched_stretch(steps: Floats) -> tuple[float, float]:
-    """The steps between which a change has a phase before it, and could not be a spike."""
-    return float(steps[MIN_SIDE]), float(steps[-4])
 
 
 def mark_known_causes(

@@ -7,6 +7,7 @@ import numpy as np
 from phasescope.arrays import Ints
 from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.templates import (
+    LONGEST_BURST,
     MIN_TEETH,
     RISE,
     SHARPEST,
@@ -72,12 +73,15 @@ def place(fit: Fit, candidates: list[Template], hopeless: float = -np.inf) -> Pl
 def weigh_steps(fit: Fit, steps: list[Template], total_odds: float) -> tuple[Fit, Placed, float]:
     """The fit without some steps, the best one step in their place, and the log-odds for it.
 
-    The null may have an excursion there instead. No step is surer than the fit as a whole.
+    The null may have an excursion that starts or ends there. No step is surer than the whole fit.
     """
     others = Fit(fit.model, [template for template in fit.templates if template not in steps])
     step = place(others, steps)
     count, (_, centre, width) = len(fit.model.times), step.template
     onsets = {np.floor(centre + offset * max(width, 0.5)) for offset in (-2, -1, 0, 1)}
+    onsets |= {
+        np.floor(centre) - length for length in range(1, LONGEST_BURST + 1)
+    }  # It may end one.
     rivals = [rival for onset in sorted(onsets) for rival in excursions(onset, count)]
     odds = step.odds - float(np.logaddexp(0, place(others, rivals, hopeless=0).odds))
     return others, step, min(odds, total_odds)

@@ -7,14 +7,16 @@ from functools import partial
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.transitions.findings import Spike, Transition, overlap
+from phasescope.transitions.findings import VERIFIED_EVIDENCE, Spike, Transition, overlap
 from phasescope.transitions.noise import OUTLIER
+from phasescope.transitions.opening import is_opening
 from phasescope.transitions.path import Path
 from phasescope.transitions.pooling import bin_edges, pooled_means
 
 DIRECTIONS = 8  # The opening takes two or three, and each transition one or two.
 OVERALL_SPEEDUP = 1.25  # In any direction. A steady drift or walk reaches 1, even around a bend.
 SIDE = 6  # The most snapshots that are averaged into one shape.
+LEAST_MOVE = 0.15  # Of the cloud's radius. Real drift comes in fits and starts of up to this.
 LEAST_JITTER = 1e-3  # As a share of the cloud's size: about the error of half precision.
 
 
@@ -43,10 +45,13 @@ class Distances(ABC):
         # A broad change that is spread over several coordinates passes for a trend in each.
         for broad, *_ in Path(steps, points[:, :1], floor).shifts(stands_out):
             is_known = any(overlap(broad, other) for other in (*found, *spikes))
-            if not is_known and not path.is_opening(broad):
+            if not is_known and not is_opening(broad, steps, points):
                 found.append(broad)
         found.sort(key=lambda transition: transition.at)
-        return [replace(t, size=self.separation(*sides_of(t, steps))) for t in found], spikes
+        sized = [replace(t, size=self.separation(*sides_of(t, steps))) for t in found]
+        return [
+            t for t in sized if t.size >= LEAST_MOVE**2 or t.evidence >= VERIFIED_EVIDENCE
+        ], spikes
 
     def stands_out(self, transition: Transition, steps: Floats) -> bool:
         """Whether the shape moved faster than beside the change, counting all directions.
