@@ -53,7 +53,9 @@ class Step(Detected):
 
     def is_part_of(self, host: Event) -> bool:
         """A score such as R² answers to the first or the last trace of a change of shape."""
-        return super().is_part_of(host) or self.end == host.start or self.start == host.end
+        reach = host.end - host.start if host.kind == "transition" else 0
+        near = host.start - reach <= self.end and self.start <= host.end + reach
+        return super().is_part_of(host) or near
 
 
 def _matters(move: Move, found: Transition, seen: Observations) -> bool:

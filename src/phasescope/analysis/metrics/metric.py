@@ -15,6 +15,8 @@ Reading = Mapping[str, Any]
 _BUDGET = 10**10
 # A curve with fewer readings than this says little, so these are taken whatever they cost.
 FEWEST_READINGS = 24
+# A chart has no room for more, and each reading has a fixed cost, however small its snapshot is.
+_MOST_READINGS = 1_024
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,7 +48,7 @@ class Metric:
 
 def affordable(multiplications: int) -> int:
     """How many readings the budget allows, if one takes this much work."""
-    return max(FEWEST_READINGS, _BUDGET // max(multiplications, 1))
+    return min(_MOST_READINGS, max(FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
 
 
 def affordable_fits(sample: Sample) -> int:
