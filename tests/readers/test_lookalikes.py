@@ -93,6 +93,14 @@ def test_a_recorded_log_takes_a_column_and_owns_up_to_short_curves(tmp_path):
     assert "It takes 12 readings" in str(ps.analyze(tmp_path, column="acc"))
 
 
+@pytest.mark.parametrize(("name", "count"), [("phasescope/", 0), ("train/phasescope/", 0), ("", 1)])
+def test_what_our_callbacks_logged_is_shown_and_not_searched(tmp_path, name, count):
+    table = pd.DataFrame({"step": STEPS, "loss": FLAT, f"{name}spread": ACCURACY})
+    table.to_csv(tmp_path / "metrics.csv", index=False)
+    result = ps.analyze(tmp_path / "metrics.csv")
+    assert (len(result.transitions), f"{name}spread" in result.curves) == (count, True)
+
+
 def test_a_rate_beside_snapshots_has_its_jumps_marked(tmp_path):
     np.savez(tmp_path / "run.npz", embeddings=E, lr=[1, 1, 1, 0.1, 0.1, 0.1])
     assert read_history(tmp_path / "run.npz").rate_changes == (2,)
