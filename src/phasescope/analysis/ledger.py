@@ -14,7 +14,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-import phasescope
 from phasescope.analysis.metrics.custom import CUSTOM
 from phasescope.analysis.metrics.metric import Reading
 from phasescope.arrays import Floats
@@ -117,7 +116,7 @@ def cache_key(probe: Probe, paired: bool) -> str:
 
 @cache
 def _code_digest() -> bytes:
-    digest, root = hashlib.sha256(phasescope.__version__.encode()), Path(phasescope.__file__).parent
+    digest, root = hashlib.sha256(), Path(__file__).parents[1]
     for folder in _MEASURING_CODE:
         for file in sorted((root / folder).rglob("*.py")):
             digest.update(file.read_bytes())
