@@ -72,6 +72,14 @@ def test_it_says_when_no_saved_weights_beat_the_model_before_training():
     assert "prefer the model that training started from" in words.what_to_keep(keep)
 
 
+def test_a_run_that_only_wavers_is_seldom_called_worse():
+    runs = 0.7 + np.random.default_rng(0).normal(0, 0.04, (20, 30))
+    keeps = [advise(*scored([0.2, *run], rows=100, memory=1)) for run in runs]
+    assert sum(keep.last_is_worse for keep in keeps) >= 12  # The probe does see the wavering.
+    assert sum(keep.trend == "worse" for keep in keeps) <= 3
+    assert advise(*scored([0.2, *runs[0], 0.5, 0.5, 0.5], memory=1)).trend == "worse"
+
+
 def test_a_perfect_score_is_exactly_zero():
     labels, (z,) = series([30], rows=300, classes=7)
     score = basis_for(Probe.of(labels=labels), z).score(z)

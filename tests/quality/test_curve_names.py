@@ -29,6 +29,7 @@ def curves(names):
         ("val_top1_error", "val_top1_error", "lower"),
         ("val_knn_loss", "val_knn_loss", "lower"),
         ("eval_negative_mse", "eval_negative_mse", "higher"),
+        ("val/Acc.a val/Acc.b val/Acc.c val/Acc.d val/Acc.e val/mIoU", "val/mIoU", "higher"),
         ("phasescope/risk val_loss", "val_loss", "lower"),
     ],
 )

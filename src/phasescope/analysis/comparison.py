@@ -81,7 +81,7 @@ class RunComparison:
             f"{order[0]} and {order[1]} are level"
             if level
             else f"{order[0]} has the best {measures[0].title}",
-            f"At the steps to keep, the {measures[0].title} is {each}. The runs were not measured "
+            f"At the steps to keep, the {measures[0].noun} is {each}. The runs were not measured "
             "on rows that are known to be the same, so it is not known whether that is luck.",
         )
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from phasescope.arrays import Bools, Floats
 from phasescope.history import Curve
-from phasescope.quality.differences import Contest, Difference, PairedScores, wavering
+from phasescope.quality.differences import Contest, Difference, Levels, PairedScores
 from phasescope.quality.keep import Course, Keep, Reading, Trend
 from phasescope.quality.logged import NoisyCurve
 from phasescope.quality.score import NORMAL_95, Measure, Score
 
-LASTING = 3  # A run that ends with this many readings behind its best is not merely wavering.
+LASTING = 3  # This many readings in a row behind the best end the steps that are tied with it.
 
 
 def advise(
@@ -197,8 +197,9 @@ class _Readings:
             return Course(start, top, end, gain, None, None, "worse", until)
         loss, overall = self._change(best, last, picked=last), self._change(0, last)
         trend: Trend = "better" if overall.effect == "better" else "no better"
-        large = abs(loss.estimate) > self.contest.margin + wavering(values)
-        declined = large or last - last_tied >= LASTING or overall.effect == "worse"
-        if last_tied < last and loss.effect == "worse" and declined:
+        # The best reading of a wavering run is a lucky one, so a decline must show in its level.
+        levels = Levels.of(self.measure.sign * values)
+        sank = levels.means[-1] - levels.means.min() > self.contest.margin + levels.wavering
+        if last_tied < last and loss.effect == "worse" and (sank or overall.effect == "worse"):
             trend = "worse"
         return Course(start, top, end, gain, loss, overall, trend, until)

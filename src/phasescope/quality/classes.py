@@ -5,23 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from phasescope.arrays import Floats
-from phasescope.quality.differences import (
-    ALPHA,
-    FEWEST_TO_WAVER,
-    MARGIN,
-    Difference,
-    normal_quantile,
-    wavering,
-)
+from phasescope.quality.differences import ALPHA, MARGIN, Difference, Levels, normal_quantile
 from phasescope.quality.score import Basis, Score
 from phasescope.risk.sample import SMALL_CLASS
 from phasescope.wording import listing, readings, step
 
 LEARNT = 0.8  # A class is learnt once it has made this share of its whole gain.
-WINDOW = 3  # Classes trade places from one snapshot to the next, so long runs compare averages.
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +106,9 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
 def _course(
     name: str, steps: Floats, risks: Floats, influences: Floats, critical: float
 ) -> ClassCourse:
-    rows, window = influences.shape[1], WINDOW if len(risks) >= FEWEST_TO_WAVER else 1
+    rows, levels = influences.shape[1], Levels.of(risks)
     width = _student(critical, rows - 1) * (rows / max(rows - 2, 1))
-    margin = MARGIN + wavering(risks) / window**0.5
-    peak = int(sliding_window_view(risks, window).mean(axis=1).argmin())
+    margin, peak, window = MARGIN + levels.wavering, int(levels.means.argmin()), levels.window
     start, best, end = slice(1), slice(peak, peak + window), slice(-window, None)
 
     def change(before: slice, after: slice) -> Difference:

@@ -1,6 +1,7 @@
 """Which logged curve measures quality on held-out data, and which way is better, by its name."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
@@ -41,6 +42,7 @@ _KINDS = (
 _LOSS = next(kind for kind in _KINDS if kind.pattern.startswith("loss"))
 # In order of preference. The callbacks log their measurements of the probe under "phasescope".
 _HELD_OUT = (r"val|valid|validation|dev|eval|evaluation|held ?out|holdout", r"test|testing")
+_MANY_PARTS = 5  # So many curves of one metric are its values for single classes or tasks.
 _PROBE = r"probe|phasescope"
 _TRAINING = r"train|training|trn|tr"
 _NO_METRIC = (
@@ -63,10 +65,12 @@ def pick_curve(
         return _selected(curves, select, direction)
     if direction is not None:
         raise InputError("a direction needs the curve that it applies to; add --select NAME")
+    families = Counter(map(_family, curves))
+    parts = {name for name in curves if _family(name) and families[_family(name)] >= _MANY_PARTS}
     ranked = [
         (rank, order, name)
         for order, (name, curve) in enumerate(curves.items())
-        if (rank := _preference(name)) is not None and _varies(curve)
+        if (rank := _preference(name, name in parts)) is not None and _varies(curve)
     ]
     if not ranked:
         return None
@@ -101,7 +105,7 @@ def _selected(curves: Mapping[str, Curve], name: str, direction: str | None) -> 
     return Measure(name=name, title=name, better=better)
 
 
-def _preference(name: str) -> tuple[int, ...] | None:
+def _preference(name: str, is_part: bool) -> tuple[int, ...] | None:
     """Lower is preferred. None for a curve that is not known to be a held-out metric."""
     # Hugging Face's loggers put "train/" before everything that a callback logs.
     words = _words(name.replace("train/phasescope/", "phasescope/"))
@@ -117,7 +121,16 @@ def _preference(name: str) -> tuple[int, ...] | None:
     per_batch = _has(words, "step|batch|iter")
     ours, not_cosine = _has(words, "phasescope"), not _has(words, "cosine|cos")
     # Of curves of one kind, the shortest name is the total, and the others are its parts.
-    return ours, only_test, per_batch, _KINDS.index(kind), lenient, not_cosine, words.count(" ")
+    wordiness = words.count(" ")
+    return ours, only_test, is_part, per_batch, _KINDS.index(kind), lenient, not_cosine, wordiness
+
+
+def _family(name: str) -> str:
+    """The words up to the metric's own, if others follow, as a class's name does in "IoU.wall"."""
+    words = _words(name)
+    kind = _kind(words)
+    match = kind and re.match(rf"(.*\b(?:{kind.pattern})) [a-z]", words)
+    return match[1] if match else ""
 
 
 def _kind(words: str) -> _Kind | None:

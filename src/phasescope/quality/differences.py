@@ -10,6 +10,7 @@ from statistics import NormalDist
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from phasescope.arrays import Floats
 from phasescope.quality.score import NORMAL_95, Measure, Score
@@ -21,7 +22,9 @@ ALPHA = 0.05
 DRAWS = 2_000
 # The best of many readings lies about 2 deviations above their trend, and another may lie 2 below.
 DEVIATIONS = 4
-FEWEST_TO_WAVER = 16
+FEWEST_TO_WAVER = 8
+WINDOW = 3  # A run's level is the mean of this many readings, once it has FEWEST_TO_AVERAGE.
+FEWEST_TO_AVERAGE = 16
 
 
 class Difference(NamedTuple):
@@ -141,5 +144,21 @@ def wavering(values: Floats) -> float:
 
     Such differences are real, and matter for the choice of weights, but they are no decline.
     """
-    later = values[len(values) // 2 :]
-    return DEVIATIONS * jitter(later) if len(values) >= FEWEST_TO_WAVER else 0.0
+    if len(values) < FEWEST_TO_WAVER:
+        return 0.0
+    # The steep start of learning would pass for noise, so its readings are left out.
+    return DEVIATIONS * jitter(values[-max(len(values) // 2, FEWEST_TO_WAVER - 2) :])
+
+
+class Levels(NamedTuple):
+    """A run's readings, each averaged with the `window` − 1 after it, and how far those waver."""
+
+    means: Floats
+    window: int
+    wavering: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Levels":
+        window = WINDOW if len(values) >= FEWEST_TO_AVERAGE else 1
+        means = sliding_window_view(values, window).mean(axis=1)
+        return cls(means, window, wavering(values) / window**0.5)

@@ -28,8 +28,8 @@ class Course:
         gain: From the start to the best. Its interval allows for the best having been picked.
         loss: From the best to the end, likewise. None if the end is not finite.
         overall: From the start to the end. None if the end is not finite.
-        trend: "worse" if the run ended clearly behind its best, for several readings or by more
-            than it wavers. Otherwise "better" or "no better", for the end against the start.
+        trend: "worse" if the run ended clearly behind its best, by more than it wavers, or
+            behind its start. Otherwise "better" or "no better", for the end against the start.
         good_until: The latest step whose reading is level with the best.
     """
 

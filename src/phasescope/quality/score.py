@@ -65,6 +65,11 @@ class Measure:
     caveat: str = ""
 
     @property
+    def noun(self) -> str:
+        """Its title as it may follow "the", which a curve's bare name may not."""
+        return self.title if self.source else f"logged {self.title}"
+
+    @property
     def sign(self) -> int:
         """The factor that turns a value into a cost, of which less is better."""
         return 1 if self.better == "lower" else -1

@@ -30,7 +30,7 @@ class Span(NamedTuple):
     def words(self, measure: Measure, unit: str) -> str:
         before, after = readings(self.before, self.after)
         return (
-            f"The {measure.title} went from {before} at {unit} {step(self.start)} to {after} at "
+            f"The {measure.noun} went from {before} at {unit} {step(self.start)} to {after} at "
             f"{unit} {step(self.end)}: {amount(self.change)}."
         )
 

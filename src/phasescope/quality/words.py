@@ -45,7 +45,7 @@ def opening(keep: Keep | None) -> str:
             strict=True,
         )
     )
-    name = f"The {measure.title}" if measure.source else f"The logged {measure.title}"
+    name = f"The {measure.noun}"
     if course.start.step == course.end.step:
         return f"{name} is {start}, the only reading."
     best_is_first = course.best.value == course.start.value
@@ -79,9 +79,9 @@ def what_to_keep(keep: Keep | None) -> str:
             latest += f" before the damage at {_at(keep, keep.damaged_from)}"
         return f"Keep {kept}, {latest}. {NOT_MEASURED}"
     measure = keep.measure
-    basis = f"the {measure.title} on {measure.source}"
+    basis = f"the {measure.noun} on {measure.source}"
     if not measure.source:
-        basis = f"the logged {measure.title}, where {measure.better} is better"
+        basis = f"the {measure.noun}, where {measure.better} is better"
     sentences = [
         f"Keep {kept}, going by {basis}.",
         _why_not_the_best(keep, keep.course),
@@ -127,7 +127,8 @@ def _against_best(keep: Keep, course: Course, loss: Difference) -> str:
         return "The end is tied with the best."
     if course.trend == "worse":
         return f"Against the best, it is {amount(loss)}."
-    return f"The end is {figure(abs(loss.estimate))} behind the best, too little to show a decline."
+    behind = figure(abs(loss.estimate))
+    return f"The end is {behind} behind the best, but that shows no lasting decline."
 
 
 def _at_chance(course: Course, measure: Measure) -> list[str]:

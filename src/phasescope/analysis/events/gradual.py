@@ -60,4 +60,4 @@ def _words(span: Span, measure: Measure, unit: str) -> str:
     before, after = figures(span.before, span.after, digits=3)
     did = "improved" if span.change.effect == "better" else "got worse"
     stretch = between(span.start, span.end, unit)
-    return f"{stretch}, the {measure.title} {did}, from {before} to {after}."
+    return f"{stretch}, the {measure.noun} {did}, from {before} to {after}."
