@@ -1,37 +1,20 @@
-"""The two detectors under test. Each maps steps and a curve or a phase map to times."""
+"""The peer, which is ruptures on a detrended curve with a tuned threshold, and table printing."""
 
 import numpy as np
 import ruptures
 
-from phasescope.transitions import detect, detect_in_curve
 
+def best_cut(values):
+    """The first reading after ruptures' best cut of a curve less its trend, and the cut's score.
 
-def ours(steps, values):
-    if np.ndim(values) == 1:
-        return detect_in_curve(steps, values)
-    return detect(steps, values).transitions
-
-
-def pelt(steps, values):
-    """ruptures' PELT with the BIC penalty. A phase map is first turned into three coordinates."""
-    points = np.reshape(values, (-1, 1)) if np.ndim(values) == 1 else coordinates(values)
-    # The noise is estimated from differences, by their median, so that a step does not inflate it.
-    variance = np.sum((np.median(np.abs(np.diff(points, axis=0)), axis=0) / 0.6745) ** 2) / 2
-    penalty = max(2 * variance * np.log(len(points)), 1e-12)
-    cuts = ruptures.KernelCPD("linear", min_size=2).fit(points).predict(pen=penalty)[:-1]
-    return [(steps[cut - 1] + steps[cut]) / 2 for cut in cuts]
-
-
-def coordinates(distances):
-    centred = distances - distances.mean(axis=0)
-    variances, axes = np.linalg.eigh((centred.mean(axis=1, keepdims=True) - centred) / 2)
-    return axes[:, -3:] * np.sqrt(np.maximum(variances[-3:], 0))
-
-
-CONTENDERS = {
-    "phasescope": lambda steps, values: [found.at for found in ours(steps, values)],
-    "ruptures": pelt,
-}
+    The trend is a fitted line and sum of decays. The score is the log-likelihood ratio.
+    """
+    elapsed = np.linspace(0, 1, len(values))
+    trends = np.column_stack([elapsed, np.exp(-np.outer(elapsed, [0, 3, 10, 30, 100]))])
+    rest = values - trends @ np.linalg.lstsq(trends, values)[0]
+    cut = ruptures.KernelCPD("linear", min_size=3).fit(rest).predict(n_bkps=1)[0]
+    left = sum(len(side) * side.var() for side in np.split(rest, [cut]))
+    return cut, len(rest) / 2 * np.log(len(rest) * rest.var() / left)
 
 
 def print_row(*cells):

@@ -1,90 +1,140 @@
-"""False alarms, planted steps and the coverage of intervals, on random smooth runs.
+"""False alarms, the meaning of evidence, and planted changes, on simulated runs.
 
-    python benchmarks/detection/simulated.py [--runs 100] [--seed 1]
+    python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 1]
 
-Each run draws its length, spacing, trend and level of noise. It takes about ten minutes.
+All three parts take about five minutes on one core.
 """
 
 import argparse
+import time
 
+import curves
+import networks
 import numpy as np
-from cases import NOISES, curve, embeddings
-from contenders import ours, pelt, print_header, print_row
+from contenders import best_cut, print_header, print_row
 
-from phasescope.geometry.procrustes import phase_map
+from phasescope.geometry import phase_map
+from phasescope.transitions import detect, detect_in_curve, detect_local
 
-LENGTHS = (12, 25, 50, 100, 200)
-# A planted step is found by a mark this near, as a share of the readings, and at least 2 of them.
-NEAR = 0.05
-
-
-def mapped(noise, count, size, rng):
-    steps, snapshots, at = embeddings(noise, count, size, rng)
-    return steps, phase_map(snapshots), at
+SIZES = (7, 17)  # Of planted steps, in deviations of the noise.
+NEAR = 2  # A change is found by a mark within this many readings of it.
 
 
-def is_near(times, at, steps):
-    readings = np.interp([at, *times], steps, np.arange(len(steps)))
-    return np.abs(readings[1:] - readings[0]) <= max(NEAR * len(steps), 2)
+def is_found(at, transitions):
+    return any(abs(found.at - (at - 0.5)) <= NEAR for found in transitions)
 
 
-def smooth_trial(make, noise, rng):
-    """Whether each contender raises an alarm."""
-    steps, values, _ = make(noise, rng.choice(LENGTHS), 0, rng)
-    return bool(ours(steps, values)), bool(pelt(steps, values))
+def strongest(transitions):
+    return max((found.evidence for found in transitions), default=0)
 
 
-def planted_trial(make, noise, size, rng):
-    """For each contender, a hit and the other marks; then whether our interval covers."""
-    steps, values, at = make(noise, rng.choice(LENGTHS[1:]), size, rng)
-    found = ours(steps, values)
-    mine, theirs = (
-        is_near([t.at for t in found], at, steps),
-        is_near(pelt(steps, values), at, steps),
+def print_calibration(evidence):
+    counts = (f"{level} or more in {np.sum(np.array(evidence) >= level)}" for level in (2, 3, 4))
+    print(
+        f"\nOf these {len(evidence)} runs without a change, the evidence was {', '.join(counts)}."
     )
-    covers = [
-        t.interval[0] <= at <= t.interval[1] for t, hit in zip(found, mine, strict=True) if hit
-    ]
-    scores = (mine.any(), np.sum(~mine), theirs.any(), np.sum(~theirs))
-    return *scores, covers[0] if covers else np.nan
 
 
-def summarise(kind, noise, smooth, planted):
-    alarms, their_alarms = np.mean(smooth, axis=0)
-    hits, others, their_hits, their_others, covers = np.nanmean(planted, axis=0)
-    print_row(
-        kind,
-        noise,
-        f"{alarms:.1%}",
-        f"{hits:.1%}",
-        f"{others:.2f}",
-        f"{covers:.1%}",
-        f"{their_alarms:.0%}",
-        f"{their_hits:.0%}",
-        f"{their_others:.1f}",
-    )
+def steps_of(values):
+    return detect_in_curve(np.arange(len(values)), values)
+
+
+def score_curves(rng, nulls=300, planted=50):
+    """ruptures' threshold is tuned to 5% false alarms on the very curves of each row."""
+    found = [f"{who}: steps of {size}" for size in SIZES for who in ("Found", "ruptures")]
+    print_header("Noise", "False alarms", *found)
+    evidence, covered, seconds = [], [], np.zeros(2)
+    for noise in curves.NOISES:
+        smooth = [curves.curve(noise, 0, rng)[0] for _ in range(nulls)]
+        clock = [time.process_time()]
+        evidence += [strongest(steps_of(values)) for values in smooth]
+        clock.append(time.process_time())
+        threshold = np.quantile([best_cut(values)[1] for values in smooth], 0.95)
+        seconds += np.diff([*clock, time.process_time()])
+        cells = []
+        for size in SIZES:
+            hits = []
+            for values, at in (curves.curve(noise, size, rng) for _ in range(planted)):
+                ours, (cut, score) = steps_of(values), best_cut(values)
+                hits.append([is_found(at, ours), score > threshold and abs(cut - at) <= NEAR])
+                near = [step.interval for step in ours if is_found(at, [step])]
+                covered += [low <= at - 0.5 <= high for low, high in near]
+            cells += [f"{share:.0%}" for share in np.mean(hits, axis=0)]
+        print_row(noise, f"{np.mean(np.array(evidence[-nulls:]) > 0):.1%}", *cells)
+    print_calibration(evidence)
+    ours, theirs = 1000 * seconds / len(evidence)
+    print(f"Intervals covered {np.mean(covered):.1%}.")
+    print(f"A curve took {ours:.1f} ms, and ruptures' one cut {theirs:.1f} ms.")
+
+
+def search(snapshots, labelled):
+    steps = np.arange(len(snapshots))
+    whole = detect(steps, phase_map(snapshots)).transitions
+    return whole, detect_local(steps, snapshots, networks.LABELS if labelled else None, whole=whole)
+
+
+def score_nulls(rng, runs=150):
+    print_header("Noise", "False alarms", "Of the whole cloud", "Local")
+    evidence = []
+    for noise in networks.NOISES:
+        marks = []
+        for run in range(runs):
+            whole, local = search(
+                networks.snapshots(noise, rng.choice([25, 50, 100]), rng), run % 2
+            )
+            marks.append([strongest(whole), strongest(each.transition for each in local)])
+        evidence += np.max(marks, axis=1).tolist()
+        shares = np.mean(np.array(evidence[-runs:]) > 0), *np.mean(np.array(marks) > 0, axis=0)
+        print_row(noise, *(f"{share:.1%}" for share in shares))
+    print_calibration(evidence)
+
+
+def score_changes(rng, runs=60, count=60):
+    """Unless a row names its noise, it is jitter or a walk of the weights in turn."""
+    print_header("Change", "Found", "Other marks a run", "Members: precision", "Members: recall")
+    wholes = {
+        "Early, after 4 to 8 snapshots": lambda at: [rng.integers(4, 9)],
+        "Three, six snapshots apart": lambda at: [at - 6, at, at + 6],
+        "Under dropout": lambda at: [at],
+    }
+    for name, moments in wholes.items():
+        hits, marks = [], 0
+        for run in range(runs):
+            noise = "dropout" if "dropout" in name else ("jitter", "weight walk")[run % 2]
+            jumps = moments(rng.integers(20, 45))
+            distances = phase_map(networks.snapshots(noise, count, rng, jumps))
+            found = detect(np.arange(count), distances).transitions
+            hits, marks = hits + [is_found(at, found) for at in jumps], marks + len(found)
+        print_row(name, f"{np.mean(hits):.0%}", f"{(marks - sum(hits)) / runs:.2f}", "–", "–")
+    for verb, every in (("moves", 20), ("splits", 40)):
+        for labelled in (True, False):
+            members, marks = [], 0
+            for run in range(runs):
+                at, rows = rng.integers(20, 45), np.arange(0, len(networks.LABELS), every)
+                noise = ("jitter", "weight walk")[run % 2]
+                _, local = search(networks.snapshots(noise, count, rng, (), rows, at), labelled)
+                marks += len(local)
+                for each in [each for each in local if is_found(at, [each.transition])][:1]:
+                    if (named := np.isin(each.rows, rows)).any():
+                        members.append([named.mean(), named.sum() / len(rows)])
+            print_row(
+                f"One class of 20 {verb}, {'with' if labelled else 'without'} labels",
+                f"{len(members) / runs:.0%}",
+                f"{(marks - len(members)) / runs:.2f}",
+                *(f"{share:.0%}" for share in np.mean(members, axis=0)),
+            )
+
+
+PARTS = {"curves": score_curves, "nulls": score_nulls, "changes": score_changes}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--runs", type=int, default=100, help="of each kind, with a step and without"
-    )
-    parser.add_argument("--size", type=float, default=10, help="of a step, in noise deviations")
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    rng, runs = np.random.default_rng(options.seed), range(options.runs)
-    columns = ("False alarms", "Steps found", "Other marks a run")
-    theirs = (f"ruptures: {column.lower()}" for column in columns)
-    print_header("Input", "Noise", *columns, "Interval covers", *theirs)
-    for kind, make in (("curves", curve), ("embeddings", mapped)):
-        all_smooth, all_planted = [], []
-        for noise in NOISES:
-            smooth = [smooth_trial(make, noise, rng) for _ in runs]
-            planted = [planted_trial(make, noise, options.size, rng) for _ in runs]
-            summarise(kind, noise, smooth, planted)
-            all_smooth, all_planted = all_smooth + smooth, all_planted + planted
-        summarise(f"**{kind}**", "**all**", all_smooth, all_planted)
+    for part in options.parts:
+        PARTS[part](np.random.default_rng(options.seed))
 
 
 if __name__ == "__main__":

@@ -146,8 +146,9 @@ def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():
     assert times(steps, np.round(np.exp(-steps / 50 + noise(600, 0, size=0.03)), 4)) == []
 
 
-def test_a_steady_fall_to_zero_has_no_step():
-    assert times(STEPS, erfc(STEPS / 15) * np.exp(noise(120, 0)) + 1e-4) == []
+def test_a_steady_fall_that_ends_in_a_cliff_of_decades_is_a_step():
+    grokking = erfc(STEPS / 15) * np.exp(noise(120, 0)) * rise(-STEPS, -20, 0.3) + 1e-6
+    assert times(STEPS, grokking) == pytest.approx([22], abs=2)
 
 
 def test_the_size_of_a_step_on_a_log_scale_is_in_the_curves_own_units():

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ def search_curve(
     unit = np.abs(values).max()
     quantum = _quantum(values / unit)
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
-    shifts, excursions = path.search(partial(_is_fast, steps, values) if logarithmic else None)
+    shifts, excursions = path.search()
     transitions = []
     for transition, before, after in shifts:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
@@ -55,20 +54,6 @@ def search_curve(
             transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
     spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
     return CurveSearch(transitions, spikes, searched_stretch(steps))
-
-
-def _is_fast(steps: Floats, values: Floats, change: Transition) -> bool:
-    """Whether a change is no slower than what lies beside it, in the curve's own units.
-
-    The last stretch of any steady fall to zero is a cliff on a log scale.
-    """
-    middle, length = (change.start + change.end) / 2, change.end - change.start
-    moments = np.clip(middle + length * np.array([-2, -1, 1, 2]), steps[0], steps[-1])
-    levels, gaps = np.interp(moments, steps, values), np.diff(moments)
-    before, during, after = np.diff(levels) * np.sign(levels[2] - levels[1])
-    noise = np.median(np.abs(np.diff(values, 2)) / np.maximum(values[1:-1], FLOAT32_ERROR))
-    sides = np.array([before, after]) - noise * levels[[1, 2]]
-    return bool(np.all(sides * gaps[1] <= during * gaps[[0, 2]]))
 
 
 def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[Path, bool]:

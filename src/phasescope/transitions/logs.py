@@ -9,6 +9,7 @@ import numpy as np
 
 from phasescope.transitions.curves import search_curve
 from phasescope.transitions.findings import (
+    SIGNIFICANT,
     Detection,
     Finding,
     Happening,
@@ -65,7 +66,7 @@ def _happenings(found: dict[str, list[Finding]], slack: float) -> list[Happening
             None,
         ):
             same.curves[name] = finding
-        elif finding.evidence >= -math.log10(0.05):
+        elif finding.evidence >= SIGNIFICANT:
             happenings.append(Happening({name: finding}))
     return sorted(happenings, key=lambda happening: happening.clearest.at)
 

@@ -12,6 +12,7 @@ from phasescope.transitions.noise import OUTLIER
 from phasescope.transitions.opening import is_opening
 from phasescope.transitions.path import Path
 from phasescope.transitions.pooling import bin_edges, pooled_means
+from phasescope.transitions.templates import LONGEST_BURST
 
 DIRECTIONS = 8  # The opening takes two or three, and each transition one or two.
 OVERALL_SPEEDUP = 1.25  # In any direction. A steady drift or walk reaches 1, even around a bend.
@@ -45,13 +46,13 @@ class Distances(ABC):
         # A broad change that is spread over several coordinates passes for a trend in each.
         for broad, *_ in Path(steps, points[:, :1], floor).shifts(stands_out):
             is_known = any(overlap(broad, other) for other in (*found, *spikes))
-            if not is_known and not is_opening(broad, steps, points):
+            is_sharp = np.ptp(np.searchsorted(steps, [broad.start, broad.end])) <= LONGEST_BURST
+            if not is_known and not is_sharp and not is_opening(broad, steps, points):
                 found.append(broad)
         found.sort(key=lambda transition: transition.at)
         sized = [replace(t, size=self.separation(*sides_of(t, steps))) for t in found]
-        return [
-            t for t in sized if t.size >= LEAST_MOVE**2 or t.evidence >= VERIFIED_EVIDENCE
-        ], spikes
+        clear = [t for t in sized if t.size >= LEAST_MOVE**2 or t.evidence >= VERIFIED_EVIDENCE]
+        return clear, spikes
 
     def stands_out(self, transition: Transition, steps: Floats) -> bool:
         """Whether the shape moved faster than beside the change, counting all directions.

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from phasescope.analysis.changes import SMALLEST_SCORE_CHANGE, Move, move_across
 from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
 from phasescope.analysis.events.event import Effect, Event
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role
+from phasescope.history import Curve
 from phasescope.transitions import Transition
 from phasescope.wording import time
 
@@ -69,5 +72,16 @@ def _matters(move: Move, found: Transition, seen: Observations) -> bool:
     if is_basis and Effect.of(judge.change(found.start, found.end)) == Effect.UNKNOWN:
         return False  # Another probe of this size might not show it.
     if quantity.better:
-        return size >= SMALLEST_SCORE_CHANGE
+        return size >= SMALLEST_SCORE_CHANGE and _is_fast(seen.table.curves[move.name], found)
     return size >= _SMALLEST_SHARE * abs(move.before)
+
+
+def _is_fast(score: Curve, found: Transition) -> bool:
+    """Whether a score moved faster than just before, in its own units.
+
+    The detector may read a curve on a log scale, where the end of any steady fall to 0 is a cliff.
+    """
+    middle, length = (found.start + found.end) / 2, found.end - found.start
+    moments = np.maximum(middle + length * np.array([-3, -1, 1]), score.steps[0])
+    before, during = np.diff(np.interp(moments, *score)) * found.direction
+    return bool(before * (moments[2] - moments[1]) <= during * (moments[1] - moments[0]))
