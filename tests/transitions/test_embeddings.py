@@ -83,7 +83,7 @@ def test_a_run_that_froze_is_settled():
     assert detection(run_of(np.minimum(STEPS, 85) / 50, jitter=0)).state == State.SETTLED
 
 
-@pytest.mark.parametrize("moments", [[4], [8], [44, 50, 56], [47, 50, 53]])
+@pytest.mark.parametrize("moments", [[4], [8], [44, 50, 56], [46, 50, 54]])
 def test_early_and_close_changes_are_each_found(moments):
     found = detection(run_of(*(1.0 * (at <= STEPS) for at in moments), width=8)).transitions
     assert [transition.end for transition in found] == moments

@@ -63,6 +63,8 @@ def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[P
     if values.min() < 0 or values.max() < 2 * values.min():
         return linear, False
     positive = np.maximum(values, values[values > 0].min())
+    if values.min() == 0 and positive.min() > 2 * quantum:  # Its zeros are true, and not rounded.
+        return linear, False
     logarithmic = _path(steps, np.log(positive), quantum / positive)
     jacobian = -logarithmic.model.points[1:].sum()
     if _log_likelihood(logarithmic) + jacobian > _log_likelihood(linear):

@@ -60,6 +60,9 @@ def _belongs(finding: Event, host: Event) -> bool:
 def _with_aside(host: Event) -> Event:
     """Add what another finding says of who changed, unless the event's own words say that."""
     asides = [part.aside for part in host.also if part.aside]
-    if not asides or host.aside or host.damage == Damage.CERTAIN:
+    if not asides or host.damage == Damage.CERTAIN:
         return host
+    if host.aside:  # Only a local finding knows more: not just who moved, but what they did.
+        local = next((part for part in host.also if part.kind == "local"), host)
+        return replace(host, words=host.words.replace(host.aside, local.aside))
     return replace(host, words=f"{host.words} {asides[-1]}")
