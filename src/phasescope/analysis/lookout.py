@@ -13,6 +13,7 @@ from phasescope.analysis.events import (
     Effect,
     Event,
     Pace,
+    PhaseTransition,
     find_all,
     in_layer,
 )
@@ -20,7 +21,7 @@ from phasescope.analysis.events.detected import has_held
 from phasescope.analysis.events.gradual import Gradual
 from phasescope.analysis.meter import Loader
 from phasescope.analysis.metrics import LATENTS
-from phasescope.analysis.news import repeats
+from phasescope.analysis.news import repeats, transitions_among
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.rises import HELD, LOOKBACK, just_jumped
 from phasescope.history import History
@@ -58,12 +59,14 @@ class ShapeLookout:
         seen = self._analyzer.observe()
         if Pace.OFTEN not in self._looks.due(len(seen.history.steps)):
             return []
-        held = [
-            found for found in seen.detection.transitions if has_held(found, seen.history.steps)
-        ]
-        new = [found for found in held if not any(overlap(found, old) for old in self._found)]
+        new = _newly_held(seen, self._found)
         self._found += new
         return new
+
+
+def _newly_held(seen: Observations, known: list[Transition]) -> list[Transition]:
+    held = [found for found in seen.detection.transitions if has_held(found, seen.history.steps)]
+    return [found for found in held if not any(overlap(found, old) for old in known)]
 
 
 def _not_kept() -> NoReturn:
@@ -111,7 +114,7 @@ class Lookout:
         was, self._suspicious = self._suspicious, stuck or not np.isfinite(recent[-1])
         if (self._suspicious and not was) or just_jumped(recent):
             seen = self.analyzer.observe()
-            return self._new(self._find(seen, [Pace.AT_ONCE]))
+            return self._new(find_all(seen, self._kinds_of([Pace.AT_ONCE])))
         return []
 
     def update(self, step: float, embeddings: Any, load: Loader | None = None) -> list[Event]:
@@ -124,19 +127,21 @@ class Lookout:
         seen = self.analyzer.observe()
         if not len(seen.history.steps) and not seen.history.scalars:
             return []
-        return self._new(self._find(seen, list(Pace)))
+        return self._new(find_all(seen, self._kinds))
 
     def _look(self) -> list[Event]:
         seen = self.analyzer.observe()
         steps = seen.history.steps
-        found = self._find(seen, self._looks.due(len(steps)))
-        found = [event for event in found if event.is_confirmed(steps)]
+        kinds = self._kinds_of(self._looks.due(len(steps)))
+        if PhaseTransition in kinds and not _newly_held(seen, transitions_among(self.found)):
+            kinds.remove(PhaseTransition)  # Explaining a transition costs more than finding it.
+        found = [event for event in find_all(seen, kinds) if event.is_confirmed(steps)]
         decline = self._test_decline(seen)
         self.surely_worse = bool(decline) or any(e.damage == Damage.CERTAIN for e in found)
         return self._new(found + decline)
 
-    def _find(self, seen: Observations, paces: list[Pace]) -> list[Event]:
-        return find_all(seen, [kind for kind in self._kinds if kind.pace in paces])
+    def _kinds_of(self, paces: list[Pace]) -> list[type[Event]]:
+        return [kind for kind in self._kinds if kind.pace in paces]
 
     def _test_decline(self, seen: Observations) -> list[Event]:
         if seen.scores is None:
