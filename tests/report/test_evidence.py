@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from scipy.spatial.distance import cdist
 
 from phasescope.analysis import analyze_history, compare
+from phasescope.history import Curve, History
 from phasescope.report import render_report, shown
 from tests.report import stories
 from tests.report.pointer import MOMENT, lit_rows, picture, settle
@@ -20,17 +21,32 @@ def nearest_rows(z, k):
 def test_an_events_pin_opens_its_evidence_and_moves_the_cloud(visit):
     analysis = stories.labelled_analysis()
     page = visit(render_report([analysis]))
-    number = next(
-        number
-        for number, event in enumerate(analysis.events, start=1)
+    words = next(
+        event.words
+        for event in analysis.events
         if event.start < stories.MERGED_AT <= event.end and event.kind != "gradual"
     )
-    page.locator(f".main .pin:text-is('{number}')").click()
-    expect(page.locator(".event[open]")).to_contain_text(analysis.events[number - 1].words)
+    page.locator(".main").get_by_title(words).click()
+    expect(page.locator(".event[open]")).to_contain_text(words)
     expect(page.locator(".event[open] polyline").first).to_be_visible()
     expect(page.locator(".event[open] .stills canvas")).to_have_count(2)
     expect(page.locator(".curves .lit").first).to_be_attached()
     assert float(page.locator(MOMENT).text_content().split()[-1]) >= stories.MERGED_AT
+
+
+def test_of_many_events_the_first_screen_numbers_and_marks_only_those_that_it_tells(visit):
+    steps = np.arange(800.0)
+    stairs = np.cumsum(np.where(steps % 100 == 50, steps, 0))
+    noise = np.random.default_rng(0).normal(size=len(steps))
+    analysis = analyze_history(History("log", scalars={"size": Curve(steps, stairs + noise)}))
+    page = visit(render_report([analysis]))
+    told = page.locator(".answers .pin").all_text_contents()
+    assert told == page.locator(".main .pin").all_text_contents() == ["1", "2", "3"]
+    expect(page.locator(".main .shade:visible")).to_have_count(3)
+    assert page.locator(".event").count() == len(analysis.events) > 5
+    page.locator(".answers .pin").last.click()
+    line = page.locator(".answers p:has(.pin) span").last.text_content()
+    expect(page.locator(".event[open]")).to_contain_text(line)
 
 
 def test_classes_are_in_the_order_of_learning_with_distinct_names_and_light_up(visit):

@@ -22,12 +22,16 @@ _COUNTED = {
 
 def story(analysis: Analysis) -> list[str]:
     """At most five lines, in time order, however many events there are."""
-    events = analysis.ranked_events
-    calm = [] if any(not isinstance(event, Gradual) for event in events) else [calm_words(analysis)]
-    room = MOST_LINES - len(calm)
-    told = events if len(events) <= room else events[:_TOLD_OF_MANY]
+    events, told = analysis.ranked_events, told_events(analysis)
+    calm = [calm_words(analysis)] if _is_calm(events) else []
     lines = [_line(event, event is events[0]) for event in sorted(told, key=lambda one: one.at)]
     return [*lines, *_the_rest(events[len(told) :]), *calm]
+
+
+def told_events(analysis: Analysis) -> list[Event]:
+    """The events that get a line of their own, the most important first."""
+    events = analysis.ranked_events
+    return events if len(events) + _is_calm(events) <= MOST_LINES else events[:_TOLD_OF_MANY]
 
 
 def calm_words(analysis: Analysis) -> str:
@@ -59,6 +63,10 @@ def _too_short_to_search(analysis: Analysis) -> list[str]:
         return []
     telling = (name for name, what in analysis.quantities.items() if what.role != Role.CONTEXT)
     return [name for name in telling if name not in analysis.searched]
+
+
+def _is_calm(events: list[Event]) -> bool:
+    return all(isinstance(event, Gradual) for event in events)
 
 
 def _line(event: Event, is_main: bool) -> str:

@@ -7,9 +7,10 @@ import numpy as np
 
 from phasescope.analysis import Analysis
 from phasescope.analysis.quantities import Origin
+from phasescope.analysis.story import told_events
 from phasescope.arrays import Floats
 from phasescope.history import Curve
-from phasescope.report.focus import featured_latent, leading_events, main_curve
+from phasescope.report.focus import featured_latent, main_curve
 from phasescope.report.shown import LINE_COLOURS, Shown, line_style
 
 FEWEST_FIRST, MOST_FIRST = 3, 5
@@ -157,7 +158,7 @@ def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
         return 0, 1
     if name == analysis.history.loss_name:
         return 0, 2
-    for place, event in enumerate(leading_events(analysis)):
+    for place, event in enumerate(told_events(analysis)):
         if name in event.curves[:1]:
             return 1, place
     if name in analysis.custom or name in analysis.searched:

@@ -7,7 +7,8 @@ from phasescope import wording
 from phasescope.analysis import Analysis, Change, Event
 from phasescope.analysis.events.local import Local
 from phasescope.analysis.events.timeline import findings_in
-from phasescope.report.focus import change_of, leading_events, snapshots_beside
+from phasescope.analysis.story import told_events
+from phasescope.report.focus import change_of, snapshots_beside
 
 # Each kind's title, and what it means. A kind that is not listed goes by its own name.
 _KINDS = {
@@ -36,8 +37,8 @@ class Entry:
     """One event, as one layer's part of the page shows it.
 
     Attributes:
-        number: Its place in time among the run's events, from 1.
-        leading: Whether it is among the few that are shown at once.
+        number: Its place in the list of the run's events, from 1.
+        leading: Whether the verdict tells of it, so that it is shown at once.
         change: What it changed in this layer, if it is or includes a transition there.
         rows: The rows of this layer's probe that it is about, if it is about only some.
         snapshots: The indices of a snapshot from before it and of one after, if they differ.
@@ -84,6 +85,7 @@ class Entry:
             "title": self.title,
             "when": self.when(analysis.unit),
             "tone": self.tone,
+            "leading": self.leading,
             "brief": event.kind != "gradual",
             "at": event.at,
             "start": event.start,
@@ -94,9 +96,10 @@ class Entry:
 
 
 def entries(analysis: Analysis) -> list[Entry]:
-    """The events in time order."""
-    leading, found = leading_events(analysis), []
-    for number, event in enumerate(analysis.events, start=1):
+    """The events that the verdict tells of, in time order, and then the others likewise."""
+    leading, found = told_events(analysis), []
+    in_order = sorted(analysis.events, key=lambda event: (event not in leading, event.at))
+    for number, event in enumerate(in_order, start=1):
         parts = [one for one in findings_in([event], Local) if one.layer == analysis.history.layer]
         rows = parts[0].rows if parts and event.kind == "local" else ()
         pair = snapshots_beside(analysis, event) if len(analysis.history.steps) else (0, 0)

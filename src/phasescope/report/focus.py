@@ -5,13 +5,7 @@ import numpy as np
 from phasescope.analysis import Analysis, Change, Event
 from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.timeline import findings_in
-
-LEADING_EVENTS = 5
-
-
-def leading_events(analysis: Analysis) -> list[Event]:
-    """The few events that are shown at once, the most important first."""
-    return analysis.ranked_events[:LEADING_EVENTS]
+from phasescope.analysis.story import told_events
 
 
 def opens_with_clouds(analysis: Analysis) -> bool:
@@ -21,7 +15,7 @@ def opens_with_clouds(analysis: Analysis) -> bool:
     may not show; and where a transition is the main event of a healthy run whose only measure is
     the training objective.
     """
-    keep, events = analysis.keep, leading_events(analysis)
+    keep, events = analysis.keep, told_events(analysis)
     if not len(analysis.history.steps):
         return False
     if keep is None or keep.measure is None or _ends_in_collapse(analysis):
@@ -36,7 +30,7 @@ def main_curve(analysis: Analysis) -> str | None:
     names = [basis] if not opens_with_clouds(analysis) else []
     if analysis.rule is not None and not _ends_in_collapse(analysis):
         names.append(f"r2/{analysis.rule.latent}")
-    names += [name for event in leading_events(analysis)[:1] for name in event.curves]
+    names += [name for event in told_events(analysis)[:1] for name in event.curves]
     names += [basis, analysis.history.loss_name, "shape_distance", *analysis.searched]
     return next((name for name in (*names, *analysis.curves) if name in analysis.curves), None)
 
@@ -64,7 +58,7 @@ def snapshots_beside(analysis: Analysis, event: Event) -> tuple[int, int]:
 
 def compared_snapshots(analysis: Analysis) -> tuple[int, int]:
     """The two snapshots that tell most: around the main event, or the one to keep and another."""
-    keep, events, last = analysis.keep, leading_events(analysis), len(analysis.history.steps) - 1
+    keep, events, last = analysis.keep, told_events(analysis), len(analysis.history.steps) - 1
     if not opens_with_clouds(analysis) and keep is not None:
         kept = snapshot_at(analysis, keep.step)
         return (kept, last) if keep.last_is_worse or kept == 0 else (0, kept)
@@ -91,7 +85,7 @@ def telling_snapshots(analysis: Analysis) -> list[int]:
     """The snapshots that the page names, the most important first. They are always drawn."""
     last = len(analysis.history.steps) - 1
     kept = [] if analysis.keep is None else [snapshot_at(analysis, analysis.keep.step)]
-    beside = [i for event in leading_events(analysis) for i in snapshots_beside(analysis, event)]
+    beside = [i for event in told_events(analysis) for i in snapshots_beside(analysis, event)]
     return list(dict.fromkeys([*compared_snapshots(analysis), *kept, last, 0, *beside]))
 
 
@@ -107,5 +101,5 @@ def featured_latent(analysis: Analysis) -> str | None:
 
 
 def _ends_in_collapse(analysis: Analysis) -> bool:
-    events = leading_events(analysis)
+    events = told_events(analysis)
     return bool(events) and events[0].kind == "collapse" and analysis.collapsed_at is not None

@@ -54,8 +54,9 @@ function lineMarks(line, down) {
 function eventShades(runs) {
   const alone = runs.length === 1;
   const shades = runs.flatMap((run) =>
-    run.events.filter(({ brief }) => brief || alone).map(({ start, end, tone, brief }) => {
+    run.events.filter(({ brief }) => brief || alone).map(({ start, end, tone, brief, leading }) => {
       const shape = brief ? spanShape(start, end, "shade") : spanShape(start, end, "stretch", 3);
+      shape.classList.toggle("lesser", !leading);
       return styled(shape, { "--colour": alone ? `var(--${tone})` : run.colour });
     }),
   );
