@@ -75,6 +75,20 @@ def test_runs_that_were_read_at_different_steps_each_name_their_own(visit):
             assert_is_reading(curve, *shown)
 
 
+def test_logs_stand_in_the_order_of_their_validation_curves(visit):
+    steps, values = LOG["val_accuracy"]
+    logs = [
+        History(name, scalars={"val_accuracy": Curve(steps, values + gain)})
+        for name, gain in (("middle", 0.0002), ("last", 0), ("first", 0.0004))
+    ]
+    page = visit(render_report([analyze_history(log) for log in logs]))
+    expect(page.locator(".standings .run-title")).to_have_text(["first", "middle", "last"])
+    for row, log in zip(page.locator(".standings tbody tr").all(), np.roll(logs, 1), strict=True):
+        kept, value = row.locator("td.number").all_text_contents()
+        assert len(value) == len("0.9954")
+        assert_is_reading(log.scalars["val_accuracy"], number(kept.split()[-1]), value)
+
+
 def test_the_first_screen_gives_the_results_own_figures(visit):
     analysis = stories.labelled_analysis()
     page, keep = visit(render_report([analysis])), analysis.keep

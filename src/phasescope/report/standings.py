@@ -10,7 +10,7 @@ from phasescope.report.shown import Shown
 
 
 class Place(NamedTuple):
-    """One run in the table. Its figures are empty where the runs could not be ranked.
+    """One run in the table. Those of its figures that are not known are empty.
 
     Attributes:
         run: The run.
@@ -29,7 +29,9 @@ class Place(NamedTuple):
 
 def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
     """The runs, with the best first if they could be ranked."""
-    standings = comparison.ranking.standings if comparison.ranking else ()
+    if comparison.ranking is None:
+        return _by_own_readings(runs)
+    standings = comparison.ranking.standings
     values = wording.readings(*(standing.score.value for standing in standings))
     unplaced, found = {run.name: run for run in runs}, []
     for standing, value in zip(standings, values, strict=True):
@@ -54,6 +56,17 @@ def likeness_cells(comparison: RunComparison) -> dict[tuple[str, str], tuple[str
         )
         for pair, cka in zip(pairs, ckas, strict=True)
     }
+
+
+def _by_own_readings(runs: Sequence[Shown]) -> list[Place]:
+    """Runs that were judged by the same curve are in its order, though with no intervals."""
+    keeps = [run.keep for run in runs if run.keep]
+    values = [keep.value for keep in keeps if keep.value is not None]
+    if len(values) < len(runs) or len({keep.basis for keep in keeps}) > 1 or not keeps[0].measure:
+        return [*map(Place, runs)]
+    texts, sign = wording.readings(*values), keeps[0].measure.sign
+    order = sorted(range(len(runs)), key=lambda index: sign * values[index])
+    return [Place(runs[index], texts[index]) for index in order]
 
 
 def _measured_elsewhen(run: Shown) -> float | None:

@@ -38,6 +38,7 @@ def draw_timing(
     axes.set(xlabel="α" if against == "alpha" else against, ylabel="epoch of the transition")
     axes.set_xticks(places, [str(value).removesuffix(".0") for value in values])
     axes.xaxis.set_minor_locator(NullLocator())
+    axes.tick_params(labelsize="small")
     axes.margins(x=0.12)
     axes.autoscale_view()
     low, high = axes.get_ylim()

@@ -28,6 +28,9 @@ _STYLE = """
 .charts img { display: block; width: 100%; max-width: 520px; }
 main > section.first { margin-top: 22px; }
 details { margin-top: 10px; }
+@media screen and (prefers-color-scheme: dark) {
+  .charts img { filter: invert(1) hue-rotate(180deg) brightness(1.3); mix-blend-mode: screen; }
+}
 """
 
 

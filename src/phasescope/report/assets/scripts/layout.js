@@ -1,4 +1,4 @@
-// The map of neighbours: a flat layout of the neighbour graph, by UMAP's forces (McInnes et al. 2018).
+// The map of neighbours: a flat layout of the neighbour graph, after UMAP (McInnes et al. 2018).
 // Neighbours attract each other, and points drawn at random repel.
 "use strict";
 
@@ -24,7 +24,8 @@ function relax(xy, graph, mobility, rounds) {
         const dx = xy[2 * i] - xy[2 * j];
         const dy = xy[2 * i + 1] - xy[2 * j + 1];
         const squared = dx * dx + dy * dy;
-        const force = (pace * (turn ? 1 / (0.1 + squared) : -1)) / (1 + squared);
+        // The pull fades at short range, so that a tight group still shows its separate dots.
+        const force = (pace * (turn ? 2 / (0.1 + squared) : -squared / (0.5 + squared))) / (1 + squared);
         xy[2 * i] += mobility[i] * force * dx;
         xy[2 * i + 1] += mobility[i] * force * dy;
         if (turn) continue;
