@@ -14,10 +14,8 @@ def test_the_csv_holds_every_reading_exactly_at_its_own_step():
     }
     expected = pd.DataFrame({name: pd.Series(v, s.astype(int)) for name, (s, v) in curves.items()})
     text = io.StringIO(curve_csv(curves, "step"))
-    for table in (
-        pd.read_csv(text, index_col="step", float_precision="round_trip"),
-        curve_table(curves, "step"),
-    ):
+    read = pd.read_csv(text, dtype=str).map(float).astype({"step": int}).set_index("step")
+    for table in (read, curve_table(curves, "step")):
         pd.testing.assert_frame_equal(table, expected.rename_axis("step"), check_exact=True)
 
 
