@@ -64,6 +64,15 @@ def test_a_logged_validation_curve_is_the_basis_unless_another_is_selected():
         ps.analyze(log, select="mine")
 
 
+def test_validation_curves_that_disagree_are_not_hidden_behind_the_first():
+    times, noise = np.arange(40), np.random.default_rng(0).normal(0, 0.003, (3, 40))
+    a, b, c = 0.5 + np.outer([-0.005, -0.004, 0.005], times) + noise
+    split = str(ps.analyze(log_of(val_a_accuracy=a, val_b_accuracy=b, val_c_accuracy=c)))
+    assert split.startswith("Going by val_a_accuracy, the run ended worse")
+    assert "From start to end, val_c_accuracy went the other way." in split
+    assert str(ps.analyze(log_of(val_a_accuracy=a, val_b_accuracy=b))).startswith("The run ended")
+
+
 def test_runs_on_the_same_rows_are_ranked_and_their_files_named(command, tmp_path):
     good = classes(3)
     blurred = good + 1.5 * np.random.default_rng(1).normal(size=good.shape[1:])

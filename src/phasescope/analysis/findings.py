@@ -10,13 +10,14 @@ from phasescope.analysis.changes import Change
 from phasescope.analysis.conservation import Conservation
 from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.detected import went
+from phasescope.analysis.judges import CurveJudge
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
 from phasescope.history import Curve, is_rate
 from phasescope.quality import words
 from phasescope.transitions import State
 from phasescope.transitions.forecast import describe_forecast, forecast
-from phasescope.wording import figure, figures, step, with_article
+from phasescope.wording import figure, figures, listing, step, with_article
 
 # A learning rate below this share of its peak has run out.
 _SPENT = 0.01
@@ -35,6 +36,25 @@ def loss_sentence(change: Change) -> str:
     if change.loss_stepped:
         return f"It shows the transition too: it {went(change.loss)}."
     return f"Across the transition it {went(change.loss)}, but by itself it shows no step there."
+
+
+def dissenting_curves(analysis: Analysis) -> list[str]:
+    """The peers of a logged basis that surely went the other way from start to end."""
+    keep = analysis.keep
+    if keep is None or keep.measure is None or keep.course is None or keep.course.overall is None:
+        return []
+    opposite = {"better": "worse", "worse": "better"}.get(keep.course.overall.effect)
+    found = []
+    for name in keep.measure.peers:
+        if (curve := analysis.logged(name)) is not None:
+            change = CurveJudge(analysis.history, keep.measure, curve).change(*curve.steps[[0, -1]])
+            found += [name] if change and change.effect == opposite else []
+    return found
+
+
+def _other_curves(analysis: Analysis) -> str:
+    names = dissenting_curves(analysis)
+    return f"From start to end, {listing(names)} went the other way." if names else ""
 
 
 def _other_layers(analysis: Analysis) -> str:
@@ -157,6 +177,7 @@ def _rate_has_run_out(analysis: Analysis) -> bool:
 
 _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
     "Other layers": _other_layers,
+    "Other curves": _other_curves,
     "The classes": _classes,
     "Who lost": _who_lost,
     "The loss": _loss,

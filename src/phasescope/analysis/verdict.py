@@ -6,7 +6,7 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Damage, Event, PhaseTransition
-from phasescope.analysis.findings import findings
+from phasescope.analysis.findings import dissenting_curves, findings
 from phasescope.analysis.story import story
 from phasescope.quality import words
 from phasescope.wording import figures, listing
@@ -45,6 +45,8 @@ def verdict(analysis: Analysis) -> Verdict:
 def _headline(analysis: Analysis) -> str:
     events, keep = analysis.ranked_events, analysis.keep
     outcome = words.headline(keep)
+    if outcome and keep and dissenting_curves(analysis):
+        outcome = f"Going by {keep.basis}, {outcome[0].lower()}{outcome[1:]}"
     if events and events[0].damage == Damage.CERTAIN:
         return events[0].headline
     if outcome and keep and keep.trend == "worse":

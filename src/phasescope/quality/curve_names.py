@@ -78,7 +78,8 @@ def pick_curve(
     measure = _selected(curves, name, None)
     if not (peers := [other for rank, _, other in ranked if rank == best and other != name]):
         return measure
-    return replace(measure, caveat=f"--select can choose another curve, such as {peers[0]}.")
+    caveat = f"--select can choose another curve, such as {peers[0]}."
+    return replace(measure, caveat=caveat, peers=tuple(peers))
 
 
 def direction_of(name: str) -> Direction | None:

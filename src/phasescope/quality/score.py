@@ -55,6 +55,7 @@ class Measure:
         chance: The value of an encoder that knows nothing, where that is known.
         source: What it is measured on, as in "the probe's 1,000 labelled rows".
         caveat: Sentences on what it cannot show, or "".
+        peers: Logged curves of the same kind that had as good a claim to be chosen.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Measure:
     chance: float | None = None
     source: str = ""
     caveat: str = ""
+    peers: tuple[str, ...] = ()
 
     @property
     def noun(self) -> str:

@@ -85,7 +85,8 @@ class Diverged(Event):
             if rates and rates[1] <= rates[2]:
                 continue  # A warm restart goes back to a rate that the run has had before.
             when = f"after {history.unit} {step(start)}"
-            before, risen, after = figures(rise.before, values[rise.end], rise.after)
+            before, risen = figures(rise.before, values[rise.end])
+            after = figures(rise.before, rise.after)[1]
             words = f"{between(start, end, history.unit)}, the training loss rose from {before} "
             words += f"to {risen}. It was still at {after} in the last readings."
             if rates:
