@@ -1,19 +1,18 @@
-"""Fine-tune a sentence encoder on labelled text, watch it learn, and test whether it got better.
+"""Tune a sentence encoder for retrieval, and see what it gains and what it forgets.
 
     python examples/finetune_minilm.py runs/minilm [--data FILE.csv]
 
-The file has the columns `text` and `label`. Without one, the texts are docstrings from Python's own
-library, labelled by their package. Needs `pip install sentence-transformers[train]`.
+The file has the columns `query` and `document`. Without one, the task is to find a function's
+docstring from its name, in Python's own library. A second probe of everyday sentences in eight
+topics, which a language model wrote and labelled, shows what the tuning costs on general text.
+Needs `pip install "sentence-transformers[train]"`.
 """
 
 import argparse
 import ast
-import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from datasets import Dataset
 from sentence_transformers import (
@@ -21,68 +20,68 @@ from sentence_transformers import (
     SentenceTransformerTrainer,
     SentenceTransformerTrainingArguments,
 )
-from sentence_transformers.sentence_transformer.losses import BatchAllTripletLoss
+from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
 
 import phasescope as ps
 
-PACKAGES = (
-    "asyncio",
-    "email",
-    "http",
-    "importlib",
-    "logging",
-    "multiprocessing",
-    "unittest",
-    "xml",
-)
+GENERAL = Path(__file__).with_name("everyday_sentences.csv")
 
 
 def library_docstrings():
-    for package in PACKAGES:
-        for file in sorted(Path(sysconfig.get_path("stdlib"), package).rglob("*.py")):
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                    words = (ast.get_docstring(node) or "").split()
-                    if len(words) >= 6:
-                        yield {"text": " ".join(words[:16]), "label": package}
+    for file in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.FunctionDef) and not node.name.startswith("__"):
+                words = (ast.get_docstring(node) or "").split()
+                if len(words) >= 5:
+                    yield " ".join(node.name.replace("_", " ").split()), " ".join(words[:12])
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
 parser.add_argument("out", type=Path)
 parser.add_argument("--data", type=Path)
 parser.add_argument("--steps", type=int, default=120)
-parser.add_argument("--held-out", type=int, default=300)
+parser.add_argument("--every", type=int, default=10, help="steps between checkpoints")
+parser.add_argument("--lr", type=float, default=5e-5)
+parser.add_argument("--held-out", type=int, default=400)
 options = parser.parse_args()
 
-table = pd.read_csv(options.data) if options.data else pd.DataFrame(library_docstrings())
-table = table.drop_duplicates("text").sample(frac=1, random_state=0)
+columns = ["query", "document"]
+pairs = pd.read_csv(options.data)[columns] if options.data else library_docstrings()
+table = pd.DataFrame(pairs, columns=columns).drop_duplicates("query").drop_duplicates("document")
+table = table.sample(frac=1, random_state=0)
 held_out, train = table[: options.held_out], table[options.held_out :]
+general = pd.read_csv(GENERAL)
 
+# The advice rests on the first probe, and the second is reported at the chosen step.
+probes = {
+    "task": ps.Examples(queries=held_out["query"], documents=held_out["document"]),
+    "general": ps.Examples(general["text"], general["label"]),
+}
 model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
 SentenceTransformerTrainer(
     model,
     SentenceTransformerTrainingArguments(
-        options.out / "trainer",
+        options.out / "checkpoints",
         max_steps=options.steps,
+        learning_rate=options.lr,
         per_device_train_batch_size=32,
-        logging_steps=5,
-        save_strategy="no",
+        save_steps=options.every,
+        save_only_model=True,
         report_to="none",
     ),
-    Dataset.from_dict({"text": list(train.text), "label": pd.factorize(train.label)[0]}),
-    loss=BatchAllTripletLoss(model, margin=0.5),
-    callbacks=[
-        ps.integrations.TrainerCallback(options.out / "run", held_out.text, held_out.label, every=5)
-    ],
+    Dataset.from_pandas(train, preserve_index=False),
+    loss=MultipleNegativesRankingLoss(model),
+    callbacks=[ps.integrations.TrainerCallback(options.out / "run", probes, every=options.every)],
 ).train()
 
-# The probe was held out, so its first and last snapshots compare the two encoders fairly.
-run = ps.Run(options.out / "run")
-first, last = options.out / "first.npz", options.out / "last.npz"
-np.savez(first, embeddings=run[0], labels=held_out.label.to_numpy(str))
-np.savez(last, embeddings=run[-1], labels=held_out.label.to_numpy(str))
-for arguments in (
-    ["analyze", run.path, "--out", run.path],
-    ["risk", last, "--against", first, "--design", "iid"],
-):
-    subprocess.run([sys.executable, "-m", "phasescope", *arguments], check=True)
+result = ps.analyze(options.out / "run")
+print(result)
+print("The report is", result.save_report(options.out / "run" / "report.html"))
+
+held_out.to_csv(options.out / "task.csv", index=False)
+general.to_csv(options.out / "general.csv", index=False)
+print(
+    "Without the callback, the checkpoints alone give the same advice:\n"
+    f"  phasescope scan {options.out / 'checkpoints'} "
+    f"--probe {options.out / 'task.csv'} --probe {options.out / 'general.csv'}"
+)

@@ -1,5 +1,7 @@
 """Each example, made short, as a user would run it."""
 
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -46,14 +48,27 @@ def test_conserved_quantity(tmp_path):
     assert (out / "report.html").exists()
 
 
-def test_finetune_minilm(tmp_path):
+def test_finetune_minilm_and_a_scan_of_its_checkpoints(tmp_path, monkeypatch, command):
     try:
         hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "config.json")
     except Exception as error:  # Each of the client's versions fails in a way of its own.
         pytest.skip(f"all-MiniLM-L6-v2 cannot be downloaded: {error}")
-    out, printed = run_example("finetune_minilm.py", tmp_path, "--steps", "2", "--held-out", "64")
-    run = ps.Run(out / "run")
-    assert (run.steps, run[0].shape) == ([0, 2], (64, 384))
-    assert not np.allclose(run[0], run[-1])
-    assert "first.npz" in printed
+    # At this rate, the model forgets general text within two steps.
+    options = ("--steps", "3", "--every", "1", "--held-out", "80", "--lr", "1e-3")
+    out, printed = run_example("finetune_minilm.py", tmp_path, *options)
+    watched = ps.analyze(out / "run").keep.to_json()
+    assert watched["basis"] == "mrr"
+    assert watched["path"] in printed
+    assert re.search(r"general.*the contrastive risk went from .*: worse by", printed)
     assert (out / "run" / "report.html").exists()
+
+    monkeypatch.chdir(tmp_path)
+    status, document, errors = command(*printed.split("  phasescope ")[-1].split(), "--json")
+    assert status == 0, errors
+    scanned = json.loads(document)["keep"]
+    for key in ("step", "basis", "tied", "earliest", "path"):
+        assert scanned[key] == watched[key], key
+    run, scan = ps.Run(out / "run"), ps.Run("results/scan-checkpoints")
+    assert scan.layers == run.layers == ["task", "general"]
+    for layer in run.layers:
+        np.testing.assert_allclose(scan.at(3, layer), run.at(3, layer), atol=1e-4)
