@@ -141,6 +141,12 @@ def test_a_densely_recorded_opening_fall_is_no_step_but_a_later_early_change_is(
     assert found.searched[0] == pytest.approx(5)
 
 
+@pytest.mark.parametrize("period", [14, 22, 30])
+def test_a_loss_that_rings_has_no_step(period):
+    steps = np.arange(250.0)
+    assert times(steps, 2 + np.exp(-steps / 25) * np.cos(2 * np.pi * steps / period)) == []
+
+
 def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():
     steps = np.arange(600.0)
     assert times(steps, np.round(np.exp(-steps / 50 + noise(600, 0, size=0.03)), 4)) == []

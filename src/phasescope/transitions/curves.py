@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from phasescope.arrays import Floats
+from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
 from phasescope.transitions.model import Fit
-from phasescope.transitions.opening import searched_stretch
+from phasescope.transitions.noise import running_median
+from phasescope.transitions.opening import first_searched, searched_stretch
 from phasescope.transitions.path import Path, mark_known_causes
 from phasescope.transitions.readings import curve_readings
+from phasescope.transitions.templates import LONGEST_BURST
 
 RESOLUTION = 1e-3  # Of a curve's range, a pixel of its plot: finer detail counts as noise.
 FLOAT32_ERROR = 1e-6  # Of its values, which may have been summed in single precision.
@@ -40,12 +43,14 @@ def search_curve(
     steps, values = curve_readings(steps, values)
     if len(values) < MIN_READINGS:
         return CurveSearch([], [], None)
+    first = first_searched(steps)
+    steps, values = steps[first:], values[first:]
     if values.min() == values.max():
         return CurveSearch([], [], searched_stretch(steps))
     unit = np.abs(values).max()
     quantum = _quantum(values / unit)
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
-    shifts, excursions = path.search()
+    shifts, excursions = path.search(lambda change: not _is_swing(change, path))
     transitions = []
     for transition, before, after in shifts:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
@@ -54,6 +59,21 @@ def search_curve(
             transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
     spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
     return CurveSearch(transitions, spikes, searched_stretch(steps))
+
+
+def _is_swing(change: Transition, path: Path) -> bool:
+    """Whether a broad change closely follows a move the other way at half its speed.
+
+    Momentum makes a loss ring, and between two turning points each swing looks like a step.
+    """
+    first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
+    if last - first < LONGEST_BURST:
+        return False
+    stride = max((last - first) // 8, 1)
+    lag, earliest = (last - first) // stride, max(first - round(SPEEDUP * (last - first)), 0)
+    levels = running_median(path.points[earliest : last + 1 : stride, 0], 3)
+    moves = levels[lag:] - levels[:-lag]
+    return bool(np.min(moves * moves[-1]) < -(moves[-1] ** 2) / 2)
 
 
 def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[Path, bool]:

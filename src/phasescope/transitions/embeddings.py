@@ -7,6 +7,7 @@ import numpy as np
 
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
+from phasescope.transitions.distances import FeatureDistances, MapDistances
 from phasescope.transitions.findings import (
     MIN_READINGS,
     Detection,
@@ -14,10 +15,10 @@ from phasescope.transitions.findings import (
     Transition,
     phases_between,
 )
-from phasescope.transitions.opening import searched_stretch
+from phasescope.transitions.opening import first_searched, searched_stretch
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import SIDE, Distances, FeatureDistances, MapDistances
+from phasescope.transitions.snapshots import SIDE, Distances
 
 LEAST_DRIFT = 0.03  # As a share of the cloud's size: less is not seen in a plot of it.
 RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
@@ -76,7 +77,8 @@ def _detection(
     change = _change(distances, len(steps))
     if len(steps) < MIN_READINGS:
         return Detection([], phases_between(steps[0], steps[-1], []), State.UNKNOWN, change)
-    found, spikes = distances.search(steps)
+    first = first_searched(steps)
+    found, spikes = distances.since(first).search(steps[first:])
     transitions = [mark_known_causes(each, steps, rate_changes, epoch_ends) for each in found]
     return Detection(
         transitions,
@@ -84,7 +86,7 @@ def _detection(
         _state(steps, distances, transitions),
         change,
         spikes=spikes,
-        searched=searched_stretch(steps),
+        searched=searched_stretch(steps[first:]),
     )
 
 

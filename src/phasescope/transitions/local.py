@@ -11,6 +11,7 @@ from phasescope.arrays import Floats, Ints, to_numpy
 from phasescope.errors import InputError
 from phasescope.geometry import displacements
 from phasescope.transitions.definition import SPEEDUP
+from phasescope.transitions.distances import FeatureDistances
 from phasescope.transitions.findings import (
     MIN_READINGS,
     SIGNIFICANT,
@@ -18,10 +19,11 @@ from phasescope.transitions.findings import (
     Transition,
     overlap,
 )
+from phasescope.transitions.opening import first_searched
 from phasescope.transitions.parts import FEWEST_ROWS, aligned, clusters, rows_by_code, unrest
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import LEAST_MOVE, OVERALL_SPEEDUP, FeatureDistances, sides_of
+from phasescope.transitions.snapshots import LEAST_MOVE, OVERALL_SPEEDUP, sides_of
 
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
 PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
@@ -62,7 +64,8 @@ def detect_local(
     _check(steps, clouds, codes)
     if len(steps) < MIN_READINGS or clouds.shape[1] < 4 * FEWEST_ROWS:
         return []
-    clouds = aligned(clouds)
+    first = first_searched(steps)
+    steps, clouds = steps[first:], aligned(clouds[first:])
     given = {} if codes is None else rows_by_code(codes)
     if len(given) < 3 or sum(map(len, given.values())) < clouds.shape[1] / 2:
         given = {}

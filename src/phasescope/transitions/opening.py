@@ -3,7 +3,7 @@
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.transitions.findings import Transition
+from phasescope.transitions.findings import MIN_READINGS, Transition
 from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 
 # A run that is recorded densely at first has its first gap of one optimiser step. Warm-up and
@@ -11,14 +11,19 @@ from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 FIRST_GAPS = 100
 
 
+def first_searched(steps: Floats) -> int:
+    """The number of the first reading to search: 0, unless the run has a dense start."""
+    gaps = np.diff(steps)
+    if not np.allclose(gaps[:3], gaps[0], atol=0) or gaps[-3:].max() < 3 * gaps[0]:
+        return 0
+    opening = min(FIRST_GAPS * gaps[0], LASTING_SHARE * np.ptp(steps))
+    first = np.searchsorted(steps, steps[0] + opening) - LONGEST_BURST
+    return int(np.clip(first, 0, len(steps) - MIN_READINGS))
+
+
 def searched_stretch(steps: Floats) -> tuple[float, float]:
     """The steps between which a change has a phase before it, and could not be a spike."""
-    gaps = np.diff(steps)
-    usual, long = np.quantile(gaps[len(gaps) // 2 :], [0.5, 0.75])
-    if long > 1.5 * usual:  # The gaps never stop growing, so none is the usual one.
-        usual = 0
-    earliest = steps[0] + min(LONGEST_BURST * usual, FIRST_GAPS * gaps[0])
-    return float(max(earliest, steps[LONGEST_BURST])), float(steps[-1 - LONGEST_BURST])
+    return float(steps[LONGEST_BURST]), float(steps[-1 - LONGEST_BURST])
 
 
 def is_opening(change: Transition, steps: Floats, points: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""The distances between snapshots, from a phase map or from features, and what they show."""
+"""The transitions and spikes that the distances between snapshots show."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -27,6 +27,10 @@ class Distances(ABC):
     @abstractmethod
     def among(self, snapshots: Ints) -> Floats:
         """The phase map of some snapshots."""
+
+    @abstractmethod
+    def since(self, first: int) -> "Distances":
+        """The distances between the snapshots from number `first` on."""
 
     @abstractmethod
     def products_with_bins(self, edges: Ints) -> Floats:
@@ -135,37 +139,3 @@ def sides_of(transition: Transition, steps: Floats) -> tuple[Ints, Ints]:
 def _block(first: int, last: int) -> Ints:
     """The offsets of the snapshots that are averaged beside a change, the more the longer it is."""
     return np.unique(np.linspace(0, max((last - first) // 4, 1), SIDE).astype(int))
-
-
-class MapDistances(Distances):
-    """Distances that are given as a T×T phase map."""
-
-    def __init__(self, distances: Floats) -> None:
-        self._distances = distances
-
-    def among(self, snapshots: Ints) -> Floats:
-        return self._distances[snapshots[:, None], snapshots]
-
-    def products_with_bins(self, edges: Ints) -> Floats:
-        to_bins = pooled_means(self._distances, edges).T
-        return (to_bins.mean(axis=1, keepdims=True) - to_bins) / 2
-
-
-class FeatureDistances(Distances):
-    """The distances between the rows of T×m features. No T×T array is made."""
-
-    def __init__(self, features: Floats) -> None:
-        self._features = features
-
-    def among(self, snapshots: Ints) -> Floats:
-        offsets = self._features[snapshots] - self._features[snapshots[0]]
-        products = (offsets @ offsets.T).astype(np.float64)
-        return np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-
-    def products_with_bins(self, edges: Ints) -> Floats:
-        means = pooled_means(self._features, edges)
-        centre = means.mean(axis=0)
-        directions = (means - centre).astype(self._features.dtype).T
-        blocks = np.array_split(self._features, -(-len(self._features) // len(means)))
-        centre = centre.astype(self._features.dtype)
-        return np.vstack([(block - centre) @ directions for block in blocks], dtype=np.float64)
