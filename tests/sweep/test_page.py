@@ -32,6 +32,11 @@ def test_the_opening_words_tell_when_and_where_not():
     ]
 
 
+def test_a_mark_in_a_run_that_stayed_stuck_is_owned_up_to():
+    stuck = Summary(Path(), [group(0.01, (6, None), (None, None))])
+    assert "In 1 where it did not, the detector still marked a change" in findings(stuck)[-1]
+
+
 def test_the_legend_covers_no_data():
     figure = Figure(figsize=(4.4, 3.3), layout="constrained")
     axes = figure.subplots()

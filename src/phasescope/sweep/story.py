@@ -49,4 +49,6 @@ def _by_r2(groups: list[Group], latent: str, threshold: float) -> str:
     sentence = f"The R² of {latent} passed {threshold:g} in {len(passed)} of {len(trials)}"
     if unseen := sum(trial.transition is None for trial in passed):
         sentence += f", and in {unseen} of those the detector saw no sudden change"
+    if others := sum(trial.passage is None and trial.transition is not None for trial in trials):
+        sentence += f". In {others} where it did not, the detector still marked a change of shape"
     return f"{sentence}."
