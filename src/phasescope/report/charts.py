@@ -6,11 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from phasescope.analysis import Analysis
-from phasescope.analysis.quantities import Origin
 from phasescope.analysis.story import told_events
-from phasescope.arrays import Floats
-from phasescope.history import Curve
 from phasescope.report.focus import featured_latent, main_curve
+from phasescope.report.lines import Line, drawn_curves, guides_of, line_of
 from phasescope.report.shown import LINE_COLOURS, Shown, line_style
 
 FEWEST_FIRST, MOST_FIRST = 3, 5
@@ -18,35 +16,6 @@ FEWEST_FIRST, MOST_FIRST = 3, 5
 _WIDE_RANGE = 10
 
 _TELLING = ("conserved_share", "r2/", "knn_accuracy", "shape_distance", "effective_rank")
-_GUIDE = {"colour": "var(--muted)", "dashes": "2 4"}
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Line:
-    """One curve in a chart.
-
-    Attributes:
-        name: The curve's name in its run.
-        run: The index of that run on the page.
-        guide: Whether it is a level to compare with, which does not stretch the scale.
-        band: The lower and upper limits of its 95% interval, at the same steps.
-        kept: The step to keep, on the curve that the advice rests on.
-        tied: The steps that are tied with the best, likewise.
-        named_steps: Steps that the page's words name, whose readings are never thinned away.
-    """
-
-    name: str
-    run: int
-    label: str
-    unit: str
-    curve: Curve
-    colour: str = ""
-    dashes: str = ""
-    guide: bool = False
-    band: tuple[Floats, Floats] | None = None
-    kept: float | None = None
-    tied: tuple[float, ...] = ()
-    named_steps: tuple[float, ...] = ()
 
 
 @dataclass(eq=False)
@@ -96,16 +65,16 @@ def main_chart(runs: Sequence[Shown]) -> Chart | None:
     if len(runs) > 1:
         return _across(having, name)
     run, words = runs[0], runs[0].analysis.quantities[name]
-    line = replace(_line(run, name, ""), **line_style(0))
+    line = line_of(run, name, "", line_style(0))
     if run.keep is not None and run.keep.step in line.curve.steps:
         line = replace(line, kept=run.keep.step)
-    return Chart(words.title, words.meaning, (0, 0), [line, *_guides(run, name)])
+    return Chart(words.title, words.meaning, (0, 0), [line, *guides_of(run, name)])
 
 
 def _by_family(run: Shown) -> list[Chart]:
     """A family with more members than there are colours goes on in further charts."""
     analysis, families = run.analysis, dict[tuple[bool, str], list[str]]()
-    for name in sorted(_drawn(analysis), key=lambda name: _rank(analysis, name)):
+    for name in sorted(drawn_curves(analysis), key=lambda name: _rank(analysis, name)):
         family = analysis.quantities[name].family
         families.setdefault((bool(family), family or name), []).append(name)
     found = []
@@ -116,10 +85,10 @@ def _by_family(run: Shown) -> list[Chart]:
             title = (words.family or words.title) + (", continued" if start else "")
             labels = [analysis.quantities[name].member if names[1:] else "" for name in part]
             lines = [
-                replace(_line(run, name, label), **line_style(place))
+                line_of(run, name, label, line_style(place))
                 for place, (name, label) in enumerate(zip(part, labels, strict=True))
             ]
-            lines += [guide for name in part for guide in _guides(run, name)]
+            lines += [guide for name in part for guide in guides_of(run, name)]
             title = title if names[1:] or words.family.startswith(words.title) else words.title
             found.append(Chart(title, words.meaning, _rank(analysis, part[0]), lines))
     return found
@@ -128,7 +97,7 @@ def _by_family(run: Shown) -> list[Chart]:
 def _by_name(runs: Sequence[Shown]) -> list[Chart]:
     having = dict[str, list[Shown]]()
     for run in runs:
-        for name in _drawn(run.analysis):
+        for name in drawn_curves(run.analysis):
             having.setdefault(name, []).append(run)
     return [_across(some, name) for name, some in having.items()]
 
@@ -136,18 +105,8 @@ def _by_name(runs: Sequence[Shown]) -> list[Chart]:
 def _across(runs: Sequence[Shown], name: str) -> Chart:
     """One curve of several runs. It ranks as high as it does in any of them."""
     words = runs[0].analysis.quantities[name]
-    lines = [replace(_line(run, name, run.name), **run.style, tied=()) for run in runs]
+    lines = [replace(line_of(run, name, run.name, run.style), tied=()) for run in runs]
     return Chart(words.title, words.meaning, min(_rank(run.analysis, name) for run in runs), lines)
-
-
-def _drawn(analysis: Analysis) -> list[str]:
-    """The curves that get a line of their own, since they are no other curve's band or guide."""
-    attached = {
-        other
-        for name in analysis.curves
-        for other in (*_band_names(analysis, name), _chance_name(analysis, name))
-    }
-    return [name for name in analysis.curves if name not in attached]
 
 
 def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
@@ -167,43 +126,3 @@ def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
     if kind not in _TELLING or (kind == "r2/" and name != f"r2/{featured_latent(analysis)}"):
         return 3, len(_TELLING)
     return 3, _TELLING.index(kind)
-
-
-def _line(run: Shown, name: str, label: str) -> Line:
-    analysis, keep, curve = run.analysis, run.keep, run.analysis.curves[name]
-    named = [time for event in analysis.events for time in (event.start, event.at, event.end)]
-    line = Line(name=name, run=run.index, label=label, unit=analysis.unit, curve=curve)
-    if limits := _band_names(analysis, name):
-        low, high = (analysis.curves[limit].values for limit in limits)
-        line = replace(line, band=(low, high))
-    if keep is not None:
-        named += [keep.step, keep.earliest, *([keep.course.best.step] if keep.course else [])]
-        if analysis.keep is not None and name == analysis.keep.basis and keep.step in curve.steps:
-            line = replace(line, kept=keep.step)
-        if analysis.keep is keep and name == keep.basis:
-            line = replace(line, tied=tuple(step for step in keep.tied if step != keep.step))
-    return replace(line, named_steps=tuple(named))
-
-
-def _band_names(analysis: Analysis, name: str) -> list[str]:
-    """The limits of a measured score. A logged curve that is only named so is no such limit."""
-    limits = [f"{name}_low", f"{name}_high"]
-    measured = (analysis.quantities.get(one) for one in (name, *limits))
-    return limits if all(words and words.origin == Origin.MEASURED for words in measured) else []
-
-
-def _chance_name(analysis: Analysis, name: str) -> str | None:
-    chance = "chance_loss" if name == "probe_loss" else f"{name}_chance"
-    known = name == "probe_loss" or _band_names(analysis, name)
-    return chance if known and chance in analysis.curves else None
-
-
-def _guides(run: Shown, name: str) -> list[Line]:
-    analysis, rule = run.analysis, run.analysis.rule
-    if chance := _chance_name(analysis, name):
-        return [replace(_line(run, chance, "chance"), guide=True, **_GUIDE)]
-    if rule is None or name != f"r2/{rule.latent}":
-        return []
-    level = Curve(analysis.curves[name].steps[[0, -1]], np.full(2, rule.level))
-    line = _line(run, name, f"the paper's threshold for {rule.latent}")
-    return [replace(line, curve=level, guide=True, **_GUIDE)]

@@ -98,7 +98,7 @@ def _pack_run(run: Shown, panel: Panel, step_lists: StepLists) -> dict[str, Any]
         "name": run.name,
         "layer": analysis.history.layer,
         "unit": analysis.unit,
-        "colour": run.style["colour"],
+        "colour": run.style.colour,
         "sameRows": [other.index for other in run.same_rows],
         "kept": None if run.keep is None else run.keep.step,
         "events": [entry.packed(analysis) for entry in run.entries],

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.report.charts import Chart, Line
+from phasescope.report.charts import Chart
+from phasescope.report.lines import Line
 from phasescope.report.packing import StepLists, packed
 
 # All curves together keep this many readings, which take up to 21 bytes each.
@@ -73,8 +74,7 @@ def _pack_line(line: Line, most: int, step_lists: StepLists) -> dict[str, Any]:
     kept = np.union1d(_outline(values, most), np.flatnonzero(np.isin(steps, line.named_steps)))
     found = {
         "label": line.label,
-        "colour": line.colour,
-        "dashes": line.dashes,
+        **line.style._asdict(),
         "unit": line.unit,
         "guide": line.guide,
         "level": line.guide and bool(np.all(values == values[0])),

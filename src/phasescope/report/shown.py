@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,10 +30,17 @@ _FEWEST_MAPPED = 30
 Movers = tuple[str, str, list[tuple[int, str, float]]]
 
 
-def line_style(place: int) -> dict[str, str]:
+class Style(NamedTuple):
+    """A line's colour and dashes, as CSS."""
+
+    colour: str
+    dashes: str
+
+
+def line_style(place: int) -> Style:
     """The colour and dashes of a chart's line. Where colours come round again, dashes differ."""
     turn, colour = divmod(place, LINE_COLOURS)
-    return {"colour": f"var(--line-{colour})", "dashes": _DASHES[turn % len(_DASHES)]}
+    return Style(f"var(--line-{colour})", _DASHES[turn % len(_DASHES)])
 
 
 @dataclass(eq=False)
@@ -54,7 +62,7 @@ class Shown:
     name: str
     analysis: Analysis
     keep: Keep | None
-    style: dict[str, str]
+    style: Style
     share: float
     same_rows: list["Shown"] = field(default_factory=list)
     also_listed: list[int] = field(default_factory=list)

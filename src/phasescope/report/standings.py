@@ -33,7 +33,7 @@ def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
         return _by_own_readings(runs)
     standings = comparison.ranking.standings
     values = wording.readings(*(standing.score.value for standing in standings))
-    unplaced, found = {run.name: run for run in runs}, []
+    unplaced, found = {run.name: run for run in runs}, list[Place]()
     for standing, value in zip(standings, values, strict=True):
         run = unplaced.pop(standing.name)
         place = Place(run, value, _measured_elsewhen(run), "tied" if found else "best")

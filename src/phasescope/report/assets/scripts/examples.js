@@ -20,7 +20,7 @@ function showExample(run, row, steps) {
 }
 
 function exampleButton(cloud, index, ...notes) {
-  const className = cloud.codes ? [element("small", "", named(cloud.run.classNames[cloud.codes[index]]))] : [];
+  const className = cloud.codes ? [element("small", "", "class ", named(cloud.run.classNames[cloud.codes[index]]))] : [];
   const words = element("span", "", named(cloud.names[index]), ...className, ...notes);
   const button = element("button", "example", ...thumbnailOf(cloud, index), words);
   button.dataset.row = cloud.rows[index];
