@@ -9,6 +9,7 @@ from phasescope.analysis.logged import is_bookkeeping
 from phasescope.errors import InputError
 from phasescope.history import Curve, History
 from phasescope.probe import Labels, Probe
+from phasescope.result import Result
 from tests.analysis import planted
 from tests.analysis.planted import AT, STEPS
 
@@ -36,6 +37,10 @@ def test_the_verdict_says_it_in_words(analysis):
     )
     assert findings["Where it stands"] == "The shape has stopped moving."
     assert findings["What to keep"].startswith("Keep step 590")
+    assert (
+        Result.of(analysis).to_json()["verdict"]["findings"]["What changed"]
+        in findings["What happened"]
+    )
 
 
 def test_only_what_was_planted_has_moved(analysis):

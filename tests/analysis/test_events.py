@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from phasescope.analysis import analyze_history, verdict
@@ -137,6 +138,49 @@ def test_noisy_healthy_losses_do_not_rise(noise):
     for _ in range(30):
         loss = 1 + np.exp(-np.arange(2000) / random.uniform(20, 800))
         assert not list(lasting_rises(loss + noise * random.standard_t(3, 2000)))
+
+
+def test_a_loss_logged_as_a_running_mean_is_seldom_taken_to_rise():
+    noise = np.random.default_rng(1).normal(0, 0.3, (600, 40))
+    losses = pd.DataFrame(1 - np.arange(600)[:, None] / 6000 + noise).ewm(alpha=0.05).mean()
+    assert sum(any(lasting_rises(loss)) for loss in losses.to_numpy().T) <= 2
+
+
+def test_a_loss_that_climbs_at_first_and_then_falls_is_no_damage():
+    times = np.arange(400)
+    loss = 6.5 + 3 * np.exp(-times / 150) - 5.5 * np.exp(-times / 8)
+    assert analyze_history(log_of(loss=loss + falling_loss(400) / 10)).keep.step == 3990
+
+
+def test_a_loss_that_explodes_in_its_last_two_readings_is_damage():
+    analysis = analyze_history(log_of(loss=np.r_[falling_loss(100), 500, 501]))
+    assert (timeline(analysis), analysis.keep.step) == ([("diverged", "worse")], 990)
+
+
+def test_a_restart_with_a_warm_up_is_no_damage():
+    phase = np.arange(230) % 100
+    rate = np.minimum((phase + 1) / 10, 0.5 + np.cos(phase / 32) / 2)
+    analysis = analyze_history(log_of(loss=falling_loss(230) + rate, lr=rate))
+    assert analysis.keep.damaged_from is None
+
+
+def test_nan_between_evaluations_is_no_break():
+    times = np.arange(400)
+    validation = np.where(times % 50, np.nan, 1 + np.exp(-times / 100))
+    keep = analyze_history(log_of(loss=falling_loss(400), val_loss=validation)).keep
+    assert (keep.step, keep.trend, keep.damaged_from) == (3500, "better", None)
+
+
+def test_a_snapshot_of_nan_that_passes_is_a_spike():
+    z = classes(20)
+    z[8:10] = np.nan
+    (event,) = analyze_history(run_of(z)).events
+    assert (event.kind, event.at, event.end) == ("spike", 80, 100)
+
+
+def test_a_cloud_that_shrinks_while_it_improves_is_kept():
+    z = planted.overfitting()[:9] * 0.2 ** np.arange(9)[:, None, None]
+    assert analyze_history(run_of(z, CLASSES)).keep.step >= 60
 
 
 def test_a_spike_that_returns_is_no_damage():

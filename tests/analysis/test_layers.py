@@ -25,7 +25,11 @@ def layered(tmp_path_factory):
 def test_one_verdict_covers_all_layers_and_the_first_is_the_basis(layered):
     result = ps.analyze(layered)
     assert [(event.kind, event.layer) for event in result.events] == [("collapse", "head")]
-    assert (result.keep.step >= 12, result.collapsed_at) == (True, None)
+    assert (result.keep.step < 12, result.keep.damaged_from, result.collapsed_at) == (
+        True,
+        12,
+        None,
+    )
     assert result.layers["head"].keep.step < 12
     assert "“head” collapsed at step 12" in str(result)
     assert "In “head”, the contrastive risk went from" in str(result)

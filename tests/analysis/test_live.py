@@ -43,6 +43,23 @@ def test_a_fault_in_quality_is_announced_once_and_within_three_snapshots(tmp_pat
     assert (when <= 17, event.effect) == (True, "worse")
 
 
+def test_one_loss_of_nan_neither_stops_the_run_nor_silences_later_alarms(tmp_path):
+    z, losses, events = classes(8), falling_loss(80), []
+    z[6:], losses[20] = 1, np.nan
+    with ps.Recorder(tmp_path / "run", on_event=events.append) as recorder:
+        for step, loss in enumerate(losses):
+            recorder.log(step, loss=loss)
+            if step % 10 == 0:
+                recorder.record(step, z[step // 10])
+            assert recorder.surely_worse == (step >= 60)
+    assert [(event.kind, event.at) for event in events] == [("diverged", 20), ("collapse", 60)]
+
+
+def test_a_slow_decline_is_announced_once(tmp_path):
+    events = heard(tmp_path / "run", planted.overfitting(), labels=CLASSES)
+    assert [event.effect for _, event in events] == ["worse", "better"]
+
+
 def test_live_and_offline_find_the_same_transition(tmp_path):
     transitions = []
     ((when, event),) = heard(

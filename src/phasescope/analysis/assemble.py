@@ -26,6 +26,7 @@ from phasescope.analysis.quantities import Origin
 from phasescope.errors import InputError
 from phasescope.history import History
 from phasescope.quality import Keep, class_courses
+from phasescope.transitions import State
 
 
 def analyze_history(
@@ -73,7 +74,7 @@ def assemble(seen: Observations, other_layers: Sequence[Observations] = ()) -> A
         elsewhere += [event for event in found if not event.logged]
         if len(other.history.steps):
             layers[other.history.layer] = _analysis(other, found)
-    keep = alone.keep if seen.judge.measure else _keep(seen, findings, elsewhere)
+    keep = _keep(seen, findings, elsewhere)
     events = timeline_of([*findings, *elsewhere])
     checkpoint = keep.checkpoint if keep else None
     return replace(alone, events=events, keep=keep, checkpoint=checkpoint, layers=layers)
@@ -84,6 +85,7 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
     events, keep = timeline_of(findings), _keep(seen, findings)
     transitions = sorted(findings_in(events, PhaseTransition), key=lambda event: event.at)
     collapses = [event for event in findings_in(events, Collapse) if event.damage]
+    broke = any(event.damage == Damage.CERTAIN for event in findings)
     is_log = seen.shapes is None
     scores = {float(history.steps[index]): score for index, score in seen.scored.items()}
     basis = seen.scores.basis if seen.scores else None
@@ -95,7 +97,7 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
         phases=seen.detection.phases,
         phase_names=seen.phase_names,
         changes=[event.change for event in transitions],
-        state=COLLAPSED if collapses else seen.detection.state.value,
+        state=COLLAPSED if collapses else (State.UNKNOWN if broke else seen.detection.state).value,
         collapsed_at=collapses[0].at if collapses else None,
         checkpoint=keep.checkpoint if keep else None,
         polyhedron=_final_polyhedron(history),

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from phasescope import quality
+from phasescope.analysis.rises import bad_from
 from phasescope.analysis.scores import Scores
 from phasescope.arrays import Floats
 from phasescope.history import Curve, History
@@ -100,7 +101,9 @@ class CurveJudge(Judge):
 
     def __init__(self, history: History, measure: Measure, curve: Curve) -> None:
         super().__init__(history)
-        self.measure, self._curve = measure, curve
+        missing = ~np.isfinite(curve.values)
+        counts = ~missing | (np.arange(len(missing)) >= bad_from(missing))
+        self.measure, self._curve = measure, Curve(curve.steps[counts], curve.values[counts])
 
     def change(self, start: float, end: float) -> Difference | None:
         steps, values = (column[np.isfinite(self._curve.values)] for column in self._curve)

@@ -16,6 +16,7 @@ from phasescope.analysis.events import (
     PhaseTransition,
     find_all,
     in_layer,
+    timeline_of,
 )
 from phasescope.analysis.events.detected import has_held
 from phasescope.analysis.events.gradual import Gradual
@@ -69,6 +70,10 @@ def _newly_held(seen: Observations, known: list[Transition]) -> list[Transition]
     return [found for found in held if not any(overlap(found, old) for old in known)]
 
 
+def _confirmed(seen: Observations, kinds: list[type[Event]]) -> list[Event]:
+    return [event for event in find_all(seen, kinds) if event.is_confirmed(seen.history.steps)]
+
+
 def _not_kept() -> NoReturn:
     raise AssertionError("the detector reads each snapshot only as it arrives")
 
@@ -99,6 +104,7 @@ class Lookout:
         self._suspicious = False
         self._looks = _Looks()
         self._decline: DeclineTest | None = None
+        self._declining: list[Event] = []
         self._scored = 0
         if len(about.steps):
             self._look()  # What happened before a resume has been announced already.
@@ -114,7 +120,7 @@ class Lookout:
         was, self._suspicious = self._suspicious, stuck or not np.isfinite(recent[-1])
         if (self._suspicious and not was) or just_jumped(recent):
             seen = self.analyzer.observe()
-            return self._new(find_all(seen, self._kinds_of([Pace.AT_ONCE])))
+            return self._new(_confirmed(seen, self._kinds_of([Pace.AT_ONCE])))
         return []
 
     def update(self, step: float, embeddings: Any, load: Loader | None = None) -> list[Event]:
@@ -127,7 +133,10 @@ class Lookout:
         seen = self.analyzer.observe()
         if not len(seen.history.steps) and not seen.history.scalars:
             return []
-        return self._new(find_all(seen, self._kinds))
+        found = find_all(seen, self._kinds)
+        told = [event for event in timeline_of(found) if isinstance(event, Gradual)]
+        untold = [e for e in told if not any(repeats(e, old) for old in self._declining)]
+        return self._new([event for event in found if not isinstance(event, Gradual)] + untold)
 
     def _look(self) -> list[Event]:
         seen = self.analyzer.observe()
@@ -135,10 +144,13 @@ class Lookout:
         kinds = self._kinds_of(self._looks.due(len(steps)))
         if PhaseTransition in kinds and not _newly_held(seen, transitions_among(self.found)):
             kinds.remove(PhaseTransition)  # Explaining a transition costs more than finding it.
-        found = [event for event in find_all(seen, kinds) if event.is_confirmed(steps)]
-        decline = self._test_decline(seen)
-        self.surely_worse = bool(decline) or any(e.damage == Damage.CERTAIN for e in found)
-        return self._new(found + decline)
+        found = _confirmed(seen, kinds)
+        self._declining = self._test_decline(seen)
+        # One batch can make the loss NaN, so a logged break must outlast a snapshot.
+        broken = [e for e in found if e.damage == Damage.CERTAIN]
+        sure = any(not e.logged or np.count_nonzero(steps >= e.at) > 1 for e in broken)
+        self.surely_worse = sure or bool(self._declining)
+        return self._new(found + self._declining)
 
     def _kinds_of(self, paces: list[Pace]) -> list[type[Event]]:
         return [kind for kind in self._kinds if kind.pace in paces]
@@ -164,10 +176,16 @@ class Lookout:
         return [in_layer(event, history.layer)]
 
     def _new(self, findings: list[Event]) -> list[Event]:
+        """Only a loss that still holds silences what follows, so it must be among `findings`."""
         new = [
             event
             for event in findings
-            if not any(type(old) is type(event) and repeats(event, old) for old in self.found)
+            if not any(
+                event.is_ruined_by(loss) and event.start >= loss.end
+                for loss in findings
+                if loss is not event
+            )
+            and not any(type(old) is type(event) and repeats(event, old) for old in self.found)
         ]
         self.found += new
         return new

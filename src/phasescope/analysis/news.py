@@ -42,4 +42,4 @@ def repeats(event: Event, old: Event) -> bool:
         return False
     if isinstance(event, Gradual) and event.effect != old.effect:
         return False
-    return Event.is_part_of(event, old)
+    return event.overlaps(old)

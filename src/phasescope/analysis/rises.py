@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phasescope.arrays import Floats
+from phasescope.arrays import Bools, Floats
 
 # A jump is this many readings in a row that all lie above the LOOKBACK before them. Independent
 # noise does that once in 50,000 readings, and a single bad batch never does.
@@ -29,6 +29,7 @@ class Rise(NamedTuple):
         settled: The first at its final level, if it soon comes there. Otherwise `end`.
         before: The level at `start`.
         after: The level at the last readings.
+        from_the_start: Whether the loss never fell before it.
     """
 
     start: int
@@ -36,6 +37,7 @@ class Rise(NamedTuple):
     settled: int
     before: float
     after: float
+    from_the_start: bool = False
 
 
 def just_jumped(values: Floats) -> bool:
@@ -43,11 +45,21 @@ def just_jumped(values: Floats) -> bool:
     return len(values) > 2 * HELD and values[-HELD:].min() > values[-HELD - LOOKBACK : -HELD].max()
 
 
+def bad_from(bad: Bools) -> int:
+    """Where a last stretch of bad readings begins that is longer than any that they got over.
+
+    Without one, it is their number. Some logs write NaN in each row where a curve was not computed.
+    """
+    good = np.flatnonzero(~bad)
+    first = int(good.max(initial=-1)) + 1
+    return first if len(bad) - first >= np.diff(good, prepend=-1).max(initial=1) else len(bad)
+
+
 def lasting_rises(values: Floats) -> Iterator[Rise]:
-    """The jumps of finite values that never came back, in order, and then any slow rise."""
+    """The jumps of finite values that never came back, in order, and then any other rise."""
     yield from _jumps(values)
-    if len(values) >= 2 * HELD and (rise := _slow_rise(values)):
-        yield rise
+    if len(values) >= 2 * HELD:
+        yield from filter(None, [_blow_up(values), _slow_rise(values)])
 
 
 def _jumps(values: Floats) -> Iterator[Rise]:
@@ -56,11 +68,16 @@ def _jumps(values: Floats) -> Iterator[Rise]:
     padded = np.r_[np.full(LOOKBACK, -np.inf), values[:-HELD]]
     highest_before = sliding_window_view(padded, LOOKBACK).max(axis=1)
     lowest_after = sliding_window_view(values, HELD).min(axis=1)
+    stretches = values[len(values) % LOOKBACK :].reshape(-1, LOOKBACK)
+    wander = _wander(np.median(stretches, axis=1))
     for index in np.flatnonzero(lowest_after > highest_before).tolist():
         if index <= HELD:
             continue
         recent = values[max(0, index - LOOKBACK) : index]
         level, noise = float(np.median(recent[-HELD:])), _noise(recent)
+        if level >= values[: index - HELD].max() + noise:
+            continue  # Some losses start with a climb, as MoCo's does while its queue fills.
+        noise = max(noise, wander)
         undone = _JUMP_SHARE * (values[:HELD].max() - level)
         jump = np.median(values[index : index + HELD]) - level
         later = _block_medians(values[index:])
@@ -69,24 +86,43 @@ def _jumps(values: Floats) -> Iterator[Rise]:
             yield Rise(index - 1, index, index + int(final.argmax()), level, float(later[-1]))
 
 
+def _blow_up(values: Floats) -> Rise | None:
+    """Last readings that are too few for a jump, but lie far above the range of all before."""
+    for index in range(len(values) - HELD + 1, len(values) - 1):
+        earlier = values[:index]
+        if values[index:].min() > earlier.max() + np.ptp(earlier):
+            return Rise(index - 1, index, index, float(values[index - 1]), float(values[-1]))
+    return None
+
+
 def _slow_rise(values: Floats) -> Rise | None:
     levels = _block_medians(values)
     best = int(levels.argmin())
     rise, fall = levels[-1] - levels[best], values[:HELD].max() - levels[best]
     blocks = np.array_split(np.arange(len(values)), len(levels))
-    noise = _noise(values[blocks[best][0] :][:LOOKBACK])
+    noise = max(_noise(values[blocks[best][0] :][:LOOKBACK]), _wander(levels))
     if rise <= max(_CREEP_SHARE * fall, _DEVIATIONS * noise):
         return None
+    if best == 0 and levels.max() - levels[-1] > _JUMP_SHARE * rise:
+        return None  # It climbed at the start, and has been falling since.
     done = (levels - levels[best]) / rise
     last_good = int(np.flatnonzero(done <= _JUMP_SHARE)[-1])
     risen = last_good + int(np.argmax(done[last_good:] >= 1 - _JUMP_SHARE))
     start, end = (int(np.median(blocks[number])) for number in (last_good, risen))
-    return Rise(start, end, end, float(levels[best]), float(levels[-1]))
+    return Rise(start, end, end, float(levels[best]), float(levels[-1]), best == 0)
 
 
 def _noise(values: Floats) -> float:
     """The standard deviation of one reading, from the differences between neighbours."""
     return float(np.std(np.diff(values)) / np.sqrt(2))
+
+
+def _wander(levels: Floats) -> float:
+    """How far the levels of whole stretches stray from their trend, by their second differences.
+
+    A loss that is logged as a running mean strays much further than its neighbours differ.
+    """
+    return float(np.median(np.abs(np.diff(levels, 2)))) if len(levels) > HELD else 0.0
 
 
 def _block_medians(values: Floats) -> Floats:

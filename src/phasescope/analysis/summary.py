@@ -4,6 +4,9 @@ from typing import Any
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change
+from phasescope.analysis.events import PhaseTransition
+from phasescope.analysis.events.step import Step
+from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.verdict import verdict
 
 
@@ -34,11 +37,23 @@ def summary(analysis: Analysis) -> dict[str, Any]:
         "polyhedron": analysis.polyhedron,
         "snapshots": len(analysis.history.steps),
         "paired": analysis.history.paired,
-        "verdict": verdict(analysis)._asdict(),
+        "verdict": _verdict(analysis),
         "final": _final(analysis),
         "skipped": dict(analysis.skipped),
         "notes": analysis.notes,
     }
+
+
+def _verdict(analysis: Analysis) -> dict[str, Any]:
+    """The words. Two findings repeat parts of "What happened", for programs that read them."""
+    words = verdict(analysis)
+    transitions = findings_in(analysis.events, PhaseTransition)
+    parts = {
+        "What changed": [e.words for e in transitions if e.change is analysis.main_change],
+        "Other steps": [event.words for event in analysis.events if isinstance(event, Step)],
+    }
+    repeated = {label: " ".join(lines) for label, lines in parts.items() if lines}
+    return words._replace(findings=words.findings | repeated)._asdict()
 
 
 def _layer(layer: Analysis) -> dict[str, Any]:

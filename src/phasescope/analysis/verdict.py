@@ -39,6 +39,8 @@ def verdict(analysis: Analysis) -> Verdict:
         WHAT_TO_KEEP: words.what_to_keep(analysis.keep),
     }
     summary = words.opening(analysis.keep) or _unmeasured(analysis)
+    if analysis.basis is not None and len(analysis.layers) > 1:
+        summary += f" This, and the advice, go by the first layer, “{analysis.history.layer}”."
     return Verdict(_headline(analysis), summary, answers | findings(analysis))
 
 
@@ -51,11 +53,11 @@ def _headline(analysis: Analysis) -> str:
         return events[0].headline
     if outcome and keep and keep.trend == "worse":
         return outcome
-    if events and events[0].damage and not outcome:
+    if events and events[0].damage and not (keep and keep.trend == "better"):
         return events[0].headline
     news = _news(analysis, [event for event in events if event.mention and not event.cause])
-    if outcome and (declined := _other_layers_that_declined(analysis)):
-        return f"{outcome} in “{analysis.history.layer}”, but got worse in {listing(declined, 3)}"
+    if outcome and (otherwise := _other_layers_otherwise(analysis)):
+        return f"{outcome} in “{analysis.history.layer}”, but {otherwise}"
     if outcome:
         return f"{outcome}, with {news}" if news else outcome
     if news:
@@ -66,9 +68,16 @@ def _headline(analysis: Analysis) -> str:
     return f"No lasting sudden change{beyond}, and no measure of quality"
 
 
-def _other_layers_that_declined(analysis: Analysis) -> list[str]:
-    others = list(analysis.layers.items())[1:]
-    return [f"“{name}”" for name, layer in others if layer.keep and layer.keep.trend == "worse"]
+def _other_layers_otherwise(analysis: Analysis) -> str:
+    """A phrase for the layers that surely went another way than the first. Bad news comes first."""
+    trends = {
+        f"“{name}”": layer.keep and layer.keep.trend for name, layer in analysis.layers.items()
+    }
+    for trend in ("worse", "better"):
+        names = [name for name in trends if trends[name] == trend]
+        if names and analysis.keep and analysis.keep.trend != trend:
+            return f"got {trend} in {listing(names, 3)}"
+    return ""
 
 
 def _news(analysis: Analysis, events: list[Event]) -> str:
@@ -91,8 +100,9 @@ def _unmeasured(analysis: Analysis) -> str:
     loss = analysis.logged(analysis.history.loss_name)
     if loss is None or len(loss.values) < 2:
         return unknown
-    count = int(np.ceil(_END_SHARE * len(loss.values)))
+    sound = analysis.keep.damaged_from is None
+    count = int(np.ceil(_END_SHARE * len(loss.values))) if sound else 1
     first, last = figures(loss.values[0], float(np.median(loss.values[-count:])))
     broke = analysis.history.scalars[analysis.history.loss_name].steps[-1] > loss.steps[-1]
     ending = ", and then to NaN" if broke else ""
-    return f"{unknown} The training loss went from {first} to {last}{ending}."
+    return f"{unknown} The training loss went from {first} to about {last}{ending}."

@@ -150,6 +150,9 @@ def _why_not_the_best(keep: Keep, course: Course) -> str:
     sentences = []
     if keep.value is None:
         sentences.append("It was not measured itself, so the readings beside it stand in.")
+    if keep.damaged_from is not None and keep.step >= keep.damaged_from:
+        damage = _at(keep, keep.damaged_from)
+        sentences.append(f"It comes after the damage at {damage}, but beats all earlier weights.")
     if keep.shortfall is not None:
         best = _at(keep, course.best.step)
         if keep.damaged_from is not None and keep.step < keep.damaged_from <= course.best.step:

@@ -50,6 +50,7 @@ def in_layer(event: Event, layer: str) -> Event:
     if event.logged or not layer:
         return event
     headline = event.headline.replace("The representation", f"“{layer}”")
+    headline = headline.replace("the embeddings", f"the embeddings of “{layer}”")
     return replace(event, layer=layer, words=f"In “{layer}”: {event.words}", headline=headline)
 
 

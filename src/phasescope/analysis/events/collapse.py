@@ -32,7 +32,8 @@ class _Sign(NamedTuple):
     damage: Damage
 
 
-_POINT = _Sign("radius", 1e-4, "all embeddings became equal", Damage.CERTAIN)
+_POINT = _Sign("radius", 0, "all embeddings became equal", Damage.CERTAIN)
+_SIZE = _Sign("radius", 1e-4, "the cloud's radius fell from {} to {}", Damage.PRESUMED)
 _DIRECTION = _Sign(
     "angular_spread", 1 / 20, "all embeddings came to point the same way", Damage.CERTAIN
 )
@@ -79,7 +80,7 @@ class Collapse(Event):
     ) -> Event:
         (steps, values), unit = curve, seen.history.unit
         lasting = end == len(steps)
-        levels = values[start], values[end - 1]
+        levels = values[start], values[at]
         counts = sign in (_RANK, _UNITS)
         what = sign.words.format(*([f"{n:,.0f}" for n in levels] if counts else figures(*levels)))
         words = f"By {unit} {step(steps[at])}, {what}."
@@ -91,6 +92,8 @@ class Collapse(Event):
         if damage != Damage.CERTAIN:
             change = seen.judge.change(steps[start], steps[end - 1])
             effect = Effect.of(change, unmeasured="worse" if damage else "unknown")
+            if not counts and effect == Effect.UNKNOWN:  # No healthy run does this for no gain.
+                effect = Effect.WORSE
             damage = Damage.PRESUMED if effect == Effect.WORSE else Damage.NONE
         whole, when = not counts, f"at {unit} {step(steps[at])}"
         return cls(
@@ -99,7 +102,9 @@ class Collapse(Event):
             end=float(steps[at if lasting else end]),
             words=words,
             headline=f"The representation {'' if whole else 'partly '}collapsed {when}",
-            mention=f"a {'' if whole else 'partial '}collapse {when}",
+            mention=""
+            if effect == Effect.BETTER
+            else f"a {'' if whole else 'partial '}collapse {when}",
             logged=not sign.reading,
             effect=effect,
             damage=damage if lasting else Damage.NONE,
@@ -118,8 +123,9 @@ def _signs(seen: Observations) -> Iterator[tuple[_Sign, Curve, str]]:
                 words = _LOGGED.words.replace("NAME", name.replace("{", "{{").replace("}", "}}"))
                 yield _LOGGED._replace(words=words), Curve(steps[finite], values[finite]), name
     elif meter.sample.examples >= FEWEST_ROWS:
-        shown = {_POINT: "radius", _DIRECTION: "uniformity"}
-        for sign in (_POINT, _DIRECTION, _RANK, _UNITS) if meter.sample.shape[1] > 1 else (_POINT,):
+        shown = {_POINT: "radius", _SIZE: "radius", _DIRECTION: "uniformity"}
+        if_wide = (_DIRECTION, _RANK, _UNITS) if meter.sample.shape[1] > 1 else ()
+        for sign in (_POINT, _SIZE, *if_wide):
             curve = Curve(history.steps, meter.column(SHAPE, sign.reading))
             yield sign, curve, shown.get(sign, "effective_rank")
 

@@ -71,11 +71,11 @@ def between(start: float, end: float, unit: str) -> str:
 
 
 def went(move: Move) -> str:
-    """What a curve did, as in "rose from 0.1 to 0.8"."""
+    """What a curve did, as in "rose from about 0.1 to 0.8". Both are levels, not readings."""
     before, after = figures(move.before, move.after)
     if before == after:
         return f"stayed at {after}"
-    return f"{'rose' if move.after > move.before else 'fell'} from {before} to {after}"
+    return f"{'rose' if move.after > move.before else 'fell'} from about {before} to {after}"
 
 
 def mid_sentence(quantity: Quantity) -> str:

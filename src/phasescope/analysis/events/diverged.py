@@ -9,7 +9,7 @@ import numpy as np
 from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.observations import Observations
-from phasescope.analysis.rises import HELD, lasting_rises
+from phasescope.analysis.rises import HELD, LOOKBACK, bad_from, lasting_rises
 from phasescope.arrays import Bools, Floats
 from phasescope.history import Curve, History, is_rate
 from phasescope.wording import figure, figures, step
@@ -20,6 +20,8 @@ _VITAL = re.compile(r"loss|grad", re.IGNORECASE)
 _VITAL_READINGS = 3
 # A loss that drops to exactly 0 from more than this share of its first value has overflowed.
 _FAR_FROM_ZERO = 0.1
+# A learning rate has risen, at once or over a short warm-up, when it has grown by this factor.
+_RATE_FACTOR = 2.0
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,6 +30,12 @@ class Diverged(Event):
 
     kind = "diverged"
     pace = Pace.AT_ONCE
+
+    from_the_start: bool = False
+
+    def is_confirmed(self, steps: Floats) -> bool:
+        """A loss that has only climbed so far may yet turn, as MoCo's does."""
+        return not self.from_the_start
 
     @classmethod
     def find(cls, seen: Observations) -> list[Event]:
@@ -55,9 +63,8 @@ class Diverged(Event):
         cls, history: History, steps: Floats, bad: Bools, what: str, *curves: str
     ) -> Iterator[Event]:
         """An event, if the readings are bad from some point to the end."""
-        if not len(bad) or not bad[-1]:
+        if (first := bad_from(bad)) == len(bad):
             return
-        first = int(np.flatnonzero(~bad).max(initial=-1)) + 1
         at, start = float(steps[first]), float(steps[max(first - 1, 0)])
         since = f"{history.unit} {step(at)}"
         yield cls(
@@ -81,24 +88,28 @@ class Diverged(Event):
         steps, values = (column[np.isfinite(loss.values)] for column in loss)
         for rise in lasting_rises(values):
             start, end, settled = steps[[rise.start, rise.end, rise.settled]].tolist()
-            rates = _rates_across(history, start, float(steps[rise.end :][:HELD][-1]))
+            lead_up = float(steps[max(rise.start - LOOKBACK, 0)])
+            rates = _rates_across(history, lead_up, float(steps[rise.end :][:HELD][-1]))
             if rates and rates[1] <= rates[2]:
                 continue  # A warm restart goes back to a rate that the run has had before.
             when = f"after {history.unit} {step(start)}"
             before, risen = figures(rise.before, values[rise.end])
             after = figures(rise.before, rise.after)[1]
-            words = f"{between(start, end, history.unit)}, the training loss rose from {before} "
-            words += f"to {risen}. It was still at {after} in the last readings."
+            words = f"{between(start, end, history.unit)}, the training loss rose from about "
+            words += f"{before} to {risen}. It was still about {after} in the last readings."
             if rates:
-                words += f" The learning rate jumped from {figure(rates[0])} to {figure(rates[1])}."
+                words += f" The learning rate rose from {figure(rates[0])} to {figure(rates[1])}."
             last = history.steps[-1] if len(history.steps) else steps[-1]
             change = seen.judge.change(start, last) if last >= end else None
             effect = Effect.of(change or seen.judge.change(start, end), unmeasured="worse")
+            if effect == Effect.BETTER:
+                continue  # The loss is no guide to this run, as where a teacher keeps changing.
             yield cls(
                 at=end,
                 start=start,
                 end=end,
                 settled=settled,
+                from_the_start=rise.from_the_start,
                 words=words,
                 headline=f"The training loss got worse: it rose {when} and stayed up",
                 mention=f"a lasting rise of the loss {when}",
@@ -121,14 +132,15 @@ def _fell_to_zero(values: Floats) -> Bools:
 
 
 def _rates_across(history: History, start: float, end: float) -> tuple[float, float, float] | None:
-    """The rate before and after a jump up in this stretch, and the highest before, if it jumped."""
+    """If the rate rose in this stretch: its values before and after, and its highest until then."""
     rate: Curve | None = next((c for name, c in history.scalars.items() if is_rate(name)), None)
     if rate is None:
         return None
-    for jump in history.rate_changes:
-        index = int(np.searchsorted(rate.steps, jump))
-        reaches = jump <= end and rate.steps[index:][:HELD][-1] >= start
-        if reaches and index + 1 < len(rate.steps) and rate.values[index + 1] > rate.values[index]:
-            before, after = rate.values[index : index + 2].tolist()
-            return before, after, float(rate.values[: index + 1].max())
-    return None
+    first, last = np.searchsorted(rate.steps, [start, end], side="right").tolist()
+    first = max(first - 1, 0)
+    if last <= first:
+        return None
+    lowest = first + int(rate.values[first:last].argmin())
+    before, after = float(rate.values[lowest]), float(rate.values[lowest:last].max())
+    highest = float(rate.values[: lowest + 1].max())
+    return (before, after, highest) if after > _RATE_FACTOR * before else None

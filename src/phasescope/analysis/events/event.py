@@ -100,11 +100,16 @@ class Event(ABC):
 
     def is_part_of(self, host: "Event") -> bool:
         """Whether this is only another sign of the happening that `host` reports."""
-        ruined = host.damage == Damage.CERTAIN and (host.logged or host.layer == self.layer)
-        if ruined and self.end > host.start:  # Nothing that follows a total loss is news.
-            return True
-        over = max(host.end, host.settled)
-        return self.at == host.at or (self.start < over and host.start < self.end)
+        return self.overlaps(host) or (self.is_ruined_by(host) and self.end > host.start)
+
+    def overlaps(self, other: "Event") -> bool:
+        """Whether it falls within the time of another event or of its aftermath."""
+        over = max(other.end, other.settled)
+        return self.at == other.at or (self.start < over and other.start < self.end)
+
+    def is_ruined_by(self, other: "Event") -> bool:
+        """Whether `other` is a total loss of this event's layer, after which nothing is news."""
+        return other.damage == Damage.CERTAIN and (other.logged or other.layer == self.layer)
 
     def is_confirmed(self, steps: Floats) -> bool:
         """Whether it may be announced in a live run that has these snapshots so far."""

@@ -1,5 +1,6 @@
 """An excursion that returned."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,21 @@ class Excursion(Event):
         if seen.shapes is not None:
             what, last = "the embeddings jumped to another shape", seen.history.steps[-1]
             events += [cls._of(spike, seen, what, last, ()) for spike in seen.detection.spikes]
-        return events
+        return [*cls._not_finite(seen), *events]
+
+    @classmethod
+    def _not_finite(cls, seen: Observations) -> Iterator[Event]:
+        """The snapshots that held NaN and were followed by a sound one."""
+        steps, unit = seen.history.steps, seen.history.unit
+        places, firsts = np.unique(np.searchsorted(steps, seen.broken_steps), return_index=True)
+        for place, first in zip(places.tolist(), firsts.tolist(), strict=True):
+            if place < len(steps):
+                at, end = seen.broken_steps[first], float(steps[place])
+                words = f"At {unit} {step(at)} the embeddings held NaN. "
+                words += f"They were finite again by {unit} {step(end)}."
+                yield cls(
+                    at=at, start=float(steps[place - 1]) if place else at, end=end, words=words
+                )
 
     def is_confirmed(self, steps: Floats) -> bool:
         return bool(self.end < steps.max(initial=-np.inf))
