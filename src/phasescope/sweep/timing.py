@@ -69,7 +69,7 @@ def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing
     moments = np.array([[1], [2]])
     upper = np.cumprod(np.where(seen, at_risk / (at_risk + moments), 1), axis=1)
     lower = upper * (at_risk - 1) / (at_risk - 1 + np.where(at_risk > 1, moments, 1))
-    survival = np.cumprod(np.where(seen, 1 - 1 / at_risk, 1))
+    survival = np.cumprod(np.where(seen, 1 - 1 / at_risk, 1), dtype=np.float64)
     return Timing(
         runs=len(times),
         transitioned=int(seen.sum()),

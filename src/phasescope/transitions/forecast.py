@@ -76,7 +76,7 @@ def forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> For
     before, line = (_fit(shares[half], log_odds[half]) for half in _halves(times))
     level, halfway_level = (_score(line.end - back * line.slope) for back in (0, 1 / 2))
     # A line overshoots a score that has begun to level off, so the last readings must agree.
-    reached = min(level, np.median(scores[-3:]))
+    reached = min(level, float(np.median(scores[-3:])))
     if not (
         reached >= max(_LOWEST_SIGN, _NEW_HIGH * _best_earlier_level(shares, scores))
         and np.log(level / halfway_level) > np.log(_GROWTH) + line.noise

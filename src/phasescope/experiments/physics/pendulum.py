@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from phasescope.config import load_config
-from phasescope.experiments import Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.experiments import Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.experiments.physics.clouds import (
     ABOVE,
     LABELS,
@@ -154,9 +154,9 @@ EXPERIMENT = Experiment(
             f"from a linear fit and over {_SHOWN} from the distance to an axis; at the end the "
             "linear fit is over 0.6.",
             judge_phases,
-            why="It is E₊, not E₋, that is radial and then becomes linear. Our names are those of "
-            "Lu et al., but their data files store E₋ before E₊, so the paper may have the two "
-            "exchanged.",
+            why="On the pendulum it is E₊, not E₋, that is radial first. Our formulas are those of "
+            "Lu et al., but their data files store E₋ before E₊, unnamed, so the paper may have "
+            "the two exchanged.",
         ),
         Claim(
             "Figure 10",
@@ -167,7 +167,11 @@ EXPERIMENT = Experiment(
             ours=True,
         ),
         *timing_claims(
-            "Figure 11", "The weaker the augmentation, the later the pendulum's transition."
+            "Figure 11",
+            "The weaker the augmentation, the later the pendulum's transition.",
+            why="The pendulum's transitions come in the paper's order up to α = 0.2, but later "
+            "again at 0.4. The paper speaks of two phases only below 0.1, and does not say what "
+            "its α is a share of.",
         ),
         Claim(
             "Figure 11",
@@ -175,6 +179,8 @@ EXPERIMENT = Experiment(
             f"By the same R² rule on E₊, {TIMING_RULE}",
             lambda data: judge_timing(data["slow"]["timings"]),
             ours=True,
+            cause=Cause.SCALE,
+            why="The medians are in order, but only two are reached within 1,000 epochs.",
         ),
         Claim(
             "Appendix B",

@@ -75,7 +75,7 @@ KEPLER = Design(
     stop_after=30,
     extents={
         "quick": Extent((0.01, 0.2), 2, 80, 20),
-        "standard": Extent((0.01, 0.05, 0.07, 0.1, 0.2), 16, 400, 1100),
+        "standard": Extent((0.01, 0.05, 0.07, 0.1, 0.2), 10, 400, 450),
         "paper": Extent((0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1500, 5500),
     },
 )
@@ -87,7 +87,7 @@ CRITICAL = Design(
     stop_after=50,
     extents={
         "quick": Extent((0.02, 0.04), 1, 60, 10),
-        "standard": Extent((0.02, 0.04), 16, 1000, 1400),
+        "standard": Extent((0.02, 0.04), 4, 1000, 370),
         "paper": Extent((0.02, 0.04), 16, 3000, 3500),
     },
 )
@@ -99,7 +99,7 @@ PENDULUM = Design(
     stop_after=None,
     extents={
         "quick": Extent((0.03, 0.4), 2, 200, 10),
-        "standard": Extent((0.03, 0.05, 0.1, 0.2, 0.4), 16, 1000, 750),
+        "standard": Extent((0.03, 0.05, 0.1, 0.2, 0.4), 8, 1000, 280),
         "paper": Extent((0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.2, 0.4), 16, 1000, 1300),
     },
 )

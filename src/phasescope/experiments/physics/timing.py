@@ -57,7 +57,7 @@ def judge_timing(timings: Sequence[Data]) -> Finding:
     )
 
 
-def timing_claims(source: str, statement: str) -> tuple[Claim, Claim]:
+def timing_claims(source: str, statement: str, why: str = "") -> tuple[Claim, Claim]:
     """The paper's claim by its own rule, and our question of whether the detector shows it too."""
     return (
         Claim(
@@ -65,6 +65,7 @@ def timing_claims(source: str, statement: str) -> tuple[Claim, Claim]:
             statement,
             f"By the paper's R² rule, {TIMING_RULE}",
             lambda data: judge_timing([group["r2_rule"] for group in data["groups"]]),
+            why=why,
         ),
         Claim(
             source,

@@ -143,9 +143,9 @@ EXPERIMENT = Experiment(
     sizes={
         "quick": Size(15, QUICK),
         "standard": Size(
-            500,
+            230,
             "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 16 pixels, an MLP, Adam, "
-            "200 epochs, 3 seeds",
+            "200 epochs, one seed",
         ),
         "paper": Size(3e9, "ImageNet, ResNet-50, 200 epochs, 5 α, 3 seeds; needs GPUs"),
     },

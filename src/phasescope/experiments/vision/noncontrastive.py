@@ -81,7 +81,7 @@ def _best_settings(context: Context, kind: str) -> Data:
             return 0.0
         return float(np.mean([r2_of(cloud_of(run, step), "L") for step in run.steps[-3:]]))
 
-    weights = ({}, _OTHER_WEIGHTS[kind])
+    weights: tuple[Data, Data] = ({}, _OTHER_WEIGHTS[kind])
     return max(({"optimizer.lr": lr, **each} for each in weights for lr in rates), key=final_r2)
 
 
@@ -147,8 +147,10 @@ EXPERIMENT = Experiment(
             f"{_MIN_GAIN}, and that R² ends above {_LEARNT_R2}.",
             partial(judge, kind),
             ours=True,
-            cause=Cause.SCALE,
-            why="The search is small, and the runs are short.",
+            cause=Cause.UNKNOWN if kind == "infonce" else Cause.SCALE,
+            why="The R² of L jumps, but the detector can miss so early a transition."
+            if kind == "infonce"
+            else "The search is small, and the runs are short.",
         )
         for kind, name in _NAMES.items()
     ),

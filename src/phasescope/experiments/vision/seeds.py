@@ -10,7 +10,7 @@ IN_MOST_SEEDS = "In most seeds,"
 
 def measure_seeds(name: str, measure: Callable[[Context, int], Data], context: Context) -> Data:
     """`measure` for each seed, under "seeds". An interruption keeps the seeds that are done."""
-    seeds = range(context.pick(quick=1, standard=3, paper=3))
+    seeds = range(context.pick(quick=1, standard=1, paper=3))
     return {"seeds": [context.cached(f"{name}-{s}", partial(measure, context, s)) for s in seeds]}
 
 

@@ -99,7 +99,7 @@ EXPERIMENT = Experiment(
     sizes={
         "quick": Size(5, QUICK),
         "standard": Size(
-            300, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, 3 seeds"
+            100, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, one seed"
         ),
         "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
     },

@@ -86,7 +86,8 @@ def _counts(runs: list[Data]) -> list[float]:
 
 
 def _judge_counts(series: str, chosen: slice, data: Data) -> Finding:
-    alphas, counts = ALPHAS[chosen], [_counts(seed[series][chosen]) for seed in data["seeds"]]
+    alphas = list(ALPHAS)[chosen]
+    counts = [_counts(seed[series][chosen]) for seed in data["seeds"]]
     met = (np.abs(np.multiply(counts, alphas) - 1) <= _TOLERANCE).all(axis=1)
     columns = zip(alphas, np.transpose(counts), strict=True)
     listed = "; ".join(f"α = {alpha:g}: {each_seed(column, '.1f')}" for alpha, column in columns)
@@ -114,7 +115,7 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(8, QUICK),
-        "standard": Size(650, SMALL_CIFAR),
+        "standard": Size(150, SMALL_CIFAR),
         "paper": Size(2e7, "CIFAR-10, ResNet-18, 500 epochs, 6 settings, 3 seeds; needs a GPU"),
     },
     measure=partial(measure_seeds, "subclusters", measure),
