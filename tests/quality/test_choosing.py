@@ -161,6 +161,17 @@ def test_a_logged_curve_is_judged_by_its_own_noise():
     assert effects == ["better", "worse"]
 
 
+@pytest.mark.parametrize(
+    ("values", "trend"),
+    [
+        ([2.1, 0.9, 0.55, 0.45, 0.50, 0.58, 0.68], "worse"),
+        ([0.288, 0.265, 0.279, 0.259, 0.284], "no better"),
+    ],
+)
+def test_a_short_curves_noise_is_its_zigzag_and_not_its_bend(values, trend):
+    assert advise_from_curve(curve(values), LOSS).trend == trend
+
+
 @pytest.mark.parametrize("broken", [0.0, np.nan])
 def test_a_loss_that_broke_proves_nothing(broken):
     keep = advise_from_curve(curve([3, 2, 1.5, broken, broken]), LOSS, damaged_from=3)

@@ -1,7 +1,7 @@
 """What can be observed of one layer of a run as it stands. Each part is computed on first use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -113,10 +113,12 @@ class Observations:
         if scores and self.select in (None, scores.basis.name):
             return ScoreJudge(history, scores, lambda: self.scored, self.broken_steps)
         curves = {name: curve for name, _, curve in logged_curves(history)}
+        source = ""
         if self.select is not None and self.select not in curves:
-            curves = dict(self.table.curves)
-        measure = pick_curve(curves, self.select, self.direction)
-        return CurveJudge(history, measure, curves[measure.name]) if measure else Judge(history)
+            curves, source = dict(self.table.curves), "the probe"
+        if (measure := pick_curve(curves, self.select, self.direction)) is None:
+            return Judge(history)
+        return CurveJudge(history, replace(measure, source=source), curves[measure.name])
 
     @cached_property
     def order_parameter(self) -> Curve | None:

@@ -86,7 +86,8 @@ def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
             )
             for one in lost[:3]
         ]
-        count = "All" if len(lost) == len(courses) else f"{len(lost):,} of the"
+        # Other classes may have lost too, with too few rows to show it.
+        count = "All" if len(lost) == len(courses) else f"At least {len(lost):,} of the"
         most = ", most of all" if len(lost) > len(named) else ":"
         return f"{count} {len(courses):,} classes lost ground{most} {listing(named)}."
     learnt = {one.name: one.learnt_at for one in courses if one.learnt_at is not None}

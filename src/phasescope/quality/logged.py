@@ -9,7 +9,8 @@ from phasescope.arrays import Floats
 from phasescope.quality.differences import ALPHA, MARGIN, jitter, normal_quantile
 from phasescope.wording import figure
 
-FEWEST_READINGS = 6  # With fewer, the bend of the curve would pass for noise.
+FEWEST_READINGS = 6  # With fewer, a curve's roughness cannot be measured at all.
+SHORT = 16  # With fewer, the bend of a curve would pass for roughness.
 ASSUMED_NOISE = 0.01  # Of the curve's level, where it has too few readings to show its noise.
 NEARBY = 10  # The noise is measured on this many readings to either side of the best.
 
@@ -22,9 +23,12 @@ class NoisyCurve:
         best = int(self._costs.argmin())
         level = float(np.sort(np.abs(values))[(len(values) - 1) // 2])
         self.margin = MARGIN * level
-        if len(values) < FEWEST_READINGS:
-            self._noise = ASSUMED_NOISE * level
-            why = f"the curve is too short to show its noise, which is taken as {ASSUMED_NOISE:.0%}"
+        if len(values) < SHORT:
+            least = ASSUMED_NOISE * level
+            if len(values) >= FEWEST_READINGS:
+                least = min(least, jitter(values))
+            self._noise = max(least, _zigzag(self._costs))
+            why = f"the curve is short, and its noise is taken as {figure(self._noise)}"
         else:
             self._noise = self._noise_near(best)
             why = f"they rest on the curve's own noise of {figure(self._noise)}"
@@ -49,7 +53,22 @@ class NoisyCurve:
         return normal_quantile(ALPHA / max(len(among) - 1, 1))
 
     def _noise_near(self, place: int) -> float:
-        if len(self.values) < FEWEST_READINGS:
+        if len(self.values) < SHORT:
             return self._noise
         start = max(0, min(place - NEARBY, len(self.values) - 2 * NEARBY - 1))
         return jitter(self.values[start : start + 2 * NEARBY + 1])
+
+
+def _zigzag(costs: Floats) -> float:
+    """The scatter about the nearest curve that only falls to the best and only rises after it."""
+    from scipy.optimize import isotonic_regression  # Slow to import, and seldom needed.
+    from scipy.special import stdtrit
+
+    best = int(costs.argmin())
+    sides = costs[best::-1], costs[best:]
+    fits = [isotonic_regression(side).x for side in sides]
+    squares = sum(np.sum((side - fit) ** 2) for side, fit in zip(sides, fits, strict=True))
+    freedom = max(sum(np.count_nonzero(np.diff(fit) == 0) for fit in fits), 1)
+    # A scatter that rests on few readings is uncertain, for which Student's t allows.
+    caution = float(stdtrit(freedom, 1 - ALPHA)) / normal_quantile(ALPHA)
+    return caution * math.sqrt(squares / freedom)
