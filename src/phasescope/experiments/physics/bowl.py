@@ -154,8 +154,7 @@ EXPERIMENT = Experiment(
             "With two quantities fixed, the third traces a line in the bowl.",
             f"In each slice, over {_EASY:.0%} of the variance lies between orbits.",
             judge_slices,
-            why="The energy moves an orbit's embedding too little to trace a clean line. The paper "
-            "judges this by eye, and the limit is ours.",
+            why="The paper judges this by eye, and the limit is ours.",
         ),
         Claim(
             "Section 3.3",

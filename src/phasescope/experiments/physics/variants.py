@@ -169,8 +169,8 @@ EXPERIMENT = Experiment(
             "Short windows sometimes give a figure-eight in place of the bowl.",
             "In some run, the loop of φ₀ encloses under half of its hull.",
             judge_frequency,
-            why="No run ended in a figure-eight. The paper calls them occasional, and does not "
-            "give the settings under which they came.",
+            why="The paper calls figure-eights occasional, and does not give the settings under "
+            "which they came.",
         ),
         Claim(
             "Appendix C.1",
@@ -186,7 +186,7 @@ EXPERIMENT = Experiment(
             f"Three quarters of the networks fitted to a variant end as bowls at α = {_ALPHA}.",
             judge_retraining,
             cause=Cause.SCALE,
-            why="Our variants are planted, as none arose, and retrain for only 80 epochs.",
+            why="Our variants are planted, as they seldom arise, and retrain for only 80 epochs.",
         ),
     ),
 )
