@@ -61,7 +61,7 @@ def _plain_pixels(pictures: list[Image.Image], model: nn.Module) -> Tensor:
         raise InputError("its images differ in size")
     first = next((module for module in model.modules() if isinstance(module, nn.Conv2d)), None)
     mode = "L" if first is not None and first.in_channels == 1 else "RGB"
-    pixels = np.stack([np.atleast_3d(picture.convert(mode)) for picture in pictures])
+    pixels = np.stack([np.atleast_3d(np.array(picture.convert(mode))) for picture in pictures])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255
 
 
