@@ -10,7 +10,7 @@ from phasescope.experiments import Context, Scale, Size
 if TYPE_CHECKING:
     from phasescope.sweep import Group, Summary
 
-# The detector and the forecast were tuned on runs of lower seeds, so these runs can test them.
+# The forecast was tuned on runs of lower seeds, so these runs can test it.
 FIRST_SEED = 4000
 
 

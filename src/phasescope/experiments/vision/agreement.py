@@ -149,7 +149,7 @@ EXPERIMENT = Experiment(
         ),
         "paper": Size(3e9, "ImageNet, ResNet-50, 200 epochs, 5 α, 3 seeds; needs GPUs"),
     },
-    measure=partial(measure_seeds, "agreement", measure),
+    measure=partial(measure_seeds, "agreement", measure, standard=1),
     figures={"figure-8": draw_scores, "figure-9": draw_cones},
     claims=(
         Claim(

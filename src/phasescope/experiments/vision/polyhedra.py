@@ -91,7 +91,7 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(8, QUICK),
-        "standard": Size(70, SMALL_CIFAR),
+        "standard": Size(220, SMALL_CIFAR),
         "paper": Size(
             9e6, "CIFAR-10, ResNet-18, 500 epochs, 4 numbers of classes, 3 seeds; needs a GPU"
         ),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from phasescope.runs import Run
 
 QUICK = "8×8 digits in place of photographs, a small MLP, 20 epochs, one seed"
-SMALL_CIFAR = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, one seed"
+SMALL_CIFAR = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, 3 seeds"
 TOO_SMALL = "The paper trains a ResNet on the whole data set."
 # What stands in for each of the paper's presets at the standard scale.
 _STAND_INS: dict[str, tuple[str, Data]] = {

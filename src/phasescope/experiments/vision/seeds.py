@@ -8,9 +8,14 @@ from phasescope.experiments import Context, Data, Finding
 IN_MOST_SEEDS = "In most seeds,"
 
 
-def measure_seeds(name: str, measure: Callable[[Context, int], Data], context: Context) -> Data:
-    """`measure` for each seed, under "seeds". An interruption keeps the seeds that are done."""
-    seeds = range(context.pick(quick=1, standard=1, paper=3))
+def measure_seeds(
+    name: str, measure: Callable[[Context, int], Data], context: Context, *, standard: int = 3
+) -> Data:
+    """`measure` for each seed, under "seeds". An interruption keeps the seeds that are done.
+
+    A costly experiment may have fewer seeds at the `standard` scale.
+    """
+    seeds = range(context.pick(quick=1, standard=standard, paper=3))
     return {"seeds": [context.cached(f"{name}-{s}", partial(measure, context, s)) for s in seeds]}
 
 

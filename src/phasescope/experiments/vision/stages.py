@@ -103,7 +103,7 @@ EXPERIMENT = Experiment(
         ),
         "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
     },
-    measure=partial(measure_seeds, "stages", measure),
+    measure=partial(measure_seeds, "stages", measure, standard=1),
     figures={"figure-15": draw},
     claims=(
         Claim(

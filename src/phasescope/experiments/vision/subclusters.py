@@ -115,7 +115,7 @@ EXPERIMENT = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(8, QUICK),
-        "standard": Size(150, SMALL_CIFAR),
+        "standard": Size(350, SMALL_CIFAR),
         "paper": Size(2e7, "CIFAR-10, ResNet-18, 500 epochs, 6 settings, 3 seeds; needs a GPU"),
     },
     measure=partial(measure_seeds, "subclusters", measure),
