@@ -7,10 +7,10 @@ import ruptures
 def best_cut(values):
     """The first reading after ruptures' best cut of a curve less its trend, and the cut's score.
 
-    The trend is a fitted line and sum of decays. The score is the log-likelihood ratio.
+    The trend is a fitted parabola and sum of decays. The score is the log-likelihood ratio.
     """
     elapsed = np.linspace(0, 1, len(values))
-    trends = np.column_stack([elapsed, np.exp(-np.outer(elapsed, [0, 3, 10, 30, 100]))])
+    trends = np.column_stack([elapsed, elapsed**2, np.exp(-np.outer(elapsed, [0, 3, 10, 30, 100]))])
     rest = values - trends @ np.linalg.lstsq(trends, values)[0]
     cut = ruptures.KernelCPD("linear", min_size=3).fit(rest).predict(n_bkps=1)[0]
     left = sum(len(side) * side.var() for side in np.split(rest, [cut]))

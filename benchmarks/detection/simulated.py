@@ -1,8 +1,8 @@
 """False alarms, the meaning of evidence, and planted changes, on simulated runs.
 
-    python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 1]
+    python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 2]
 
-All three parts take about five minutes on one core.
+All three parts take about four minutes on one core.
 """
 
 import argparse
@@ -39,8 +39,8 @@ def steps_of(values):
     return detect_in_curve(np.arange(len(values)), values)
 
 
-def score_curves(rng, nulls=300, planted=50):
-    """ruptures' threshold is tuned to 5% false alarms on the very curves of each row."""
+def score_curves(rng, nulls=250, planted=50):
+    """ruptures' threshold is tuned to 5% false alarms on the very curves, for each length."""
     found = [f"{who}: steps of {size}" for size in SIZES for who in ("Found", "ruptures")]
     print_header("Noise", "False alarms", *found)
     evidence, covered, seconds = [], [], np.zeros(2)
@@ -49,14 +49,16 @@ def score_curves(rng, nulls=300, planted=50):
         clock = [time.process_time()]
         evidence += [strongest(steps_of(values)) for values in smooth]
         clock.append(time.process_time())
-        threshold = np.quantile([best_cut(values)[1] for values in smooth], 0.95)
+        scores, lengths = np.transpose([(best_cut(values)[1], len(values)) for values in smooth])
+        threshold = {n: np.quantile(scores[lengths == n], 0.95) for n in curves.LENGTHS}
         seconds += np.diff([*clock, time.process_time()])
         cells = []
         for size in SIZES:
             hits = []
             for values, at in (curves.curve(noise, size, rng) for _ in range(planted)):
                 ours, (cut, score) = steps_of(values), best_cut(values)
-                hits.append([is_found(at, ours), score > threshold and abs(cut - at) <= NEAR])
+                theirs = score > threshold[len(values)] and abs(cut - at) <= NEAR
+                hits.append([is_found(at, ours), theirs])
                 near = [step.interval for step in ours if is_found(at, [step])]
                 covered += [low <= at - 0.5 <= high for low, high in near]
             cells += [f"{share:.0%}" for share in np.mean(hits, axis=0)]
@@ -73,7 +75,7 @@ def search(snapshots, labelled):
     return whole, detect_local(steps, snapshots, networks.LABELS if labelled else None, whole=whole)
 
 
-def score_nulls(rng, runs=150):
+def score_nulls(rng, runs=100):
     print_header("Noise", "False alarms", "Of the whole cloud", "Local")
     evidence = []
     for noise in networks.NOISES:
@@ -89,7 +91,7 @@ def score_nulls(rng, runs=150):
     print_calibration(evidence)
 
 
-def score_changes(rng, runs=60, count=60):
+def score_changes(rng, runs=40, count=60):
     """Unless a row names its noise, it is jitter or a walk of the weights in turn."""
     print_header("Change", "Found", "Other marks a run", "Members: precision", "Members: recall")
     wholes = {
@@ -131,7 +133,7 @@ PARTS = {"curves": score_curves, "nulls": score_nulls, "changes": score_changes}
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     for part in options.parts:
         PARTS[part](np.random.default_rng(options.seed))

@@ -147,6 +147,11 @@ def test_a_loss_that_rings_has_no_step(period):
     assert times(steps, 2 + np.exp(-steps / 25) * np.cos(2 * np.pi * steps / period)) == []
 
 
+def test_a_score_that_jumps_from_nearly_zero_has_a_step():
+    score = 0.75 * rise(STEPS, 11, 1.6) * np.exp(noise(120, 0, size=0.03))
+    assert times(STEPS, score) == pytest.approx([11], abs=1)
+
+
 def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():
     steps = np.arange(600.0)
     assert times(steps, np.round(np.exp(-steps / 50 + noise(600, 0, size=0.03)), 4)) == []

@@ -82,6 +82,9 @@ def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[P
     # Within a factor of two a logarithm is nearly a straight line, so there is nothing to choose.
     if values.min() < 0 or values.max() < 2 * values.min():
         return linear, False
+    # A score that climbs from nearly 0 spans decades only by the accident of its first readings.
+    if np.median(values[:3]) < np.median(values) / 2:
+        return linear, False
     positive = np.maximum(values, values[values > 0].min())
     if values.min() == 0 and positive.min() > 2 * quantum:  # Its zeros are true, and not rounded.
         return linear, False

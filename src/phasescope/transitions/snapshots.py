@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
+from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.findings import VERIFIED_EVIDENCE, Spike, Transition, overlap
 from phasescope.transitions.noise import OUTLIER
 from phasescope.transitions.opening import is_opening
@@ -82,9 +83,17 @@ class Distances(ABC):
         sides = [min(squared_speed(max(start - gap, 0), max(start, 1)) for gap in gaps)]
         if end < final:
             sides.append(min(squared_speed(end, min(end + gap, final)) for gap in gaps))
+        # A walk has slow spells by chance, so the move must also be large for the run as a whole.
+        length, speed = last - first, squared_speed(first, last)
+        places = np.linspace(0, final - length, 2 * SIDE).astype(int).tolist()
+        elsewhere = [squared_speed(i, i + length) for i in places if abs(i - first) >= length]
+        usual = np.median(elsewhere or [0])
+        # On the heels of the opening, whose tail goes other ways, far more than that will do.
+        if first < 2 * length and end < final and speed >= SPEEDUP * max(SPEEDUP * usual, sides[1]):
+            return speed >= sides[0] / 2
         # A change that went straight is no walk, so it need only outrun the mean of its sides.
         beside = np.mean(sides) if self._is_straight(first, last) else max(sides)
-        return bool(squared_speed(first, last) >= OVERALL_SPEEDUP**2 * beside)
+        return bool(speed >= max(OVERALL_SPEEDUP**2 * beside, SPEEDUP * usual))
 
     def _is_straight(self, first: int, last: int) -> bool:
         """Whether a move's square is nearer twice those of its halves, than equal, as in a walk."""
