@@ -6,9 +6,10 @@ from typing import Any, Generic, TypeVar
 
 from phasescope.arrays import Floats, Ints
 
-# Simulations have confirmed the odds that evidence stands for up to this value, and no further.
-VERIFIED_EVIDENCE = 3.0
-SIGNIFICANT = 2.0  # The evidence that a finding needs: one false alarm in a hundred runs.
+# Simulations confirm odds of one run in fifty, and none smaller. Beyond that, evidence only ranks.
+VERIFIED_EVIDENCE = 1.7
+SIGNIFICANT = 2.0  # The evidence that a finding needs.
+CLEAR = 3.0  # The evidence that a very small change needs, or one in a run that is still going.
 MIN_READINGS = 12  # Fewer cannot tell a step from a trend and its noise.
 
 
@@ -23,8 +24,8 @@ class Transition:
         size: How large it was, never negative: for embeddings the squared distance between the
             shapes before and after, as in the phase map; for a curve, in the curve's own units.
         interval: A 95% interval for `at`.
-        evidence: −log₁₀ of the chance that smooth drift with this run's noise shows so clear a
-            step anywhere. 2 stands for one run in a hundred.
+        evidence: Nominally, −log₁₀ of the chance that smooth drift with this run's noise shows so
+            clear a step anywhere. It is at least 2; see `VERIFIED_EVIDENCE`.
         unfinished: Whether it was still under way at the last reading.
         at_rate_change: Whether the learning rate is known to have jumped then.
         direction: +1 where a curve rose, −1 where it fell, 0 for embeddings.

@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.arrays import Floats, Ints
 from phasescope.transitions.definition import SPEEDUP
-from phasescope.transitions.findings import VERIFIED_EVIDENCE, Spike, Transition, overlap
+from phasescope.transitions.findings import CLEAR, Spike, Transition, overlap
 from phasescope.transitions.noise import OUTLIER
 from phasescope.transitions.opening import is_opening
 from phasescope.transitions.path import Path
@@ -56,7 +56,7 @@ class Distances(ABC):
                 found.append(broad)
         found.sort(key=lambda transition: transition.at)
         sized = [replace(t, size=self.separation(*sides_of(t, steps))) for t in found]
-        clear = [t for t in sized if t.size >= LEAST_MOVE**2 or t.evidence >= VERIFIED_EVIDENCE]
+        clear = [t for t in sized if t.size >= LEAST_MOVE**2 or t.evidence >= CLEAR]
         return clear, spikes
 
     def stands_out(self, transition: Transition, steps: Floats) -> bool:

@@ -11,6 +11,7 @@ from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Quantity
 from phasescope.arrays import Floats
 from phasescope.transitions import VERIFIED_EVIDENCE, Transition
+from phasescope.transitions.findings import CLEAR
 from phasescope.wording import figures, plural, step, time, times
 
 _HELD = 3  # Snapshots.
@@ -51,7 +52,7 @@ class Detected(Event):
 def has_held(transition: Transition, steps: Floats) -> bool:
     """Whether a change is sure enough to announce in a live run, which is searched many times."""
     held = np.count_nonzero(steps > transition.end) >= _HELD and not transition.unfinished
-    return bool(held) and transition.evidence >= VERIFIED_EVIDENCE
+    return bool(held) and transition.evidence >= CLEAR
 
 
 def timing(transition: Transition, unit: str) -> str:
