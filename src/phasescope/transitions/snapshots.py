@@ -85,7 +85,8 @@ class Distances(ABC):
             sides.append(min(squared_speed(end, min(end + gap, final)) for gap in gaps))
         # A walk has slow spells by chance, so the move must also be large for the run as a whole.
         length, speed = last - first, squared_speed(first, last)
-        places = np.linspace(0, final - length, 2 * SIDE).astype(int).tolist()
+        moments = np.linspace(steps[0], steps[final - length], 2 * SIDE)
+        places = (np.searchsorted(steps, moments, side="right") - 1).tolist()
         elsewhere = [squared_speed(i, i + length) for i in places if abs(i - first) >= length]
         usual = np.median(elsewhere or [0])
         # On the heels of the opening, whose tail goes other ways, far more than that will do.
