@@ -103,7 +103,7 @@ def _state(steps: Floats, distances: Distances, transitions: list[Transition]) -
     side = max(min(SIDE, len(recent) // 3), 1)
     ends = distances.among(np.concatenate([recent[:side], recent[-side:]]))
     closing = distances.among(recent[-2 * SIDE :])
-    jitter = np.median(np.diagonal(closing, 1))
+    jitter = float(np.median(np.diagonal(closing, 1)))
     drift = np.median(ends[:side, side:]) - jitter
     pace = np.sqrt(closing[-1, -4:].max()) / (steps[-1] - steps[-4])
     settled = drift <= max(jitter, LEAST_DRIFT**2) or pace * lately <= LEAST_DRIFT

@@ -40,7 +40,7 @@ def _roughness(times: Floats, points: Floats, trends: Floats, floor: float) -> F
         curves[1:-1] - (1 - share) * curves[:-2] - share * curves[2:]
         for curves in (points, trends.T)
     )
-    noise = max(np.median(np.abs(off_line)), floor) / max(np.ptp(points), floor)
+    noise = max(float(np.median(np.abs(off_line))), floor) / max(float(np.ptp(points)), floor)
     ridge = bends.T @ bends + noise**2 * np.eye(len(trends))
     rough = np.abs(off_line - bends @ np.linalg.solve(ridge, bends.T @ off_line))
     return np.concatenate([rough[:1], rough, rough[-1:]])

@@ -34,7 +34,9 @@ def rows_by_code(codes: Ints) -> dict[int, Ints]:
 
 def clusters(clouds: Floats) -> Ints:
     """A code for each row, shared by rows that lay together early, midway and at the end."""
-    places = np.hstack(clouds[[len(clouds) // 8, len(clouds) // 2, -1]]).astype(np.float64)
+    places = np.hstack(
+        [clouds[len(clouds) // 8], clouds[len(clouds) // 2], clouds[-1]], dtype=np.float64
+    )
     some = places[np.random.default_rng(0).permutation(len(places))[:_CLUSTERED_ROWS]]
     count = min(CLUSTERS, len(some) // (2 * FEWEST_ROWS))
     codes = fcluster(ward(some), max(count, 1), criterion="maxclust")

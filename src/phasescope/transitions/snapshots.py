@@ -50,7 +50,8 @@ class Distances(ABC):
         ]
         # A broad change that is spread over several coordinates passes for a trend in each.
         for broad, *_ in Path(steps, points[:, :1], floor).shifts(stands_out):
-            is_known = any(overlap(broad, other) for other in (*found, *spikes))
+            known: list[Transition | Spike] = [*found, *spikes]
+            is_known = any(overlap(broad, other) for other in known)
             is_sharp = np.ptp(np.searchsorted(steps, [broad.start, broad.end])) <= LONGEST_BURST
             if not is_known and not is_sharp and not is_opening(broad, steps, points):
                 found.append(broad)
