@@ -11,7 +11,7 @@ from phasescope.arrays import Floats
 from phasescope.data.images.idx import is_idx_folder, read_idx_folder
 from phasescope.errors import InputError
 from phasescope.probe import Labels, Probe
-from phasescope.readers import read_embeddings
+from phasescope.readers import Embeddings, read_embeddings
 
 MOST_HELD_OUT = 10_000  # Every snapshot stores them all.
 
@@ -37,21 +37,31 @@ class LabelledRows:
         return digest.hexdigest()
 
 
+def holds_idx_images(path: Path, labels: str | None) -> bool:
+    """Whether `path` is a folder of IDX files, beside which a file of labels is refused."""
+    is_idx = path.is_dir() and is_idx_folder(path)
+    if is_idx and labels is not None:
+        raise InputError(f"the IDX files in {path} have their own labels; leave out data.labels")
+    return is_idx
+
+
+def read_with_classes(path: Path, labels: str | None) -> tuple[Embeddings, Labels]:
+    """The rows of a table or an array file, which must have labels."""
+    found = read_embeddings(path, labels)
+    if found.probe.labels is None:
+        raise InputError(
+            f"{path} has no labels; name a column or array 'label', or add `--set data.labels=FILE`"
+        )
+    return found, found.probe.labels
+
+
 def read_labelled(
     path: Path, labels: str | None, held_out: float, standardize: bool
 ) -> LabelledRows:
     """Read a table, an array file or an IDX folder. The split is the same for every seed."""
-    if path.is_dir() and is_idx_folder(path):
-        if labels is not None:
-            raise InputError(
-                f"the IDX files in {path} have their own labels; leave out data.labels"
-            )
+    if holds_idx_images(path, labels):
         return _read_images(path)
-    found = read_embeddings(path, labels)
-    if (classes := found.probe.labels) is None:
-        raise InputError(
-            f"{path} has no labels; name a column or array 'label', or add `--set data.labels=FILE`"
-        )
+    found, classes = read_with_classes(path, labels)
     owners = found.probe.owners(len(classes))
     things = owners.max() + 1
     share = min(held_out, MOST_HELD_OUT / len(classes))

@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.data.images.idx import is_idx_folder, read_idx_folder
-from phasescope.data.labelled import LabelledRows
-from phasescope.errors import InputError
+from phasescope.data.images.idx import read_idx_folder
+from phasescope.data.labelled import LabelledRows, holds_idx_images, read_with_classes
 from phasescope.probe import Labels, Probe
-from phasescope.readers import read_embeddings
 
 PROBE_ROWS = 2048
 
@@ -21,17 +19,9 @@ def read_unsplit(path: Path, labels: str | None) -> LabelledRows:
     Rows of one group or id are dependent, so only the first of each is kept. The probe is a sample
     of the training rows, or an IDX folder's test images. Images keep their height and width.
     """
-    if path.is_dir() and is_idx_folder(path):
-        if labels is not None:
-            raise InputError(
-                f"the IDX files in {path} have their own labels; leave out data.labels"
-            )
+    if holds_idx_images(path, labels):
         return _images(path)
-    found = read_embeddings(path, labels)
-    if (classes := found.probe.labels) is None:
-        raise InputError(
-            f"{path} has no labels; name a column or array 'label', or add `--set data.labels=FILE`"
-        )
+    found, classes = read_with_classes(path, labels)
     kept = np.sort(np.unique(found.probe.owners(len(classes)), return_index=True)[1])
     notes = found.notes
     if len(kept) < len(classes):
