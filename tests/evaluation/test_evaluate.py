@@ -21,6 +21,7 @@ def test_python_gives_what_the_command_prints(command, tmp_path):
     found = evaluate(str(tmp_path / "z.npz"), against_step="first")
     assert json.loads(json.dumps(found.to_json())) == json.loads(out)
     assert evaluate(Z, LABELS, against=WORSE).comparison == found.comparison
+    assert f"{found.estimate:.4g}" in str(found).splitlines()[0]
 
 
 def test_layers_of_a_run(tmp_path):

@@ -61,6 +61,14 @@ class Evaluation:
         sources = filter(None, [self.source, self.against])
         return [" ".join([f"Read {one.name}.", *one.notes]) for one in sources]
 
+    def __str__(self) -> str:
+        from phasescope.evaluation.words import sections  # That module imports this one.
+
+        lines = []
+        for headline, summary, findings in sections(self):
+            lines += [headline, summary, *(f"{name}: {text}" for name, text in findings.items())]
+        return "\n".join(lines)
+
     def to_json(self) -> dict[str, Any]:
         """The document that `phasescope risk --json` prints."""
         document = self.source.to_json()
