@@ -42,12 +42,14 @@ def steps_of(values):
 def score_curves(rng, nulls=250, planted=50):
     """ruptures' threshold is tuned to 5% false alarms on the very curves, for each length."""
     found = [f"{who}: steps of {size}" for size in SIZES for who in ("Found", "ruptures")]
-    print_header("Noise", "False alarms", *found)
+    print_header("Noise", "False alarms", "Jumps called periodic", *found)
     evidence, covered, seconds = [], [], np.zeros(2)
     for noise in curves.NOISES:
         smooth = [curves.curve(noise, 0, rng)[0] for _ in range(nulls)]
         clock = [time.process_time()]
-        evidence += [strongest(steps_of(values)) for values in smooth]
+        marks = [steps_of(values) for values in smooth]
+        evidence += [strongest(step for step in steps if not step.periodic) for steps in marks]
+        explained = np.mean([any(step.periodic for step in steps) for steps in marks])
         clock.append(time.process_time())
         scores, lengths = np.transpose([(best_cut(values)[1], len(values)) for values in smooth])
         threshold = {n: np.quantile(scores[lengths == n], 0.95) for n in curves.LENGTHS}
@@ -58,11 +60,14 @@ def score_curves(rng, nulls=250, planted=50):
             for values, at in (curves.curve(noise, size, rng) for _ in range(planted)):
                 ours, (cut, score) = steps_of(values), best_cut(values)
                 theirs = score > threshold[len(values)] and abs(cut - at) <= NEAR
-                hits.append([is_found(at, ours), theirs])
+                unexplained = [step for step in ours if not step.periodic]
+                hits.append([is_found(at, unexplained), theirs])
                 near = [step.interval for step in ours if is_found(at, [step])]
                 covered += [low <= at - 0.5 <= high for low, high in near]
             cells += [f"{share:.0%}" for share in np.mean(hits, axis=0)]
-        print_row(noise, f"{np.mean(np.array(evidence[-nulls:]) > 0):.1%}", *cells)
+        print_row(
+            noise, f"{np.mean(np.array(evidence[-nulls:]) > 0):.1%}", f"{explained:.1%}", *cells
+        )
     print_calibration(evidence)
     ours, theirs = 1000 * seconds / len(evidence)
     print(f"Intervals covered {np.mean(covered):.1%}.")

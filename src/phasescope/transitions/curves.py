@@ -52,10 +52,11 @@ def search_curve(
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
     shifts, excursions = path.search(lambda change: not _is_swing(change, path))
     transitions = []
-    for transition, before, after in shifts:
+    for transition, before, after, periodic in shifts:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
         if abs(move) > 2 * quantum:  # Rounding alone makes steps of one quantum.
             sized = replace(transition, size=float(abs(move) * unit), direction=int(np.sign(move)))
+            sized = replace(sized, periodic=periodic)
             transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
     spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
     return CurveSearch(transitions, spikes, searched_stretch(steps))

@@ -6,7 +6,8 @@ import numpy as np
 
 from phasescope.arrays import Bools, Floats, Ints
 from phasescope.transitions.model import Fit
-from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST, RISE, Kind, Template
+from phasescope.transitions.teeth import is_tooth
+from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST, RISE, Template
 
 SPEEDUP = 3.0  # Along the change. A half cosine, the most step-like schedule, reaches 2.4.
 MIN_SIDE = 2  # Gaps between readings that a phase needs.
@@ -39,7 +40,7 @@ def find_rises(fit: Fit) -> list[Rise]:
     times, points = fit.model.times, fit.model.points
     # A step with no phase before it is the opening fall, which is drift like any other.
     steps = [step for step in fit.steps if step.place - RISE / 2 * step.width >= MIN_SIDE]
-    steps = [step for step in steps if not _is_tooth(step, fit)]
+    steps = [step for step in steps if not is_tooth(step, fit)]
     if not steps:
         return []
     path = fit.drift() + fit.sum_of(fit.steps)
@@ -65,15 +66,6 @@ def find_rises(fit: Fit) -> list[Rise]:
             ends = level + path[[before, after]]
             rises.append(Rise(inside, first, middle, last, ends[0], ends[1], unfinished))
     return sorted(rises, key=lambda rise: rise.first)
-
-
-def _is_tooth(step: Template, fit: Fit) -> bool:
-    """Whether a step only makes one tooth of a fitted sawtooth differ from the others."""
-    sawteeth = [template for template in fit.templates if template.kind == Kind.SAWTOOTH]
-    if not sawteeth:
-        return False
-    teeth, own = (np.diff(fit.sum_of(each), axis=0) for each in (sawteeth, [step]))
-    return bool(np.linalg.norm(teeth[int(step.place)]) > np.linalg.norm(own.sum(axis=0)))
 
 
 def _spans_around(steps: list[Template], times: Floats) -> Spans:

@@ -30,6 +30,7 @@ class Transition:
         at_rate_change: Whether the learning rate is known to have jumped then.
         direction: +1 where a curve rose, −1 where it fell, 0 for embeddings.
         at_epoch_boundary: Whether it happened as one epoch gave way to the next.
+        periodic: Whether it is one of a curve's evenly spaced jumps, which suggest a schedule.
     """
 
     at: float
@@ -43,6 +44,7 @@ class Transition:
     direction: int = 0
     _: KW_ONLY
     at_epoch_boundary: bool = False
+    periodic: bool = False
 
     def to_json(self) -> dict[str, Any]:
         """The fields as plain values, with the interval as {low, high}."""

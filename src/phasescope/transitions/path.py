@@ -15,6 +15,7 @@ from phasescope.transitions.opening import is_opening
 from phasescope.transitions.pooling import bin_edges, pooled_medians
 from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
 from phasescope.transitions.spikes import Excursion, find_excursions
+from phasescope.transitions.teeth import evenly_spaced
 
 # Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
 TRUST = 0.5
@@ -23,11 +24,15 @@ Test = Callable[[Transition], bool]
 
 
 class Shift(NamedTuple):
-    """A transition whose `size` is still to be measured, between the points before and after."""
+    """A transition whose `size` is still to be measured, between the points before and after.
+
+    It is `periodic` if it is one of a train of evenly spaced jumps.
+    """
 
     transition: Transition
     before: Floats
     after: Floats
+    periodic: bool
 
 
 class Path:
@@ -55,7 +60,7 @@ class Path:
     def shifts(self, admits: Test | None = None) -> list[Shift]:
         """The transitions alone, in time order. `admits` is a further test of each."""
         fit, total_odds = find_templates(self.model)
-        found = []
+        found, train = [], set(evenly_spaced(fit))
         for rise in find_rises(fit):
             transition = self._timed(rise)
             sharp = self._sharpened(transition, rise)
@@ -67,7 +72,8 @@ class Path:
             if odds >= 0:
                 interval = self._stretch(rise.middle, *centre_interval(others, step))
                 transition = replace(transition, interval=interval, evidence=evidence_of(odds))
-                found.append(Shift(self._sharpened(transition, rise), rise.before, rise.after))
+                placed, periodic = self._sharpened(transition, rise), train >= set(rise.steps)
+                found.append(Shift(placed, rise.before, rise.after, bool(train) and periodic))
         return found
 
     def along(self, direction: Floats) -> "Path":

@@ -6,14 +6,13 @@ import numpy as np
 
 from phasescope.arrays import Ints
 from phasescope.transitions.model import Fit, NullModel
+from phasescope.transitions.teeth import climbs_back
 from phasescope.transitions.templates import (
     LONGEST_BURST,
-    MIN_TEETH,
     RISE,
     SHARPEST,
     Kind,
     Template,
-    evaluate,
     excursions,
     neighbours,
     sawteeth,
@@ -113,17 +112,7 @@ def _rivals(fit: Fit, template: Template) -> list[Template]:
     teeth = sawteeth(template.place, count)
     sawtooth = teeth[fit.scan(fit.model.coefficients(teeth), fit.best).argmax()]
     rivals = [jump, *excursions(template.place, count)]
-    return [*rivals, sawtooth] if _climbs_back(fit.model, sawtooth) else rivals
-
-
-def _climbs_back(model: NullModel, sawtooth: Template) -> bool:
-    """Whether the run undoes some of the drops. If not, these are stairs: a sawtooth on a slope."""
-    teeth = np.flatnonzero(np.diff(evaluate(model.times, [sawtooth])[0]) < 0)
-    if len(teeth) < 2:
-        return False
-    drop = np.mean(model.points[teeth + 1] - model.points[teeth], axis=0)
-    climbs = model.points[teeth[:-1] + 1] - model.points[teeth[1:]]
-    return bool(np.mean(climbs @ drop > drop @ drop / 2) >= 1 / MIN_TEETH)
+    return [*rivals, sawtooth] if climbs_back(fit.model, sawtooth) else rivals
 
 
 def _readjusted(model: NullModel, templates: list[Template]) -> list[Template]:

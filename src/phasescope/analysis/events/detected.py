@@ -29,11 +29,16 @@ class Detected(Event):
     @staticmethod
     def fields_of(transition: Transition, seen: Observations, *sentences: str) -> dict[str, Any]:
         """The fields that follow from the detector's record, given sentences on what changed."""
-        cause = "epoch boundary" * transition.at_epoch_boundary
-        cause = "rate change" if transition.at_rate_change else cause
+        causes = {
+            "rate change": transition.at_rate_change,
+            "epoch boundary": transition.at_epoch_boundary,
+            "regular interval": transition.periodic,
+        }
+        cause = next((name for name, applies in causes.items() if applies), "")
         remarks = {
             "The learning rate jumped at the same time.": cause == "rate change",
             "That is where a new epoch began.": cause == "epoch boundary",
+            "Such jumps recur evenly, as at epochs or in a schedule.": cause == "regular interval",
             "It was still under way at the last reading.": transition.unfinished,
         }
         words = [*sentences, *(remark for remark, applies in remarks.items() if applies)]

@@ -61,7 +61,7 @@ class Event(ABC):
         curves: The curves that show it, the most telling first.
         logged: Whether it was found in logged curves, which all layers of a run share.
         layer: Otherwise the layer that shows it, in a run with named layers.
-        cause: "rate change" or "epoch boundary" if it fell on one, which makes it no news.
+        cause: "rate change", "epoch boundary" or "regular interval", any of which makes it no news.
         damage: What it means for the weights after `start`.
         weight: How much it matters beside other events of its kind.
         settled: If its aftermath goes on past `end`, the time at which that is over.
