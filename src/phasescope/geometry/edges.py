@@ -108,7 +108,8 @@ def _squared_distance_tiles(points: Floats) -> Iterator[tuple[int, Floats]]:
     height = 1 + PAIRS_IN_A_BATCH // len(points)
     for start in range(0, len(points), height):
         rows = slice(start, start + height)
-        tile = -2 * points[rows] @ points.T
+        tile = points[rows] @ points.T  # For a single tile, NumPy computes only one triangle.
+        tile *= -2
         tile += squares
         tile += squares[rows, None]
         np.fill_diagonal(tile[:, rows], 0)

@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr  # Unlike NumPy's, it works in single precision.
 
 from phasescope.arrays import Floats
 
@@ -60,7 +61,7 @@ def leading_components(centred: Floats, count: int) -> Components:
     """
     basis = _random_start(centred.shape[1], count + _OVERSAMPLING).astype(centred.dtype)
     for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+        basis = qr(centred.T @ (centred @ basis), mode="economic", check_finite=False)[0]
     projected = centred @ basis
     scores, values = components_from_gram(projected, smaller_gram(projected))
     return Components(scores[:, :count], values[:count])

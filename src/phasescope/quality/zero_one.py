@@ -70,12 +70,15 @@ def row_risks(similar: Similarities, classes: Classes) -> RowRisks:
     # A positive that beats r negatives wins subsets[r] of its anchor's tuples, each of this weight.
     weights = classes.feasible[codes] / np.maximum(subsets[negatives] * positives, 1)
     bits = (count - 1).bit_length()
+    kind = np.int32 if LEVELS << (bits + 1) <= 2**30 else np.int64
+    is_member = np.arange(len(classes.counts))[:, None] == codes
+    low_bits = is_member.astype(kind) << bits | np.arange(count, dtype=kind)
     won, won_as_positive, spoiled = np.zeros((3, count))
     rivals = np.empty(count, dtype=np.int64)
     at_once = max(1, PAIRS_AT_ONCE // count)
     for start in range(0, count, at_once):
         anchors = np.arange(start, min(start + at_once, count))
-        keys = _sorted_keys(similar, codes, anchors, bits)
+        keys = _sorted_keys(similar, low_bits[codes[anchors]], anchors, bits)
         is_own = (keys & (1 << bits)) != 0
         columns = (keys & ((1 << bits) - 1)).astype(np.intp).ravel()
 
@@ -107,16 +110,12 @@ def row_risks(similar: Similarities, classes: Classes) -> RowRisks:
     return RowRisks(as_anchor, 1 - won_as_positive + missing, as_negative, rivals)
 
 
-def _sorted_keys(similar: Similarities, codes: Ints, anchors: Ints, bits: int) -> Ints:
+def _sorted_keys(similar: Similarities, low_bits: Ints, anchors: Ints, bits: int) -> Ints:
     """Each anchor's columns from nearest to farthest, with negatives first among equals."""
-    kind = np.int32 if LEVELS << (bits + 1) <= 2**30 else np.int64
     levels = similar.values[anchors[0] : anchors[-1] + 1] * np.float32(-LEVELS / similar.reach)
-    keys = np.rint(levels, out=levels).astype(kind)
+    keys = np.rint(levels, out=levels).astype(low_bits.dtype)
     keys[np.arange(len(anchors)), anchors] = -2 * LEVELS
-    keys <<= 1
-    narrow = codes.astype(np.int32)
-    keys |= narrow[anchors, None] == narrow
-    keys <<= bits
-    keys |= np.arange(len(codes), dtype=kind)
+    keys <<= bits + 1
+    keys |= low_bits
     keys.sort(axis=1)
     return keys

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from phasescope import geometry
-from phasescope.analysis.metrics.metric import FEWEST_READINGS, Metric, Reading
+from phasescope.analysis.metrics.metric import Metric, Reading
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.sample import MOST_ROWS, NEIGHBOURS, Need, Sample
 from phasescope.analysis.snapshot import Snapshot
@@ -12,6 +12,7 @@ from phasescope.arrays import Ints
 # Clustering takes N log N on the sphere, where the papers work, but N² in any other width.
 _SPHERE = 3
 _MOST_WIDE_ROWS = 500
+_MOST_WIDE_READINGS = 12
 _MOST_READINGS_ON_THE_SPHERE = 80
 
 _AGREEMENT = (
@@ -63,7 +64,7 @@ def _buds(readings: Sequence[Reading]) -> dict[str, list[float]]:
 
 
 def _most_readings(sample: Sample) -> int:
-    return _MOST_READINGS_ON_THE_SPHERE if sample.shape[1] == _SPHERE else FEWEST_READINGS
+    return _MOST_READINGS_ON_THE_SPHERE if sample.shape[1] == _SPHERE else _MOST_WIDE_READINGS
 
 
 CLUSTERS = Metric(

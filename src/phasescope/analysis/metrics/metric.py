@@ -12,7 +12,7 @@ from phasescope.analysis.snapshot import Snapshot
 Reading = Mapping[str, Any]
 
 # A metric may take about this many multiplications over a whole run: a few tenths of a second.
-_BUDGET = 10**10
+_BUDGET = 5 * 10**9
 # A curve with fewer readings than this says little, so these are taken whatever they cost.
 FEWEST_READINGS = 24
 # A chart has no room for more, and each reading has a fixed cost, however small its snapshot is.
