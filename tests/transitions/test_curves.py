@@ -194,6 +194,17 @@ def test_a_sawtooth_has_no_step():
     assert times(steps, learning_curve(steps) + 0.1 * (steps % 20) / 20) == []
 
 
+def test_evenly_spaced_drops_are_periodic_and_another_among_them_is_not():
+    steps = np.arange(1000)
+    wobble = np.random.default_rng(0).normal(0, 0.004, 1000)
+    teeth = 2 - steps / 1000 + 0.04 * (steps % 166) / 166 + wobble
+    found = detect_in_curve(steps, teeth - 0.2 * (steps >= 580))
+    assert [round(step.at, -1) for step in found if not step.periodic] == [580]
+    assert sum(step.periodic for step in found) >= 3
+    uneven = 2 + wobble - 0.1 * np.searchsorted([200, 330, 700], steps)
+    assert [step.periodic for step in detect_in_curve(steps, uneven)] == [False] * 3
+
+
 def test_steps_at_the_ends_of_epochs_are_marked():
     loss = noise(120, 0) - 0.3 * (STEPS > 40) - 0.3 * (STEPS > 60) - 0.3 * (STEPS > 80)
     found = detect_in_curve(STEPS, loss, epoch_ends=[40, 80, 120])
