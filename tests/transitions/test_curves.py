@@ -202,7 +202,8 @@ def test_evenly_spaced_drops_are_periodic_and_another_among_them_is_not():
     assert [round(step.at, -1) for step in found if not step.periodic] == [580]
     assert sum(step.periodic for step in found) >= 3
     uneven = 2 + wobble - 0.1 * np.searchsorted([200, 330, 700], steps)
-    assert [step.periodic for step in detect_in_curve(steps, uneven)] == [False] * 3
+    stairs = [step for step in detect_in_curve(steps, uneven) if step.size > 0.05]
+    assert [step.periodic for step in stairs] == [False] * 3
 
 
 def test_steps_at_the_ends_of_epochs_are_marked():

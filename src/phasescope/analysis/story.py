@@ -5,6 +5,7 @@ from collections import Counter
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Event, PhaseTransition
 from phasescope.analysis.events.gradual import Gradual
+from phasescope.analysis.events.step import Step
 from phasescope.analysis.quantities import Role
 from phasescope.transitions import MIN_READINGS
 from phasescope.wording import listing, plural, step, with_article
@@ -66,7 +67,8 @@ def _too_short_to_search(analysis: Analysis) -> list[str]:
 
 
 def _is_calm(events: list[Event]) -> bool:
-    return all(isinstance(event, Gradual) for event in events)
+    """Whether nothing sudden happened to the embeddings, or to a log that has none."""
+    return all(isinstance(event, Gradual | Step) for event in events)
 
 
 def _line(event: Event, is_main: bool) -> str:

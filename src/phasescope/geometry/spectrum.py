@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr  # Unlike NumPy's, it works in single precision.
 
 from phasescope.arrays import Floats
 
@@ -59,6 +58,8 @@ def leading_components(centred: Floats, count: int) -> Components:
     This is randomised subspace iteration from a fixed start. Components that stand out from the
     rest are found to several digits; among equal ones, any serve.
     """
+    from scipy.linalg import qr  # Slow to load, but unlike NumPy's it works in single precision.
+
     basis = _random_start(centred.shape[1], count + _OVERSAMPLING).astype(centred.dtype)
     for _ in range(_POWER_STEPS):
         basis = qr(centred.T @ (centred @ basis), mode="economic", check_finite=False)[0]

@@ -55,7 +55,7 @@ class ResNet(nn.Module):
         self.fc = nn.Identity() if classes is None else nn.Linear(self.features, classes)
 
     def forward(self, images: Tensor) -> Tensor:
-        images = images.to(memory_format=traits(images.device).layout)  # type: ignore[call-overload]
+        images = images.to(memory_format=traits(images.device).layout)
         maps = self.maxpool(self.bn1(self.conv1(images)).relu_())
         maps = self.layer4(self.layer3(self.layer2(self.layer1(maps))))
         return self.fc(maps.mean(dim=(2, 3)))

@@ -27,7 +27,7 @@ def find_log(series: Series) -> Log:
             notes = notes or (f"The trainer's log is left out: {error}.",)
             continue
         curves = {
-            name: curve
+            "loss" if name == history.loss_name else name: curve
             for name, curve in history.scalars.items()
             if not name.endswith(_OF_THE_MACHINE) and "phasescope/" not in name
         }
