@@ -9,6 +9,8 @@ from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role, latent_title
 from phasescope.wording import listing, named, step, time, with_article
 
+_LEARNT = 0.25  # A smaller change of R² only refines what the model knew.
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PhaseTransition(Detected):
@@ -72,7 +74,7 @@ def _what_moved(seen: Observations, change: Change) -> str:
     if (move := next((move for move in telling if move.name != loss), None)) is None:
         return _classes_that_moved(change)
     latents = {table.key(f"r2/{name}", Origin.MEASURED): name for name in probe.latents}
-    if move.name in latents:
+    if move.name in latents and abs(move.after - move.before) >= _LEARNT:
         verb = "learnt" if move.after > move.before else "lost track of"
         sentence = f"The model {verb} {latent_title(latents[move.name], probe)}: R² {went(move)}."
     else:
