@@ -184,5 +184,5 @@ def test_image_models_and_probes_of_the_wrong_kind(home):
     with pytest.raises(ps.InputError, match=r"does not fit .* \(the model takes images\)"):
         ps.scan("vit", "texts.csv")
     sentence_transformers()
-    with pytest.raises(ps.InputError, match=r"does not fit .* \(it takes texts\)"):
+    with pytest.raises(ps.InputError, match=r"does not fit .* \(the model takes texts\)"):
         ps.scan("run", "images")

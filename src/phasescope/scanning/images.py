@@ -38,7 +38,7 @@ def embed_files(
         pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
     elif prepares_images(model):
         if "image" not in getattr(model, "modalities", ["image"]):
-            raise InputError("it takes texts")
+            raise InputError("the model takes texts")
         return model.encode(pictures, convert_to_tensor=True, show_progress_bar=False)
     else:
         pixels = _plain_pixels(pictures, model)
