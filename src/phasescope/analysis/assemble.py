@@ -86,6 +86,7 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
     transitions = sorted(findings_in(events, PhaseTransition), key=lambda event: event.at)
     collapses = [event for event in findings_in(events, Collapse) if event.damage]
     broke = any(event.damage == Damage.CERTAIN for event in findings)
+    state = State.UNKNOWN if broke else seen.detection.state
     is_log = seen.shapes is None
     scores = {float(history.steps[index]): score for index, score in seen.scored.items()}
     basis = seen.scores.basis if seen.scores else None
@@ -97,7 +98,7 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
         phases=seen.detection.phases,
         phase_names=seen.phase_names,
         changes=[event.change for event in transitions],
-        state=COLLAPSED if collapses else (State.UNKNOWN if broke else seen.detection.state).value,
+        state=COLLAPSED if collapses else state.value,
         collapsed_at=collapses[0].at if collapses else None,
         checkpoint=keep.checkpoint if keep else None,
         polyhedron=_final_polyhedron(history),

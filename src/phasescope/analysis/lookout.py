@@ -74,6 +74,12 @@ def _confirmed(seen: Observations, kinds: list[type[Event]]) -> list[Event]:
     return [event for event in find_all(seen, kinds) if event.is_confirmed(seen.history.steps)]
 
 
+def _follows_ruin(event: Event, findings: list[Event]) -> bool:
+    """Whether it comes after a break that is still found. One that has passed silences nothing."""
+    others = (other for other in findings if other is not event)
+    return any(event.is_ruined_by(other) and event.start >= other.end for other in others)
+
+
 def _not_kept() -> NoReturn:
     raise AssertionError("the detector reads each snapshot only as it arrives")
 
@@ -176,15 +182,10 @@ class Lookout:
         return [in_layer(event, history.layer)]
 
     def _new(self, findings: list[Event]) -> list[Event]:
-        """Only a loss that still holds silences what follows, so it must be among `findings`."""
         new = [
             event
             for event in findings
-            if not any(
-                event.is_ruined_by(loss) and event.start >= loss.end
-                for loss in findings
-                if loss is not event
-            )
+            if not _follows_ruin(event, findings)
             and not any(type(old) is type(event) and repeats(event, old) for old in self.found)
         ]
         self.found += new

@@ -18,8 +18,6 @@ from phasescope.errors import InputError
 FORECAST_READINGS = 20
 """The fewest readings from which a forecast is made. Half must lie in the later half of the run,
 so the closely spaced readings of a run's first moments do not bring a forecast sooner."""
-COVERAGE = 0.8
-"""How often a forecast's interval is meant to hold the time of the jump."""
 
 # A jump is timed by when the score passes this.
 _HALFWAY = 0.5

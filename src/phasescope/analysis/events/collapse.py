@@ -96,15 +96,14 @@ class Collapse(Event):
                 effect = Effect.WORSE
             damage = Damage.PRESUMED if effect == Effect.WORSE else Damage.NONE
         whole, when = not counts, f"at {unit} {step(steps[at])}"
+        mention = f"a {'' if whole else 'partial '}collapse {when}"
         return cls(
             at=float(steps[at]),
             start=float(steps[start]),
             end=float(steps[at if lasting else end]),
             words=words,
             headline=f"The representation {'' if whole else 'partly '}collapsed {when}",
-            mention=""
-            if effect == Effect.BETTER
-            else f"a {'' if whole else 'partial '}collapse {when}",
+            mention="" if effect == Effect.BETTER else mention,
             logged=not sign.reading,
             effect=effect,
             damage=damage if lasting else Damage.NONE,

@@ -58,7 +58,7 @@ def _belongs(finding: Event, host: Event) -> bool:
 
 
 def _with_aside(host: Event) -> Event:
-    """Add what another finding says of who changed, unless the event's own words say that."""
+    """Add what another finding says of who changed, or let it replace a vaguer sentence."""
     asides = [part.aside for part in host.also if part.aside]
     if not asides or host.damage == Damage.CERTAIN:
         return host

@@ -14,7 +14,7 @@ Reading = Mapping[str, Any]
 # A metric may take about this many multiplications over a whole run: a few tenths of a second.
 _BUDGET = 5 * 10**9
 # A curve with fewer readings than this says little, so these are taken whatever they cost.
-FEWEST_READINGS = 24
+_FEWEST_READINGS = 24
 # A chart has no room for more, and each reading has a fixed cost, however small its snapshot is.
 _MOST_READINGS = 1_024
 
@@ -48,7 +48,7 @@ class Metric:
 
 def affordable(multiplications: int) -> int:
     """How many readings the budget allows, if one takes this much work."""
-    return min(_MOST_READINGS, max(FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
+    return min(_MOST_READINGS, max(_FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
 
 
 def affordable_fits(sample: Sample) -> int:
