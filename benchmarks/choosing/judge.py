@@ -6,20 +6,15 @@ Regret is how much worse a chosen snapshot truly is than the truly best one, in 
 """
 
 import argparse
-import json
 import logging
-import tempfile
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from alarms import lateness, read_truth, replay
 from recipes import RECIPES
 
 import phasescope as ps
-
-# A fault has shown in quality once the truth is this far behind its best so far.
-HARM = 0.02
 
 
 def advice(run, truth, result):
@@ -38,58 +33,15 @@ def advice(run, truth, result):
     }
 
 
-def replay(run):
-    """Record the run again, step by step. Give each piece of bad news and the step it came at."""
-    readings, news, step = defaultdict(dict), [], None
-    for name, curve in run.scalars.items():
-        for at, value in zip(*curve, strict=True):
-            readings[at][name] = value
-
-    def hear(event):
-        if event.effect == "worse":
-            news.append((step, event))
-
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ps.Recorder(scratch, probe=run.probe, on_event=hear) as recorder,
-    ):
-        for step in sorted(readings):
-            # The validation loss is the peer's, so the alarms must do without it.
-            values = {name: value for name, value in readings[step].items() if name != "val_loss"}
-            if step in run.steps:
-                recorder.record(step, run.at(step), **values)
-            else:
-                recorder.log(step, **values)
-    return news
-
-
-def alarms(news, truth, fault):
-    """How late the first bad news came. Snapshots count from 1, the first that could show it."""
-    harmed = truth.index[truth - truth.cummin() > HARM]
-    start = fault["step"] if fault else 0
-    first = next((step for step, _ in news if step >= start), None)
-    row = {"first news": first, "before the fault": sum(step < start for step, _ in news)}
-    if first is not None and fault and fault["shows_in"] == "loss":
-        row["steps late"] = first - start
-    elif first is not None and len(harmed):
-        seen = (truth.index <= first).sum()
-        row["snapshots after harm"] = seen - (truth.index < harmed[0]).sum()
-        if fault:
-            row["snapshots after fault"] = seen - (truth.index < start).sum()
-    return row
-
-
 def judge(folder, *, live, verdicts):
-    facts = json.loads(folder.with_suffix(".truth.json").read_bytes())
-    # From here on, lower is better.
-    truth = pd.Series(facts["values"], facts["steps"]) * (-1 if facts["measure"] == "mrr" else 1)
+    facts, truth = read_truth(folder)
     run, result = ps.Run(folder), ps.analyze(folder)
     news = replay(run) if live else []
     if verdicts:
         print(f"\n{folder.name}: truly best at step {truth.idxmin()}; fault: {facts['fault']}")
         print(result, *(f"Live, at step {step:g}: {event.words}" for step, event in news), sep="\n")
     row = {"kind": facts["kind"], **advice(run, truth, result)}
-    return row | (alarms(news, truth, facts["fault"]) if live else {})
+    return row | (lateness(run, news, truth, facts["fault"]) if live else {})
 
 
 def summary(runs):
