@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from phasescope.arrays import Floats, Ints, to_matrix, to_numpy
 from phasescope.errors import InputError
 from phasescope.relevance import Retrieval
+
+Distance = Literal["cosine", "euclidean"]
 
 _PRINTED_TENSOR = re.compile(r"tensor\(\[?([^,\[\]()]+?)\.?\]?(?:, *\w+=[^)]*)?\)")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,100}")
@@ -81,6 +83,7 @@ class Probe:
         thumbnails: N×height×width×3 bytes, for the report to show.
         trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
         retrieval: Which rows are queries and which documents answer them, in a retrieval probe.
+        distance: How training compares the views of a group, and so how `pair_risk` does.
     """
 
     ids: tuple[str, ...] | None = None
@@ -95,6 +98,7 @@ class Probe:
     thumbnails: NDArray[np.uint8] | None = None
     trained_on: bool = False
     retrieval: Retrieval | None = field(default=None, kw_only=True)
+    distance: Distance = field(default="cosine", kw_only=True)
 
     @classmethod
     def of(
@@ -105,6 +109,7 @@ class Probe:
         groups: Any = None,
         latents: Any = None,
         angles: tuple[str, ...] = (),
+        distance: Distance = "cosine",
     ) -> Self:
         """Build a probe from users' values. Latents are an N×m array, a table or a mapping."""
         return cls(
@@ -113,9 +118,12 @@ class Probe:
             groups=None if groups is None else Labels.of(groups, "groups").codes,
             latents={} if latents is None else _named_latents(latents),
             angles=tuple(angles),
+            distance=distance,
         )
 
     def __post_init__(self) -> None:
+        if self.distance not in get_args(Distance):
+            raise InputError(f"the distance must be 'cosine' or 'euclidean', not {self.distance!r}")
         for name in self.angles:
             if name not in self.latents:
                 raise InputError(f"the angle {name!r} is none of the latents {list(self.latents)}")

@@ -1,10 +1,12 @@
+import math
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from phasescope import risk
+from phasescope import Recorder, Run, load_config, risk, train
+from phasescope.errors import InputError
 from phasescope.probe import Probe
 from phasescope.quality import basis_for
 from tests.risk.reference import blobs
@@ -89,6 +91,35 @@ def test_groups_are_the_basis_without_usable_labels():
     assert (basis.name, "not a downstream score" in basis.caveat) == ("pair_risk", True)
     assert basis.score(Z).curves["pair_risk_high"] == pytest.approx(expected.interval.high, 1e-3)
     assert basis_for(Probe(), Z) is None
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(0, 1), (100, 1), (0, 1e-30), (-5, 1e30)])
+def test_euclidean_views_are_scored_by_their_distances(shift, scale):
+    groups = np.arange(120) // 2
+    z = Z[2 * groups] + np.random.default_rng(0).normal(size=Z.shape)
+    distances = np.linalg.norm(z[:, None] - z, axis=2)
+    farther = (distances > distances[range(120), np.arange(120) ^ 1][:, None]).sum(axis=1)
+    expected = 1 - np.mean([math.comb(count, 5) for count in farther]) / math.comb(118, 5)
+    basis = basis_for(Probe.of(groups=groups, distance="euclidean"), z)
+    assert basis.score((z + shift) * scale).value == pytest.approx(expected, abs=1e-4)
+    assert basis.score(0 * z + shift).value == 1
+
+
+def test_a_run_remembers_how_its_views_are_compared(tmp_path):
+    groups = np.arange(120) // 2
+    with Recorder(tmp_path / "own", probe=Probe.of(groups=groups, distance="euclidean")) as own:
+        own.record(0, Z)
+    assert Run(tmp_path / "own").probe.distance == "euclidean"
+    with pytest.raises(InputError, match="'cosine' or 'euclidean', not 'l2'"):
+        Probe.of(groups=groups, distance="l2")
+
+
+@pytest.mark.parametrize("distance", ["cosine", "euclidean"])
+def test_a_run_of_the_trainer_is_scored_by_the_distance_of_its_loss(tmp_path, distance):
+    small = {"epochs": 1, "data.orbits": 64, "data.probe_orbits": 16, "batch_size": 32}
+    train(load_config("kepler", small | {"method.distance": distance}), tmp_path)
+    run = Run(tmp_path)
+    assert basis_for(run.probe, run[0]).distance == distance
 
 
 def test_views_of_one_thing_count_once():

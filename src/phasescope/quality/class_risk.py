@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from phasescope.arrays import Floats, Ints
-from phasescope.probe import Labels, Probe
+from phasescope.probe import Distance, Labels, Probe
 from phasescope.quality.score import Basis, Score, caveats
-from phasescope.quality.zero_one import row_risks, similarities
+from phasescope.quality.zero_one import nearness, row_risks, similarities
 from phasescope.risk.estimate import class_means
 from phasescope.risk.sample import Classes, NoTupleError
 
@@ -21,10 +21,12 @@ class RiskBasis(Basis):
     """How often one of k rows from other classes is as close to a row as one of its own class."""
 
     tuples: Classes
+    distance: Distance = "cosine"
 
     def _score(self, points: Floats) -> Score:
         codes, anchors = self.tuples.codes, self.tuples.anchors
-        parts = row_risks(similarities(points), self.tuples)
+        compare = similarities if self.distance == "cosine" else nearness
+        parts = row_risks(compare(points), self.tuples)
         value = float(parts.as_anchor[anchors].mean())
         by_class = class_means(codes[anchors], parts.as_anchor[anchors], len(self.tuples.counts))
         within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])
@@ -87,6 +89,7 @@ def group_basis(probe: Probe, groups: Ints, examples: Ints, most: int) -> RiskBa
         rows=rows,
         units=tuples.codes,
         tuples=tuples,
+        distance=probe.distance,
     )
 
 

@@ -1,8 +1,8 @@
 """The exact zero-one risk of a few thousand rows, from one sort of each row's similarities.
 
-This is `risk.assess` for cosine similarity, in NumPy alone, so that an analysis need not load a
-compiler. A similarity, whether it is a positive's, and its column are packed into one integer.
-After sorting, the place of a positive tells how many negatives it beats.
+This is `risk.assess` in NumPy alone, so that an analysis need not load a compiler. A similarity,
+whether it is a positive's, and its column are packed into one integer. After sorting, the place
+of a positive tells how many negatives it beats.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ NARROW = 0.1  # Cosines that all lie within this of each other need more digits 
 
 
 class Similarities(NamedTuple):
-    """N×N values that order each row's columns as their cosines do, and a limit on their size."""
+    """N×N values that order each row's columns by how near they are, and a limit on their size."""
 
     values: Floats
     reach: float
@@ -59,6 +59,16 @@ def similarities(points: Floats) -> Similarities:
     values = offsets @ offsets.T
     values += shifts.astype(np.float32)
     return Similarities(values, max(reach, TIE_TOLERANCE * LEVELS))
+
+
+def nearness(points: Floats) -> Similarities:
+    """u·v − ‖v‖²/2, which orders the columns v as their Euclidean distances from the row u do."""
+    scaled = points.astype(np.float64) / (np.abs(points).max() or 1)
+    offsets = (scaled - scaled.mean(axis=0)).astype(np.float32)
+    squares = np.einsum("nd,nd->n", offsets, offsets)
+    values = offsets @ offsets.T
+    values -= squares / 2
+    return Similarities(values, max(1.5 * float(squares.max()), TIE_TOLERANCE * LEVELS))
 
 
 def row_risks(similar: Similarities, classes: Classes) -> RowRisks:

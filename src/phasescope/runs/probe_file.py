@@ -12,7 +12,7 @@ from phasescope.runs.tensor_file import Arrays, read_tensors, write_tensors
 
 def write_probe(path: Path, probe: Probe) -> None:
     arrays, facts = _flatten(probe)
-    write_tensors(path, arrays, **facts)
+    write_tensors(path, arrays, **facts, distance=probe.distance)
 
 
 def read_probe(path: Path) -> Probe:
@@ -34,6 +34,7 @@ def read_probe(path: Path) -> Probe:
         thumbnails=arrays.get("thumbnails"),
         trained_on=facts.get("trained_on", False),
         retrieval=retrieval,
+        distance=facts.get("distance", "cosine"),
     )
 
 

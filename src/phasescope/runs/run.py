@@ -169,7 +169,12 @@ class Run(Sequence[Floats]):
         file = self.folder.probe_file(self.layout.probes.index(name))
         if not self.steps and not file.exists():
             return Probe()  # The writer has only just begun.
-        return read_probe(file)
+        probe = read_probe(file)
+        if probe.groups is None or not self.config or not self.folder.task.exists():
+            return probe
+        # Our own trainer says in its config how it compares views.
+        method = self.config.get("method", {})
+        return replace(probe, distance=method.get("distance", probe.distance))
 
     def _load(self, step: float, layer: str | None = None) -> Floats:
         return read_layer(self.folder.snapshots.at(step), self._named(layer))[0]
