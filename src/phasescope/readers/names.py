@@ -16,9 +16,11 @@ EPOCH = ("epoch", "epochs", "train/epoch")
 BATCH = ("batch", "batches", "batch_idx", "batch_index", "batch_id", "batch_num")
 # What a log may call its clock, the finest first. Elsewhere `it` or `batch` means other things.
 CLOCK = (
-    *STEP[:7], "current_steps", "current_step", "num_updates", *STEP[7:-3], "it", "itr", "iters",
-    *BATCH, *STEP[-3:], "train/epoch",
+    *STEP[:7], "current_steps", "current_step", "total_timesteps", "timesteps_total",
+    "num_timesteps", "num_updates", *STEP[7:-3], "it", "itr", "iters", *BATCH, "n_updates",
+    *STEP[-3:], "train/epoch",
 )  # fmt: skip
+EPISODE = ("episode", "episodes")
 ID = (
     "id", "ids", "sample_id", "example_id", "point_id", "item_id", "image_id", "doc_id", "row_id",
     "probe_id", "sample_ids", "sample_idx", "sample_index", "uid", "uuid", "sample", "example",
@@ -49,7 +51,7 @@ HELD_OUT = ("val", "valid", "validation", "eval", "evaluation", "test", "dev")
 TRAINING_LOSS = (
     "loss", "train_loss", "training_loss", "loss_train", "train_losses", "train_loss_step",
     "train_loss_epoch", "loss_step", "loss_epoch", "train_total_loss", "total_loss", "losses",
-    "train_epoch_loss",
+    "train_epoch_loss", "avg_train_loss", "train_avg_loss", "mean_loss", "avg_loss",
 )  # fmt: skip
 METRIC_NAME = ("tag", "metric", "key", "name", "variable")
 
@@ -107,4 +109,6 @@ def is_angle(name: str) -> bool:
 
 
 def unit_of(step_name: str) -> str:
+    if key_of(step_name).endswith(EPISODE):
+        return "episode"
     return "epoch" if "epoch" in step_name.casefold() else "step"

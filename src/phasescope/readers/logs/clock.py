@@ -11,6 +11,7 @@ from phasescope.readers import names
 from phasescope.readers.tables.table import Table
 
 _FEWEST_COUNTS = 8  # Fewer whole numbers may rise evenly by chance.
+_MOST, _NEARLY_ALL = 0.75, 0.9
 _END_OF_EPOCH = -1  # As sentence-transformers' evaluators write it in place of a step.
 
 
@@ -25,18 +26,30 @@ class Clock(NamedTuple):
 
 def clock_columns(table: Table) -> list[str]:
     """The columns that count steps, epochs or rows, as their names or their values show."""
-    named = (*names.CLOCK, *names.INDEX)
-    return [c for c in table.columns if names.find([c], named) or _counts_evenly(table, c)]
+    named, grouped = (*names.CLOCK, *names.INDEX), _grouped_counters(table).values()
+    return [
+        c
+        for c in table.columns
+        if names.find([c], named) or c in grouped or _counts_evenly(table, c)
+    ]
 
 
 def step_column(table: Table) -> str | None:
     """The finest column that counts the steps of training."""
     if not table.has_header:
         return _first_column(table)
-    named = [column for name in names.CLOCK if (column := table.find(name))]
+    grouped = _grouped_counters(table)
+    named = [c for name in names.CLOCK if (c := table.find(name) or grouped.get(name))]
     # `total_steps` is a setting where it never changes, and a step of −1 is the end of an epoch.
     varying = [column for column in named if table.frame[column].nunique() > 1]
-    if counting := [c for c in varying if _counts_batches(table, c)]:
+    counting = [c for c in varying if _counts_batches(table, c)]
+    episode = table.find(*names.EPISODE) or next(
+        filter(None, map(grouped.get, names.EPISODE)), None
+    )
+    if episode and _share_rising(table, episode) > _MOST:
+        # With a row for each episode, `steps` may be its length and not a running total.
+        return next((c for c in counting if _share_rising(table, c) > _NEARLY_ALL), episode)
+    if counting:
         return counting[0]
     for column in filter(None, map(table.find, ("t", "time", "x"))):
         if table.is_numeric(column) and _mostly_rises(table.parse(column)[0]):
@@ -105,6 +118,27 @@ def _first_column(table: Table) -> str | None:
     return table.columns[0]
 
 
+def _grouped_counters(table: Table) -> dict[str, str]:
+    """Columns such as `time/total_timesteps` that rise, by the name of the clock they end in."""
+    counters: dict[str, str] = {}
+    for column in table.columns:
+        group, _, own = column.rpartition("/")
+        name = names.find((*names.CLOCK, *names.EPISODE), [own]) if group else None
+        # `eval/step` counts evaluations, and `loss/epoch` is a loss.
+        if not name or names.find([group], names.HELD_OUT) or names.is_measure(group):
+            continue
+        if _share_rising(table, column) > _MOST:
+            counters.setdefault(name, column)
+    return counters
+
+
+def _share_rising(table: Table, column: str) -> float:
+    """How often a column of whole numbers rises from one reading to the next."""
+    values = table.parse(column)[0]
+    values = values[np.isfinite(values)]
+    return float(np.mean(np.diff(values) > 0)) if len(values) > 1 and not (values % 1).any() else 0
+
+
 def _counts_batches(table: Table, column: str) -> bool:
     """A column `batch` may also be the size of one, which seldom changes."""
     if not names.find([column], names.BATCH):
@@ -131,4 +165,4 @@ def _are_steps(values: Floats) -> bool:
 def _mostly_rises(values: Floats) -> bool:
     """A time of day does, but not the time that each step took."""
     changes = np.diff(values[np.isfinite(values)])
-    return not len(changes) or bool(max(np.mean(changes >= 0), np.mean(changes <= 0)) > 0.75)
+    return not len(changes) or bool(max(np.mean(changes >= 0), np.mean(changes <= 0)) > _MOST)

@@ -38,7 +38,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     main, training = training_rows(table, measures, kind)
     clock = read_clock(table, step, training)
     times, moved = on_training_clock(table, clock, training, kind)
-    rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times))]
+    rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times), measures)]
     keys = run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
     if keys:
         chosen, note = rows_of_run(table.take(rows), keys, run)
@@ -111,11 +111,13 @@ def _check_is_one_run(logged: Logged, unit: str, what: str) -> None:
         )
 
 
-def _untimed_note(table: Table, untimed: Bools) -> list[str]:
+def _untimed_note(table: Table, untimed: Bools, measures: list[str]) -> list[str]:
     if not untimed.any():
         return []
     first = f"{table.frame.index.name} {table.frame.index[int(untimed.argmax())]}"
-    return [f"Rows with no step, from {first}, are left out: {untimed.sum()} of {len(table)}."]
+    note = f"Rows with no step, from {first}, are left out: {untimed.sum()} of {len(table)}"
+    lost = [name for name in measures if table.frame[name][~untimed].isna().all()]
+    return [f"{note}, and with them all of {listing(lost)}." if lost else f"{note}."]
 
 
 def _unused_notes(table: Table, used: set[str | None]) -> list[str]:
