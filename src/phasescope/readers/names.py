@@ -46,6 +46,11 @@ DOCUMENTS = ("documents", "document_embeddings", "doc_embeddings", "docs", "corp
 RELEVANT = ("relevant", "qrels")
 COORDINATE_PREFIXES = (*EMBEDDINGS, "", "e", "d", "f", "h", "v", "dim", "feat", "pc", "component")
 RUN = ("run", "run_id", "run_name", "model", "model_index", "seed", "trial", "experiment", "layer")
+# In a log, these name runs too. Among examples, a `fold` is a part of the data.
+RUN_OF_A_LOG = (
+    *RUN, "run_idx", "run_index", "model_name", "trial_id", "trial_name", "experiment_id",
+    "experiment_name", "exp_id", "exp_name", "fold",
+)  # fmt: skip
 SPLIT = ("split", "phase", "mode", "stage", "subset")
 HELD_OUT = ("val", "valid", "validation", "eval", "evaluation", "test", "dev")
 TRAINING_LOSS = (

@@ -14,11 +14,19 @@ SHORTEST_RUN = 4
 _FAR = 8  # How many times as far a fresh start must be as a loss that carries on.
 
 
-def restarts(steps: Floats) -> Ints:
-    """The rows at which the steps go back to the very start, as when a run is appended."""
+@np.errstate(invalid="ignore")  # A run that diverged may have logged infinity.
+def restarts(steps: Floats, values: Floats | None = None) -> Ints:
+    """The rows at which the steps, or else the values, go back to the very start."""
     falls = np.flatnonzero(np.diff(steps) < 0) + 1
     _, first_rows, codes = np.unique(steps, return_index=True, return_inverse=True)
-    to_the_start = (steps[falls] <= steps[0]) & (first_rows[codes[falls]] < falls)
+    # Parts of one run that were saved in the wrong order repeat no step.
+    repeats = np.minimum.reduceat(first_rows[codes], falls) < falls
+    to_the_start = (steps[falls] <= steps[0]) & repeats
+    if values is not None and len(falls):
+        # A resumed run is about as good as it was at that step, and a new one is not.
+        noise, now = np.median(np.abs(np.diff(values))), values[falls]
+        then = values[first_rows[codes[falls]]]
+        to_the_start |= np.abs(now - then) > _FAR * np.maximum(np.abs(now - values[0]), noise)
     is_shuffled = len(falls) >= len(steps) / SHORTEST_RUN and (
         np.sum(steps[falls] == steps.min()) < 0.75 * len(falls)
     )
@@ -45,11 +53,14 @@ def counted_on(logged: Logged) -> tuple[Logged, list[str]]:
 
 
 def _carries_on(values: Floats, row: int) -> bool:
-    """Whether the value at `row` is far nearer to the last one than a fresh start would be."""
+    """Whether the values from `row` on are far nearer to the last one than a fresh start is."""
     if row < SHORTEST_RUN:
         return False
     last, noise = values[row - 1], np.median(np.abs(np.diff(values[:row])))
-    return bool(abs(values[0] - last) > _FAR * max(abs(values[row] - last), noise))
+    # A new run may begin at that value by chance, but then it soon leaves it.
+    soon = np.median(values[row : row + SHORTEST_RUN])
+    away = max(abs(values[row] - last), abs(soon - last), noise)
+    return bool(abs(values[0] - last) > _FAR * away)
 
 
 def one_start(logged: Logged, run: str | None, what: str) -> tuple[Logged, list[str]]:
@@ -58,7 +69,8 @@ def one_start(logged: Logged, run: str | None, what: str) -> tuple[Logged, list[
     If the last went further than all before it, those were false starts, and it is the default.
     """
     main = logged[main_curve(logged)]
-    starts = restarts(main.steps)
+    is_loss = main_curve(logged) == names.training_loss(logged)
+    starts = restarts(main.steps, main.values if is_loss else None)
     if not len(starts):
         check_no_run(run, what)
         return logged, []
@@ -109,9 +121,10 @@ def without_abandoned_tries(logged: Logged, unit: str) -> tuple[Logged, list[str
             )
         if not void.all():
             kept[name] = readings.take(~void)
+    lost = len(main.steps) - len(kept[main_curve(logged)].steps)
     note = (
-        f"Training went back to {unit} {main.steps[falls].min():.12g} and resumed; "
-        "what it had logged from there on is left out."
+        f"Training went back to {unit} {main.steps[falls].min():.12g} and resumed; what it had "
+        f"logged from there on is left out ({lost:,} of {len(main.steps):,} readings)."
     )
     return kept, [note]
 

@@ -21,7 +21,7 @@ from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
 from phasescope.readers.logs.readings import Logged, Readings, main_curve
 from phasescope.readers.logs.restarts import SHORTEST_RUN, conflict, latest_try
 from phasescope.readers.logs.rows import kind_column, on_training_clock, training_rows
-from phasescope.readers.logs.runs import rows_of_run, run_columns
+from phasescope.readers.logs.runs import joined_note, named_runs, rows_of_run, run_columns
 from phasescope.readers.logs.two_clocks import moved_note
 from phasescope.readers.tables.table import Table
 
@@ -35,11 +35,19 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     step = step or step_column(table)
     kind = kind_column(table, step)
     measures = _measures(table, step, kind, column)
+    if step is None and (keys := named_runs(table)):
+        # A counter may rise evenly within one run, and else its rows count from its own start.
+        chosen, note = rows_of_run(table, keys, run)
+        own = table.take(chosen).with_columns([c for c in table.columns if c not in keys])
+        return read_log(replace(own, notes=(*table.notes, note)), column, None)
     main, training = training_rows(table, measures, kind)
     clock = read_clock(table, step, training)
     times, moved = on_training_clock(table, clock, training, kind)
     rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times), measures)]
     keys = run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
+    if not keys and (parts := named_runs(table.take(rows))):
+        keys = [] if run is None else parts
+        notes += [] if keys else joined_note(parts)
     if keys:
         chosen, note = rows_of_run(table.take(rows), keys, run)
         rows[rows], run = chosen, None
