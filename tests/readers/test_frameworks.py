@@ -40,6 +40,52 @@ def test_the_log_of_mmcv_before_mmengine(tmp_path, val_batches):
     assert found["val/mAP"] == {epoch + 0.5: epoch / 8 for epoch in (1, 2, 3, 4)}
 
 
+@pytest.mark.parametrize("late", [0, 5])
+def test_mmengine_times_training_and_validation_on_one_clock(tmp_path, late):
+    rows = []
+    for step, loss in zip((50, 100, 150, 200), LOSSES, strict=True):
+        rows.append({"lr": 0.1, "loss": loss, "time": 0.5, "grad": 2.5, "step": step})
+        rows.append({"lr": 0.1, "mIoU": step / 4, "time": 0.25, "step": step + late})
+    found = curves(read_history(save_records(tmp_path / "scalars.json", rows)))
+    assert found["time"] == dict.fromkeys((50, 100, 150, 200), 0.5)
+    assert found["eval/time"] == {step + late: 0.25 for step in (50, 100, 150, 200)}
+    assert "eval/lr" not in found
+    assert curves(read_history(tmp_path / "scalars.json", column="time")) == {"time": found["time"]}
+
+
+def test_the_settings_that_mmcv_writes_on_resuming_are_no_reading(tmp_path):
+    settings = {"env_info": "Linux", "config": "a = 1", "exp_name": "a.py", "seed": 0}
+    rows = [settings | {"epoch": 4, "iter": 900, "time": "Wed Feb  8 07:56:41 2023"}]
+    rows += [{"epoch": 5, "iter": i, "loss": loss, "time": 0.5} for i, loss in enumerate(LOSSES)]
+    history = read_history(save_records(tmp_path / "a.log.json", rows))
+    assert curves(history)["loss"] == dict(enumerate(LOSSES))
+    assert "Line 1 holds settings, and is left out." in history.notes
+
+
+def test_the_scores_of_coco_in_a_log_without_epochs_are_no_embeddings(tmp_path):
+    rows = [{"train_loss": loss, "test_coco_eval_bbox": [1 / loss] * 12} for loss in LOSSES]
+    found = curves(read_history(save_records(tmp_path / "log.txt", rows)))
+    assert found["train_loss"] == dict(enumerate(LOSSES))
+    assert found["test_coco_eval_bbox[11]"][3] == 1 / 1.5
+
+
+def test_nanogpt_names_a_curve_in_each_row(tmp_path):
+    text = "0 val 4.5\n0 train 3.5\n1 train 2.75\n2 val 2.5\n2 train 2.25\n3 train 1.5\n"
+    found = curves(read_history(save(tmp_path / "log.txt", text)))
+    assert found == {"val": {0: 4.5, 2: 2.5}, "train": dict(enumerate(LOSSES))}
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "row"),
+    [("a.csv", "step,loss", "{},0.5"), ("log.txt", '{"step": 0}', '{{"step": {}, "loss": 0.5}}')],
+)
+def test_a_merge_conflict_is_refused_as_that(tmp_path, name, first, row):
+    rows = [row.format(step) for step in range(1, 9)]
+    lines = [first, rows[0], "<<<<<<< HEAD", *rows[1:], "=======", *rows[1:], ">>>>>>> main"]
+    path = save(tmp_path / name, "\n".join(lines))
+    assert "line 3 begins a merge conflict" in refusal(read_history, path)
+
+
 def test_ultralytics(tmp_path):
     lines = [["epoch", "train/box_loss", "metrics/mAP50(B)", "lr/pg0", "lr/pg1", "lr/pg2"]]
     lines += [[epoch, loss, epoch / 8, 0.1, 0.1, 0.1] for epoch, loss in enumerate(LOSSES, start=1)]
@@ -92,7 +138,14 @@ def test_records_among_other_printed_lines(tmp_path, write):
 
 
 @pytest.mark.parametrize(
-    "line", ["INFO - Epoch(train) [{}][1/6]  loss: 0.5", "step:{}/9 train_loss:0.5", "s:{} trl:0.5"]
+    "line",
+    [
+        "INFO - Epoch(train) [{}][1/6]  loss: 0.5",
+        "step:{}/9 train_loss:0.5",
+        "s:{} trl:0.5",
+        "(epoch: {}, iters: 100, time: 0.3) D_A: 0.2 G_A: 0.4",
+        "[INFO] Episode {} reward -16.0",
+    ],
 )
 @pytest.mark.parametrize("pages", [0, 30])
 def test_printed_progress_is_refused_whatever_comes_before_it(tmp_path, line, pages):

@@ -81,6 +81,14 @@ def test_the_two_folders_of_keras_are_one_run(tmp_path):
     assert list(read_history(tmp_path, run="train").scalars) == ["epoch_loss"]
 
 
+def test_one_event_file_of_keras_counts_epochs_too(tmp_path):
+    with SummaryWriter(tmp_path) as writer:
+        writer.add_histogram("keras", np.arange(3))  # In place of its description of the model.
+        for epoch in range(3):
+            writer.add_scalar("epoch_loss", 3 - epoch, epoch)
+    assert read_history(next(tmp_path.iterdir())).unit == "epoch"
+
+
 def test_the_projector_after_a_restart(tmp_path):
     for number, indices in enumerate([(0, 1, 2), (3, 4)]):
         with SummaryWriter(tmp_path, filename_suffix=f".{number}") as writer:

@@ -13,6 +13,7 @@ DELIMITED_SUFFIXES = (".csv", ".tsv")
 PRINTED_SUFFIXES = (".txt", ".log", ".out")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES, *EXCEL_SUFFIXES)
+MERGE_CONFLICT = "<<<<<<<"
 
 _SNIFFED_BYTES = 2**16
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
@@ -69,6 +70,13 @@ def reading(what: Path | str) -> Iterator[None]:
         raise InputError(
             f"{what} is damaged, cut off or of another format ({cause}); save or copy it again"
         ) from error
+
+
+def unmerged(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}, line {line} begins a merge conflict of git's, so two versions are mixed; keep "
+        "one of them and remove the marks"
+    )
 
 
 def first_bytes(path: Path, count: int) -> bytes:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.arrays import Bools, Floats
-from phasescope.errors import InputError
 from phasescope.history import is_rate
 from phasescope.readers import names
+from phasescope.readers.logs.headerless import are_steps, first_column
 from phasescope.readers.tables.table import Table
 
 _FEWEST_COUNTS = 8  # Fewer whole numbers may rise evenly by chance.
@@ -37,7 +37,7 @@ def clock_columns(table: Table) -> list[str]:
 def step_column(table: Table) -> str | None:
     """The finest column that counts the steps of training."""
     if not table.has_header:
-        return _first_column(table)
+        return first_column(table)
     grouped = _grouped_counters(table)
     named = [c for name in names.CLOCK if (c := table.find(name) or grouped.get(name))]
     # `total_steps` is a setting where it never changes, and a step of −1 is the end of an epoch.
@@ -97,27 +97,6 @@ def _within_epochs(epochs: Floats, steps: Floats, known: Bools, epoch: str, step
     return Clock(epochs + fractions, "epoch", f"{note}.", step)
 
 
-def without_row_numbers(table: Table) -> Table:
-    """With no header, a first column 0, 1, 2, ... is pandas' index if the steps follow it."""
-    if table.has_header or len(table.columns) < 3:
-        return table
-    first, second = (table.parse(column)[0] for column in table.columns[:2])
-    if np.array_equal(first, np.arange(len(table))) and _are_steps(second):
-        return table.with_columns(table.columns[1:])
-    return table
-
-
-def _first_column(table: Table) -> str | None:
-    if len(table.columns) == 1:
-        return None
-    if not _are_steps(table.parse(table.columns[0])[0]):
-        raise InputError(
-            f"{table.path} has no header, and its first column is not a rising step; name the "
-            "columns in a first line, or for embeddings give a folder with one file a step"
-        )
-    return table.columns[0]
-
-
 def _grouped_counters(table: Table) -> dict[str, str]:
     """Columns such as `time/total_timesteps` that rise, by the name of the clock they end in."""
     counters: dict[str, str] = {}
@@ -153,13 +132,9 @@ def _counts_evenly(table: Table, column: str) -> bool:
         return False
     values = table.parse(column)[0]
     values = values[~np.isnan(values)]
-    if len(values) < _FEWEST_COUNTS or not _are_steps(values):
+    if len(values) < _FEWEST_COUNTS or not are_steps(values):
         return False
     return len(np.unique(np.diff(values)[1:-1])) == 1  # The first and last stride may be short.
-
-
-def _are_steps(values: Floats) -> bool:
-    return bool((values[1:] > values[:-1]).all() and (values == np.round(values)).all())
 
 
 def _mostly_rises(values: Floats) -> bool:

@@ -53,7 +53,8 @@ def read_events(files: Sequence[Path], source: Path, run: str | None) -> History
         notes.append(f"Not used, as they are not single numbers: {listing(others)}.")
     logged, moved = on_one_clock(logged)
     # Keras calls its curves `epoch_loss` and so on, and counts their steps in epochs.
-    unit = "epoch" if main_curve(logged).startswith("train/epoch_") else "step"
+    of_keras = ("train/epoch_", "epoch_") if "keras" in others else "train/epoch_"
+    unit = "epoch" if main_curve(logged).startswith(of_keras) else "step"
     history = history_of_readings(logged, folder.resolve().name, unit, str(source), run)
     return replace(history, notes=(*notes, *moved, *history.notes))
 

@@ -1,5 +1,7 @@
 """The kinds of row in a log: those of training, and those of validation and the like."""
 
+import re
+
 import numpy as np
 
 from phasescope.arrays import Bools, Floats, Ints
@@ -9,6 +11,8 @@ from phasescope.readers.logs.readings import Readings, users_own
 from phasescope.readers.logs.runs import overlap_in_time
 from phasescope.readers.logs.two_clocks import runs_on_another_clock, steps_when_written
 from phasescope.readers.tables.table import Table
+
+_COST = re.compile(r"\b(time|memory)$")  # What it took to compute the row.
 
 
 def kind_column(table: Table, step: str | None) -> str | None:
@@ -67,6 +71,24 @@ def on_training_clock(
     if len(main.steps):  # A test before training has begun is at its start, if it counts from 0.
         written = np.where(np.isnan(written) & stated, np.minimum(times, main.steps[0]), written)
     return np.where(moved, written, times), moved & ~np.isnan(written)
+
+
+def evaluation_cells(table: Table, measures: list[str], times: Floats, training: Bools) -> Bools:
+    """The cells, of rows × measures, in which an evaluation reuses a name of training's.
+
+    mmengine logs `time` and `data_time` for both, and they are different curves.
+    """
+    filled, present = table.frame.notna().to_numpy(), ~table.gaps(measures)
+    evaluating = ~training & filled[:, ~filled[training].any(axis=0)].any(axis=1)
+    cells = present & evaluating[:, None] & present[training].any(axis=0)
+    for index in np.flatnonzero(cells.any(axis=0)):
+        main, side = training & present[:, index], cells[:, index]
+        _, here, there = np.intersect1d(times[main], times[side], return_indices=True)
+        values = table.parse(measures[index])[0]
+        agree = np.allclose(values[main][here], values[side][there], equal_nan=True)
+        if agree and not _COST.search(names.words_of(measures[index])):
+            cells[:, index] = False
+    return cells
 
 
 def _alike(table: Table, rows: Bools, kind: str | None) -> list[Ints]:

@@ -3,24 +3,24 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phasescope.arrays import Bools, Floats
 from phasescope.errors import InputError
 from phasescope.history import History, is_rate
 from phasescope.readers import names
 from phasescope.readers.files import listing
-from phasescope.readers.logs.clock import (
-    clock_columns,
-    read_clock,
-    step_column,
-    without_row_numbers,
-)
+from phasescope.readers.logs.clock import clock_columns, read_clock, step_column
 from phasescope.readers.logs.curves import find_curve, has_several_a_step, history_of_readings
 from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
+from phasescope.readers.logs.headerless import with_roles
 from phasescope.readers.logs.readings import Logged, Readings, main_curve
 from phasescope.readers.logs.restarts import SHORTEST_RUN, conflict, latest_try
-from phasescope.readers.logs.rows import kind_column, on_training_clock, training_rows
+from phasescope.readers.logs.rows import (
+    evaluation_cells,
+    kind_column,
+    on_training_clock,
+    training_rows,
+)
 from phasescope.readers.logs.runs import joined_note, named_runs, rows_of_run, run_columns
 from phasescope.readers.logs.two_clocks import moved_note
 from phasescope.readers.tables.table import Table
@@ -31,7 +31,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
 
     `step` names the clock, where the format of the file tells it.
     """
-    table = without_row_numbers(table)
+    table = with_roles(table)
     step = step or step_column(table)
     kind = kind_column(table, step)
     measures = _measures(table, step, kind, column)
@@ -59,7 +59,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
         wanted = find_curve(measures, column, str(table.path))
         measures = [name for name in measures if name == wanted or is_rate(name)]
     table, times, moved = table.take(rows), times[rows], moved[rows]
-    logged = _readings(table, times, measures, kind, moved)
+    logged = _readings(table, times, measures, kind, moved, training[rows])
     notes += moved_note(
         [name for name, one in logged.items() if moved[one.places.astype(int)].any()]
     )
@@ -139,20 +139,30 @@ def _unused_notes(table: Table, used: set[str | None]) -> list[str]:
 
 
 def _readings(
-    table: Table, times: Floats, measures: list[str], kind: str | None, moved: Bools
+    table: Table,
+    times: Floats,
+    measures: list[str],
+    kind: str | None,
+    moved: Bools,
+    training: Bools,
 ) -> dict[str, Readings]:
     """Each curve's readings in the order of the file. An empty cell is no reading."""
     values = table.numbers(measures, gaps=True)
     present = ~table.gaps(measures)
     places = np.arange(len(table), dtype=np.float64)
-    kinds: NDArray[np.str_] = np.array(table.texts(kind) if kind else np.where(moved, "eval", ""))
+    if kind is None:
+        apart = moved[:, None] | evaluation_cells(table, measures, times, training)
+        kinds = {"": ~apart, "eval": apart}
+    else:
+        texts = np.array(table.texts(kind))[:, None]
+        kinds = {name: texts == name for name in dict.fromkeys(texts.ravel().tolist())}
     logged = {}
-    for prefix in dict.fromkeys(kinds.tolist()):
-        of_kind = kinds == prefix
+    for prefix, of_kind in kinds.items():
+        cells = present & of_kind
         for index, measure in enumerate(measures):
-            if not (rows := present[:, index] & of_kind).any():
+            if not (rows := cells[:, index]).any():
                 continue
-            if kind is None and not present[~of_kind, index].any():
+            if kind is None and rows.sum() == present[:, index].sum():
                 name = measure  # Only a column that both kinds of row fill needs two names.
             elif kind and names.key_of(measure) == "value":
                 name = prefix

@@ -5,6 +5,7 @@ from phasescope.readers.request import Reader, Request
 from phasescope.readers.sources import (
     array_file,
     curve_lists,
+    deepxde,
     event_file,
     in_memory,
     log_file,
@@ -35,6 +36,7 @@ READERS: tuple[Reader, ...] = (
     array_file,
     workbook,
     printed_words,
+    deepxde,
     curve_lists,
     wandb_chart,
     long_table,

@@ -59,7 +59,7 @@ def _roles(table: Table) -> Roles | None:
     """The roles of the columns, if the table holds embeddings over time and is not a log."""
     family = coordinate_family(table.columns)
     if table.has_header and not table.find(*names.STEP):
-        if len(family) > 2 and not table.find(*names.CLOCK, "created"):
+        if len(family) > 2 and not _is_log(table, family):
             raise InputError(
                 f"{table.path} holds embeddings, but no column of steps among "
                 f"{listing(table.columns)}; name it 'step', or give a folder with one file a step"
@@ -77,6 +77,16 @@ def _roles(table: Table) -> Roles | None:
         return None
     one_reading_a_row = len(roles.coordinates) == 1 or table.find(*names.RUN, *names.METRIC_NAME)
     return roles if family or (roles.id and not one_reading_a_row) else None
+
+
+def _is_log(table: Table, family: list[str]) -> bool:
+    """A log may have numbered columns too, such as the twelve scores of a COCO evaluation."""
+    if table.find(*names.CLOCK, *names.EPISODE, "created"):
+        return True
+    if table.find(*names.ID, *names.LABEL):
+        return False
+    named = names.find([names.words_of(family[0])], names.COORDINATE_PREFIXES) is not None
+    return not named and any(map(names.is_measure, table.columns))
 
 
 def _read_parts(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:

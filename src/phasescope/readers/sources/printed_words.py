@@ -8,7 +8,9 @@ from phasescope.readers.files import PRINTED_SUFFIXES, first_text, later_text, s
 from phasescope.readers.request import Request
 
 _WORDS = r"[^{\n]{0,200}"
-_SENTENCE = rf"{_WORDS}\b(?:epoch|step|iter|iteration)(?:\(\w+\))?[ :=\[]+\d{_WORDS}loss[^{{\n]*"
+_TIME = r"\b(?:epoch|episode|step|iter|iteration)(?:\(\w+\))?[ :=\[]+\d"
+_READING = r"(?:loss|[a-z][ :=]+-?\d+\.\d)"  # As in `D_A: 0.25`.
+_SENTENCE = rf"{_WORDS}{_TIME}{_WORDS}{_READING}[^{{\n]*"
 _PAIRS = r"(?:[a-z_]+[:=]-?\d\S*(?: +|\r?$)){2,}"  # As in `s:7 trl:3.25`.
 _PROGRESS = re.compile(f"^(?:{_SENTENCE}|{_PAIRS})$", re.IGNORECASE | re.MULTILINE)
 _RECORD = re.compile(r"""loss["']: """)

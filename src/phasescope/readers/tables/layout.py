@@ -5,7 +5,7 @@ from pathlib import Path
 
 from phasescope.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import shorten
+from phasescope.readers.files import MERGE_CONFLICT, shorten, unmerged
 from phasescope.readers.tables.dialect import Row, is_comment, split_rows, usual_width
 from phasescope.readers.tables.notation import Decimal, decimal_of, is_number, is_word
 
@@ -34,6 +34,8 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
     if not rows:
         raise InputError(f"{path} holds only blank lines; save or export it again")
     width = usual_width(rows)
+    if separator == " ":
+        rows = [_split_at_commas(row, width) for row in rows]
     regular = [row.cells for row in rows if len(row.cells) == width]
     body = regular[1:][-max(3, _JUDGED_CELLS // width) :] or regular
     numeric = [_mostly_numbers(column) for column in zip(*body, strict=True)]
@@ -61,10 +63,20 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
 
 
 def ragged(path: Path, row: Row, width: int) -> InputError:
+    if row.cells[0].startswith(MERGE_CONFLICT):
+        return unmerged(path, row.line)
     return InputError(
         f"{path}, line {row.line} ({shorten(' '.join(row.cells))!r}) has {len(row.cells)} fields "
         f"where the table has {width}; mend or remove it, and quote values that hold the separator"
     )
+
+
+def _split_at_commas(row: Row, width: int) -> Row:
+    """NumPy's `savetxt` writes a header as it is given, often with commas, above its spaces."""
+    if not is_comment(row.cells):
+        return row
+    parts = [part.strip() for part in " ".join(row.cells).lstrip("# ").split(",")]
+    return Row(row.line, [f"# {parts[0]}", *parts[1:]]) if len(parts) == width > 1 else row
 
 
 def _mostly_numbers(column: tuple[str, ...]) -> bool:

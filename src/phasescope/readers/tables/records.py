@@ -12,8 +12,10 @@ import pyarrow as pa
 from phasescope import limits
 from phasescope.errors import InputError
 from phasescope.readers.encodings import encoding_of
-from phasescope.readers.files import PRINTED_SUFFIXES, listing, suffix_of
+from phasescope.readers.files import MERGE_CONFLICT, PRINTED_SUFFIXES, listing, suffix_of, unmerged
+from phasescope.readers.names import is_measure
 from phasescope.readers.tables.cells import Block
+from phasescope.readers.tables.notation import is_word
 
 _VALUE_COLUMN = "value"
 _AS_JSON = {"nan": "NaN", "inf": "Infinity"}
@@ -30,11 +32,17 @@ def read_blocks(path: Path) -> Iterator[Block]:
         records, notes = _records_of_document(json.loads(text), path)
         place_name = "record"
     except json.JSONDecodeError as error:
+        if (mark := f"\n{text}".find(f"\n{MERGE_CONFLICT} ")) >= 0:
+            raise unmerged(path, text.count("\n", 0, mark) + 1) from error
         if text.lstrip().partition("\n")[0].strip() in ("{", "["):
             raise _invalid(path, error.lineno, error) from error
         records, notes = _records_of_lines(text, path)
         place_name = "line"
     rows = [dict(_flatten(record)) for record in records.values()]
+    if _begins_with_settings(rows):
+        first = next(iter(records))
+        notes = (*notes, f"{place_name.capitalize()} {first} holds settings, and is left out.")
+        del rows[0], records[first]
     columns = list(dict.fromkeys(name for row in rows for name in row))
     # Records that share no keys make a table that grows as the square of the file.
     limits.check_compression(len(text), 4 * len(rows) * len(columns), str(path))
@@ -98,6 +106,17 @@ def _printed_records(lines: list[str]) -> tuple[dict[int, Any], tuple[str, ...]]
     if not others:
         return records, ()
     return records, (f"{len(others):,} line(s), from line {others[0]}, hold no whole record.",)
+
+
+def _begins_with_settings(rows: list[dict[str, str]]) -> bool:
+    """mmcv first writes its versions and settings, and after resuming also a step and a date."""
+    if len(rows) < 3:
+        return False
+    own = rows[0].keys() - {name for row in rows[1:] for name in row}
+    texts = [name for name in own if is_word(rows[0][name])]
+    if any(is_measure(name) for name in rows[0] if not is_word(rows[0][name])):
+        return False
+    return len(texts) > 1 and 2 * len(own) > len(rows[0])
 
 
 def _flatten(record: Any, name: str = "") -> Iterator[tuple[str, str]]:
