@@ -97,6 +97,8 @@ class Meter:
         """
         count = len(self.steps)
         stride = self._stride(metric, count)
+        if stride == 1:
+            return list(range(count))
         return [index for index in range(count) if _on_grid(index, stride) or index == count - 1]
 
     def reading(self, metric: Metric, index: int) -> Reading:
@@ -119,7 +121,9 @@ class Meter:
 
     def column(self, metric: Metric, name: str) -> Floats:
         """One value of a metric's readings, at each snapshot of its grid."""
-        return np.array([self.reading(metric, index)[name] for index in self.grid(metric)])
+        known = self.ledger.readings[metric.name]
+        readings = (known.get(index) or self.reading(metric, index) for index in self.grid(metric))
+        return np.array([reading[name] for reading in readings])
 
     def _stride(self, metric: Metric, count: int) -> int:
         most = metric.most_readings(self.sample) if metric.most_readings else count

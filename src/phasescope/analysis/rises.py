@@ -66,8 +66,9 @@ def _jumps(values: Floats) -> Iterator[Rise]:
     if len(values) <= 2 * HELD:
         return
     padded = np.r_[np.full(LOOKBACK, -np.inf), values[:-HELD]]
-    highest_before = sliding_window_view(padded, LOOKBACK).max(axis=1)
-    lowest_after = sliding_window_view(values, HELD).min(axis=1)
+    # Laid out this way round, the windows are reduced along the run, which is many times faster.
+    highest_before = sliding_window_view(padded, len(values) - HELD + 1).max(axis=0)
+    lowest_after = sliding_window_view(values, len(values) - HELD + 1).min(axis=0)
     stretches = values[len(values) % LOOKBACK :].reshape(-1, LOOKBACK)
     wander = _wander(np.median(stretches, axis=1))
     for index in np.flatnonzero(lowest_after > highest_before).tolist():
@@ -126,5 +127,9 @@ def _wander(levels: Floats) -> float:
 
 
 def _block_medians(values: Floats) -> Floats:
-    blocks = np.array_split(values, min(_BLOCKS, len(values) // HELD))
-    return np.array([np.median(block) for block in blocks])
+    """The median of each block of `np.array_split`, whose first blocks are longer by one."""
+    count = min(_BLOCKS, len(values) // HELD)
+    size, longer = divmod(len(values), count)
+    cut = longer * (size + 1)
+    tables = values[:cut].reshape(-1, size + 1), values[cut:].reshape(-1, size)
+    return np.concatenate([np.median(table, axis=1) for table in tables if table.size])
