@@ -10,6 +10,7 @@ import phasescope as ps
 from phasescope.analysis.lookout import Lookout
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss
+from tests.quality.simulated import series
 
 
 def heard(path, snapshots, losses=None, every=1, **options):
@@ -58,6 +59,29 @@ def test_one_loss_of_nan_neither_stops_the_run_nor_silences_later_alarms(tmp_pat
 def test_a_slow_decline_is_announced_once(tmp_path):
     events = heard(tmp_path / "run", planted.overfitting(), labels=CLASSES)
     assert [event.effect for _, event in events] == ["worse", "better"]
+
+
+def warmed_up(path, strengths, warm_up):
+    """The steps of a run's live bad news, and the bad events of its analysis afterwards."""
+    labels, snapshots = series(strengths, memory=1)
+    news = []
+    with ps.Recorder(path, labels, on_event=lambda event: news.append((now, event))) as recorder:
+        for now, z in enumerate(snapshots):
+            recorder.record(now, z, lr=min(now / warm_up, 1))
+    bad = [event for event in ps.analyze(path).events if event.effect == "worse"]
+    return [when for when, event in news if event.effect == "worse"], bad
+
+
+def test_the_upheaval_of_an_untrained_model_in_its_warm_up_is_no_bad_news(tmp_path):
+    strengths = [0.3, 0.4, 0.4, 0.4, 0.1, 0.1, 0.1, 0.1, 0.5, 0.7, 0.8, 0.9, 0.9, 0.9]
+    assert warmed_up(tmp_path / "warming", strengths, warm_up=6) == ([], [])
+    assert warmed_up(tmp_path / "constant", strengths, warm_up=1)[0] == [5]
+
+
+def test_a_warm_up_excuses_neither_a_trained_model_nor_a_loss_that_outlasts_it(tmp_path):
+    assert warmed_up(tmp_path / "trained", [1] * 4 + [0.5] * 10, warm_up=6)[0] == [5]
+    when, bad = warmed_up(tmp_path / "lasting", [0.4] * 4 + [0.1] * 10, warm_up=6)
+    assert (when, len(bad)) == ([13], 1)
 
 
 def test_live_and_offline_find_the_same_transition(tmp_path):

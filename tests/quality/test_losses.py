@@ -50,6 +50,31 @@ def test_snapshots_that_are_not_finite_are_a_decline():
     assert "not finite" in found.words(basis, "step")
 
 
+def test_a_slow_decline_is_flagged_soon_after_the_probe_can_resolve_it():
+    strengths, delays = np.r_[0.3, 0.6, 0.8 - 0.012 * np.arange(28)], []
+    for seed in range(8):
+        steps, scores, basis = scored(strengths, seed=seed, memory=0.999)
+        resolved = [
+            (score.value - scores[2].value)
+            > 2.8 * np.linalg.norm(score.influence - scores[2].influence)
+            and score.value - scores[2].value > 0.005
+            for score in scores[3:]
+        ]
+        delays.append((alarms(steps, scores, basis)[0].step - steps[3 + np.argmax(resolved)]) / 10)
+    assert max(delays) <= 2
+
+
+def test_a_long_run_that_wavers_is_seldom_flagged_but_its_fault_is():
+    rng, flagged = np.random.default_rng(0), 0
+    for _ in range(10):
+        setbacks = rng.exponential(0.03, 120)
+        strengths = np.r_[0.8 - 0.5 * np.exp(-np.arange(120) / 8) - setbacks, 0.3, 0.3, 0.3]
+        found = alarms(*scored(strengths, rows=100, memory=1))
+        flagged += found[0].step < 1200
+        assert found[-1].step == 1220
+    assert flagged <= 1
+
+
 def test_repeated_looks_at_a_level_run_raise_no_alarm():
     runs = [scored([0.7] * 40, rows=100, seed=seed, memory=0.8) for seed in range(20)]
     assert sum(bool(alarms(*run)) for run in runs) <= 1

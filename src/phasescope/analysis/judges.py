@@ -11,6 +11,7 @@ from phasescope.analysis.scores import Scores
 from phasescope.arrays import Floats
 from phasescope.history import Curve, History
 from phasescope.quality import Difference, Keep, Measure, Score, Span
+from phasescope.quality.differences import MARGIN, wavering
 from phasescope.quality.logged import NoisyCurve
 from phasescope.quality.score import NORMAL_95
 
@@ -29,6 +30,10 @@ class Judge:
     def change(self, start: float, end: float) -> Difference | None:
         """From the last reading up to `start` to the first from `end` on, if there are both."""
         return None
+
+    def change_by_damage(self, start: float, end: float) -> Difference | None:
+        """The same, where the run is known to have broken, so that no loss is put down to noise."""
+        return self.change(start, end)
 
     def spans(self) -> list[Span]:
         """The lasting gains and losses."""
@@ -74,6 +79,17 @@ class ScoreJudge(Judge):
         self._scores, self._scored, self._broken_steps = scores, scored, broken_steps
 
     def change(self, start: float, end: float) -> Difference | None:
+        """A loss has no known effect if healthy training has such setbacks too."""
+        change = self.change_by_damage(start, end)
+        if change is None or change.effect != "worse":
+            return change
+        steps, scored = self._history.steps, self._scored()
+        earlier = np.array([score.value for at, score in scored.items() if steps[at] <= start])
+        if abs(change.estimate) <= MARGIN + wavering(earlier) or self._is_upheaval(start):
+            return change._replace(effect="unknown")
+        return change
+
+    def change_by_damage(self, start: float, end: float) -> Difference | None:
         if (around := _around(self._history.steps, start, end)) is None:
             return None
         before, after = map(self._scores.at, around)
@@ -82,7 +98,8 @@ class ScoreJudge(Judge):
     def spans(self) -> list[Span]:
         scored = self._scored()
         steps = self._history.steps[list(scored)]
-        return quality.lasting_changes(steps, list(scored.values()), self.measure)
+        spans = quality.lasting_changes(steps, list(scored.values()), self.measure)
+        return [s for s in spans if s.change.effect == "better" or not self._is_upheaval(s.start)]
 
     def keep(self, damaged_from: float | None, ruled_out_from: float | None) -> Keep | None:
         by_step: dict[float, Score | None] = dict.fromkeys(self._broken_steps)
@@ -92,6 +109,14 @@ class ScoreJudge(Judge):
         steps = sorted(by_step)
         scores = [by_step[step] for step in steps]
         return quality.advise(steps, scores, self.measure, **self._terms(damaged_from))
+
+    def _is_upheaval(self, start: float) -> bool:
+        """Whether a loss from `start` on began in the run's opening, and has not outlasted it."""
+        over, latest = self._scores.opening_end(self._history), self._history.steps[-1]
+        if start >= over:
+            return False
+        since = self.change_by_damage(start, latest)
+        return latest <= over or since is None or since.effect != "worse"
 
 
 class CurveJudge(Judge):

@@ -25,6 +25,7 @@ from phasescope.analysis.metrics import LATENTS
 from phasescope.analysis.news import repeats, transitions_among
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.rises import HELD, LOOKBACK, just_jumped
+from phasescope.arrays import Floats
 from phasescope.history import History
 from phasescope.quality import DeclineTest
 from phasescope.transitions import MIN_READINGS, Transition
@@ -78,6 +79,12 @@ def _follows_ruin(event: Event, findings: list[Event]) -> bool:
     """Whether it comes after a break that is still found. One that has passed silences nothing."""
     others = (other for other in findings if other is not event)
     return any(event.is_ruined_by(other) and event.start >= other.end for other in others)
+
+
+def _was_made_good(event: Gradual, steps: Floats) -> bool:
+    """Whether it is a loss that the run has recovered from, so that a warning would be stale."""
+    since = event.change_over(event.start, steps[-1]) if len(steps) else None
+    return event.effect == Effect.WORSE and since is not None and since.effect != "worse"
 
 
 def _not_kept() -> NoReturn:
@@ -140,7 +147,8 @@ class Lookout:
         if not len(seen.history.steps) and not seen.history.scalars:
             return []
         found = find_all(seen, self._kinds)
-        told = [event for event in timeline_of(found) if isinstance(event, Gradual)]
+        gradual = [event for event in timeline_of(found) if isinstance(event, Gradual)]
+        told = [event for event in gradual if not _was_made_good(event, seen.history.steps)]
         untold = [e for e in told if not any(repeats(e, old) for old in self._declining)]
         return self._new([event for event in found if not isinstance(event, Gradual)] + untold)
 
@@ -169,7 +177,7 @@ class Lookout:
         for index in range(self._scored, len(history.steps)):
             decline = self._decline.update(float(history.steps[index]), seen.scores.at(index))
         self._scored = len(history.steps)
-        if decline is None:
+        if decline is None or decline.step <= seen.scores.opening_end(history):
             return []
         event = Gradual(
             at=decline.since,

@@ -11,7 +11,7 @@ from phasescope.analysis.metrics import Metric, Reading
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.snapshot import Snapshot
 from phasescope.history import Curve, History
-from phasescope.quality import Basis, Score, worth_scoring
+from phasescope.quality import Basis, Score, opening_end, worth_scoring
 
 _GRID = 64  # A run with no more snapshots than this is scored in full.
 _CURVE = "curve/"
@@ -48,6 +48,10 @@ class Scores:
             if name.startswith(_CURVE)
         }
         return Score(**values, curves=curves)
+
+    def opening_end(self, history: History) -> float:
+        """The step up to which a loss of quality is no bad sign; see `quality.opening_end`."""
+        return opening_end(history, self.basis, self.at(0))
 
     def over_time(self, history: History, also: Iterable[int]) -> dict[int, Score]:
         """Scores by index, in order: on a grid, at `also`, where weights are, and near the best."""

@@ -9,6 +9,7 @@ from phasescope.quality.decline import Decline, DeclineTest
 from phasescope.quality.differences import Difference, paired_change
 from phasescope.quality.keep import Keep
 from phasescope.quality.likeness import Likeness, likenesses
+from phasescope.quality.opening import opening_end
 from phasescope.quality.ranking import Ranking, Standing, rank
 from phasescope.quality.rows import RowChange, quoted, rows_sentence, worse_rows
 from phasescope.quality.schedule import worth_scoring
@@ -39,6 +40,7 @@ __all__ = [
     "lasting_changes",
     "lasting_changes_in_curve",
     "likenesses",
+    "opening_end",
     "paired_change",
     "pick_curve",
     "quoted",

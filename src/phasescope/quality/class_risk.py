@@ -23,6 +23,10 @@ class RiskBasis(Basis):
     tuples: Classes
     distance: Distance = "cosine"
 
+    @property
+    def halfway(self) -> float:
+        return (self.chance or 1) / 2
+
     def _score(self, points: Floats) -> Score:
         codes, anchors = self.tuples.codes, self.tuples.anchors
         compare = similarities if self.distance == "cosine" else nearness

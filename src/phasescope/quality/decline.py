@@ -1,22 +1,29 @@
-"""A sequential test of whether a run has become surely worse than its best."""
+"""A sequential test of whether a run has become surely worse than its best.
 
+Two kinds of noise can feign a decline. The probe's rows may be unlucky, and training itself wavers,
+so that a healthy run is often truly behind its best for a while. A decline must exceed both.
+docs/choosing.md has the method.
+"""
+
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.quality.differences import ALPHA, MARGIN, Difference, normal_quantile, wavering
+from phasescope.quality.differences import ALPHA, Difference, normal_quantile, paired_change
 from phasescope.quality.score import Measure, Score
+from phasescope.quality.setbacks import has_sunk
 from phasescope.quality.words import amount
 from phasescope.wording import readings, step
 
 PATIENCE = 2  # One bad snapshot may be a spike from which the run recovers.
-RECENT = 40  # The noise of training is read from this many readings before the decline.
 
 
 class Decline(NamedTuple):
-    """A run has been surely worse than at `best_step` at every look from `since` to `step`.
+    """A run has been behind its score of `best_step` at every look from `since` to `step`.
 
-    `value` is NaN, and `change` None, if the latest snapshot is not finite.
+    `value` is the mean over its latest `snapshots`. It is NaN, and `change` None, if those
+    are not finite.
     """
 
     step: float
@@ -25,6 +32,7 @@ class Decline(NamedTuple):
     best_step: float
     best_value: float
     change: Difference | None
+    snapshots: int
 
     def words(self, measure: Measure, unit: str) -> str:
         now, best = readings(self.value, self.best_value)
@@ -33,54 +41,62 @@ class Decline(NamedTuple):
             return f"The embeddings are not finite. The best {measure.title} was {peak}."
         return (
             f"Since {unit} {step(self.since)} the {measure.title} has been behind its best, "
-            f"{peak}. At {unit} {step(self.step)} it is {now}: {amount(self.change)}."
+            f"{peak}. The {self.snapshots} snapshots up to {unit} {step(self.step)} average {now}: "
+            f"{amount(self.change)}."
         )
 
 
 class DeclineTest:
     """Looks at one score after another, and allows for all of the looks together.
 
-    Look t compares the score with the best of the t before it. It may err with the probability
-    `alpha`/(t(t + 1)), shared among those t, and these sum to `alpha` over a run of any length.
+    Each look weighs the latest `patience` scores together, and then one more, since a slow decline
+    shows in several snapshots before it is sure in any. Look t has the error rate
+    `alpha`/(t(t + 1)), and these sum to `alpha` over a run of any length.
     """
 
     def __init__(self, basis: Measure, patience: int = PATIENCE, alpha: float = ALPHA) -> None:
-        self._sign, self._patience, self._alpha = basis.sign, patience, alpha
+        self._basis, self._sign, self._patience, self._alpha = basis, basis.sign, patience, alpha
         self._best: tuple[float, Score] | None = None
-        self._looks = 0
-        self._good_values: list[float] = []
-        self._bad_steps: list[float] = []
+        self._latest = deque[tuple[float, Score | None]](maxlen=patience + 1)
+        self._costs: list[float] = []
+        self._ongoing: Decline | None = None
 
     def update(self, step: float, score: Score | None) -> Decline | None:
         """Take the next snapshot's score, or None if it is not finite.
 
         The answer is a `Decline` for as long as the run stays surely worse than its best.
         """
-        if self._best is None:
-            self._note_good(step, score)
+        self._latest.append((step, score))
+        if score is not None:
+            self._costs.append(self._sign * score.value)
+            if self._best is None or self._costs[-1] <= self._sign * self._best[1].value:
+                self._best = step, score
+        found = self._over(self._patience) or self._over(self._patience + 1)
+        if found and self._ongoing:
+            found = found._replace(since=self._ongoing.since)
+        self._ongoing = found
+        return found
+
+    def _over(self, count: int) -> Decline | None:
+        """The decline that the latest `count` snapshots show, if any."""
+        if self._best is None or len(self._latest) < count:
             return None
         best_step, best = self._best
-        self._looks += 1
-        change = None if score is None else self._change(best, score)
-        if change is not None and change.effect != "worse":
-            self._note_good(step, score)
+        steps, latest = zip(*list(self._latest)[-count:], strict=True)
+        scores = [score for score in latest if score is not None]
+        if not scores:
+            return Decline(steps[-1], steps[0], np.nan, best_step, best.value, None, count)
+        if len(scores) < count or len(self._costs) <= count:
             return None
-        self._bad_steps.append(step)
-        if len(self._bad_steps) < self._patience:
+        # One spike could carry the mean, so each score must be behind by a single test of its own.
+        if any(paired_change(best, score, self._basis).effect != "worse" for score in scores):
             return None
-        value = np.nan if score is None else score.value
-        return Decline(step, self._bad_steps[0], value, best_step, best.value, change)
-
-    def _change(self, best: Score, score: Score) -> Difference:
-        critical = normal_quantile(self._alpha / (self._looks**2 * (self._looks + 1)))
-        radius = critical * float(np.linalg.norm(score.influence - best.influence))
-        margin = MARGIN + wavering(np.array(self._good_values))
-        return Difference.of(score.value - best.value, radius, self._sign, margin)
-
-    def _note_good(self, step: float, score: Score | None) -> None:
-        if score is None:
-            return
-        self._bad_steps.clear()
-        self._good_values = [*self._good_values[1 - RECENT :], score.value]
-        if self._best is None or self._sign * (score.value - self._best[1].value) <= 0:
-            self._best = step, score
+        looks = len(self._costs) - 1
+        tail = self._alpha / (looks * (looks + 1))
+        value = float(np.mean([score.value for score in scores]))
+        luck = np.mean([score.influence - best.influence for score in scores], axis=0)
+        radius = normal_quantile(tail) * float(np.linalg.norm(luck))
+        change = Difference.of(value - best.value, radius, self._sign)
+        if change.effect != "worse" or not has_sunk(np.array(self._costs), count, tail):
+            return None
+        return Decline(steps[-1], steps[0], value, best_step, best.value, change, count)

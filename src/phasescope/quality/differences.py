@@ -139,6 +139,15 @@ def jitter(values: Floats) -> float:
     return float(bends[(len(bends) - 1) // 2]) / (0.6745 * 6**0.5) if len(bends) else 0.0
 
 
+def valley(costs: Floats) -> Floats:
+    """The nearest curve that only falls to the lowest of the costs, and only rises after it."""
+    from scipy.optimize import isotonic_regression  # Slow to import, and seldom needed.
+
+    best = int(costs.argmin())
+    before, after = (isotonic_regression(side).x for side in (costs[best::-1], costs[best:]))
+    return np.concatenate([before[:0:-1], after])
+
+
 def wavering(values: Floats) -> float:
     """How far apart the later readings of a run lie by the noise of training alone.
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.quality.differences import ALPHA, MARGIN, jitter, normal_quantile
+from phasescope.quality.differences import ALPHA, MARGIN, jitter, normal_quantile, valley
 from phasescope.wording import figure
 
 FEWEST_READINGS = 6  # With fewer, a curve's roughness cannot be measured at all.
@@ -61,14 +61,10 @@ class NoisyCurve:
 
 def _zigzag(costs: Floats) -> float:
     """The scatter about the nearest curve that only falls to the best and only rises after it."""
-    from scipy.optimize import isotonic_regression  # Slow to import, and seldom needed.
-    from scipy.special import stdtrit
+    from scipy.special import stdtrit  # Slow to import, and seldom needed.
 
-    best = int(costs.argmin())
-    sides = costs[best::-1], costs[best:]
-    fits = [isotonic_regression(side).x for side in sides]
-    squares = sum(np.sum((side - fit) ** 2) for side, fit in zip(sides, fits, strict=True))
-    freedom = max(sum(np.count_nonzero(np.diff(fit) == 0) for fit in fits), 1)
+    fit = valley(costs)
+    squares, freedom = np.sum((costs - fit) ** 2), max(int(np.sum(np.diff(fit) == 0)), 1)
     # A scatter that rests on few readings is uncertain, for which Student's t allows.
     caution = float(stdtrit(freedom, 1 - ALPHA)) / normal_quantile(ALPHA)
     return caution * math.sqrt(squares / freedom)

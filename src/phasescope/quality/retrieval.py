@@ -1,5 +1,6 @@
 """Mean reciprocal rank, recall and nDCG of a retrieval probe, as trec_eval defines them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,10 @@ class RetrievalBasis(Basis):
     """Ranks documents by cosine. `task` counts within `rows`, and its pairs are sorted by query."""
 
     task: Retrieval
+
+    @property
+    def halfway(self) -> float:
+        return math.sqrt(self.chance or 0)  # Ranks span orders of magnitude.
 
     def _score(self, points: Floats) -> Score:
         task = self.task

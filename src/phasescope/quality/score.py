@@ -95,6 +95,11 @@ class Basis(Measure, ABC):
     codes: Ints | None = None
     notes: tuple[str, ...] = ()
 
+    @property
+    @abstractmethod
+    def halfway(self) -> float:
+        """Midway between chance and a perfect score. A model that is worse counts as untrained."""
+
     def score(self, z: Floats) -> Score | None:
         """Score a whole N×d snapshot, or give None if one of `rows` is not finite."""
         points = z[self.rows]

@@ -90,7 +90,7 @@ class Collapse(Event):
             words += f" The run had recovered by {unit} {step(steps[end])}."
         effect, damage = Effect.WORSE, sign.damage
         if damage != Damage.CERTAIN:
-            change = seen.judge.change(steps[start], steps[end - 1])
+            change = seen.judge.change_by_damage(steps[start], steps[end - 1])
             effect = Effect.of(change, unmeasured="worse" if damage else "unknown")
             if not counts and effect == Effect.UNKNOWN:  # No healthy run does this for no gain.
                 effect = Effect.WORSE

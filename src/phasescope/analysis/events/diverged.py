@@ -100,8 +100,9 @@ class Diverged(Event):
             if rates:
                 words += f" The learning rate rose from {figure(rates[0])} to {figure(rates[1])}."
             last = history.steps[-1] if len(history.steps) else steps[-1]
-            change = seen.judge.change(start, last) if last >= end else None
-            effect = Effect.of(change or seen.judge.change(start, end), unmeasured="worse")
+            change = seen.judge.change_by_damage(start, last) if last >= end else None
+            change = change or seen.judge.change_by_damage(start, end)
+            effect = Effect.of(change, unmeasured="worse")
             if effect == Effect.BETTER:
                 continue  # The loss is no guide to this run, as where a teacher keeps changing.
             yield cls(
