@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
 from phasescope.integrations.guard import Guard
+from phasescope.quality import Basis
 from phasescope.runs import Examples, Recorder
 from phasescope.runs.watching import Watching
 
@@ -92,6 +93,19 @@ def test_metrics_reach_the_logger_and_other_callbacks(tmp_path):
     ranks = logged["phasescope/effective_rank"].dropna()
     assert ranks.index.tolist() == [0, 4, 8, 12]
     assert trainer.callback_metrics["phasescope/effective_rank"] == pytest.approx(ranks[12])
+
+
+def test_the_alarms_and_the_logged_metrics_share_one_score_of_each_snapshot(tmp_path, monkeypatch):
+    scores, score = [], Basis.score
+
+    def counted(basis, z):
+        scores.append(score(basis, z))
+        return scores[-1]
+
+    monkeypatch.setattr(Basis, "score", counted)
+    trainer, _ = fit(tmp_path, [callback(tmp_path, every=4)])
+    assert len(scores) == len(ps.Run(tmp_path / "run")) == 4
+    assert trainer.callback_metrics["phasescope/risk"] == pytest.approx(scores[-1].value)
 
 
 def test_steps_are_optimiser_steps_under_accumulation(tmp_path):

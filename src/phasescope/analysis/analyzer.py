@@ -123,6 +123,14 @@ class Analyzer:
         broken = tuple(self._broken_steps)
         return Observations(history, broken, meter, self._find_basis, select, direction)
 
+    def metrics_at(self, step: float) -> dict[str, float] | None:
+        """`snapshot_metrics` of the newest finite snapshot, if that is the one at `step`."""
+        if self._meter.steps[-1:] != [step]:
+            return None
+        scores = self.observe().scores
+        score = scores.at(len(self._meter.steps) - 1) if scores else None
+        return self._meter.latest_metrics(scores.basis if scores else None, score)
+
     def save(self) -> None:
         """Cache the readings in the run's store, if it has one and there are new ones."""
         if self._about.store and self._meter.ledger.unsaved:

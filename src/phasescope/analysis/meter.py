@@ -13,7 +13,7 @@ from phasescope.analysis.snapshot import Snapshot
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
 from phasescope.probe import Probe
-from phasescope.quality import basis_for
+from phasescope.quality import Basis, Score, basis_for
 
 Loader = Callable[[], Floats]
 
@@ -125,6 +125,14 @@ class Meter:
         readings = (known.get(index) or self.reading(metric, index) for index in self.grid(metric))
         return np.array([reading[name] for reading in readings])
 
+    def latest_metrics(self, basis: Basis | None, score: Score | None) -> dict[str, float]:
+        """`snapshot_metrics` of the newest snapshot, with no work done twice."""
+        index = len(self.steps) - 1
+        known = {
+            name: taken[index] for name, taken in self.ledger.readings.items() if index in taken
+        }
+        return _loggable(self._snapshot(index), known, basis, score)
+
     def _stride(self, metric: Metric, count: int) -> int:
         most = metric.most_readings(self.sample) if metric.most_readings else count
         return 1 << ((count - 1) // max(most, 1)).bit_length()
@@ -156,14 +164,21 @@ def _on_grid(index: int, stride: int) -> bool:
 def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
     """The built-in metrics of one N×d snapshot that are defined and cheap enough to log."""
     matrix = to_matrix(z)
-    sample = Sample(probe or Probe(), matrix.shape)
-    snapshot = Snapshot(matrix, sample)
+    snapshot = Snapshot(matrix, Sample(probe or Probe(), matrix.shape))
+    basis = basis_for(probe, matrix) if probe else None
+    return _loggable(snapshot, {}, basis, basis.score(matrix) if basis else None)
+
+
+def _loggable(
+    snapshot: Snapshot, known: Mapping[str, Reading], basis: Basis | None, score: Score | None
+) -> dict[str, float]:
+    """`known` holds the readings that have been taken already, by the name of their metric."""
     values: dict[str, float] = {}
     for metric in METRICS:
-        if metric.instant and metric.applies(sample):
-            reading = metric.measure(snapshot)
-            values |= {name: reading.get(name, np.nan) for name in metric.curves(sample)}
-    if probe and (basis := basis_for(probe, matrix)) and (score := basis.score(matrix)):
+        if metric.instant and metric.applies(snapshot.sample):
+            reading = known.get(metric.name) or metric.measure(snapshot)
+            values |= {name: reading.get(name, np.nan) for name in metric.curves(snapshot.sample)}
+    if basis and score:
         bands = f"{basis.name}_"  # Its interval and its chance level would clutter a dashboard.
         values |= {name: value for name, value in score.curves.items() if bands not in name}
     return {name: float(value) for name, value in values.items() if np.isfinite(value)}

@@ -48,8 +48,10 @@ def nearest_rows(centred: Floats, queries: Ints, k: int, groups: Ints | None) ->
 
 def with_distances(z: Floats, queries: Ints, rows: Ints) -> Neighbours:
     """Measure exactly how far Q×k rows lie from their queries, and sort them by it."""
-    offsets = z[rows] - z[queries, None]
-    distances = np.sqrt(np.einsum("qkd,qkd->qk", offsets, offsets, dtype=np.float64))
+    distances, origins = np.empty(rows.shape), z[queries]
+    for rank, column in enumerate(rows.T):  # One rank at a time stays in the cache.
+        offsets = (z[column] - origins).astype(np.float64, copy=False)
+        distances[:, rank] = np.sqrt(np.vecdot(offsets, offsets))
     ranks = np.argsort(distances, axis=1, kind="stable")
     return Neighbours(np.take_along_axis(rows, ranks, 1), np.take_along_axis(distances, ranks, 1))
 

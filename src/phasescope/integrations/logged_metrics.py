@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis import snapshot_metrics
+from phasescope.runs import Recorder
 from phasescope.runs.examples import Examples
 from phasescope.runs.shapes import Shapes
 
@@ -22,13 +23,18 @@ def prefix_of(run: Path, earlier: Sequence[Path]) -> str:
 
 
 def logged_metrics(
-    embeddings: Any, examples: Mapping[str, Examples], step: int, prefix: str
+    embeddings: Any,
+    examples: Mapping[str, Examples],
+    step: int,
+    prefix: str,
+    recorder: Recorder | None,
 ) -> dict[str, float]:
-    """The metrics of every layer that is finite."""
-    shapes = Shapes(examples)
-    return {
-        f"{prefix}{layer}/{name}" if layer else prefix + name: value
-        for layer, z in shapes.checked(embeddings, step, finite=False).items()
-        if np.isfinite(z).all()
-        for name, value in snapshot_metrics(z, shapes.probe_by_layer[layer]).items()
-    }
+    """The metrics of every layer that is finite. A recorder has measured some of them already."""
+    shapes, metrics = Shapes(examples), {}
+    for layer, z in shapes.checked(embeddings, step, finite=False).items():
+        if np.isfinite(z).all():
+            shared = recorder.metrics_at(step, layer) if recorder else None
+            values = shared or snapshot_metrics(z, shapes.probe_by_layer[layer])
+            start = f"{prefix}{layer}/" if layer else prefix
+            metrics |= {start + name: value for name, value in values.items()}
+    return metrics

@@ -208,7 +208,8 @@ class Monitor:
         if not self._log_metrics:
             return
         with self._guard.losing("a snapshot's metrics", step):
-            if metrics := logged_metrics(embeddings, self._examples, step, self._prefix):
+            metrics = logged_metrics(embeddings, self._examples, step, self._prefix, self._recorder)
+            if metrics:
                 self._publish(metrics)
 
     def _keep_weights(self, model: nn.Module, step: int) -> None:

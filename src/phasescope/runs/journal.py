@@ -40,6 +40,9 @@ class Journal:
     def surely_worse(self) -> bool:
         return self._watching is not None and self._watching.surely_worse
 
+    def metrics_at(self, step: float, layer: str) -> dict[str, float] | None:
+        return self._watching.metrics_at(step, layer) if self._watching else None
+
     def add_scalars(self, row: scalars.Row) -> None:
         step = row["step"]
         self._reach(step)

@@ -142,6 +142,13 @@ class Recorder:
         self._journal.add_snapshot(step, layers)
         return layers.get(UNNAMED, layers)
 
+    def metrics_at(self, step: float, layer: str = UNNAMED) -> dict[str, float] | None:
+        """The metrics of the snapshot just recorded at `step`, reusing what watching measured.
+
+        It gives None if that snapshot is not finite, is not the newest, or was not watched here.
+        """
+        return self._journal.metrics_at(step, layer) if self.writes else None
+
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
         if self._is_writer():

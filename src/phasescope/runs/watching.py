@@ -82,6 +82,11 @@ class Watching:
                 load = partial(_stored, self._path, step, layer)
                 found += self._lookout(layer).update(step, z, load)
 
+    def metrics_at(self, step: float, layer: str) -> dict[str, float] | None:
+        """The metrics of a layer's newest snapshot, if that was finite and came at `step`."""
+        lookout = self._lookouts.get(layer)
+        return lookout.analyzer.metrics_at(step) if lookout else None
+
     def rewind(self) -> None:
         """Start again from what the folder holds now, without announcing any of that."""
         self._lookouts, self._failed = {}, False
