@@ -26,6 +26,7 @@ RESOLVED = 1.96 + 0.84
 MATTERS = 0.005
 IN_A_ROW = 3  # A loss that is gone sooner is a spike.
 HARM = 0.02  # A second yardstick, which is the same for every probe.
+IN_TIME = {"steps late": 20, "snapshots after it showed": 3, "snapshots after harm": 3}
 
 
 def replay(run):
@@ -96,6 +97,17 @@ def lateness(run, news, truth, fault):
     }
 
 
+def timeliness(table):
+    """For each kind of run, how many got bad news, and how many got it in time by each clock."""
+    rows = {}
+    for kind, runs in table.groupby("kind", sort=False):
+        rows[kind] = {"runs": len(runs), "with bad news": runs["first news"].count()}
+        for clock, limit in IN_TIME.items():
+            if kind != "healthy" and clock in runs and len(late := runs[clock].dropna()):
+                rows[kind][f"{clock} ≤ {limit}"] = f"{(late <= limit).sum()} of {len(late)}"
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path, nargs="+")
@@ -111,6 +123,8 @@ def main():
             rows[folder] |= {"kind": facts["kind"], **lateness(run, news, truth, facts["fault"])}
     table = pd.DataFrame.from_dict(rows, orient="index")
     print("\n" + table.to_string(na_rep="", float_format="{:g}".format))
+    if "kind" in table:
+        print("\n" + timeliness(table).to_string(na_rep=""))
     print(f"\n{np.count_nonzero(table['bad news'])} of {len(table)} runs got bad news.")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from alarms import lateness, read_truth, replay
+from alarms import lateness, read_truth, replay, timeliness
 from recipes import RECIPES
 
 import phasescope as ps
@@ -50,8 +50,7 @@ def summary(runs):
         row |= {f"{way}: mean": runs[way].mean(), f"{way}: worst": runs[way].max()}
     counted = ("tied holds best", "called worse", "last is worse")
     row |= {name: runs[name].sum() for name in counted}
-    row["with a bad event"] = (runs["bad events"] > 0).sum()
-    return row | ({"with bad news": runs["first news"].count()} if "first news" in runs else {})
+    return row | {"with a bad event": (runs["bad events"] > 0).sum()}
 
 
 def main():
@@ -67,7 +66,7 @@ def main():
     table = pd.DataFrame.from_dict(rows, orient="index")
     groups = [*table.groupby("kind", sort=False), ("all", table)]
     totals = pd.DataFrame.from_dict({kind: summary(runs) for kind, runs in groups}, orient="index")
-    for shown in (table, totals):
+    for shown in (table, totals, *([timeliness(table)] if options["live"] else [])):
         print("\n" + shown.round(4).to_string(na_rep="", float_format="{:g}".format))
 
 

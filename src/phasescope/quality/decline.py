@@ -50,8 +50,9 @@ class DeclineTest:
     """Looks at one score after another, and allows for all of the looks together.
 
     Each look weighs the latest `patience` scores together, and then one more, since a slow decline
-    shows in several snapshots before it is sure in any. Look t has the error rate
-    `alpha`/(t(t + 1)), and these sum to `alpha` over a run of any length.
+    shows in several snapshots before it is sure in any. Look t is tested at the level
+    `alpha`/(t(t + 1)), and these sum to `alpha` over a run of any length. That is no strict bound,
+    since the best was picked for its score. benchmarks/tied_set.py measures the rate.
     """
 
     def __init__(self, basis: Measure, patience: int = PATIENCE, alpha: float = ALPHA) -> None:
