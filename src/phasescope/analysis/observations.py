@@ -104,7 +104,11 @@ class Observations:
         history = self.history
         curves = {name: self.table.curves[name] for name in self.searched}
         curves = curves or dict(history.scalars) or {"": Curve(*np.zeros((2, 1)))}
-        return search_curves(curves, history.rate_changes, epoch_ends=history.epoch_ends)
+        measured = [n for n, what in self.table.quantities.items() if what.origin != Origin.LOGGED]
+        ends = dict.fromkeys(measured, self.shapes.detection.opening_end) if self.shapes else None
+        return search_curves(
+            curves, history.rate_changes, epoch_ends=history.epoch_ends, opening_ends=ends
+        )
 
     @cached_property
     def judge(self) -> Judge:

@@ -11,7 +11,7 @@ from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
 from phasescope.transitions.model import Fit
 from phasescope.transitions.noise import running_median
-from phasescope.transitions.opening import first_searched, searched_stretch
+from phasescope.transitions.opening import Moved, Opening
 from phasescope.transitions.path import Path, mark_known_causes
 from phasescope.transitions.readings import curve_readings
 from phasescope.transitions.templates import LONGEST_BURST
@@ -37,20 +37,34 @@ def detect_in_curve(
 
 
 def search_curve(
-    steps: Any, values: Any, rate_changes: Sequence[float] = (), *, epoch_ends: Sequence[float] = ()
+    steps: Any,
+    values: Any,
+    rate_changes: Sequence[float] = (),
+    *,
+    epoch_ends: Sequence[float] = (),
+    opening_end: float | None = None,
 ) -> CurveSearch:
-    """`detect_in_curve`, and also the curve's spikes and the stretch that could be searched."""
+    """`detect_in_curve`, and also the curve's spikes and the stretch that could be searched.
+
+    A curve that was measured on snapshots should be given the `opening_end` of their detection.
+    Otherwise its own first rise or fall may be taken for the opening.
+    """
     steps, values = curve_readings(steps, values)
     if len(values) < MIN_READINGS:
         return CurveSearch([], [], None)
-    first = first_searched(steps)
-    steps, values = steps[first:], values[first:]
+    levels = running_median(values, 3)
+    if opening_end is None:
+        opening = Opening.find(steps, _along(levels))
+    else:
+        opening = Opening.ending_at(steps, opening_end)
+    steps, values = steps[opening.first :], values[opening.first :]
     if values.min() == values.max():
-        return CurveSearch([], [], searched_stretch(steps))
+        return CurveSearch([], [], opening.searched)
     unit = np.abs(values).max()
     quantum = _quantum(values / unit)
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
-    shifts, excursions = path.search(lambda change: not _is_swing(change, path))
+    moved = _along(np.log(np.maximum(levels, values[values > 0].min())) if logarithmic else levels)
+    shifts, excursions = path.search(lambda t: not (opening.holds(t, moved) or _is_swing(t, path)))
     transitions = []
     for transition, before, after, periodic in shifts:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
@@ -59,7 +73,11 @@ def search_curve(
             sized = replace(sized, periodic=periodic)
             transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
     spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
-    return CurveSearch(transitions, spikes, searched_stretch(steps))
+    return CurveSearch(transitions, spikes, opening.searched)
+
+
+def _along(levels: Floats) -> Moved:
+    return lambda start, end: float(abs(levels[end] - levels[start]))
 
 
 def _is_swing(change: Transition, path: Path) -> bool:

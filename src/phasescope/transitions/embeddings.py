@@ -7,6 +7,7 @@ import numpy as np
 
 from phasescope.arrays import Floats, to_matrix
 from phasescope.errors import InputError
+from phasescope.transitions.contrast import SIDE
 from phasescope.transitions.distances import FeatureDistances, MapDistances
 from phasescope.transitions.findings import (
     MIN_READINGS,
@@ -15,10 +16,10 @@ from phasescope.transitions.findings import (
     Transition,
     phases_between,
 )
-from phasescope.transitions.opening import first_searched, searched_stretch
+from phasescope.transitions.opening import Opening
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import SIDE, Distances
+from phasescope.transitions.snapshots import Distances
 
 LEAST_DRIFT = 0.03  # As a share of the cloud's size: less is not seen in a plot of it.
 RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
@@ -77,8 +78,8 @@ def _detection(
     change = _change(distances, len(steps))
     if len(steps) < MIN_READINGS:
         return Detection([], phases_between(steps[0], steps[-1], []), State.UNKNOWN, change)
-    first = first_searched(steps)
-    found, spikes = distances.since(first).search(steps[first:])
+    opening = Opening.find(steps, distances.between)
+    found, spikes = distances.search(opening)
     transitions = [mark_known_causes(each, steps, rate_changes, epoch_ends) for each in found]
     return Detection(
         transitions,
@@ -86,7 +87,8 @@ def _detection(
         _state(steps, distances, transitions),
         change,
         spikes=spikes,
-        searched=searched_stretch(steps[first:]),
+        searched=opening.searched,
+        opening_end=float(steps[opening.first]),
     )
 
 

@@ -115,6 +115,8 @@ class Detection:
         spikes: Clear excursions that returned, in time order.
         searched: The first and last step between which a change could have been seen. None if
             there were too few snapshots.
+        opening_end: The step at which the fall from the first weights was past its fastest, or
+            the first step if the snapshots are too sparse to show that. None for a log.
     """
 
     transitions: list[Transition]
@@ -124,6 +126,7 @@ class Detection:
     _: KW_ONLY
     spikes: list[Spike] = field(default_factory=list)
     searched: tuple[float, float] | None = None
+    opening_end: float | None = None
 
 
 def phases_between(first: float, last: float, transitions: list[Transition]) -> list[Phase]:

@@ -10,6 +10,7 @@ import numpy as np
 from phasescope.arrays import Floats, Ints, to_numpy
 from phasescope.errors import InputError
 from phasescope.geometry import displacements
+from phasescope.transitions.contrast import sides_of
 from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.distances import FeatureDistances
 from phasescope.transitions.findings import (
@@ -19,13 +20,14 @@ from phasescope.transitions.findings import (
     Transition,
     overlap,
 )
-from phasescope.transitions.opening import first_searched
+from phasescope.transitions.opening import Opening
 from phasescope.transitions.parts import FEWEST_ROWS, aligned, clusters, rows_by_code, unrest
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import LEAST_MOVE, OVERALL_SPEEDUP, sides_of
+from phasescope.transitions.snapshots import LEAST_MOVE
 
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
+UNREST = 1.5  # The least score of a part that is searched. A steady drift or walk scores 1.
 PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
 
 
@@ -64,12 +66,12 @@ def detect_local(
     _check(steps, clouds, codes)
     if len(steps) < MIN_READINGS or clouds.shape[1] < 4 * FEWEST_ROWS:
         return []
-    first = first_searched(steps)
-    steps, clouds = steps[first:], aligned(clouds[first:])
+    clouds = aligned(clouds)
+    opening = Opening.find(steps, lambda i, j: float(np.linalg.norm(clouds[i] - clouds[j])))
     given = {} if codes is None else rows_by_code(codes)
     if len(given) < 3 or sum(map(len, given.values())) < clouds.shape[1] / 2:
         given = {}
-    changes = _changes(steps, clouds, given or rows_by_code(clusters(clouds)))
+    changes = _changes(opening, clouds, given or rows_by_code(clusters(clouds[opening.first :])))
     found = []
     for group in _simultaneous(list(changes)):
         transition, moves, rows = group[0].transition, group[0].moves, _members(group)
@@ -96,17 +98,18 @@ def _check(steps: Floats, clouds: Floats, codes: Ints | None) -> None:
         raise InputError(f"the parts must be {clouds.shape[1]} integers, one for each row")
 
 
-def _changes(steps: Floats, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
+def _changes(opening: Opening, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
     """The transitions of single parts, whose evidence has paid for the number of parts."""
-    scores = unrest(clouds, list(parts.values()), LEAST_MOVE**2)
+    scores = unrest(clouds[opening.first :], list(parts.values()), LEAST_MOVE**2)
     fruitless = 0
     for score, code in sorted(zip(scores, parts, strict=True), reverse=True):
-        if score < OVERALL_SPEEDUP**2 or fruitless == PATIENCE:
+        if score < UNREST or fruitless == PATIENCE:
             return
         rows, fruitless = parts[code], fruitless + 1
         features = clouds[:, rows].reshape(len(clouds), -1) / math.sqrt(len(rows))
-        for transition in FeatureDistances(features).search(steps)[0]:
-            before, after = (clouds[side].mean(axis=0) for side in sides_of(transition, steps))
+        for transition in FeatureDistances(features).search(opening)[0]:
+            sides = sides_of(transition, opening.steps)
+            before, after = (clouds[side].mean(axis=0) for side in sides)
             moves = displacements(before, after, refits=REFITS) ** 2
             evidence = transition.evidence - math.log10(len(parts))
             least = max(SPEEDUP * float(np.median(moves)), LEAST_MOVE**2)

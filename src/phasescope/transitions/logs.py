@@ -24,11 +24,16 @@ def search_curves(
     rate_changes: Sequence[float] = (),
     *,
     epoch_ends: Sequence[float] = (),
+    opening_ends: Mapping[str, float | None] | None = None,
 ) -> LogSearch:
-    """Search curves, given by name as (steps, values), with one rate of false alarms for all."""
+    """Search curves, given by name as (steps, values), with one rate of false alarms for all.
+
+    `opening_ends` holds the `opening_end` of `search_curve`, for the curves that have one.
+    """
+    ends = opening_ends or {}
     found = {
-        name: search_curve(steps, values, rate_changes, epoch_ends=epoch_ends)
-        for name, (steps, values) in curves.items()
+        name: search_curve(*curve, rate_changes, epoch_ends=epoch_ends, opening_end=ends.get(name))
+        for name, curve in curves.items()
     }
     times = np.concatenate([steps for steps, _ in curves.values()])
     slack = 0.01 * np.ptp(times)

@@ -1,5 +1,8 @@
 """The opening: the fall from the first weights, which is no transition however abrupt it is."""
 
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from phasescope.arrays import Floats
@@ -7,35 +10,58 @@ from phasescope.transitions.findings import MIN_READINGS, Transition
 from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 
 # A run that is recorded densely at first has its first gap of one optimiser step. Warm-up and
-# momentum hold the fall back for some tens of those, and then it looks like a step.
+# momentum may hold the fall back for this many, and then it looks like a step.
 FIRST_GAPS = 100
 
-
-def first_searched(steps: Floats) -> int:
-    """The number of the first reading to search: 0, unless the run has a dense start."""
-    gaps = np.diff(steps)
-    if not np.allclose(gaps[:3], gaps[0], atol=0) or gaps[-3:].max() < 3 * gaps[0]:
-        return 0
-    opening = min(FIRST_GAPS * gaps[0], LASTING_SHARE * np.ptp(steps))
-    first = np.searchsorted(steps, steps[0] + opening) - LONGEST_BURST
-    return int(np.clip(first, 0, len(steps) - MIN_READINGS))
+# The distance between the readings with two numbers.
+Moved = Callable[[int, int], float]
 
 
-def searched_stretch(steps: Floats) -> tuple[float, float]:
-    """The steps between which a change has a phase before it, and could not be a spike."""
-    return float(steps[LONGEST_BURST]), float(steps[-1 - LONGEST_BURST])
+class Opening(NamedTuple):
+    """The start of a run. It lies within the run's first tenth.
 
-
-def is_opening(change: Transition, steps: Floats, points: Floats) -> bool:
-    """Whether a change of T×k points is the opening fall, or only a jolt within it.
-
-    Early in a run, it is a jolt if the last two thirds of the time before it saw twice its move.
+    Attributes:
+        steps: The time of each reading.
+        first: The number of the first reading to search.
+        fallen: Whether the fall is known to be past, even if these readings do not show it.
     """
-    if change.at < searched_stretch(steps)[0]:
-        return True
-    elapsed = change.start - steps[0]
-    if elapsed >= LASTING_SHARE * np.ptp(steps):
-        return False
-    moments = [steps[0] + elapsed / 3, change.start, change.end]
-    earlier, start, end = points[np.searchsorted(steps, moments)]
-    return bool(np.linalg.norm(start - earlier) >= 2 * np.linalg.norm(end - start))
+
+    steps: Floats
+    first: int
+    fallen: bool = False
+
+    @classmethod
+    def find(cls, steps: Floats, moved: Moved) -> Self:
+        """A dense start resolves the fall, so the search begins after its fastest move."""
+        gaps = np.diff(steps)
+        if not np.allclose(gaps[:3], gaps[0], atol=0) or gaps[-3:].max() < 3 * gaps[0]:
+            return cls(steps, 0)
+        latest = steps[0] + min(FIRST_GAPS * gaps[0], LASTING_SHARE * np.ptp(steps))
+        ends = range(np.searchsorted(steps[: 1 - MIN_READINGS], latest, side="right"))
+        return cls(steps, max(ends, key=lambda end: moved(max(end - LONGEST_BURST, 0), end)))
+
+    @classmethod
+    def ending_at(cls, steps: Floats, end: float) -> Self:
+        """An opening known from another view of the run. Its last readings may serve as a phase."""
+        first = int(np.searchsorted(steps, end)) - LONGEST_BURST
+        return cls(steps, max(min(first, len(steps) - MIN_READINGS), 0), fallen=True)
+
+    @property
+    def searched(self) -> tuple[float, float]:
+        """The steps between which a change has a phase before it, and could not be a spike."""
+        start, end = self.steps[[self.first + LONGEST_BURST, -1 - LONGEST_BURST]].tolist()
+        return start, end
+
+    def holds(self, change: Transition, moved: Moved) -> bool:
+        """Whether a change is part of the opening, because no phase came before it."""
+        steps, wait = self.steps, change.start - self.steps[0]
+        if change.at < self.searched[0]:
+            return True
+        if wait >= LASTING_SHARE * np.ptp(steps):
+            return False
+        moments = [steps[0] + wait / 2, change.start, change.end]
+        halfway, start, end = np.searchsorted(steps, moments).tolist()
+        still_falling = moved(halfway, start) >= moved(start, end)
+        # The run's first large move is its fall, unless the wait for it was much the longer.
+        is_first = not self.fallen and moved(0, start) < moved(start, end) / 2
+        return still_falling or (is_first and wait <= 2 * (change.end - change.start))

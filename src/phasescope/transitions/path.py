@@ -11,7 +11,6 @@ from phasescope.arrays import Floats
 from phasescope.transitions.definition import Rise, find_rises
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 from phasescope.transitions.model import NullModel
-from phasescope.transitions.opening import is_opening
 from phasescope.transitions.pooling import bin_edges, pooled_medians
 from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
 from phasescope.transitions.spikes import Excursion, find_excursions
@@ -44,7 +43,7 @@ class Path:
         pooled = pooled_medians(np.column_stack([steps, floor, points]), self._edges)
         self.model = NullModel(pooled[:, 0].copy(), pooled[:, 2:], pooled[:, 1])
 
-    def search(self, admits: Test | None = None) -> tuple[list[Shift], list[Excursion]]:
+    def search(self, admits: Test) -> tuple[list[Shift], list[Excursion]]:
         """The transitions and the clear spikes, in time order. Nothing is in both."""
         shifts, spikes = self.shifts(admits), []
         for spike in find_excursions(self.steps, self.points, self.floor):
@@ -57,14 +56,13 @@ class Path:
                 shifts = [s for s in shifts if not start < s.transition.at < end]
         return shifts, spikes
 
-    def shifts(self, admits: Test | None = None) -> list[Shift]:
+    def shifts(self, admits: Test) -> list[Shift]:
         """The transitions alone, in time order. `admits` is a further test of each."""
         fit, total_odds = find_templates(self.model)
         found, train = [], set(evenly_spaced(fit))
         for rise in find_rises(fit):
             transition = self._timed(rise)
-            sharp = self._sharpened(transition, rise)
-            if is_opening(sharp, self.steps, self.points) or (admits and not admits(sharp)):
+            if not admits(self._sharpened(transition, rise)):
                 continue
             others, step, odds = weigh_steps(fit, rise.steps, total_odds)
             if odds >= 0 and self.points.shape[1] > 1:
