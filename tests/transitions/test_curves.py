@@ -138,7 +138,7 @@ def test_a_densely_recorded_opening_fall_is_no_step_but_a_later_early_change_is(
     loss = noise(len(steps), 0) - 4 * rise(steps, 2, 0.1) - rise(steps, 14, 0.5)
     found = search_curve(steps, loss)
     assert [step.at for step in found.steps] == pytest.approx([14], abs=1)
-    assert found.searched[0] == pytest.approx(5)
+    assert 2 < found.searched[0] < 3
 
 
 @pytest.mark.parametrize("period", [14, 22, 30])
@@ -148,8 +148,17 @@ def test_a_loss_that_rings_has_no_step(period):
 
 
 def test_a_score_that_jumps_from_nearly_zero_has_a_step():
+    score = 0.75 * rise(STEPS, 25, 1.6) * np.exp(noise(120, 0, size=0.03))
+    assert times(STEPS, score) == pytest.approx([25], abs=1)
+
+
+def test_a_first_rise_soon_after_the_start_is_the_opening_unless_that_is_known_to_be_past():
     score = 0.75 * rise(STEPS, 11, 1.6) * np.exp(noise(120, 0, size=0.03))
-    assert times(STEPS, score) == pytest.approx([11], abs=1)
+    assert times(STEPS, score) == []
+    (found,) = search_curve(STEPS, score, opening_end=2).steps
+    assert found.at == pytest.approx(11, abs=1)
+    log = search_curves({"logged": (STEPS, score), "r2": (STEPS, score)}, opening_ends={"r2": 2})
+    assert [list(step.curves) for step in log.steps] == [["r2"]]
 
 
 def test_a_decay_that_is_rounded_to_its_last_digit_has_no_step():

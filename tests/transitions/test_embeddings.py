@@ -89,6 +89,24 @@ def test_early_and_close_changes_are_each_found(moments):
     assert [transition.end for transition in found] == moments
 
 
+def test_close_changes_between_unrelated_shapes_seldom_pass_for_a_spike():
+    found = 0
+    for rng in map(np.random.default_rng, range(10)):
+        shapes = rng.normal(size=(4, 200, 8))[np.searchsorted([46, 50, 54], STEPS, side="right")]
+        changes = detection(shapes + rng.normal(0, 0.02, shapes.shape)).transitions
+        found += [change.end for change in changes] == [46, 50, 54]
+    assert found >= 9
+
+
+@pytest.mark.parametrize("at", [15, 40])
+def test_a_dense_start_shows_where_the_opening_ends_and_a_change_soon_after_it(at):
+    steps = np.r_[np.arange(0, 3, 0.1), np.arange(3, 60), np.arange(60, 1000, 10)]
+    snapshots = run_of(2 * rise(steps, 1.5, 0.2), 0.6 * rise(steps, at, 1))
+    found = detect(steps, phase_map(snapshots))
+    assert 1.5 <= found.opening_end < found.searched[0] < 3
+    assert [transition.at for transition in found.transitions] == pytest.approx([at], abs=1)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_change_under_dropout_is_found(seed):
     snapshots = run_of(OPENING, 0.5 * (STEPS >= 50), width=32, seed=seed)

@@ -30,7 +30,8 @@ def logged_metrics(
     recorder: Recorder | None,
 ) -> dict[str, float]:
     """The metrics of every layer that is finite. A recorder has measured some of them already."""
-    shapes, metrics = Shapes(examples), {}
+    shapes = Shapes(examples)
+    metrics: dict[str, float] = {}
     for layer, z in shapes.checked(embeddings, step, finite=False).items():
         if np.isfinite(z).all():
             shared = recorder.metrics_at(step, layer) if recorder else None

@@ -16,6 +16,7 @@ from phasescope.transitions.findings import SIGNIFICANT, Transition
 
 SIDE = 6  # The most snapshots that are averaged into one shape, or moves that are compared.
 CONTRAST = 2.0  # Times the usual move. Walks with momentum seldom reach it.
+SLOPE = 4.0  # Evidence for a tenfold squared move. With it, simulated walks keep to their odds.
 
 Separation = Callable[[Ints, Ints], float]
 
@@ -46,7 +47,6 @@ def evidence_by_contrast(change: Transition, steps: Floats, separation: Separati
         return 0.0
     return SIGNIFICANT + SLOPE * math.log10(move / (CONTRAST**2 * usual)) if usual else math.inf
 
-SLOPE = 4
 
 def sides_of(transition: Transition, steps: Floats) -> tuple[Ints, Ints]:
     """The numbers of a few snapshots from before a transition, and of a few from after it."""

@@ -41,7 +41,8 @@ class Path:
         self.steps, self.points, self.floor = steps, points, floor
         self._edges = bin_edges(len(steps))
         pooled = pooled_medians(np.column_stack([steps, floor, points]), self._edges)
-        self.model = NullModel(pooled[:, 0].copy(), pooled[:, 2:], pooled[:, 1])
+        self._pooled_floor = pooled[:, 1]
+        self.model = NullModel(pooled[:, 0].copy(), pooled[:, 2:], self._pooled_floor)
 
     def search(self, admits: Test) -> tuple[list[Shift], list[Excursion]]:
         """The transitions and the clear spikes, in time order. Nothing is in both."""
@@ -60,31 +61,28 @@ class Path:
         """The transitions alone, in time order. `admits` is a further test of each."""
         fit, total_odds = find_templates(self.model)
         found, train = [], set(evenly_spaced(fit))
-        for rise in find_rises(fit):
-            transition = self._timed(rise)
-            if not admits(self._sharpened(transition, rise)):
-                continue
+        rises = [r for r in find_rises(fit) if admits(self._sharpened(self._timed(r), r))]
+        for rise in rises:
             others, step, odds = weigh_steps(fit, rise.steps, total_odds)
             if odds >= 0 and self.points.shape[1] > 1:
-                odds = self._odds_along(rise)
+                elsewhere = [each for other in rises if other is not rise for each in other.steps]
+                odds = self._odds_along(rise, fit.sum_of(elsewhere))
             if odds >= 0:
                 interval = self._stretch(rise.middle, *centre_interval(others, step))
-                transition = replace(transition, interval=interval, evidence=evidence_of(odds))
-                placed, periodic = self._sharpened(transition, rise), train >= set(rise.steps)
+                timed = replace(self._timed(rise), interval=interval, evidence=evidence_of(odds))
+                placed, periodic = self._sharpened(timed, rise), train >= set(rise.steps)
                 found.append(Shift(placed, rise.before, rise.after, bool(train) and periodic))
         return found
 
-    def along(self, direction: Floats) -> "Path":
-        """The same run, seen along one direction."""
-        unit = direction[:, None] / np.linalg.norm(direction)
-        return Path(self.steps, self.points @ unit, self.floor)
-
-    def _odds_along(self, rise: Rise) -> float:
+    def _odds_along(self, rise: Rise, other_changes: Floats) -> float:
         """The log-odds for a change, from a fresh search of the one direction in which it went.
 
-        Odds that are summed over many directions also sum the null's small errors in each.
+        Odds that are summed over many directions also sum the null's small errors in each. The
+        other changes are taken out, since in one direction they may seem to undo this one.
         """
-        fit, total_odds = find_templates(self.along(rise.after - rise.before).model)
+        direction = (rise.after - rise.before) / np.linalg.norm(rise.after - rise.before)
+        along = (self.model.points - other_changes) @ direction[:, None]
+        fit, total_odds = find_templates(NullModel(self.model.times, along, self._pooled_floor))
         steps = [step for step in fit.steps if rise.first <= step.place <= rise.last]
         return weigh_steps(fit, steps, total_odds)[2] if steps else -np.inf
 

@@ -52,7 +52,7 @@ class Distances(ABC):
 
         shifts, excursions = Path(searched, decorrelated(points), floor).search(admits)
         found = [shift.transition for shift in shifts]
-        spikes = [each.described(searched, later.between(each.start, each.peak) ** 2) for each in excursions]
+        spikes = [e.described(searched, later.between(e.start, e.peak) ** 2) for e in excursions]
         # A broad change that is spread over several coordinates passes for a trend in each.
         for broad, *_ in Path(searched, points[:, :1], floor).shifts(admits):
             known: list[Transition | Spike] = [*found, *spikes]
