@@ -228,3 +228,10 @@ def test_a_step_in_several_curves_is_one_happening():
     (found,) = search_curves({"loss": (steps, loss), "accuracy": (steps[::10], accuracy)}).steps
     assert set(found.curves) == {"loss", "accuracy"}
     assert found.curves["loss"].at == pytest.approx(501.5, abs=1)
+
+
+def test_a_second_fit_of_the_opening_is_no_step_but_the_same_drop_after_a_phase_is():
+    steps = np.arange(30.0)
+    fall = noise(30, 0, size=0.005) + 1.5 * (steps < 1)
+    assert times(steps, fall - (steps >= 4)) == []
+    assert times(steps, fall - (steps >= 12)) == pytest.approx([11.5], abs=0.5)

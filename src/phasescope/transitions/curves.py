@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.arrays import Floats
-from phasescope.transitions.definition import SPEEDUP
+from phasescope.transitions.definition import MIN_SIDE, SPEEDUP
 from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
 from phasescope.transitions.model import Fit
 from phasescope.transitions.noise import running_median
@@ -64,7 +64,9 @@ def search_curve(
     quantum = _quantum(values / unit)
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
     moved = _along(np.log(np.maximum(levels, values[values > 0].min())) if logarithmic else levels)
-    shifts, excursions = path.search(lambda t: not (opening.holds(t, moved) or _is_swing(t, path)))
+    shifts, excursions = path.search(
+        lambda t: not (opening.holds(t, moved) or _follows_no_phase(t, path, opening))
+    )
     transitions = []
     for transition, before, after, periodic in shifts:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
@@ -80,19 +82,21 @@ def _along(levels: Floats) -> Moved:
     return lambda start, end: float(abs(levels[end] - levels[start]))
 
 
-def _is_swing(change: Transition, path: Path) -> bool:
-    """Whether a broad change closely follows a move the other way at half its speed.
+def _follows_no_phase(change: Transition, path: Path, opening: Opening) -> bool:
+    """Whether a change closely follows another move of half its size.
 
-    Momentum makes a loss ring, and between two turning points each swing looks like a step.
+    Momentum makes a loss ring, and between two turning points each swing looks like a step. Near
+    the start, where the opening comes in fits, a move in either direction counts.
     """
     first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
-    if last - first < LONGEST_BURST:
-        return False
-    stride = max((last - first) // 8, 1)
-    lag, earliest = (last - first) // stride, max(first - round(SPEEDUP * (last - first)), 0)
-    levels = running_median(path.points[earliest : last + 1 : stride, 0], 3)
+    stride, reach = max((last - first) // 8, 1), round(SPEEDUP * max(last - first, MIN_SIDE))
+    lag, is_broad = (last - first) // stride, last - first >= LONGEST_BURST
+    levels = path.points[max(first - reach, 0) : last + 1 : stride, 0]
+    levels = running_median(levels, 3) if is_broad else levels
     moves = levels[lag:] - levels[:-lag]
-    return bool(np.min(moves * moves[-1]) < -(moves[-1] ** 2) / 2)
+    if first <= reach and not opening.fallen and np.ptp(levels[:-lag]) >= abs(moves[-1]) / 2:
+        return True
+    return is_broad and bool(np.min(moves * moves[-1]) < -(moves[-1] ** 2) / 2)
 
 
 def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[Path, bool]:
