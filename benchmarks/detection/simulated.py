@@ -1,15 +1,15 @@
 """False alarms, the meaning of evidence, and planted changes, on simulated runs.
 
     python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 3]
+                                             [--generators unseen]
 
-All three parts take about four minutes on one core.
+All three parts take about ten minutes on one core.
 """
 
 import argparse
 import time
+from importlib import import_module
 
-import curves
-import networks
 import numpy as np
 from contenders import best_cut, print_header, print_row
 
@@ -39,7 +39,7 @@ def steps_of(values):
     return detect_in_curve(np.arange(len(values)), values)
 
 
-def score_curves(rng, nulls=250, planted=50):
+def score_curves(curves, rng, nulls=250, planted=50):
     """ruptures' threshold is tuned to 5% false alarms on the very curves, for each length."""
     found = [f"{who}: steps of {size}" for size in SIZES for who in ("Found", "ruptures")]
     print_header("Noise", "False alarms", "Jumps called periodic", *found)
@@ -74,21 +74,20 @@ def score_curves(rng, nulls=250, planted=50):
     print(f"A curve took {ours:.1f} ms, and ruptures' one cut {theirs:.1f} ms.")
 
 
-def search(snapshots, labelled):
+def search(snapshots, labels):
     steps = np.arange(len(snapshots))
     whole = detect(steps, phase_map(snapshots)).transitions
-    return whole, detect_local(steps, snapshots, networks.LABELS if labelled else None, whole=whole)
+    return whole, detect_local(steps, snapshots, labels, whole=whole)
 
 
-def score_nulls(rng, runs=100):
+def score_nulls(networks, rng, runs=200):
     print_header("Noise", "False alarms", "Of the whole cloud", "Local")
     evidence = []
     for noise in networks.NOISES:
         marks = []
         for run in range(runs):
-            whole, local = search(
-                networks.snapshots(noise, rng.choice([25, 50, 100]), rng), run % 2
-            )
+            snapshots = networks.snapshots(noise, rng.choice([25, 50, 100]), rng)
+            whole, local = search(snapshots, networks.LABELS if run % 2 else None)
             marks.append([strongest(whole), strongest(each.transition for each in local)])
         evidence += np.max(marks, axis=1).tolist()
         shares = np.mean(np.array(evidence[-runs:]) > 0), *np.mean(np.array(marks) > 0, axis=0)
@@ -96,7 +95,7 @@ def score_nulls(rng, runs=100):
     print_calibration(evidence)
 
 
-def score_changes(rng, runs=40, count=60):
+def score_changes(networks, rng, runs=100, count=60):
     """Unless a row names its noise, it is jitter or a walk of the weights in turn."""
     print_header("Change", "Found", "Other marks a run", "Members: precision", "Members: recall")
     wholes = {
@@ -119,7 +118,8 @@ def score_changes(rng, runs=40, count=60):
             for run in range(runs):
                 at, rows = rng.integers(20, 45), np.arange(0, len(networks.LABELS), every)
                 noise = ("jitter", "weight walk")[run % 2]
-                _, local = search(networks.snapshots(noise, count, rng, (), rows, at), labelled)
+                snapshots = networks.snapshots(noise, count, rng, (), rows, at)
+                _, local = search(snapshots, networks.LABELS if labelled else None)
                 marks += len(local)
                 for each in [each for each in local if is_found(at, [each.transition])][:1]:
                     if (named := np.isin(each.rows, rows)).any():
@@ -139,9 +139,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--generators", choices=["unseen", "development"], default="unseen")
     options = parser.parse_args()
     for part in options.parts:
-        PARTS[part](np.random.default_rng(options.seed))
+        module = f"{options.generators}.{'curves' if part == 'curves' else 'networks'}"
+        PARTS[part](import_module(module), np.random.default_rng(options.seed))
 
 
 if __name__ == "__main__":

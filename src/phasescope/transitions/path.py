@@ -10,11 +10,12 @@ import numpy as np
 from phasescope.arrays import Floats
 from phasescope.transitions.definition import Rise, find_rises
 from phasescope.transitions.findings import SIGNIFICANT, Transition
-from phasescope.transitions.model import NullModel
+from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.pooling import bin_edges, pooled_medians
 from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
 from phasescope.transitions.spikes import Excursion, find_excursions
 from phasescope.transitions.teeth import evenly_spaced
+from phasescope.transitions.templates import LONGEST_BURST
 
 # Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
 TRUST = 0.5
@@ -65,8 +66,7 @@ class Path:
         for rise in rises:
             others, step, odds = weigh_steps(fit, rise.steps, total_odds)
             if odds >= 0 and self.points.shape[1] > 1:
-                elsewhere = [each for other in rises if other is not rise for each in other.steps]
-                odds = self._odds_along(rise, fit.sum_of(elsewhere))
+                odds = self._odds_along(rise, _other_changes(fit, rises, rise))
             if odds >= 0:
                 interval = self._stretch(rise.middle, *centre_interval(others, step))
                 timed = replace(self._timed(rise), interval=interval, evidence=evidence_of(odds))
@@ -112,6 +112,13 @@ class Path:
         ends = float(steps[start]), float(steps[end + 1])
         at = float(steps[middle : middle + 2].mean())
         return replace(coarse, at=at, start=ends[0], end=ends[1], interval=ends)
+
+
+def _other_changes(fit: Fit, rises: list[Rise], rise: Rise) -> Floats:
+    """The T×k fitted part of the path that is the opening, or a rise other than this one."""
+    steps = [step for other in rises if other is not rise for step in other.steps]
+    opening = min(LONGEST_BURST, rise.first)
+    return fit.sum_of([each for each in fit.templates if each.place < opening or each in steps])
 
 
 def evidence_of(odds: float) -> float:

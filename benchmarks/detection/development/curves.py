@@ -1,4 +1,4 @@
-"""Random training curves, with and without a step. The detector was not developed on them."""
+"""Random training curves, with and without a step."""
 
 import numpy as np
 from scipy.signal import lfilter

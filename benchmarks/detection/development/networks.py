@@ -1,4 +1,4 @@
-"""Snapshots of a small network whose weights move. The detector was not developed on them.
+"""Snapshots of a small network whose weights move.
 
 The probe has 20 classes of 8 rows. The weights relax from a random start to a random target, under
 one kind of noise. A change is planted in the weights, or in the inputs of one class.

@@ -1,0 +1,1 @@
+"""Simulated runs on which the detector was developed."""
