@@ -1,6 +1,6 @@
 import pytest
 
-from phasescope.wording import figure, figures, readings, step, times
+from phasescope.wording import figure, figures, readings, shape_called, step, times
 
 
 @pytest.mark.parametrize(
@@ -37,3 +37,12 @@ def test_readings_of_one_quantity_have_the_same_decimals():
     assert readings(0.986, 0.995) == ("0.986", "0.995")
     assert readings(80.92, 80.87) == ("80.92", "80.87")
     assert readings(6.9, 2e-5) == ("6.90", "2e−05")
+
+
+def test_a_phase_is_named_by_a_noun_or_by_what_it_has():
+    names = ["ellipse", "without spin", "with spin"]
+    assert [*map(shape_called, names)] == [
+        "an ellipse",
+        "a shape without spin",
+        "a shape with spin",
+    ]

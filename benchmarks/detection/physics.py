@@ -56,13 +56,19 @@ def score_kepler(folders, until):
         print_row(name, f"{hits} of {risen}", others, f"{false} in {stuck}")
 
 
+def is_sudden(event):
+    """A transition or a step. A local transition counts only if its words tell of a step."""
+    with_step = event.kind == "local" and any(part.kind == "step" for part in event.also)
+    return event.kind in ("transition", "step") or with_step
+
+
 def score_pendulum(folders):
     """In a jump, R² goes from 0.2 to 0.5 in under half the time that it took to reach 0.2."""
     counts = defaultdict(lambda: np.zeros(2, dtype=int))
     for folder in folders:
         steps, _, r2 = order_parameter(folder)
         if span := rise(steps, r2, 0.2, 0.5):
-            events = [e for e in analyze(folder).events if e.kind in ("transition", "step")]
+            events = [e for e in analyze(folder).events if is_sudden(e)]
             hit = any(e.start <= span[1] and span[0] <= e.end for e in events)
             counts["A jump" if span[1] - span[0] < span[0] / 2 else "A slow rise"] += hit, 1
     print_header("The R² has", "Reported as a transition or step")

@@ -73,6 +73,11 @@ def with_article(noun: str) -> str:
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
 
+def shape_called(name: str) -> str:
+    """A phase's name within a sentence. It may be a noun, or say what the shape has or lacks."""
+    return f"a shape {name}" if name.startswith(("with ", "without ")) else with_article(name)
+
+
 def _fixed(value: float, digits: int) -> str:
     """Significant digits without an exponent. The whole part is always written in full."""
     exponent = f"{value:.{digits - 1}e}".partition("e")[2] or "0"

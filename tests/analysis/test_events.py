@@ -220,6 +220,19 @@ def test_a_class_that_joins_another_is_named():
     assert "Class 3 moved most" in event.words or "classes 3 and 8 merged" in event.words
 
 
+def test_a_jump_in_r2_beside_a_local_transition_is_told_with_it():
+    random, labels = np.random.default_rng(0), np.arange(400) % 20
+    z = random.normal(size=(20, 32))[labels] + 0.3 * random.normal(size=(400, 32))
+    z = z + np.cumsum(random.normal(0, 0.05, (40, 400, 32)), axis=0)
+    latent = (labels == 3) * random.normal(size=400)
+    z[..., 0] *= 0.01
+    z[20:, :, 0] += 4 * latent
+    probe = Probe.of(labels=labels, latents={"spin": latent})
+    (event,) = analyze_history(replace(run_of(z.astype("f4"), labels), probe=probe)).events
+    assert event.kind == "local"
+    assert "R² of spin suddenly rose" in event.words
+
+
 def test_classes_that_stood_still_are_not_among_those_that_moved():
     random, labels = np.random.default_rng(0), np.arange(300) % 15
     centres = random.normal(size=(15, 64))

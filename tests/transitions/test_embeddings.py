@@ -47,12 +47,11 @@ def test_two_transitions():
     assert [transition.at for transition in found] == pytest.approx([35, 70], abs=1)
 
 
-def test_two_stages_with_no_phase_between_them_are_one_transition():
+def test_two_stages_with_no_phase_between_them_are_marked_once_at_the_faster():
     steps = np.arange(200.0)
     stages = run_of(rise(steps, 90, 6), 0.6 * rise(steps, 108, 0.5))
     (found,) = detect(steps, phase_map(stages)).transitions
-    assert found.start < 80 < 90 < found.at < 108 < found.end
-    assert found.size == pytest.approx(procrustes_distance(stages[0], stages[-1]), rel=0.1)
+    assert found.at == pytest.approx(108, abs=1)
 
 
 def test_a_sudden_turn_shift_or_rescaling_is_no_transition():

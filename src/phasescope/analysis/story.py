@@ -8,7 +8,7 @@ from phasescope.analysis.events.gradual import Gradual
 from phasescope.analysis.events.step import Step
 from phasescope.analysis.quantities import Role
 from phasescope.transitions import MIN_READINGS
-from phasescope.wording import listing, plural, step, with_article
+from phasescope.wording import listing, plural, shape_called, step
 
 MOST_LINES = 5
 _TOLD_OF_MANY = 3
@@ -55,7 +55,7 @@ def calm_words(analysis: Analysis) -> str:
     if short := _too_short_to_search(analysis):
         words += f" There are too few readings of {listing(short, 3)} to search."
     if analysis.phase_names and analysis.phase_names[0]:
-        words += f" The cloud is {with_article(analysis.phase_names[0])}."
+        words += f" The cloud is {shape_called(analysis.phase_names[0])}."
     return words
 
 

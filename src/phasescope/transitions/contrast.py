@@ -30,9 +30,9 @@ def evidence_by_contrast(change: Transition, steps: Floats, separation: Separati
     block, final, duration = _block(first, last), len(steps) - 1, change.end - change.start
 
     def squared_move(start: int, end: int, earliest: int = 0, latest: int = final) -> float:
-        """As a walk would make it in the time that the change took."""
+        """As a walk would make it in the change's time, but never more than doubled by that."""
         before, after = np.maximum(start - block, earliest), np.minimum(end + block, latest)
-        share = float(steps[end] - steps[start]) / duration
+        share = max(float(steps[end] - steps[start]) / duration, 0.5)
         return separation(np.unique(before), np.unique(after)) / share
 
     # The earlier half of the time before a change may hold the opening, which outruns anything.

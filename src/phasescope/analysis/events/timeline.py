@@ -59,6 +59,9 @@ def _belongs(finding: Event, host: Event) -> bool:
 
 def _with_aside(host: Event) -> Event:
     """Add what another finding says of who changed, or let it replace a vaguer sentence."""
+    steps = [part for part in host.also if part.kind == "step"]
+    if steps and host.kind == "local":  # Its own words say who moved, and not what that did.
+        return replace(host, words=f"{host.words} {steps[0].words}")
     asides = [part.aside for part in host.also if part.aside]
     if not asides or host.damage == Damage.CERTAIN:
         return host

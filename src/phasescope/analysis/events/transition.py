@@ -7,7 +7,7 @@ from phasescope.analysis.events.detected import Detected, between, mid_sentence,
 from phasescope.analysis.events.event import Event, Pace
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role, latent_title
-from phasescope.wording import listing, named, step, time, with_article
+from phasescope.wording import listing, named, shape_called, step, time
 
 _LEARNT = 0.25  # A smaller change of R² only refines what the model knew.
 
@@ -62,7 +62,7 @@ def _in_shape(seen: Observations, change: Change, number: int) -> str:
     found = change.transition
     before, after = [*seen.phase_names, ""][number : number + 2]
     renamed = before and after and before != after
-    shapes = f", from {with_article(before)} into {with_article(after)}" if renamed else ""
+    shapes = f", from {shape_called(before)} into {shape_called(after)}" if renamed else ""
     stretch = between(found.start, found.end, seen.history.unit)
     return f"{stretch}, the embeddings changed shape{shapes}."
 
