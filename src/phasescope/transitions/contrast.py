@@ -43,6 +43,8 @@ def evidence_by_contrast(change: Transition, steps: Floats, separation: Separati
     ]
     after = [squared_move(*each) for each in _stretches(steps, last + block[-1], final, duration)]
     move, usual = squared_move(first, last), float(np.median(np.abs(before + after or [0])))
+    if before and after:  # Further off there may be other transitions, so calm sides will do too.
+        usual = min(usual, CONTRAST * max(abs(before[-1]), abs(after[0])))
     if move <= max(min(before, default=0), 0):
         return 0.0
     return SIGNIFICANT + SLOPE * math.log10(move / (CONTRAST**2 * usual)) if usual else math.inf
