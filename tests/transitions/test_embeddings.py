@@ -4,7 +4,8 @@ from scipy.spatial.distance import pdist, squareform
 
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
-from phasescope.transitions import State, Watcher, detect, detect_in_features
+from phasescope.transitions import State, Transition, Watcher, detect, detect_in_features
+from phasescope.transitions.stages import joined
 from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
 STEPS = np.arange(100.0)
@@ -47,11 +48,14 @@ def test_two_transitions():
     assert [transition.at for transition in found] == pytest.approx([35, 70], abs=1)
 
 
-def test_two_stages_with_no_phase_between_them_are_marked_once_at_the_faster():
-    steps = np.arange(200.0)
-    stages = run_of(rise(steps, 90, 6), 0.6 * rise(steps, 108, 0.5))
-    (found,) = detect(steps, phase_map(stages)).transitions
-    assert found.at == pytest.approx(108, abs=1)
+def test_two_stages_are_one_transition_unless_a_phase_lies_between_them():
+    first, second, late = (
+        Transition(start + 10, start, start + 20, size, (start + 8, start + 12), 3)
+        for start, size in ((100, 0.04), (130, 0.16), (220, 0.1))
+    )
+    both, apart = joined([late, second, first], size_of=lambda change: change.end - change.start)
+    assert (both.start, both.at, both.end) == pytest.approx((100, 130, 150))
+    assert (both.size, both.interval, apart) == (50, (108, 142), late)
 
 
 def test_a_sudden_turn_shift_or_rescaling_is_no_transition():

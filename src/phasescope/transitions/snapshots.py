@@ -14,7 +14,7 @@ from phasescope.transitions.noise import OUTLIER
 from phasescope.transitions.opening import Opening
 from phasescope.transitions.path import Path
 from phasescope.transitions.pooling import bin_edges, pooled_means
-from phasescope.transitions.stages import without_lesser_stages
+from phasescope.transitions.stages import joined
 from phasescope.transitions.templates import LONGEST_BURST
 
 DIRECTIONS = 8  # The opening takes two or three, and each transition one or two.
@@ -51,6 +51,9 @@ class Distances(ABC):
         def admits(change: Transition) -> bool:
             return not opening.holds(change, self.between) and most_evidence(change) >= SIGNIFICANT
 
+        def size_of(change: Transition) -> float:
+            return self.separation(*sides_of(change, steps))
+
         shifts, excursions = Path(searched, decorrelated(points), floor).search(admits)
         found = [shift.transition for shift in shifts]
         spikes = [e.described(searched, later.between(e.start, e.peak) ** 2) for e in excursions]
@@ -61,15 +64,10 @@ class Distances(ABC):
             if not is_sharp and not any(overlap(broad, other) for other in known):
                 found.append(broad)
         measured = [
-            replace(
-                change,
-                size=self.separation(*sides_of(change, steps)),
-                evidence=min(change.evidence, most_evidence(change)),
-            )
-            for change in found
+            replace(t, size=size_of(t), evidence=min(t.evidence, most_evidence(t))) for t in found
         ]
         kept = [t for t in measured if t.size >= LEAST_MOVE**2 or t.evidence >= CLEAR]
-        return without_lesser_stages(kept), spikes
+        return joined(kept, size_of), spikes
 
     def coordinates(self, length: int) -> Floats:
         """The T×k places of the run's snapshots along the directions in which it moves most."""
