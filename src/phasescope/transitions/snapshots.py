@@ -14,7 +14,7 @@ from phasescope.transitions.noise import OUTLIER
 from phasescope.transitions.opening import Opening
 from phasescope.transitions.path import Path
 from phasescope.transitions.pooling import bin_edges, pooled_means
-from phasescope.transitions.stages import joined
+from phasescope.transitions.stages import adds_to, joined
 from phasescope.transitions.templates import LONGEST_BURST
 
 DIRECTIONS = 8  # The opening takes two or three, and each transition one or two.
@@ -59,9 +59,12 @@ class Distances(ABC):
         spikes = [e.described(searched, later.between(e.start, e.peak) ** 2) for e in excursions]
         # A broad change that is spread over several coordinates passes for a trend in each.
         for broad, *_ in Path(searched, points[:, :1], floor).shifts(admits):
-            known: list[Transition | Spike] = [*found, *spikes]
             is_sharp = np.ptp(np.searchsorted(steps, [broad.start, broad.end])) <= LONGEST_BURST
-            if not is_sharp and not any(overlap(broad, other) for other in known):
+            if (
+                not is_sharp
+                and adds_to(broad, found)
+                and not any(overlap(broad, s) for s in spikes)
+            ):
                 found.append(broad)
         measured = [
             replace(t, size=size_of(t), evidence=min(t.evidence, most_evidence(t))) for t in found
