@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pytest
 
 from phasescope.analysis import analyze_history, verdict
 from phasescope.analysis.events import KINDS
+from phasescope.analysis.events.step import Step
 from phasescope.analysis.rises import lasting_rises
 from phasescope.errors import InputError
 from phasescope.probe import Probe
@@ -231,6 +233,13 @@ def test_a_jump_in_r2_beside_a_local_transition_is_told_with_it():
     (event,) = analyze_history(replace(run_of(z.astype("f4"), labels), probe=probe)).events
     assert event.kind == "local"
     assert "R² of spin suddenly rose" in event.words
+
+
+def test_a_sharp_step_long_before_a_broad_transition_is_an_event_of_its_own():
+    broad = Step(at=210, start=140, end=280, words="", transition=None)
+    host = SimpleNamespace(**vars(broad), kind="transition")
+    far, near = (replace(broad, at=end - 5, start=end - 10, end=end) for end in (40, 130))
+    assert (far.is_part_of(host), near.is_part_of(host)) == (False, True)
 
 
 def test_classes_that_stood_still_are_not_among_those_that_moved():

@@ -38,7 +38,13 @@ class Opening(NamedTuple):
             return cls(steps, 0)
         latest = steps[0] + min(FIRST_GAPS * gaps[0], LASTING_SHARE * np.ptp(steps))
         ends = range(np.searchsorted(steps[: 1 - MIN_READINGS], latest, side="right"))
-        return cls(steps, max(ends, key=lambda end: moved(max(end - LONGEST_BURST, 0), end)))
+
+        def pace(end: int) -> float:
+            """The gaps grow, and even a walk goes further in a longer one."""
+            start = max(end - LONGEST_BURST, 0)
+            return moved(start, end) ** 2 / max(steps[end] - steps[start], LONGEST_BURST * gaps[0])
+
+        return cls(steps, max(ends, key=pace))
 
     @classmethod
     def ending_at(cls, steps: Floats, end: float) -> Self:

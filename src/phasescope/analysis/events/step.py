@@ -11,6 +11,7 @@ from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role
 from phasescope.history import Curve
 from phasescope.transitions import Transition
+from phasescope.transitions.definition import SPEEDUP
 from phasescope.wording import time
 
 # Measured curves are nearly free of noise, so the detector finds steps in them that are too small
@@ -55,8 +56,12 @@ class Step(Detected):
         return events
 
     def is_part_of(self, host: Event) -> bool:
-        """A score such as R² answers to the first or the last trace of a change of shape."""
-        reach = host.end - host.start if host.kind == "transition" else 0
+        """A score such as R² answers to the first or the last trace of a change of shape.
+
+        A step that is far from it for its own length is another happening.
+        """
+        lengths = host.end - host.start, SPEEDUP * (self.end - self.start)
+        reach = min(lengths) if host.kind == "transition" else 0
         near = host.start - reach <= self.end and self.start <= host.end + reach
         return super().is_part_of(host) or near
 
