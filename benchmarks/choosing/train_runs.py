@@ -2,9 +2,9 @@
 
     python benchmarks/choosing/train_runs.py DATA RUNS [NAME ...] [--seed N]
 
-DATA holds `fashion-mnist/`, `cifar10/` and `banking77/` (train.csv and test.csv). Each run becomes
-the run folder RUNS/NAME, with its truth in RUNS/NAME.truth.json. It takes about a quarter of an
-hour on one core, and goes on where it stopped.
+DATA holds `fashion-mnist/` (its IDX files), `cifar10/` (its batches) and `banking77/` (train.csv
+and test.csv). Each run becomes the run folder RUNS/NAME, with its truth in RUNS/NAME.truth.json.
+It takes about a quarter of an hour on one core, and goes on where it stopped.
 """
 
 import argparse
