@@ -9,10 +9,11 @@ import pandas as pd
 import pytest
 
 from phasescope.analysis import analyze_history, verdict
-from phasescope.analysis.events import KINDS
+from phasescope.analysis.events import KINDS, timeline_of
 from phasescope.analysis.events.step import Step
 from phasescope.analysis.rises import lasting_rises
 from phasescope.errors import InputError
+from phasescope.history import Curve
 from phasescope.probe import Probe
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss, log_of, run_of
@@ -233,6 +234,17 @@ def test_a_jump_in_r2_beside_a_local_transition_is_told_with_it():
     (event,) = analyze_history(replace(run_of(z.astype("f4"), labels), probe=probe)).events
     assert event.kind == "local"
     assert "R² of spin suddenly rose" in event.words
+    assert timeline_of([event])[0].words == event.words
+
+
+def test_an_event_that_is_merged_again_says_who_moved_only_once():
+    z = classes(40)
+    z[30:, CLASSES == 0] += z[0, CLASSES == 1].mean(axis=0) - z[0, CLASSES == 0].mean(axis=0)
+    loss = Curve(np.arange(400.0), 1 + 2.0 * (np.arange(400) > 295) + falling_loss(400))
+    (event,) = analyze_history(replace(run_of(z, CLASSES), scalars={"loss": loss})).events
+    aside = [part.aside for part in event.also if part.aside][-1]
+    assert event.kind == "diverged"
+    assert timeline_of([event])[0].words.count(aside) == 1
 
 
 def test_a_sharp_step_long_before_a_broad_transition_is_an_event_of_its_own():

@@ -61,11 +61,16 @@ def _with_aside(host: Event) -> Event:
     """Add what another finding says of who changed, or let it replace a vaguer sentence."""
     steps = [part for part in host.also if part.kind == "step"]
     if steps and host.kind == "local":  # Its own words say who moved, and not what that did.
-        return replace(host, words=f"{host.words} {steps[0].words}")
+        return _also_saying(host, steps[0].words)
     asides = [part.aside for part in host.also if part.aside]
     if not asides or host.damage == Damage.CERTAIN:
         return host
     if host.aside:  # Only a local finding knows more: not just who moved, but what they did.
         local = next((part for part in host.also if part.kind == "local"), host)
         return replace(host, words=host.words.replace(host.aside, local.aside))
-    return replace(host, words=f"{host.words} {asides[-1]}")
+    return _also_saying(host, asides[-1])
+
+
+def _also_saying(event: Event, words: str) -> Event:
+    """An event that comes from an earlier merge has these words already."""
+    return event if words in event.words else replace(event, words=f"{event.words} {words}")
