@@ -94,7 +94,7 @@ EXPERIMENT = Experiment(
             f"After each kind of push, three quarters of those runs end above {_BOWL_R2}.",
             judge_lasting,
             ours=True,
-            why="At α = 0.01, the bowl of a short push falls back into the disk.",
+            why="At α = 0.01, the bowl of a short push may fall back into the disk.",
         ),
     ),
 )
