@@ -9,6 +9,7 @@ from phasescope.transitions.stages import joined
 from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
 STEPS = np.arange(100.0)
+DENSE_START = np.r_[np.arange(0, 3, 0.1), np.arange(3, 60), np.arange(60, 1000, 10)]
 OPENING = 2 * np.exp(-STEPS / 3)
 
 
@@ -111,11 +112,27 @@ def test_close_changes_between_unrelated_shapes_seldom_pass_for_a_spike():
 
 @pytest.mark.parametrize("at", [15, 40])
 def test_a_dense_start_shows_where_the_opening_ends_and_a_change_soon_after_it(at):
-    steps = np.r_[np.arange(0, 3, 0.1), np.arange(3, 60), np.arange(60, 1000, 10)]
+    steps = DENSE_START
     snapshots = run_of(2 * rise(steps, 1.5, 0.2), 0.6 * rise(steps, at, 1))
     found = detect(steps, phase_map(snapshots))
     assert 1.5 <= found.opening_end < found.searched[0] < 3
     assert [transition.at for transition in found.transitions] == pytest.approx([at], abs=1)
+
+
+def test_a_fall_in_two_stages_is_all_opening_even_if_the_first_is_faster():
+    stages = rise(DENSE_START, 0.5, 0.1), 1.2 * rise(DENSE_START, 2.2, 0.1)
+    found = detect(DENSE_START, phase_map(run_of(*stages)))
+    assert (found.transitions, found.opening_end) == ([], pytest.approx(2.3, abs=0.2))
+
+
+@pytest.mark.parametrize(
+    ("height", "at", "width", "count"),
+    [(0.4, 20, 3, 0), (1.5, 20, 3, 1), (0.4, 20, 0.3, 1), (0.4, 300, 45, 1)],
+    ids=["the tail", "larger", "sharper", "later"],
+)
+def test_a_small_broad_change_soon_after_the_fall_is_its_tail(height, at, width, count):
+    courses = 2 * rise(DENSE_START, 1.5, 0.2), height * rise(DENSE_START, at, width)
+    assert len(detect(DENSE_START, phase_map(run_of(*courses))).transitions) == count
 
 
 @pytest.mark.parametrize("seed", range(3))

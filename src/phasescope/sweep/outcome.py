@@ -14,7 +14,7 @@ __all__ = ["Outcome", "RunTimes", "StopRule"]
 
 _FILE = Path("derived", "outcome.json")
 # Raise this when the detector's answers change, so that one table never mixes two detectors.
-_VERSION = 3
+_VERSION = 4
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 # A run that is recorded densely at first has its first gap of one optimiser step. Warm-up and
 # momentum may hold the fall back for this many, and then it looks like a step.
 FIRST_GAPS = 100
+# Of the way that the shape has come. The last fits of a fall go less far, and new phases further.
+TAIL = 1 / 3
 
 # The distance between the readings with two numbers.
 Moved = Callable[[int, int], float]
@@ -32,7 +34,7 @@ class Opening(NamedTuple):
 
     @classmethod
     def find(cls, steps: Floats, moved: Moved) -> Self:
-        """A dense start resolves the fall, so the search begins after its fastest move."""
+        """A dense start resolves the fall, so the search begins after its last fast move."""
         gaps = np.diff(steps)
         if not np.allclose(gaps[:3], gaps[0], atol=0) or gaps[-3:].max() < 3 * gaps[0]:
             return cls(steps, 0)
@@ -44,7 +46,10 @@ class Opening(NamedTuple):
             start = max(end - LONGEST_BURST, 0)
             return moved(start, end) ** 2 / max(steps[end] - steps[start], LONGEST_BURST * gaps[0])
 
-        return cls(steps, max(ends, key=pace))
+        # A fall may come in stages, and which of them is the fastest is then a matter of chance.
+        paces = np.array([pace(end) for end in ends])
+        fast, rising = paces >= paces.max() / 2, np.diff(paces, prepend=-np.inf) > 0
+        return cls(steps, int(np.flatnonzero(fast & rising)[-1]))
 
     @classmethod
     def ending_at(cls, steps: Floats, end: float) -> Self:
@@ -60,14 +65,26 @@ class Opening(NamedTuple):
 
     def holds(self, change: Transition, moved: Moved) -> bool:
         """Whether a change is part of the opening, because no phase came before it."""
-        steps, wait = self.steps, change.start - self.steps[0]
         if change.at < self.searched[0]:
             return True
-        if wait >= LASTING_SHARE * np.ptp(steps):
+        if not self._is_early(change):
             return False
-        moments = [steps[0] + wait / 2, change.start, change.end]
-        halfway, start, end = np.searchsorted(steps, moments).tolist()
+        moments = [(self.steps[0] + change.start) / 2, change.start, change.end]
+        halfway, start, end = np.searchsorted(self.steps, moments).tolist()
         still_falling = moved(halfway, start) >= moved(start, end)
-        # The run's first large move is its fall, unless the wait for it was much the longer.
+        # The run's first large move is its fall, even after a short wait.
         is_first = not self.fallen and moved(0, start) < moved(start, end) / 2
-        return still_falling or (is_first and wait <= 2 * (change.end - change.start))
+        return still_falling or (is_first and self._comes_at_once(change))
+
+    def ends_in(self, change: Transition, moved: Moved) -> bool:
+        """Whether a measured change of shape is the fall's tail: soon after it, and small."""
+        fall = moved(0, int(np.searchsorted(self.steps, change.start)))
+        is_small = change.size < (TAIL * fall) ** 2
+        return is_small and self._is_early(change) and self._comes_at_once(change)
+
+    def _is_early(self, change: Transition) -> bool:
+        return bool(change.start - self.steps[0] < LASTING_SHARE * np.ptp(self.steps))
+
+    def _comes_at_once(self, change: Transition) -> bool:
+        """A wait that is much longer than the change itself is a phase."""
+        return bool(change.start - self.steps[0] <= 2 * (change.end - change.start))

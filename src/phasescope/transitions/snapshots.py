@@ -70,7 +70,7 @@ class Distances(ABC):
             replace(t, size=size_of(t), evidence=min(t.evidence, most_evidence(t))) for t in found
         ]
         kept = [t for t in measured if t.size >= LEAST_MOVE**2 or t.evidence >= CLEAR]
-        return joined(kept, size_of), spikes
+        return [t for t in joined(kept, size_of) if not opening.ends_in(t, self.between)], spikes
 
     def coordinates(self, length: int) -> Floats:
         """The T×k places of the run's snapshots along the directions in which it moves most."""
