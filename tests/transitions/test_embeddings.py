@@ -122,7 +122,8 @@ def test_a_dense_start_shows_where_the_opening_ends_and_a_change_soon_after_it(a
 def test_a_fall_in_two_stages_is_all_opening_even_if_the_first_is_faster():
     stages = rise(DENSE_START, 0.5, 0.1), 1.2 * rise(DENSE_START, 2.2, 0.1)
     found = detect(DENSE_START, phase_map(run_of(*stages)))
-    assert (found.transitions, found.opening_end) == ([], pytest.approx(2.3, abs=0.2))
+    assert found.transitions == []
+    assert found.searched[0] < 2
 
 
 @pytest.mark.parametrize(

@@ -26,15 +26,17 @@ class Opening(NamedTuple):
         steps: The time of each reading.
         first: The number of the first reading to search.
         fallen: Whether the fall is known to be past, even if these readings do not show it.
+        last_stage: The number of the reading that ends the fall's last fast move, if it is known.
     """
 
     steps: Floats
     first: int
     fallen: bool = False
+    last_stage: int = 0
 
     @classmethod
     def find(cls, steps: Floats, moved: Moved) -> Self:
-        """A dense start resolves the fall, so the search begins after its last fast move."""
+        """A dense start resolves the fall, so the search begins after its fastest move."""
         gaps = np.diff(steps)
         if not np.allclose(gaps[:3], gaps[0], atol=0) or gaps[-3:].max() < 3 * gaps[0]:
             return cls(steps, 0)
@@ -49,7 +51,7 @@ class Opening(NamedTuple):
         # A fall may come in stages, and which of them is the fastest is then a matter of chance.
         paces = np.array([pace(end) for end in ends])
         fast, rising = paces >= paces.max() / 2, np.diff(paces, prepend=-np.inf) > 0
-        return cls(steps, int(np.flatnonzero(fast & rising)[-1]))
+        return cls(steps, int(paces.argmax()), last_stage=int(np.flatnonzero(fast & rising)[-1]))
 
     @classmethod
     def ending_at(cls, steps: Floats, end: float) -> Self:
@@ -77,7 +79,12 @@ class Opening(NamedTuple):
         return still_falling or (is_first and self._comes_at_once(change))
 
     def ends_in(self, change: Transition, moved: Moved) -> bool:
-        """Whether a measured change of shape is the fall's tail: soon after it, and small."""
+        """Whether a measured change of shape is a later stage of the fall, or its small tail.
+
+        Curves are not asked this, because a score that jumps at such a time is worth telling.
+        """
+        if change.start < self.steps[self.last_stage]:
+            return True
         fall = moved(0, int(np.searchsorted(self.steps, change.start)))
         is_small = change.size < (TAIL * fall) ** 2
         return is_small and self._is_early(change) and self._comes_at_once(change)
