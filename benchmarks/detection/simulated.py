@@ -1,6 +1,6 @@
 """False alarms, the meaning of evidence, and planted changes, on simulated runs.
 
-    python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 4]
+    python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 5]
                                              [--generators unseen]
 
 All three parts take about ten minutes on one core.
@@ -138,7 +138,7 @@ PARTS = {"curves": score_curves, "nulls": score_nulls, "changes": score_changes}
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
-    parser.add_argument("--seed", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=5)
     parser.add_argument("--generators", choices=["unseen", "development"], default="unseen")
     options = parser.parse_args()
     for part in options.parts:
