@@ -21,7 +21,7 @@ lint: .venv/.dev
 lowest: .venv/.dev
 	.ci/lowest $(BIN)/python .venv/lowest $(ARGS)
 
-# Needs a CUDA device, or ARGS="--device mps". See docs/scaling.md.
+# Needs a CUDA device, or ARGS="--device mps". See docs/reference/scaling.md.
 gpu-check: .venv/.dev
 	$(BIN)/python -m benchmarks.gpu_check $(ARGS)
 

@@ -1,4 +1,4 @@
-"""Check phasescope on a real accelerator, and print figures for docs/scaling.md.
+"""Check phasescope on a real accelerator, and print figures for docs/reference/scaling.md.
 
     make gpu-check ARGS="--data FOLDER"
 
@@ -18,8 +18,8 @@ import numpy as np
 import torch
 
 import phasescope as ps
-from phasescope.config import parse_changes
 from phasescope.training import devices
+from phasescope.training.config import parse_changes
 from tests.training.every_method import distance, every_config, train_in_two_parts
 
 # Of a result's size. Half precision keeps two or three digits, and a few updates add to the error.

@@ -13,10 +13,10 @@ import numpy as np
 
 import phasescope as ps
 from phasescope.analysis.sample import example_rows
-from phasescope.experiments.physics.sweeps import FIRST_SEED, sparing
+from phasescope.core.history import Curve
 from phasescope.geometry.regression import linear_r2
-from phasescope.history import Curve
-from phasescope.sweep.timing import first_passage, kaplan_meier
+from phasescope.papers.physics.sweeps import FIRST_SEED, sparing
+from phasescope.training.sweep.timing import first_passage, kaplan_meier
 
 ALPHAS, STRONG, EVERY = (0.02, 0.035), 0.3, 2
 # A run without help gets longer, and ends once it is in the bowl.

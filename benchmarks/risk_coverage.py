@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.experiments.risk.population import SHARES, WIDTH, Population, anchor_risk, unit
+from phasescope.papers.risk.population import SHARES, WIDTH, Population, anchor_risk, unit
 from phasescope.risk import CertificateError, TupleLoss, assess, compare
 
 K = 5

@@ -10,15 +10,19 @@ import pytest
 from phasescope.cli import COMMANDS
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def python_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.S | re.M))
 
 
+# The tutorials have tests of their own.
+WITH_PYTHON = [page for page in PAGES if python_of(page) and page.parent.name != "tutorials"]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(python_of, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_a_pages_python_runs_from_top_to_bottom(page, tmp_path):
     (tmp_path / "page.py").write_text(python_of(page))
     command = [sys.executable, "page.py"]

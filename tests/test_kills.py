@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from phasescope import Recorder, Run, train
-from phasescope.runs import is_run_folder
+from phasescope.recording import is_run_folder
 from tests.training.small import assert_identical, small
 
 KILLS = 100

@@ -11,8 +11,8 @@ from PIL import Image
 
 import phasescope as ps
 from phasescope.cli.verdict import print_verdict
-from phasescope.history import History
-from phasescope.probe import Probe
+from phasescope.core.history import History
+from phasescope.core.probe import Probe
 from phasescope.result import save_comparison
 from tests.analysis import planted
 from tests.analysis.planted import STEPS

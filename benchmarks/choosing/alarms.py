@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 import phasescope as ps
-from phasescope.quality import basis_for
+from phasescope.analysis.quality import basis_for
 
 # A loss shows once the probe can resolve it. That is the usual minimum detectable effect: a single
 # test at 5%, told which two snapshots to compare, would find it four times in five.

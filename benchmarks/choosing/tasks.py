@@ -11,7 +11,7 @@ import pandas as pd
 import torch
 from torch import nn
 
-from phasescope.data.images import open_images
+from phasescope.training.data.images import open_images
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from phasescope.analysis import Analysis, Metrics, Progress, analyze_history, verdict
+from phasescope.analysis.quality import RowChange
 from phasescope.analysis.summary import summary
-from phasescope.atomic import write_atomically
-from phasescope.errors import InputError
-from phasescope.history import History
-from phasescope.quality import RowChange
+from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
+from phasescope.core.wording import listing
 from phasescope.readers import open_source
 from phasescope.report import curve_csv, curve_table, notebook_html, render_report
-from phasescope.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd

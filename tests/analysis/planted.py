@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import ortho_group
 
-from phasescope.history import Curve, History, rate_jumps
-from phasescope.probe import Probe
+from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.probe import Probe
 
 STEPS = np.arange(0.0, 600, 10)
 AT = 300

@@ -6,9 +6,9 @@ import pytest
 from phasescope import geometry
 from phasescope.analysis import analyze_history, verdict
 from phasescope.analysis.logged import is_bookkeeping
-from phasescope.errors import InputError
-from phasescope.history import Curve, History
-from phasescope.probe import Labels, Probe
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History
+from phasescope.core.probe import Labels, Probe
 from phasescope.result import Result
 from tests.analysis import planted
 from tests.analysis.planted import AT, STEPS

@@ -15,8 +15,8 @@ from phasescope.analysis.metrics import METRICS, Metric
 from phasescope.analysis.quantities import Quantity
 from phasescope.analysis.snapshot import Snapshot
 from phasescope.analysis.summary import summary
+from phasescope.core.history import History
 from phasescope.geometry import phase_map, spectrum
-from phasescope.history import History
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, STEPS
 

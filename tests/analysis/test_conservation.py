@@ -3,7 +3,7 @@ import pytest
 
 import phasescope as ps
 from phasescope.analysis.conservation import Conservation
-from phasescope.data.persistence import slowest_directions
+from phasescope.training.data.persistence import slowest_directions
 
 
 def trained_on(states, folder):

@@ -12,9 +12,9 @@ from phasescope.analysis import analyze_history, verdict
 from phasescope.analysis.events import KINDS, timeline_of
 from phasescope.analysis.events.step import Step
 from phasescope.analysis.rises import lasting_rises
-from phasescope.errors import InputError
-from phasescope.history import Curve
-from phasescope.probe import Probe
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve
+from phasescope.core.probe import Probe
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss, log_of, run_of
 

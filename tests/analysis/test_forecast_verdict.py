@@ -3,8 +3,8 @@ import re
 import numpy as np
 
 import phasescope as ps
-from phasescope.history import Curve, History
-from phasescope.probe import Probe
+from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
 
 EPOCHS = np.arange(0.0, 201.0, 5.0)
 

@@ -7,10 +7,10 @@ from scipy.spatial.distance import cdist
 from phasescope import geometry
 from phasescope.analysis import snapshot_metrics
 from phasescope.analysis.sample import sample_rows
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.core.relevance import Retrieval
 from phasescope.geometry.procrustes import short_sketch
-from phasescope.probe import Probe
-from phasescope.relevance import Retrieval
 
 
 def test_a_sample_keeps_each_classs_share_and_its_rarest_class():

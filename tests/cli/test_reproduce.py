@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from phasescope import TrainingError
-from phasescope.experiments import Cause, Claim, MissingData, catalogue, linear
-from tests.experiments.toy import mean_is_above, toy
+from phasescope.papers import Cause, Claim, MissingData, catalogue, linear
+from tests.papers.toy import mean_is_above, toy
 
 
 def raising(error):

@@ -5,7 +5,7 @@ import pytest
 
 import phasescope as ps
 from phasescope import risk
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.evaluation import evaluate
 from tests.risk.reference import blobs
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import ortho_group
 
-from phasescope.data.kepler import Orbits
 from phasescope.geometry.bowl import Shape, measure_bowl
+from phasescope.training.data.kepler import Orbits
 
 RNG = np.random.default_rng(0)
 ORBITS = Orbits.sample(1000, RNG)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.cluster import DBSCAN
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.geometry import edges
 from phasescope.geometry.clusters import directions
 from phasescope.geometry.dbscan import dbscan_labels

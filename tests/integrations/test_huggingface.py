@@ -8,9 +8,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import phasescope as ps
 from phasescope.integrations import huggingface
 from phasescope.integrations.trainer_prompts import trainer_prompts
-from phasescope.runs import Examples
-from phasescope.runs.embedding import embed_examples
-from phasescope.runs.watching import Watching
+from phasescope.recording import Examples
+from phasescope.recording.embedding import embed_examples
+from phasescope.recording.watching import Watching
 
 WORDS = ["red", "green", "blue", "cat", "dog", "fox"]
 LABELS = [row % 2 for row in range(24)]

@@ -13,10 +13,10 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
+from phasescope.analysis.quality import Basis
 from phasescope.integrations.guard import Guard
-from phasescope.quality import Basis
-from phasescope.runs import Examples, Recorder
-from phasescope.runs.watching import Watching
+from phasescope.recording import Examples, Recorder
+from phasescope.recording.watching import Watching
 
 # Lightning's advice on data loaders and logging, and its own use of deprecated parts of torch.
 pytestmark = pytest.mark.filterwarnings(

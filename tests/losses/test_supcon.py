@@ -6,7 +6,7 @@ import torch
 from pytorch_metric_learning.losses import SupConLoss
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses import tiled
 from phasescope.losses.supcon import SupCon
 from tests.losses import naive

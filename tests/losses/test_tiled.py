@@ -4,7 +4,7 @@ import pytest
 import torch
 from pytorch_metric_learning.losses import NTXentLoss
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses import tiled
 from phasescope.losses.tiled import tiled_infonce, tiled_nt_xent
 from tests.losses import naive

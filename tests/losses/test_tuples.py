@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses.tuples import UStatistic, listed_losses
 from phasescope.risk import TupleLoss
 from tests.risk import reference

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 STEPS = [0, 5, 20, 100, 1500]
 IDS = [f"p{row}" for row in range(6)]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import history_of_array, read_embeddings, read_history, read_labels
 from tests.readers.samples import SNAPSHOTS, STEPS, assert_is_sample, long_table, save
 

@@ -13,7 +13,7 @@ import pytest
 import torch
 from numpy.lib import format as npy_format
 
-from phasescope import limits
+from phasescope.core import limits
 from phasescope.readers import history_of_array, read_embeddings, read_history, read_table
 from tests.readers.samples import SNAPSHOTS, refusal, save
 

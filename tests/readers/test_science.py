@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from phasescope import limits
-from phasescope.config.physics import TrajectoryData
-from phasescope.data.trajectories.sources import open_trajectories
+from phasescope.core import limits
 from phasescope.readers import read_embeddings, read_history, read_labels
+from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.data.trajectories.sources import open_trajectories
 from tests.readers.samples import (
     IDS,
     LABELS,

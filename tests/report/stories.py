@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from phasescope.analysis import analyze_history
-from phasescope.history import Curve, History
-from phasescope.probe import Probe
-from phasescope.relevance import Retrieval
+from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
+from phasescope.core.relevance import Retrieval
 
 STEPS = np.arange(30) * 0.25 + 10
 ROWS, CLASSES, WIDTH = 200, 20, 24

@@ -7,8 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from phasescope.analysis import analyze_history
-from phasescope.history import Curve, History
-from phasescope.probe import Probe
+from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
 from phasescope.report import notebook_html, render_report
 from tests.analysis import planted
 from tests.report import stories

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phasescope.analysis import analyze_history
-from phasescope.history import Curve, History
-from phasescope.probe import Probe
+from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
 from phasescope.report import render_report
 from phasescope.report.names import shortened
 from phasescope.report.readings import telling_digits

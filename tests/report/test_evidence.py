@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from scipy.spatial.distance import cdist
 
 from phasescope.analysis import analyze_history, compare
-from phasescope.history import Curve, History
+from phasescope.core.history import Curve, History
 from phasescope.report import render_report, shown
 from tests.report import stories
 from tests.report.pointer import MOMENT, lit_rows, picture, settle

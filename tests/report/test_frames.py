@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from phasescope.analysis import analyze_history
+from phasescope.core.history import History
 from phasescope.geometry import radius
-from phasescope.history import History
 from phasescope.report.frames import Frames
 from phasescope.report.projection import project
 from tests.analysis import planted

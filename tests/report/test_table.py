@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pandas as pd
 
-from phasescope.history import Curve
+from phasescope.core.history import Curve
 from phasescope.report import curve_csv, curve_table
 
 

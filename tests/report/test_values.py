@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from phasescope.analysis import analyze_history
-from phasescope.history import Curve, History
+from phasescope.core.history import Curve, History
 from phasescope.report import readings, render_report
 from tests.report import stories
 from tests.report.pointer import MOMENT, click, picture, point_at, settle

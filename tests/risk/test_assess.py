@@ -3,8 +3,8 @@ import pytest
 import torch
 
 from phasescope import risk
-from phasescope.errors import InputError
-from phasescope.probe import Labels
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels
 from phasescope.risk import quick
 from tests.risk.reference import blobs
 

@@ -9,8 +9,8 @@ from scipy.special import rel_entr
 from scipy.stats import binom
 
 from phasescope import risk
-from phasescope.errors import InputError
-from phasescope.experiments.risk.population import SHARES, Population
+from phasescope.core.errors import InputError
+from phasescope.papers.risk.population import SHARES, Population
 from phasescope.risk import TupleLoss, sampled
 from phasescope.risk.certificates import methods
 from phasescope.risk.certificates.betting import betting_limits, lower_limit

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from phasescope import risk
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.risk import sampled
 
 RNG = np.random.default_rng(0)

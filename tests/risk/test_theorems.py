@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.risk import LinearMaps, Networks, TupleLoss, excess_risk_bound
 
 SMALL = LinearMaps(spectral=1, row_sum=1)

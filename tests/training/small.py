@@ -1,6 +1,6 @@
 """A Kepler run that takes milliseconds, and the comparison of two runs."""
 
-from phasescope.config import load_config
+from phasescope.training.config import load_config
 
 SMALL = {
     "epochs": 6,

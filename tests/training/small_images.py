@@ -9,9 +9,9 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from phasescope.config import load_config
 from phasescope.training import train
 from phasescope.training.assemble import build_method, build_task
+from phasescope.training.config import load_config
 from phasescope.training.parts import Shard
 from phasescope.training.steppers.autograd import AutogradStepper
 

@@ -20,7 +20,7 @@ from torch.utils import _python_dispatch as dispatch
 from torch.utils import _pytree as pytree
 from torch.utils import backend_registration
 
-from phasescope import accelerators
+from phasescope.core import accelerators
 from phasescope.training import devices
 
 aten = torch.ops.aten

@@ -9,9 +9,9 @@ from typing import get_args
 import pytest
 
 from benchmarks import gpu_check
-from phasescope.config import schema
 from phasescope.training import train
 from phasescope.training.assemble import build_task
+from phasescope.training.config import schema
 from tests.training.every_method import every_config
 from tests.training.small import small
 
@@ -49,7 +49,7 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
         """if True:
         import pytest, torch
         from benchmarks.gpu_check import check_losses
-        from phasescope.accelerators import upload
+        from phasescope.core.accelerators import upload
         from phasescope.training.assemble import build_task
         from tests.training.small_images import small_images
         from tests.training.stand_in import DEVICE, standing_in, waits

@@ -6,13 +6,13 @@ import pytest
 import torch
 from PIL import Image
 
-from phasescope.config import load_config
-from phasescope.data.images import loading
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.geometry.clusters import class_polyhedron
-from phasescope.runs import Run
+from phasescope.recording import Run
 from phasescope.training import train
 from phasescope.training.assemble import build_task
+from phasescope.training.config import load_config
+from phasescope.training.data.images import loading
 from phasescope.training.parts import Shard
 from tests.training.small_images import small_images
 

@@ -8,11 +8,11 @@ from safetensors.numpy import save_file
 from torch.distributions import MultivariateNormal, kl_divergence
 
 from phasescope import InputError, load_config
-from phasescope.models.randomised import SCALES, Edges, GaussianWeights
 from phasescope.risk import u_statistic
 from phasescope.risk.certificates.kl import kl_upper
 from phasescope.training import load_encoder, train
 from phasescope.training.methods.pac_bayes import smooth_kl_upper, smooth_risk
+from phasescope.training.models.randomised import SCALES, Edges, GaussianWeights
 from phasescope.training.posterior import draw_encoders, prior_cost, training_bound
 from phasescope.training.tasks import labelled
 from tests.training.small import assert_identical

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
-from phasescope.config import load_config
-from phasescope.data import pendulum
 from phasescope.training import Shard
 from phasescope.training.assemble import build_task
+from phasescope.training.config import load_config
+from phasescope.training.data import pendulum
 from phasescope.training.methods.conserved import linear_residual
 from phasescope.training.tasks.trajectories import TrajectoryTask
 

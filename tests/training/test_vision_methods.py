@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.training import train
 from phasescope.training.assemble import build_method
 from phasescope.training.parts import Batch

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from phasescope.errors import InputError
-from phasescope.runs.spacing import is_snapshot_step
+from phasescope.core.errors import InputError
+from phasescope.recording.spacing import is_snapshot_step
 from phasescope.transitions.forecast import describe_forecast, forecast
 
 EPOCHS = np.arange(201.0)

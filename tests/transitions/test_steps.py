@@ -5,7 +5,7 @@ from scipy.special import erfc
 
 from phasescope import analyze
 from phasescope.analysis.events.step import _is_fast
-from phasescope.history import Curve
+from phasescope.core.history import Curve
 from phasescope.transitions import Transition
 
 

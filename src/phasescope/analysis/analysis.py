@@ -9,14 +9,14 @@ from phasescope.analysis.changes import Change
 from phasescope.analysis.curves import CurveTable
 from phasescope.analysis.events import KINDS, Event
 from phasescope.analysis.events.timeline import ranked
+from phasescope.analysis.quality import Basis, ClassCourse, Keep, RowChange, Score, worse_rows
 from phasescope.analysis.quantities import Origin, Quantity
 from phasescope.analysis.rule import RuleOutcome
 from phasescope.analysis.shapes import PhaseMap
-from phasescope.errors import InputError
-from phasescope.history import Curve, History
-from phasescope.quality import Basis, ClassCourse, Keep, RowChange, Score, worse_rows
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History
+from phasescope.core.wording import step as step_in_words
 from phasescope.transitions import Phase, Transition
-from phasescope.wording import step as step_in_words
 
 COLLAPSED = "collapsed"
 

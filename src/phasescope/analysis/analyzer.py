@@ -13,11 +13,11 @@ from phasescope.analysis.ledger import Ledger, cache_key
 from phasescope.analysis.meter import Loader, Meter
 from phasescope.analysis.metrics import CLOUD, METRICS, SHAPE, Metric
 from phasescope.analysis.observations import Observations
+from phasescope.analysis.quality import Basis, basis_for
 from phasescope.analysis.unchanging import unchanging
-from phasescope.arrays import Floats, to_matrix
-from phasescope.errors import InputError
-from phasescope.history import Curve, History, LazySnapshots, rate_jumps
-from phasescope.quality import Basis, basis_for
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
 
 Progress = Callable[[int, int], None]
 

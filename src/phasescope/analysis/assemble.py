@@ -22,10 +22,10 @@ from phasescope.analysis.metrics.custom import Metrics, custom_metric
 from phasescope.analysis.notes import notes, skipped
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.pairing import with_pairing_checked
+from phasescope.analysis.quality import Keep, class_courses
 from phasescope.analysis.quantities import Origin
-from phasescope.errors import InputError
-from phasescope.history import History
-from phasescope.quality import Keep, class_courses
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.transitions import State
 
 

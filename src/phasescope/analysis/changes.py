@@ -10,8 +10,8 @@ from phasescope.analysis.curves import CurveTable
 from phasescope.analysis.movers import Mover, distances_moved, farthest_classes, farthest_points
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Role
-from phasescope.arrays import Floats
-from phasescope.history import Curve
+from phasescope.core.arrays import Floats
+from phasescope.core.history import Curve
 from phasescope.transitions import Transition
 from phasescope.transitions.findings import overlap
 

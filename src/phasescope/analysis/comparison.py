@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.quality import Likeness, Ranking, likenesses, quoted, rank
 from phasescope.analysis.verdict import Verdict
-from phasescope.arrays import Floats
-from phasescope.probe import Probe
-from phasescope.quality import Likeness, Ranking, likenesses, quoted, rank
-from phasescope.wording import figures, listing, step
+from phasescope.core.arrays import Floats
+from phasescope.core.probe import Probe
+from phasescope.core.wording import figures, listing, step
 
 _MOST_PAIRS_TOLD = 3
 

@@ -7,7 +7,7 @@ share counts only if the state itself moves, and the output does better than wha
 from dataclasses import dataclass
 from typing import Literal
 
-from phasescope.history import Curve
+from phasescope.core.history import Curve
 
 # A steady oscillation keeps this share of its variance over a third of a cycle.
 TOO_PERSISTENT = 2 / 3

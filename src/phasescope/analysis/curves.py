@@ -11,7 +11,7 @@ from phasescope.analysis.meter import Meter
 from phasescope.analysis.metrics import Metric
 from phasescope.analysis.quantities import Origin, Quantity, Role
 from phasescope.analysis.shapes import Shapes
-from phasescope.history import Curve, History
+from phasescope.core.history import Curve, History
 
 NamedCurve = tuple[str, Quantity, Curve]
 

@@ -4,20 +4,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phasescope import quality
+from phasescope.analysis import quality
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change
 from phasescope.analysis.conservation import Conservation
 from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.detected import went
 from phasescope.analysis.judges import CurveJudge
+from phasescope.analysis.quality import words
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
-from phasescope.history import Curve, is_rate
-from phasescope.quality import words
+from phasescope.core.history import Curve, is_rate
+from phasescope.core.wording import figure, figures, listing, step, with_article
 from phasescope.transitions import State
 from phasescope.transitions.forecast import describe_forecast, forecast
-from phasescope.wording import figure, figures, listing, step, with_article
 
 # A learning rate below this share of its peak has run out.
 _SPENT = 0.01

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from phasescope import quality
+from phasescope.analysis import quality
+from phasescope.analysis.quality import Difference, Keep, Measure, Score, Span
+from phasescope.analysis.quality.differences import MARGIN, wavering
+from phasescope.analysis.quality.logged import NoisyCurve
+from phasescope.analysis.quality.score import NORMAL_95
 from phasescope.analysis.rises import bad_from
 from phasescope.analysis.scores import Scores
-from phasescope.arrays import Floats
-from phasescope.history import Curve, History
-from phasescope.quality import Difference, Keep, Measure, Score, Span
-from phasescope.quality.differences import MARGIN, wavering
-from phasescope.quality.logged import NoisyCurve
-from phasescope.quality.score import NORMAL_95
+from phasescope.core.arrays import Floats
+from phasescope.core.history import Curve, History
 
 
 class Judge:

@@ -16,14 +16,14 @@ import numpy as np
 
 from phasescope.analysis.metrics.custom import CUSTOM
 from phasescope.analysis.metrics.metric import Reading
-from phasescope.arrays import Floats
-from phasescope.atomic import write_atomically
-from phasescope.errors import WriteError
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import WriteError
+from phasescope.core.probe import Probe
 
 _FILE = "readings.npz"
 # The code in these folders decides what a reading is.
-_MEASURING_CODE = ("analysis", "geometry", "quality", "risk")
+_MEASURING_CODE = ("analysis", "geometry", "risk")
 
 _log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 import re
 
+from phasescope.analysis.quality import direction_of
 from phasescope.analysis.quantities import Origin, Quantity, Role
-from phasescope.history import History, is_rate, without_run
-from phasescope.quality import direction_of
+from phasescope.core.history import History, is_rate, without_run
 
 # Logged beside the metrics, but set by a schedule, a clock or the machine, and not by learning.
 _SCHEDULES = "wd|weight.decay|mom|momentum|learning.rates|batch.size|bsz|wpb|loss.scale|chance.loss"

@@ -24,10 +24,10 @@ from phasescope.analysis.meter import Loader
 from phasescope.analysis.metrics import LATENTS
 from phasescope.analysis.news import repeats, transitions_among
 from phasescope.analysis.observations import Observations
+from phasescope.analysis.quality import DeclineTest
 from phasescope.analysis.rises import HELD, LOOKBACK, just_jumped
-from phasescope.arrays import Floats
-from phasescope.history import History
-from phasescope.quality import DeclineTest
+from phasescope.core.arrays import Floats
+from phasescope.core.history import History
 from phasescope.transitions import MIN_READINGS, Transition
 from phasescope.transitions.findings import overlap
 

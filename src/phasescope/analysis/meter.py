@@ -8,12 +8,12 @@ import numpy as np
 
 from phasescope.analysis.ledger import Ledger
 from phasescope.analysis.metrics import METRICS, Metric, Reading
+from phasescope.analysis.quality import Basis, Score, basis_for
 from phasescope.analysis.sample import Sample
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.arrays import Floats, to_matrix
-from phasescope.errors import InputError
-from phasescope.probe import Probe
-from phasescope.quality import Basis, Score, basis_for
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 
 Loader = Callable[[], Floats]
 

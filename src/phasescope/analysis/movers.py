@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.analysis.sample import MOST_COMPONENTS, example_rows
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.history import History
+from phasescope.core.probe import Probe
 from phasescope.geometry import displacements
 from phasescope.geometry.procrustes import unit_cloud
 from phasescope.geometry.spectrum import leading_components
-from phasescope.history import History
-from phasescope.probe import Probe
 
 LISTED = 5
 # Even rows that stand still jitter, so a mover must lie this far from the stillest to the farthest.

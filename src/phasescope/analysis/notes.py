@@ -5,7 +5,7 @@ import numpy as np
 from phasescope.analysis.metrics.shape import LEADING
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.sample import Need
-from phasescope.wording import listing, plural, step
+from phasescope.core.wording import listing, plural, step
 
 
 def skipped(seen: Observations) -> dict[str, str]:

@@ -16,12 +16,12 @@ from phasescope.analysis.curves import (
 from phasescope.analysis.judges import CurveJudge, Judge, ScoreJudge
 from phasescope.analysis.meter import Meter
 from phasescope.analysis.metrics import LATENTS
+from phasescope.analysis.quality import Basis, Score, pick_curve
 from phasescope.analysis.quantities import Origin, Role
 from phasescope.analysis.rule import RuleOutcome, first_passage, name_phases
 from phasescope.analysis.scores import Scores
 from phasescope.analysis.shapes import Shapes
-from phasescope.history import Curve, History
-from phasescope.quality import Basis, Score, pick_curve
+from phasescope.core.history import Curve, History
 from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_curves
 
 # Costly metrics are also read at the start, middle and end of this many transitions.

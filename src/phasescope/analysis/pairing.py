@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
+from phasescope.core.history import History, Snapshots
+from phasescope.core.probe import Probe
 from phasescope.geometry.procrustes import unit_cloud
-from phasescope.history import History, Snapshots
-from phasescope.probe import Probe
 
 _PAIRS = 7
 _FEWEST_PAIRS = 3

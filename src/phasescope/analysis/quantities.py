@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from phasescope.probe import Probe
+from phasescope.core.probe import Probe
 
 
 class Origin(StrEnum):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phasescope.arrays import Bools, Floats
+from phasescope.core.arrays import Bools, Floats
 
 # A jump is this many readings in a row that all lie above the LOOKBACK before them. Independent
 # noise does that once in 50,000 readings, and a single bad batch never does.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.history import Curve
+from phasescope.core.history import Curve
 from phasescope.transitions import Phase
 
 # The paper averages R² over this many readings before it compares it with the level.

@@ -4,9 +4,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Probe
 from phasescope.geometry import on_circle
-from phasescope.probe import Probe
 
 # Past this many, more rows add time and memory but no digit that a curve could show.
 MOST_ROWS = 10_000

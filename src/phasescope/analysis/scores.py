@@ -8,10 +8,10 @@ import numpy as np
 
 from phasescope.analysis.meter import Meter
 from phasescope.analysis.metrics import Metric, Reading
+from phasescope.analysis.quality import Basis, Score, opening_end, worth_scoring
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.history import Curve, History
-from phasescope.quality import Basis, Score, opening_end, worth_scoring
+from phasescope.core.history import Curve, History
 
 _GRID = 64  # A run with no more snapshots than this is scored in full.
 _CURVE = "curve/"

@@ -7,7 +7,8 @@ import numpy as np
 
 from phasescope.analysis.meter import Meter
 from phasescope.analysis.metrics.shape import CLOUD, LEADING, SHAPE
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
+from phasescope.core.history import History
 from phasescope.geometry import cka
 from phasescope.geometry.procrustes import (
     distances_from_products,
@@ -16,7 +17,6 @@ from phasescope.geometry.procrustes import (
     sketch_map,
     unit_cloud,
 )
-from phasescope.history import History
 from phasescope.transitions import Detection, State, detect, detect_in_features
 from phasescope.transitions.findings import phases_between
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from phasescope.analysis.sample import Sample
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry.neighbours import Neighbours, nearest_rows, with_distances
 from phasescope.geometry.procrustes import ROUNDING_UNITS
 from phasescope.geometry.spectrum import (

@@ -7,8 +7,8 @@ from phasescope.analysis.events import Event, PhaseTransition
 from phasescope.analysis.events.gradual import Gradual
 from phasescope.analysis.events.step import Step
 from phasescope.analysis.quantities import Role
+from phasescope.core.wording import listing, plural, shape_called, step
 from phasescope.transitions import MIN_READINGS
-from phasescope.wording import listing, plural, shape_called, step
 
 MOST_LINES = 5
 _TOLD_OF_MANY = 3

@@ -3,10 +3,10 @@
 import zlib
 from collections.abc import Callable
 
-from phasescope import wording
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core import wording
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
 _ROWS = 16

@@ -7,9 +7,9 @@ import numpy as np
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Damage, Event, PhaseTransition
 from phasescope.analysis.findings import dissenting_curves, findings
+from phasescope.analysis.quality import words
 from phasescope.analysis.story import story
-from phasescope.quality import words
-from phasescope.wording import figures, listing
+from phasescope.core.wording import figures, listing
 
 __all__ = ["WHAT_HAPPENED", "WHAT_TO_KEEP", "Verdict", "verdict"]
 

@@ -9,7 +9,7 @@ from importlib import import_module
 
 from phasescope import __version__
 from phasescope.cli.streams import forgiving_streams
-from phasescope.errors import InputError, PhasescopeError
+from phasescope.core.errors import InputError, PhasescopeError
 
 COMMANDS = {
     "demo": "Train a small model, find its phase transition and show it.",

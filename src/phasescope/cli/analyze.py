@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import tyro
 from rich.text import Text
 
-from phasescope.atomic import write_atomically
 from phasescope.cli.output import (
     check_writable,
     print_json,
@@ -24,10 +23,11 @@ from phasescope.cli.results import (
     results_json,
     save_results,
 )
-from phasescope.errors import InputError
+from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import InputError
 
 if TYPE_CHECKING:
-    from phasescope.history import History
+    from phasescope.core.history import History
     from phasescope.result import Result
 
 RECORD = "analysis.json"
@@ -90,7 +90,7 @@ def analyze(
 
 def _check_out(out: Path, sources: tuple[Path, ...], request: object, overwrite: bool) -> None:
     """Allow a new or empty folder, this same analysis again, or the source's own folder."""
-    from phasescope.runs import is_run_folder
+    from phasescope.recording import is_run_folder
 
     if overwrite or not out.is_dir() or _recorded_request(out) == request:
         return
@@ -114,8 +114,8 @@ def _read(
 ) -> list[list["History"]]:
     """The layers of each run. Every source is read, and described, before any is analysed."""
     from phasescope.readers import open_source
+    from phasescope.recording import is_run_folder
     from phasescope.result import by_run
-    from phasescope.runs import is_run_folder
 
     console, found = stderr if json else stdout, []
     for source in sources:

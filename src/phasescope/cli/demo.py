@@ -4,7 +4,7 @@ from pathlib import Path
 
 from phasescope.cli.output import unused_folder
 from phasescope.cli.training_run import train_and_report
-from phasescope.config import load_config
+from phasescope.training.config import load_config
 
 
 def demo(

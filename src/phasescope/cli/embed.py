@@ -6,7 +6,7 @@ from typing import Annotated
 import tyro
 
 from phasescope.cli.output import check_writable, note, print_json, stdout
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".parquet")
 
@@ -39,7 +39,7 @@ def embed(
         raise InputError(f"{run} does not exist; give a run folder or a saved encoder")
     check_writable(out.parent)
 
-    from phasescope.integrations.application import apply  # Loads torch.
+    from phasescope.training.application import apply  # Loads torch.
 
     embedded = apply(run, data, epoch)
     for line in embedded.notes:

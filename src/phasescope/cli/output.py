@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 # Markup is off, so that brackets in users' names stay text. Style with rich.text.Text.
 stdout = Console(markup=False, highlight=False, emoji=False)

@@ -9,7 +9,7 @@ from typing import Any
 
 import tyro
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 _DECORATION = re.compile(r"\x1b\[[\d;]*m|[─-╿]")  # Colours and box drawing.
 # A flag is only ever switched on, and None is not a value that one types.

@@ -8,10 +8,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from phasescope.atomic import write_atomically
 from phasescope.cli.output import check_writable, note, print_json, stdout
-from phasescope.errors import InputError, PhasescopeError, TrainingError
-from phasescope.experiments import (
+from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import InputError, PhasescopeError, TrainingError
+from phasescope.papers import (
     SCALES,
     Context,
     Experiment,

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from phasescope.atomic import write_atomically
 from phasescope.cli.output import print_findings, stdout
+from phasescope.core.atomic import write_atomically
 
 if TYPE_CHECKING:
     from phasescope.result import Result

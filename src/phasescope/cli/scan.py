@@ -9,7 +9,7 @@ from phasescope.cli.analyze import analyze
 from phasescope.cli.output import check_writable, note, print_findings, print_json, progress_bar
 
 if TYPE_CHECKING:
-    from phasescope.quality import Ranking
+    from phasescope.analysis.quality import Ranking
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
 Probes = Annotated[list[Path], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="FILE")]
@@ -56,14 +56,14 @@ def scan(
         overwrite: Embed everything again, in place of the embeddings that --out holds.
         json: Print one JSON document instead of words.
     """
-    from phasescope.scanning.checkpoints import find_checkpoints
-    from phasescope.scanning.probes import read_probes
+    from phasescope.checkpoints.checkpoints import find_checkpoints
+    from phasescope.checkpoints.probes import read_probes
 
     series, probes = find_checkpoints(checkpoints, base), read_probes(probe)
     check_writable(out or Path("results"))
 
-    from phasescope.scanning.embedder import Embedder  # Loads torch.
-    from phasescope.scanning.plan import Plan
+    from phasescope.checkpoints.embedder import Embedder  # Loads torch.
+    from phasescope.checkpoints.plan import Plan
 
     given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
     prompts = {role: text for role, text in given.items() if text is not None}

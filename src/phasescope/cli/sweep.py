@@ -8,11 +8,11 @@ from rich.table import Table
 
 from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
 from phasescope.cli.train import Changes, Source
-from phasescope.config import parse_changes, parse_value
-from phasescope.errors import InputError, TrainingError
+from phasescope.core.errors import InputError, TrainingError
+from phasescope.training.config import parse_changes, parse_value
 
 if TYPE_CHECKING:
-    from phasescope.sweep import Summary
+    from phasescope.training.sweep import Summary
 
 Grid = Annotated[
     tyro.conf.UseAppendAction[tuple[list[str], ...]],
@@ -53,7 +53,7 @@ def sweep(
         no_run_reports: Write only the sweep's report, which saves some seconds a run.
         json: Print one JSON document instead of words.
     """
-    from phasescope.sweep import run_sweep
+    from phasescope.training.sweep import run_sweep
 
     check_writable(out)
     try:
@@ -100,7 +100,7 @@ def _parse_vary(vary: tuple[list[str], ...]) -> dict[str, list[Any]]:
 
 
 def _print_table(summary: "Summary") -> None:
-    from phasescope.sweep.story import findings, headline
+    from phasescope.training.sweep.story import findings, headline
 
     stdout.print(f"{headline(summary)}.", *findings(summary), end="\n\n", markup=False)
     header, *rows = summary.table()

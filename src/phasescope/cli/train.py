@@ -7,8 +7,8 @@ import tyro
 
 from phasescope.cli.output import print_json, unused_folder
 from phasescope.cli.training_run import train_and_report
-from phasescope.config import load_config, parse_changes, preset_names
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import load_config, parse_changes, preset_names
 
 Source = Annotated[
     str,

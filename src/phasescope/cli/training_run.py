@@ -4,9 +4,9 @@ import shlex
 from pathlib import Path
 
 from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
-from phasescope.config import Config
-from phasescope.runs import Run
-from phasescope.runs.folder import RunFolder
+from phasescope.recording import Run
+from phasescope.recording.folder import RunFolder
+from phasescope.training.config import Config
 
 
 def train_and_report(

@@ -8,14 +8,14 @@ import tyro
 from rich.text import Text
 
 from phasescope.cli.output import check_writable, note, print_json, stderr, stdout
-from phasescope.errors import InputError
-from phasescope.wording import step
+from phasescope.core.errors import InputError
+from phasescope.core.wording import step
 
 if TYPE_CHECKING:
     from phasescope.analysis.news import Announcements
-    from phasescope.quality import Keep
+    from phasescope.analysis.quality import Keep
+    from phasescope.recording import Run
     from phasescope.result import Result
-    from phasescope.runs import Run
 
 _STYLES = {"worse": "bold red", "better": "green", "unknown": ""}
 # It rests this many times as long as a look took, so that it leaves the machine to the training.
@@ -42,7 +42,7 @@ def watch(
     """
     from phasescope.analysis.news import Announcements
     from phasescope.cli.verdict import print_verdict
-    from phasescope.runs import Run
+    from phasescope.recording import Run
 
     if not 0 < every < float("inf"):
         raise InputError(f"--every is {every}; it must be a number of seconds above 0")

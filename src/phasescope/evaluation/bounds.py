@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.recording import Run, is_run_folder
 from phasescope.risk import Design, ExcessRiskBound, TrainingBound
-from phasescope.runs import Run, is_run_folder
 
 if TYPE_CHECKING:
     from phasescope.training.rademacher import RademacherEstimate
@@ -59,8 +59,8 @@ def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> RunBound |
 
 
 def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
-    from phasescope.config import Config
-    from phasescope.risk.trained import training_bound
+    from phasescope.training.config import Config
+    from phasescope.training.model_class import training_bound
 
     task = run.task
     description = task["description"]

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
 from phasescope.evaluation.rows import Rows
-from phasescope.probe import Labels, Probe
 from phasescope.readers.probes.matching import check_distinct, check_in_row_order, positions_of
 
 

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from phasescope.errors import InputError
+from phasescope.analysis.quality import basis_for
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels
 from phasescope.evaluation.bounds import posterior_bound, run_of, theorem_bound, trained_posterior
 from phasescope.evaluation.matching import in_order_of, independent, with_documents
 from phasescope.evaluation.outcome import Evaluation, Measured
 from phasescope.evaluation.rows import Rows, read_rows
-from phasescope.probe import Labels
-from phasescope.quality import basis_for
 from phasescope.risk import Assessment, Design, LossName, assess, compare
 from phasescope.risk.estimate import Progress
 

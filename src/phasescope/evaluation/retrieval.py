@@ -6,11 +6,11 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from phasescope.arrays import Ints
+from phasescope.analysis.quality.retrieval import document_copies
+from phasescope.core.arrays import Ints
+from phasescope.core.probe import Probe
+from phasescope.core.relevance import Retrieval
 from phasescope.evaluation.rows import Rows
-from phasescope.probe import Probe
-from phasescope.quality.retrieval import document_copies
-from phasescope.relevance import Retrieval
 
 
 def as_pairs(rows: Rows, task: Retrieval) -> Rows:

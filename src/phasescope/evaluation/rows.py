@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints, to_matrix
-from phasescope.errors import InputError
-from phasescope.history import History
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats, Ints, to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
+from phasescope.core.probe import Probe
+from phasescope.core.wording import listing
 from phasescope.readers import SeveralSnapshots, is_array_file, open_source, read_embeddings
 from phasescope.readers.arrays.formats import open_arrays
 from phasescope.readers.snapshots.stack_with_facts import retrieval_keys
-from phasescope.runs import Run
-from phasescope.wording import listing
+from phasescope.recording import Run
 
 ENDS = {"first": 0, "last": -1}
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import gammaln
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 
 class Contingency(NamedTuple):

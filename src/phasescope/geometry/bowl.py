@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry.regression import quadratic_r2
 
 # Each threshold lies well away from the values of the two ideal shapes that it tells apart.

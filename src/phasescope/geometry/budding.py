@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.clusters import MIN_SAMPLES, directions, search_radii
 from phasescope.geometry.dbscan import NOISE, dbscan_labels
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints, to_matrix
+from phasescope.core.arrays import Floats, Ints, to_matrix
+from phasescope.core.probe import Labels, Probe
 from phasescope.geometry.agreement import Contingency
 from phasescope.geometry.dbscan import NOISE, dbscan_labels
 from phasescope.geometry.edges import nearest_points
 from phasescope.geometry.polyhedra import Polyhedron, nearest_polyhedron
-from phasescope.probe import Labels, Probe
 
 MIN_SAMPLES = 5
 # The paper searches these radii on 10% of ImageNet, in three dimensions.

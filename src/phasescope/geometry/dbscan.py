@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from phasescope.arrays import Floats, Ints, to_matrix, to_numpy
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, Ints, to_matrix, to_numpy
+from phasescope.core.errors import InputError
 from phasescope.geometry.edges import Edges, candidate_edges, nearest_points
 
 NOISE = -1

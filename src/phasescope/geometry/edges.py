@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 # A k-d tree prunes nothing in more dimensions than this; a matrix product is faster.
 MAX_TREE_WIDTH = 15

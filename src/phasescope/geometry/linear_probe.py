@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.geometry.views import group_means
 
 # The share by which the covariance is pulled toward a sphere, so that few rows still give a fit.

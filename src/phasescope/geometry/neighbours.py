@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.spectrum import centre
 
 # Queries at a time: their distances to a few thousand rows then stay in the cache.

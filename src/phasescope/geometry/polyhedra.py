@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 # Means further than this from a figure's corners (root mean square) do not take its name.
 TOLERANCE_DEGREES = 10.0

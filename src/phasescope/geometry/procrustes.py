@@ -4,9 +4,9 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.errors import InputError
-from phasescope.history import Snapshots
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.errors import InputError
+from phasescope.core.history import Snapshots
 
 # The exact map holds every snapshot and takes one SVD a pair. Within these limits that costs
 # about 130 MB and a few seconds.

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry.regression import linear_r2
 
 

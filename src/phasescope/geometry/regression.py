@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry.spectrum import centre
 
 # Directions whose variance is below this share of the largest hold only rounding error.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry.procrustes import unit_cloud
 from phasescope.geometry.spectrum import centre
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 # Eigenvalues of a Gram matrix below this share of the largest are rounding error.
 _NEGLIGIBLE = 1e-13

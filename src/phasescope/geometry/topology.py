@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import import_extra
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import import_extra
 from phasescope.geometry.procrustes import unit_cloud
 
 

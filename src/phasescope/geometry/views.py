@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.spectrum import centre, perplexity
 
 # Added to the scatter within groups, as a share of the mean variance, so that it has an inverse.

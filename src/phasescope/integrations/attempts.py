@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from phasescope.runs import Recorder, Run, claim, is_run_folder
-from phasescope.runs.folder import RunFolder
+from phasescope.recording import Recorder, Run, claim, is_run_folder
+from phasescope.recording.folder import RunFolder
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from phasescope.runs.spacing import is_snapshot_step
+from phasescope.recording.spacing import is_snapshot_step
 
 _SNAPSHOTS = 200
 _EVERY_WHEN_ENDLESS = 100

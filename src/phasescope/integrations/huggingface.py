@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
-from phasescope.errors import import_extra
+from phasescope.core.errors import import_extra
 from phasescope.integrations.monitor import Monitor
 from phasescope.integrations.pooling import usual_embed
 from phasescope.integrations.tap import Tap

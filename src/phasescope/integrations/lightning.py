@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from phasescope.errors import import_extra
+from phasescope.core.errors import import_extra
 from phasescope.integrations.monitor import Monitor
 from phasescope.integrations.tap import Tap
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis import snapshot_metrics
-from phasescope.runs import Recorder
-from phasescope.runs.examples import Examples
-from phasescope.runs.shapes import Shapes
+from phasescope.recording import Recorder
+from phasescope.recording.examples import Examples
+from phasescope.recording.shapes import Shapes
 
 METRIC_PREFIX = "phasescope/"
 

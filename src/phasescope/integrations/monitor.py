@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from torch import nn
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.integrations.attempts import open_recorder
 from phasescope.integrations.cadence import Cadence
 from phasescope.integrations.guard import Guard
 from phasescope.integrations.logged_metrics import METRIC_PREFIX, logged_metrics, prefix_of
 from phasescope.integrations.step_losses import StepLosses
-from phasescope.runs import Recorder, Run, sharding
-from phasescope.runs.embedding import Embedders, embed_probes
-from phasescope.runs.examples import examples_to_embed
-from phasescope.runs.layers import UNNAMED
-from phasescope.runs.shapes import Shapes
-from phasescope.runs.weights import weight_arrays
+from phasescope.recording import Recorder, Run, sharding
+from phasescope.recording.embedding import Embedders, embed_probes
+from phasescope.recording.examples import examples_to_embed
+from phasescope.recording.layers import UNNAMED
+from phasescope.recording.shapes import Shapes
+from phasescope.recording.weights import weight_arrays
 
 if TYPE_CHECKING:
     from phasescope.transitions import Transition

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from phasescope.errors import InputError, import_extra
-from phasescope.runs.examples import Embed
-from phasescope.runs.layers import DOCUMENTS, QUERIES, UNNAMED
+from phasescope.core.errors import InputError, import_extra
+from phasescope.recording.examples import Embed
+from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED
 
 transformers = import_extra("transformers", extra="huggingface")
 

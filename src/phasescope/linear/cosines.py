@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.linear.covariance import factor
 from phasescope.linear.inputs import as_clock
 from phasescope.linear.modes import Modes

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_matrix
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.errors import InputError
 
 # Eigenvalues closer than this, relative to the largest, differ by rounding alone. Left apart, a
 # long enough flow would turn that difference into a phase.

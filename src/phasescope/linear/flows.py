@@ -10,8 +10,8 @@ import numpy as np
 from scipy.integrate import solve_ivp
 from scipy.special import logsumexp
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.linear.inputs import as_clock, as_weights
 from phasescope.linear.losses import many_negatives_gradient
 from phasescope.linear.modes import Modes

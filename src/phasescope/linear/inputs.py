@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_matrix, to_numpy
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, to_matrix, to_numpy
+from phasescope.core.errors import InputError
 
 
 def as_weights(values: Any, rows: int | None = None, what: str = "the weights") -> Floats:

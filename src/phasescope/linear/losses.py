@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.linear.covariance import as_covariance
 from phasescope.linear.inputs import as_weights
 

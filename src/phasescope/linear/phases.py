@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.linear.cosines import mode_heights
 from phasescope.linear.covariance import factor, spectrum
 from phasescope.linear.inputs import as_rate, as_weights

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
 from phasescope.losses.operands import as_codes, as_views, checked_temperature, unit_rows
 from phasescope.losses.tiled import Distance, KnownGradients, tiled_infonce

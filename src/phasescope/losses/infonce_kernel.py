@@ -6,8 +6,8 @@ Only one anchor's distances exist at a time, and they stay in the first-level ca
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.compiled import compiled
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.compiled import compiled
 
 # Wider embeddings are faster through matrix products.
 MAX_WIDTH = 16

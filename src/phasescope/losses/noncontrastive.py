@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses.operands import as_views, unit_rows
 
 # Added to a variance before its root is taken, with the values of the methods' authors.

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from phasescope.accelerators import upload
-from phasescope.arrays import to_matrix
-from phasescope.errors import InputError
-from phasescope.probe import Labels
+from phasescope.core.accelerators import upload
+from phasescope.core.arrays import to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels
 
 
 def as_rows(z: Any) -> Tensor:

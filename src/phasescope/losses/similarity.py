@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from phasescope.accelerators import traits
+from phasescope.core.accelerators import traits
 
 
 class DotProducts:

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import upload
-from phasescope.errors import InputError
+from phasescope.core.accelerators import upload
+from phasescope.core.errors import InputError
 from phasescope.losses.operands import as_host_codes, as_rows, checked_temperature
 from phasescope.losses.tiled import tiled_cross_entropy
 

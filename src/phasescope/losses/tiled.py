@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses.operands import as_codes, as_views, unit_rows
 from phasescope.losses.similarity import DotProducts, NegativeDistances
 

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import constant
-from phasescope.errors import InputError
+from phasescope.core.accelerators import constant
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels
 from phasescope.losses.operands import as_host_codes, as_rows
 from phasescope.losses.tiled import KnownGradients
-from phasescope.probe import Labels
 from phasescope.risk.checks import check_count
 from phasescope.risk.exact import exact_gradient
 from phasescope.risk.loss import LossName, TupleLoss

@@ -4,7 +4,7 @@ import codecs
 import re
 from pathlib import Path
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers.files import ARRAY_SUFFIXES
 
 _BYTE_ORDER_MARKS = {  # UTF-32 comes first, because its mark starts with UTF-16's.

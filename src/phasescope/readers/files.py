@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from phasescope.errors import InputError, PhasescopeError
+from phasescope.core.errors import InputError, PhasescopeError
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth", ".h5", ".hdf5", ".mat")
 PARQUET_SUFFIXES = (".parquet", ".pq")

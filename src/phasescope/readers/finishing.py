@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.history import Curve, History, is_rate, rate_jumps
-from phasescope.probe import Labels
+from phasescope.core.history import Curve, History, is_rate, rate_jumps
+from phasescope.core.probe import Labels
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.curves import find_curve

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from phasescope.history import without_run
+from phasescope.core.history import without_run
 
 STEP = (
     "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers import sources
 from phasescope.readers.files import listing
 from phasescope.readers.finishing import described, with_column, with_facts, with_schedule
 from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request
-from phasescope.runs import Run
+from phasescope.recording import Run
 
 
 def open_source(
@@ -26,7 +26,7 @@ def open_source(
     run: str | Sequence[str] | None = None,
     layer: str | None = None,
 ) -> dict[str, History]:
-    """Open snapshots or logged curves, in any of the forms in docs/inputs.md.
+    """Open snapshots or logged curves, in any of the forms in docs/reference/inputs.md.
 
     Args:
         source: A file, a folder, a `Run`, a `History`, T×N×d embeddings in memory, or a mapping

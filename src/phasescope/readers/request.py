@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers.files import listing, reading, visible_files
 from phasescope.readers.tables.formats import read_table, read_table_in_parts
 from phasescope.readers.tables.table import Table

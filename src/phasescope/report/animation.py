@@ -5,10 +5,10 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from phasescope import wording
 from phasescope.analysis import Analysis
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core import wording
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.report.colours import Colouring, colourings
 from phasescope.report.frames import Frames
 

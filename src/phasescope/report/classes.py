@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from phasescope import wording
 from phasescope.analysis import Analysis
-from phasescope.quality import ClassCourse
+from phasescope.analysis.quality import ClassCourse
+from phasescope.core import wording
 from phasescope.report.names import shortened
 from phasescope.report.packing import StepLists, packed
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasescope.analysis.shapes import PhaseMap
-from phasescope.arrays import Floats, Ints
-from phasescope.relevance import Retrieval
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.relevance import Retrieval
 from phasescope.report.colours import Colouring, colourings
 from phasescope.report.focus import compared_snapshots
 from phasescope.report.frames import Frames

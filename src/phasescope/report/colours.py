@@ -7,12 +7,12 @@ import numpy as np
 
 from phasescope.analysis import Analysis
 from phasescope.analysis.quantities import latent_title
-from phasescope.arrays import Floats, Ints
-from phasescope.probe import Labels
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Labels
+from phasescope.core.wording import figures
 from phasescope.report.focus import featured_latent
 from phasescope.report.frames import Frames
 from phasescope.report.names import shortened
-from phasescope.wording import figures
 
 SHADES = 64
 MOST_LATENTS = 24

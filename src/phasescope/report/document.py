@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope import wording
 from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, Verdict, compare, verdict
+from phasescope.core import wording
 from phasescope.report import opening
 from phasescope.report.charts import Chart, main_chart
 from phasescope.report.clouds import pack_cloud, pack_map

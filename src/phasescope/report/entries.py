@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from phasescope import wording
 from phasescope.analysis import Analysis, Change, Event
 from phasescope.analysis.events.local import Local
 from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.story import told_events
+from phasescope.core import wording
 from phasescope.report.focus import change_of, snapshots_beside
 
 # Each kind's title, and what it means. A kind that is not listed goes by its own name.

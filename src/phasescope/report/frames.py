@@ -10,9 +10,9 @@ from phasescope.analysis import Analysis
 from phasescope.analysis.events import Collapse
 from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.sample import example_rows, sample_rows
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Probe
 from phasescope.geometry.similarity import best_rotation
-from phasescope.probe import Probe
 from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
 from phasescope.report.projection import project, upright
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from phasescope.analysis import Analysis
 from phasescope.analysis.quantities import Origin
-from phasescope.arrays import Floats
-from phasescope.history import Curve
+from phasescope.core.arrays import Floats
+from phasescope.core.history import Curve
 from phasescope.report.shown import Shown, Style
 
 _GUIDE = Style("var(--muted)", "2 4")

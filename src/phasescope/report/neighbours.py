@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.history import History
 from phasescope.geometry.neighbours import nearest_rows
-from phasescope.history import History
 from phasescope.report.frames import Frames
 
 NEIGHBOURS = 10

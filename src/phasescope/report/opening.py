@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope import wording
 from phasescope.analysis import Analysis
+from phasescope.core import wording
 from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
 
 

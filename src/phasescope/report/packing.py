@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 
 @dataclass

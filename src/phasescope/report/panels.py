@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from phasescope import wording
 from phasescope.analysis import Analysis, Event, RunComparison
-from phasescope.quality import RowChange
+from phasescope.analysis.quality import RowChange
+from phasescope.core import wording
 from phasescope.report.charts import Chart, charts
 from phasescope.report.entries import Entry
 from phasescope.report.shown import Shown, line_style

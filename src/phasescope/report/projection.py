@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.geometry import linear_r2, radius
 from phasescope.geometry.similarity import best_rotation
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.report.charts import Chart
 from phasescope.report.lines import Line
 from phasescope.report.packing import StepLists, packed

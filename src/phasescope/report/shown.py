@@ -9,8 +9,8 @@ import numpy as np
 
 from phasescope.analysis import Analysis, Change
 from phasescope.analysis.movers import farthest_rows
-from phasescope.quality import Keep
-from phasescope.quality.rows import row_name
+from phasescope.analysis.quality import Keep
+from phasescope.analysis.quality.rows import row_name
 from phasescope.report.classes import ClassPicture
 from phasescope.report.entries import Entry, entries
 from phasescope.report.focus import telling_snapshots

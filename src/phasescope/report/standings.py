@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from phasescope import wording
 from phasescope.analysis import RunComparison
+from phasescope.core import wording
 from phasescope.report.focus import snapshot_at
 from phasescope.report.shown import Shown
 

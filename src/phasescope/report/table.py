@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.history import Curve
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.history import Curve
 
 if TYPE_CHECKING:
     import pandas as pd

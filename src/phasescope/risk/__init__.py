@@ -1,7 +1,7 @@
 """Contrastive risk: how often, or how badly, negatives beat a positive on data not yet seen.
 
 The risk is the mean loss of a fresh tuple: an anchor, a positive from its class, and k negatives
-from other classes. It is not downstream accuracy. docs/risk.md has the definitions and proofs.
+from other classes. It is not downstream accuracy. docs/reference/risk.md has the definitions.
 """
 
 from phasescope.risk.advice import Advice

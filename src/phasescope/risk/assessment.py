@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.risk.advice import Advice, advise, effective_size
 from phasescope.risk.certificates import Certificate, Terms
 from phasescope.risk.estimate import Estimate, Interval, normal_interval, standard_error

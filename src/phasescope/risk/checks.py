@@ -4,7 +4,7 @@ import math
 from numbers import Integral, Real
 from typing import Any
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 
 def check_count(name: str, value: Any, least: int = 1) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 # Copies that were embedded in different batches differ by rounding. This is the largest distance
 # between copies, as a share of the cloud's radius.

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.sample import SMALL_CLASS, Classes
 
 Design = Literal["iid", "stratified"]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Ints
-from phasescope.errors import InputError
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
 from phasescope.risk.checks import check_count
 from phasescope.risk.exact import exact_risks
 from phasescope.risk.loss import LossName, TupleLoss

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.risk.estimate import DECIMALS, Estimate, Progress, Risks, class_means
 from phasescope.risk.kernels import Detail, Means, anchor_means
 from phasescope.risk.loss import TupleLoss

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.errors import InputError
-from phasescope.probe import Labels
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels
 from phasescope.risk.assessment import Assessment
 from phasescope.risk.certificates import Certificate, Terms, make_certificate
 from phasescope.risk.duplicates import first_copies

@@ -6,8 +6,8 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.risk.checks import check_choice, check_positive
 
 LossName = Literal["zero-one", "logistic", "hinge"]

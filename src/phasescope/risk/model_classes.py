@@ -11,8 +11,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.risk.checks import check_count, check_positive
 from phasescope.risk.loss import TupleLoss
 

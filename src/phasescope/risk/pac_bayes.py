@@ -5,7 +5,7 @@ probability 1 − δ, for every posterior Q at once,
 
     kl(E_Q[U] ‖ E_Q[risk]) ≤ (KL(Q‖P) + log(n/δ)) / (n − 1).
 
-docs/pac-bayes.md has the derivation.
+docs/papers/pac-bayes.md has the derivation.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.certificates.betting import SHUFFLES, lower_limit, prefix_lengths
 from phasescope.risk.certificates.chernoff import replacement_gap, stratified_capacity
 from phasescope.risk.certificates.kl import kl_upper

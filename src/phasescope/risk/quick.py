@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.probe import Labels
+from phasescope.core.arrays import Floats
+from phasescope.core.probe import Labels
 from phasescope.risk.estimate import normal_interval, standard_error
 from phasescope.risk.exact import exact_estimate
 from phasescope.risk.loss import TupleLoss

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints, to_matrix
-from phasescope.errors import InputError
-from phasescope.probe import Labels, Probe
+from phasescope.core.arrays import Bools, Floats, Ints, to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
 from phasescope.risk.checks import check_count
 
 # Sums of many similarities, and their squares, must stay inside float64.

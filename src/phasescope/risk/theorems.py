@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.risk.advice import Advice, advise, effective_size
 from phasescope.risk.certificates.chernoff import disjoint_by_class
 from phasescope.risk.checks import check_count, check_delta, check_positive

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Classes, Sample
 

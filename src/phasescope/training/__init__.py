@@ -1,8 +1,5 @@
-"""The training loop, and the tasks, encoders and methods that plug into it."""
+"""The trainer, with its data, models, configs and sweeps. Reading a config does not load torch."""
 
-from phasescope.training.launch import train
-from phasescope.training.loop import Progress
-from phasescope.training.parts import Batch, Method, Shard, Task, generator
-from phasescope.training.stored import load_encoder
+import lazy_loader
 
-__all__ = ["Batch", "Method", "Progress", "Shard", "Task", "generator", "load_encoder", "train"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

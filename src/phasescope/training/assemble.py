@@ -11,9 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.errors import InputError
-from phasescope.runs.tensor_file import read_tensors
+from phasescope.core.errors import InputError
+from phasescope.recording.tensor_file import read_tensors
+from phasescope.training.config import Config
 from phasescope.training.parts import Method, Task, generator
 
 

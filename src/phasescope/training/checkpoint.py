@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from phasescope.arrays import to_numpy
-from phasescope.runs.tensor_file import Arrays, read_tensors, write_tensors
+from phasescope.core.arrays import to_numpy
+from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
 from phasescope.training.assemble import load_weights
 from phasescope.training.parts import Method
 from phasescope.training.steppers import Stepper

@@ -9,8 +9,8 @@ import torch
 import torch.distributed as dist
 from threadpoolctl import threadpool_limits
 
-from phasescope.config import Config
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
 from phasescope.training.parts import Shard
 from phasescope.training.placement import announced_processes, in_group, placement
 

@@ -3,12 +3,12 @@
 import math
 from pathlib import Path
 
-from phasescope.config import Config, load_config
-from phasescope.errors import InputError, TrainingError, WriteError
-from phasescope.runs import Recorder, Run, claim, is_run_folder
-from phasescope.runs.folder import RunFolder
+from phasescope.core.errors import InputError, TrainingError, WriteError
+from phasescope.recording import Recorder, Run, claim, is_run_folder
+from phasescope.recording.folder import RunFolder
 from phasescope.training.assemble import build_method, build_task
 from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.config import Config, load_config
 from phasescope.training.devices import hardware
 from phasescope.training.loop import Loop, OnProgress, Until
 from phasescope.training.parts import Task

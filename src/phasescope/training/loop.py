@@ -9,11 +9,11 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import TrainingError
-from phasescope.runs import Recorder, Run
-from phasescope.runs.embedding import embed_inputs
-from phasescope.runs.folder import RunFolder
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import TrainingError
+from phasescope.recording import Recorder, Run
+from phasescope.recording.embedding import embed_inputs
+from phasescope.recording.folder import RunFolder
 from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.devices import agree
 from phasescope.training.parts import Method, Shard, Task

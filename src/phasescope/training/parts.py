@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import upload
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.probe import Probe
+from phasescope.core.accelerators import upload
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 
 CPU = torch.device("cpu")
 

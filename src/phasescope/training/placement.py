@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import torch.distributed as dist
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 # The variables for the rank, the number of processes and the rank on this machine. SLURM_NTASKS
 # would not do, since a batch script has it too, and that is a single process.

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import nn
 
-from phasescope.arrays import Floats, Ints
-from phasescope.config import Config
-from phasescope.config.risk import PacBayesMethod, RandomisedModel
-from phasescope.errors import InputError
-from phasescope.models.randomised import SCALES, apply_layers
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.errors import InputError
+from phasescope.recording import Run
 from phasescope.risk.estimate import Design
 from phasescope.risk.pac_bayes import TrainingBound, pac_bayes_bound
-from phasescope.runs import Run
 from phasescope.training.assemble import build_method, load_weights
 from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.config import Config
+from phasescope.training.config.risk import PacBayesMethod, RandomisedModel
 from phasescope.training.methods.pac_bayes import PacBayes
+from phasescope.training.models.randomised import SCALES, apply_layers
 from phasescope.training.stored import stored_config
 from phasescope.training.tasks import labelled
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.risk import SubSampledMethod
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.recording.embedding import embed_inputs
 from phasescope.risk import tuple_risk
 from phasescope.risk.checks import check_count
-from phasescope.risk.trained import training_loss
-from phasescope.runs.embedding import embed_inputs
 from phasescope.training.assemble import build_task
+from phasescope.training.config import Config
+from phasescope.training.config.risk import SubSampledMethod
 from phasescope.training.launch import train
+from phasescope.training.model_class import training_loss
 from phasescope.training.parts import generator
 from phasescope.training.stored import load_encoder
 from phasescope.training.tasks.labelled import LabelledTask

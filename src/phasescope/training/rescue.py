@@ -4,11 +4,11 @@ import logging
 import math
 from typing import NamedTuple
 
-from phasescope.arrays import Floats
-from phasescope.config.core import Rescue
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.geometry.regression import linear_r2
-from phasescope.runs import Run
+from phasescope.recording import Run
+from phasescope.training.config.core import Rescue
 from phasescope.training.devices import agree
 from phasescope.training.methods.infonce import InfoNce
 from phasescope.training.parts import Method, Shard, Task

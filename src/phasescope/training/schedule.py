@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from phasescope.config import Config
-from phasescope.runs.spacing import is_snapshot_step
+from phasescope.recording.spacing import is_snapshot_step
+from phasescope.training.config import Config
 
 _SNAPSHOTS_WANTED = 200
 

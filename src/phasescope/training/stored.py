@@ -6,12 +6,12 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from phasescope.atomic import write_atomically
-from phasescope.config import Config
-from phasescope.errors import InputError
-from phasescope.runs import Run
-from phasescope.runs.folder import RunFolder
+from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import InputError
+from phasescope.recording import Run
+from phasescope.recording.folder import RunFolder
 from phasescope.training.assemble import build_encoder, load_weights
+from phasescope.training.config import Config
 from phasescope.training.parts import Task
 
 # These change how fast a run goes, not what it is.

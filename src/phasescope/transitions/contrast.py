@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 
 SIDE = 6  # The most snapshots that are averaged into one shape, or moves that are compared.

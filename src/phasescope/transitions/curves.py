@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.transitions.definition import MIN_SIDE, SPEEDUP
 from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
 from phasescope.transitions.model import Fit

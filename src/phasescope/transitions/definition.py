@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.transitions.model import Fit
 from phasescope.transitions.teeth import is_tooth
 from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST, RISE, Template

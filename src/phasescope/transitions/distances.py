@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.transitions.pooling import pooled_means
 from phasescope.transitions.snapshots import Distances
 

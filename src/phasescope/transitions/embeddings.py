@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_matrix
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.errors import InputError
 from phasescope.transitions.contrast import SIDE
 from phasescope.transitions.distances import FeatureDistances, MapDistances
 from phasescope.transitions.findings import (

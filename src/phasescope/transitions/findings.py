@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 # Simulations confirm odds of one run in fifty, and none smaller. Beyond that, evidence only ranks.
 VERIFIED_EVIDENCE = 1.7

@@ -2,7 +2,7 @@
 
 Ordinary learning is fastest at the start, so its score at most doubles when the time doubles. A
 score on its way to a jump grows faster than that, and its log-odds follow a straight line.
-docs/forecasts.md has the measurements behind the constants.
+docs/reference/forecasts.md has the measurements behind the constants.
 """
 
 from dataclasses import dataclass
@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phasescope import wording
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core import wording
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 
 FORECAST_READINGS = 20
 """The fewest readings from which a forecast is made. Half must lie in the later half of the run,

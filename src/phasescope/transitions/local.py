@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints, to_numpy
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, Ints, to_numpy
+from phasescope.core.errors import InputError
 from phasescope.geometry import displacements
 from phasescope.transitions.contrast import sides_of
 from phasescope.transitions.definition import SPEEDUP

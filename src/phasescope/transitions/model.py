@@ -15,7 +15,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.transitions.noise import noise_scale, noise_spectra
 from phasescope.transitions.templates import Kind, Template, evaluate, trend_curves
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 WINDOW = 31  # Readings over which the size of the noise is taken to be steady.
 OUTLIER = 3.5  # Times the local median, which Gaussian noise exceeds in 2% of its readings.

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.transitions.findings import MIN_READINGS, Transition
 from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 

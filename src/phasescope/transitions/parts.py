@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.cluster.vq import vq
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 CLUSTERS = 24  # So a part is about 4% of the probe. Each one more costs evidence.
 FEWEST_ROWS = 3  # A smaller part says nothing about a class.

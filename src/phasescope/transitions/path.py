@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.transitions.definition import Rise, find_rises
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 from phasescope.transitions.model import Fit, NullModel

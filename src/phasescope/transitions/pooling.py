@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 
 MAX_BINS = 256  # The search costs the cube of this.
 GROWTH = 1.05  # From one bin to the next: slowly enough for the noise to count as steady.

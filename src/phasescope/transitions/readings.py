@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_numpy
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, to_numpy
+from phasescope.core.errors import InputError
 from phasescope.transitions.findings import MIN_READINGS
 
 

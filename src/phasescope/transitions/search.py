@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Ints
+from phasescope.core.arrays import Ints
 from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.teeth import climbs_back
 from phasescope.transitions.templates import (

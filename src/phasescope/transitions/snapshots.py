@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.transitions.contrast import evidence_by_contrast, sides_of
 from phasescope.transitions.findings import CLEAR, SIGNIFICANT, Spike, Transition, overlap
 from phasescope.transitions.noise import OUTLIER

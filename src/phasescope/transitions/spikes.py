@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.transitions.findings import SIGNIFICANT, Spike
 from phasescope.transitions.noise import WINDOW, running_median
 from phasescope.transitions.templates import LASTING_SHARE, SLOWEST_DECAY

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 SHARPEST = 0.05  # A logistic this narrow, in readings, is a plain jump.
 RISE = 2 * np.log(9)  # Widths that a logistic takes to go from a tenth to nine tenths.

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from phasescope.arrays import to_matrix
-from phasescope.history import History
+from phasescope.core.arrays import to_matrix
+from phasescope.core.history import History
 from phasescope.transitions.findings import Transition
 
 

@@ -11,9 +11,9 @@ from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.metrics import SHAPE
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.shapes import FEWEST_ROWS
-from phasescope.arrays import Floats
-from phasescope.history import Curve
-from phasescope.wording import figures, step
+from phasescope.core.arrays import Floats
+from phasescope.core.history import Curve
+from phasescope.core.wording import figures, step
 
 
 class _Sign(NamedTuple):

@@ -9,10 +9,10 @@ from phasescope.analysis.changes import Move
 from phasescope.analysis.events.event import Effect, Event
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Quantity
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
+from phasescope.core.wording import figures, plural, step, time, times
 from phasescope.transitions import VERIFIED_EVIDENCE, Transition
 from phasescope.transitions.findings import CLEAR
-from phasescope.wording import figures, plural, step, time, times
 
 _HELD = 3  # Snapshots.
 

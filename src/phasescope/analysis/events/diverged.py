@@ -10,9 +10,9 @@ from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.rises import HELD, LOOKBACK, bad_from, lasting_rises
-from phasescope.arrays import Bools, Floats
-from phasescope.history import Curve, History, is_rate
-from phasescope.wording import figure, figures, step
+from phasescope.core.arrays import Bools, Floats
+from phasescope.core.history import Curve, History, is_rate
+from phasescope.core.wording import figure, figures, step
 
 # Beside the training loss, these show that the weights themselves are no longer numbers. Mixed
 # precision lets a gradient overflow now and then by design, so one such reading is not enough.

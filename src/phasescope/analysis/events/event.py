@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 if TYPE_CHECKING:
     from phasescope.analysis.observations import Observations
-    from phasescope.quality import Difference
+    from phasescope.analysis.quality import Difference
 
 
 class Effect(StrEnum):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.observations import Observations
-from phasescope.quality import Difference, Measure, Span
-from phasescope.wording import figures
+from phasescope.analysis.quality import Difference, Measure, Span
+from phasescope.core.wording import figures
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

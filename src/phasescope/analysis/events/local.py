@@ -9,11 +9,11 @@ from phasescope.analysis.events.detected import Detected, between
 from phasescope.analysis.events.event import Event
 from phasescope.analysis.metrics.shape import CLOUD, cloud_rows
 from phasescope.analysis.observations import Observations
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Labels
+from phasescope.core.wording import listing, named, time
 from phasescope.geometry.procrustes import unit_cloud
-from phasescope.probe import Labels
 from phasescope.transitions import MIN_READINGS, LocalTransition, Transition, detect_local
-from phasescope.wording import listing, named, time
 
 # Two classes have parted or merged when their separation has changed by this factor.
 _FACTOR = 2.0

@@ -9,9 +9,9 @@ from phasescope.analysis.events.detected import mid_sentence
 from phasescope.analysis.events.event import Event
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
+from phasescope.core.wording import figures, step
 from phasescope.transitions import Spike
-from phasescope.wording import figures, step
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

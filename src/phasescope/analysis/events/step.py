@@ -9,10 +9,10 @@ from phasescope.analysis.events.detected import Detected, between, mid_sentence,
 from phasescope.analysis.events.event import Effect, Event
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role
-from phasescope.history import Curve
+from phasescope.core.history import Curve
+from phasescope.core.wording import time
 from phasescope.transitions import Transition
 from phasescope.transitions.definition import SPEEDUP
-from phasescope.wording import time
 
 # Measured curves are nearly free of noise, so the detector finds steps in them that are too small
 # to matter. One that is no score must change by this share of its value.

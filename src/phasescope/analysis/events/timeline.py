@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from phasescope.analysis.events.event import Damage, Effect, Event
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 Kind = TypeVar("Kind", bound=Event)
 

@@ -7,7 +7,7 @@ from phasescope.analysis.events.detected import Detected, between, mid_sentence,
 from phasescope.analysis.events.event import Event, Pace
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.quantities import Origin, Role, latent_title
-from phasescope.wording import listing, named, shape_called, step, time
+from phasescope.core.wording import listing, named, shape_called, step, time
 
 _LEARNT = 0.25  # A smaller change of R² only refines what the model knew.
 

@@ -8,7 +8,7 @@ from phasescope.analysis.metrics.neighbourhoods import affordable_neighbours
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.sample import Need
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.arrays import Bools, Ints
+from phasescope.core.arrays import Bools, Ints
 
 _WORDS = ("How well a row's class can be told from the other rows.", "Accuracy")
 _CURVES = {

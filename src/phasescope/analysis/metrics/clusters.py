@@ -7,7 +7,7 @@ from phasescope.analysis.metrics.metric import Metric, Reading
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.sample import MOST_ROWS, NEIGHBOURS, Need, Sample
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.arrays import Ints
+from phasescope.core.arrays import Ints
 
 # Clustering takes N log N on the sphere, where the papers work, but N² in any other width.
 _SPHERE = 3

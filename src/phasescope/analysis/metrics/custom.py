@@ -7,9 +7,9 @@ from typing import Any
 from phasescope.analysis.metrics.metric import Metric, Reading
 from phasescope.analysis.quantities import Origin, Quantity
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.arrays import Floats, to_numpy
-from phasescope.errors import InputError
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats, to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 
 Function = Callable[..., Any]
 Metrics = Function | Iterable[Function] | Mapping[str, Function]

@@ -6,7 +6,7 @@ from phasescope.analysis.metrics.metric import Metric, Reading
 from phasescope.analysis.quantities import Quantity, Role
 from phasescope.analysis.sample import NEIGHBOURS, Need, Sample
 from phasescope.analysis.snapshot import Snapshot
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.spectrum import perplexity
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.arrays import hdf5, matlab
 from phasescope.readers.arrays.nested import Unreadable

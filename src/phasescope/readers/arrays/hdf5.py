@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope import limits
-from phasescope.errors import InputError, import_extra
+from phasescope.core import limits
+from phasescope.core.errors import InputError, import_extra
 from phasescope.readers import names
 from phasescope.readers.arrays.axes import snapshots_first
 from phasescope.readers.arrays.nested import Unreadable, flattened, without_unit_axes

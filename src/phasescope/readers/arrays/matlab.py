@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from phasescope import limits
+from phasescope.core import limits
 from phasescope.readers.arrays import hdf5, matlab_hdf5
 from phasescope.readers.arrays.axes import snapshots_first
 from phasescope.readers.arrays.nested import Unreadable, flattened, without_unit_axes

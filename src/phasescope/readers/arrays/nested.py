@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 

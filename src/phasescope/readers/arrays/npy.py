@@ -10,8 +10,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from phasescope import limits
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.errors import InputError
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.arrays.stored import (
     CHUNK_BYTES,

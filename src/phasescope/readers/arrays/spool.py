@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 
 IN_MEMORY_BYTES = 2**26
 

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope import limits
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.errors import InputError
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.files import reading
 

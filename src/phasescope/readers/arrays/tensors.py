@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from phasescope import limits
-from phasescope.arrays import to_numpy
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.arrays import to_numpy
+from phasescope.core.errors import InputError
 from phasescope.readers.arrays.npy import check_archive
 from phasescope.readers.arrays.stored import RawArray, StoredArray, bytes_of_file
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats
-from phasescope.history import is_rate
+from phasescope.core.arrays import Bools, Floats
+from phasescope.core.history import is_rate
 from phasescope.readers import names
 from phasescope.readers.logs.headerless import are_steps, first_column
 from phasescope.readers.tables.table import Table

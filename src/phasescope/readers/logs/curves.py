@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from phasescope.errors import InputError
-from phasescope.history import Curve, History
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.epochs import EPOCH_OF_ROWS

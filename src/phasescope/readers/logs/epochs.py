@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from phasescope import limits
-from phasescope.history import Curve, History
+from phasescope.core import limits
+from phasescope.core.history import Curve, History
 from phasescope.readers import names
 
 # A table's column of epochs travels as a curve of this name, until `open_source` has used it.

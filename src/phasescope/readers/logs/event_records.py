@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.errors import import_extra
+from phasescope.core.errors import import_extra
 
 # A record is its length, that length's checksum, the bytes, and their checksum.
 _OPENING, _CLOSING = struct.Struct("<QI"), struct.Struct("<I")

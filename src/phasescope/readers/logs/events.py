@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.errors import InputError, import_extra
-from phasescope.history import History
+from phasescope.core.errors import InputError, import_extra
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import listing, reading
 from phasescope.readers.logs.curves import history_of_readings

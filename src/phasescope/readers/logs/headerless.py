@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.readers.tables.table import Table
 
 _TAGGED = ("step", "tag", "value")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.readers import names
 from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
-from phasescope.errors import InputError
+from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.readings import Logged, Readings, main_curve

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.readers import names
 from phasescope.readers.logs.clock import Clock
 from phasescope.readers.logs.readings import Readings, users_own

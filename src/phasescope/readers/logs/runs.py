@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats, Ints
-from phasescope.errors import InputError
-from phasescope.history import is_rate
+from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.errors import InputError
+from phasescope.core.history import is_rate
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.restarts import restarts

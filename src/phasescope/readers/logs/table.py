@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats
-from phasescope.errors import InputError
-from phasescope.history import History, is_rate
+from phasescope.core.arrays import Bools, Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import History, is_rate
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.clock import clock_columns, read_clock, step_column

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.readers.files import listing
 from phasescope.readers.logs.readings import Logged, Readings, main_curve
 

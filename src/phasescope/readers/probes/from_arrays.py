@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.probe import Labels, Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
+from phasescope.core.relevance import Retrieval
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing
-from phasescope.relevance import Retrieval
 
 _LATENT_NAMES = "latent_names"
 PROBE_ARRAYS = (

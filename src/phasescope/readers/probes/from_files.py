@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.probe import Labels, Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.files import listing

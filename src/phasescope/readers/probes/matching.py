@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from phasescope.arrays import Ints
-from phasescope.errors import InputError
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
 from phasescope.readers.files import listing
 
 Ids = Sequence[str] | None

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_matrix
-from phasescope.history import History
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.history import History
+from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing

@@ -7,7 +7,7 @@ from itertools import combinations, takewhile
 
 import numpy as np
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.tables.table import Table

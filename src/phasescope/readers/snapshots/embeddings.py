@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.arrays import Floats, to_matrix
-from phasescope.errors import InputError
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.arrays.stored import StoredArray

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names as known
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import suffix_of

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope import limits
-from phasescope.arrays import Floats, Ints
-from phasescope.errors import InputError
-from phasescope.history import Curve, History, LazySnapshots
-from phasescope.probe import Labels, Probe
+from phasescope.core import limits
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History, LazySnapshots
+from phasescope.core.probe import Labels, Probe
 from phasescope.readers.files import listing
 from phasescope.readers.probes.from_arrays import with_latents
 from phasescope.readers.probes.matching import check_distinct, row_numbers

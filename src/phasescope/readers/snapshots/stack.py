@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.arrays import Floats, to_matrix, to_numpy
-from phasescope.errors import InputError
-from phasescope.history import History, LazySnapshots
+from phasescope.core.arrays import Floats, to_matrix, to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.history import History, LazySnapshots
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.snapshots.series import check_snapshot_count
 

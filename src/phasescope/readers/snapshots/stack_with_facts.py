@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.history import Curve, History
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing

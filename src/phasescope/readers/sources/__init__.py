@@ -1,6 +1,6 @@
 """One module for each kind of source, with the functions `matches` and `read`."""
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.request import Reader, Request
 from phasescope.readers.sources import (
     array_file,

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.arrays.nested import in_group

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from phasescope import limits
-from phasescope.history import History
+from phasescope.core import limits
+from phasescope.core.history import History
 from phasescope.readers.arrays.tensors import HeldArray
 from phasescope.readers.encodings import encoding_of
 from phasescope.readers.files import first_text, reading, suffix_of

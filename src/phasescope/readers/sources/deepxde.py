@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.history import History
+from phasescope.core.arrays import Floats
+from phasescope.core.history import History
 from phasescope.readers.files import first_text
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.request import Request

@@ -1,6 +1,6 @@
 """One of TensorBoard's event files."""
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.files import existing_file
 from phasescope.readers.logs.events import is_event_file, read_events
 from phasescope.readers.request import Request

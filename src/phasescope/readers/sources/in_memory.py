@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from phasescope.arrays import to_numpy
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.arrays import to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.arrays.tensors import HeldArray
 from phasescope.readers.request import Request, check_no_run

@@ -1,6 +1,6 @@
 """Any other file is taken for a table of logged curves."""
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.request import Request
 

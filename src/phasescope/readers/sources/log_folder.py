@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.files import listing
 from phasescope.readers.logs.events import is_event_file, read_events
 from phasescope.readers.logs.finding import FoundLog, logs_of_runs
 from phasescope.readers.request import Request, choose_run
 from phasescope.readers.weights.checkpoints import with_checkpoints
-from phasescope.runs import is_run_folder
+from phasescope.recording import is_run_folder
 
 
 def matches(request: Request) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.files import listing

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.errors import InputError, import_extra
-from phasescope.history import History
+from phasescope.core.errors import InputError, import_extra
+from phasescope.core.history import History
 from phasescope.readers.files import first_bytes, first_text, reading
 from phasescope.readers.logs.curves import history_of_readings
 from phasescope.readers.logs.finding import logs_of_runs

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers.files import JSON_SUFFIXES, listing, suffix_of
 from phasescope.readers.request import Request
 from phasescope.readers.snapshots.numbering import FileSeries, numbered_files
 from phasescope.readers.sources import step_files
 from phasescope.readers.weights.checkpoints import with_checkpoints
 from phasescope.readers.weights.recognising import is_weight_file
-from phasescope.runs import is_run_folder
+from phasescope.recording import is_run_folder
 
 
 def matches(request: Request) -> bool:

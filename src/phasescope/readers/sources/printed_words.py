@@ -2,8 +2,8 @@
 
 import re
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers.files import PRINTED_SUFFIXES, first_text, later_text, shorten, suffix_of
 from phasescope.readers.request import Request
 

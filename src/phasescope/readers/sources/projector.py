@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from phasescope.errors import InputError
-from phasescope.history import History
-from phasescope.probe import Probe
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
+from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.encodings import encoding_of

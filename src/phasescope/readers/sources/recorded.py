@@ -1,8 +1,8 @@
 """What phasescope itself made: a run folder, a `Run` or a `History`."""
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.request import Request, check_no_run
-from phasescope.runs import Run, is_run_folder
+from phasescope.recording import Run, is_run_folder
 
 
 def matches(request: Request) -> bool:

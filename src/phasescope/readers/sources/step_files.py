@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.files import (
@@ -27,7 +27,7 @@ from phasescope.readers.snapshots.numbering import FileSeries, name_in, numbered
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
 from phasescope.readers.sources.projector import PROJECTOR_CONFIG
 from phasescope.readers.weights.recognising import is_weight_file
-from phasescope.runs import is_run_folder
+from phasescope.recording import is_run_folder
 
 SNAPSHOT_SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES)
 _QUICK_TO_READ_AGAIN = (".npy", ".safetensors")

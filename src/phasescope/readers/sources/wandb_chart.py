@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from phasescope.history import History, without_run
+from phasescope.core.history import History, without_run
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.table import read_log

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from phasescope.errors import InputError
-from phasescope.history import History
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.readers.files import listing
 from phasescope.readers.request import Request
 from phasescope.readers.sources import other_folder

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import is_workbook, listing
 from phasescope.readers.request import Request, choose_run

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from phasescope import limits
-from phasescope.arrays import Bools, Floats, Ints
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.tables.notation import Decimal, parse_number
 

@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from phasescope import limits
-from phasescope.arrays import Ints
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
 from phasescope.readers.encodings import encoding_of
 from phasescope.readers.names import clean
 from phasescope.readers.tables.cells import Block

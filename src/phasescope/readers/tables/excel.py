@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from phasescope import limits
-from phasescope.errors import InputError, import_extra
+from phasescope.core import limits
+from phasescope.core.errors import InputError, import_extra
 from phasescope.readers.arrays.npy import check_archive
 from phasescope.readers.files import listing, reading
 from phasescope.readers.tables.cells import Block

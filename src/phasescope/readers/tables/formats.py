@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope import limits
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import (
     JSON_SUFFIXES,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import MERGE_CONFLICT, shorten, unmerged
 from phasescope.readers.tables.dialect import Row, is_comment, split_rows, usual_width

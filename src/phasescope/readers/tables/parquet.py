@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from phasescope import limits
+from phasescope.core import limits
 from phasescope.readers.tables.cells import Block
 
 BLOCK_VALUES = 2**21

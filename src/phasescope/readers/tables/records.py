@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from phasescope import limits
-from phasescope.errors import InputError
+from phasescope.core import limits
+from phasescope.core.errors import InputError
 from phasescope.readers.encodings import encoding_of
 from phasescope.readers.files import MERGE_CONFLICT, PRINTED_SUFFIXES, listing, suffix_of, unmerged
 from phasescope.readers.names import is_measure

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from phasescope.arrays import Bools, Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Bools, Floats
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing, shorten
 from phasescope.readers.tables.notation import Decimal, is_number

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from phasescope.history import History
+from phasescope.core.history import History
 from phasescope.readers.files import listing, suffix_of
 from phasescope.readers.logs.epochs import epoch_curve
 from phasescope.readers.weights.pickles import outline_of

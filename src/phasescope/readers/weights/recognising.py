@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
 from phasescope.readers.files import suffix_of

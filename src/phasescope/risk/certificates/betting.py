@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.risk.estimate import Interval
 
 SHUFFLES = 20

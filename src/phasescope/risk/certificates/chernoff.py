@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.certificates.kl import kl_lower, kl_upper
 from phasescope.risk.estimate import Interval
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 HALVINGS = 50
 OUTWARDS = 1e-12  # Added to the budget, to outweigh rounding in the divergence.

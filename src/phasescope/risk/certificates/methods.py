@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.certificates.betting import SHUFFLES, betting_limits, prefix_lengths
 from phasescope.risk.certificates.chernoff import (
     finner_limits,

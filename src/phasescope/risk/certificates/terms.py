@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError, PhasescopeError
-from phasescope.probe import Labels
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError, PhasescopeError
+from phasescope.core.probe import Labels
 from phasescope.risk.checks import check_choice, check_count, check_delta, check_positive
 from phasescope.risk.estimate import Design
 from phasescope.risk.loss import TupleLoss

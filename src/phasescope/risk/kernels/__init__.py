@@ -1,7 +1,7 @@
 """Each anchor's mean loss over all of its tuples, from its similarities, with no tuple listed."""
 
-from phasescope.arrays import Floats
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.risk.kernels.hinge import hinge_means
 from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.loss import TupleLoss

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.risk.kernels.loops import POWERS, add_moments, evaluate
 from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.kernels.quadrature import NODES_UNTIL_ZERO, STEP, nodes_until_one, rates

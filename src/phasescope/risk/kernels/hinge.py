@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.kernels.means import Detail, Means
 
 

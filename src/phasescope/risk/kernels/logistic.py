@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.risk.kernels.binned import binned_means
 from phasescope.risk.kernels.hinge import hinge_means
 from phasescope.risk.kernels.means import Detail, Means

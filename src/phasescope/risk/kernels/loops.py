@@ -6,8 +6,8 @@ place from −1 to 1 within it.
 
 import numpy as np
 
-from phasescope.arrays import Floats, Ints
-from phasescope.compiled import compiled
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.compiled import compiled
 
 POWERS = 8  # Degree 7 follows exp(−exp(s)) across a bin to about 1e-10.
 

@@ -5,7 +5,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 
 class Detail(Enum):

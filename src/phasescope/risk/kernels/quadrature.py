@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 
 STEP = 0.4  # The rule then errs by about 1e-10.
 TAIL = 1e-10  # What may be cut from each end of the integral.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.kernels.quadrature import NODES_UNTIL_ZERO, STEP, nodes_until_one, rates
 

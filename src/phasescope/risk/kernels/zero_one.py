@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from phasescope.arrays import Floats
+from phasescope.core.arrays import Floats
 from phasescope.risk.kernels.loops import locate
 from phasescope.risk.kernels.means import Detail, Means
 

@@ -4,10 +4,10 @@ import math
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.risk import BoundedLinearModel
-from phasescope.models.bounded import BoundedNetwork
+from phasescope.training.config import Config
+from phasescope.training.config.risk import BoundedLinearModel
 from phasescope.training.methods.minimiser import check_enforces_limits
+from phasescope.training.models.bounded import BoundedNetwork
 
 
 def build(config: Config, input_shape: tuple[int, ...]) -> nn.Module:

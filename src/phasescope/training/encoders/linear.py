@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.linear import LinearModel
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.linear import LinearModel
 
 
 class LinearEncoder(nn.Module):

@@ -4,9 +4,9 @@ import math
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.core import MlpModel
-from phasescope.models.mlp import mlp
+from phasescope.training.config import Config
+from phasescope.training.config.core import MlpModel
+from phasescope.training.models.mlp import mlp
 
 
 def build(config: Config, input_shape: tuple[int, ...]) -> nn.Module:

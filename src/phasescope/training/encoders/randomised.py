@@ -4,10 +4,10 @@ import math
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.risk import PacBayesMethod, RandomisedModel
-from phasescope.errors import InputError
-from phasescope.models.randomised import BiasFreeNetwork, Edges
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.risk import PacBayesMethod, RandomisedModel
+from phasescope.training.models.randomised import BiasFreeNetwork, Edges
 
 DEFAULT_OUTPUT = 8
 

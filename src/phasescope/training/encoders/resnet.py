@@ -4,11 +4,11 @@ from collections import OrderedDict
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.vision import ResNetModel
-from phasescope.errors import InputError
-from phasescope.models.projector import projector
-from phasescope.models.resnet import ResNet
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.vision import ResNetModel
+from phasescope.training.models.projector import projector
+from phasescope.training.models.resnet import ResNet
 
 
 def build(config: Config, input_shape: tuple[int, ...]) -> nn.Module:

@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.vision import BarlowTwinsMethod
 from phasescope.losses.noncontrastive import BarlowTwins
+from phasescope.training.config import Config
+from phasescope.training.config.vision import BarlowTwinsMethod
 from phasescope.training.methods.pairs import PairMethod, output_width
 from phasescope.training.parts import Method
 

@@ -5,8 +5,8 @@ from copy import deepcopy
 
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.vision import ByolMethod
+from phasescope.training.config import Config
+from phasescope.training.config.vision import ByolMethod
 from phasescope.training.methods.pairs import output_width
 from phasescope.training.methods.simsiam import SimSiam
 from phasescope.training.parts import Batch, Method

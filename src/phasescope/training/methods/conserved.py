@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import upload
-from phasescope.config import Config
-from phasescope.config.physics import ConservedMethod
+from phasescope.core.accelerators import upload
 from phasescope.losses.infonce import InfoNCE
+from phasescope.training.config import Config
+from phasescope.training.config.physics import ConservedMethod
 from phasescope.training.methods.infonce import InfoNce
 from phasescope.training.parts import Batch, Method, Need
 

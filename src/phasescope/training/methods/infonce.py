@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from phasescope.arrays import Floats, Ints
-from phasescope.config import Config
-from phasescope.config.core import InfoNceMethod
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Probe
 from phasescope.losses.infonce import InfoNCE
-from phasescope.probe import Probe
+from phasescope.training.config import Config
+from phasescope.training.config.core import InfoNceMethod
 from phasescope.training.parts import Batch, Method, Need
 
 

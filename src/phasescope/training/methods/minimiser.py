@@ -2,11 +2,11 @@
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.risk import TupleMethod
-from phasescope.errors import InputError
-from phasescope.models.bounded import BoundedNetwork
-from phasescope.risk.trained import training_loss
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.risk import TupleMethod
+from phasescope.training.model_class import training_loss
+from phasescope.training.models.bounded import BoundedNetwork
 from phasescope.training.parts import Method
 
 

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import upload
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.risk import LabelledData, PacBayesMethod
-from phasescope.errors import InputError
+from phasescope.core.accelerators import upload
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 from phasescope.losses.operands import unit_rows
-from phasescope.models.randomised import BiasFreeNetwork, Posterior, apply_layers
-from phasescope.probe import Probe
 from phasescope.risk.certificates.chernoff import stratified_capacity
 from phasescope.risk.sample import Classes
+from phasescope.training.config import Config
+from phasescope.training.config.risk import LabelledData, PacBayesMethod
+from phasescope.training.models.randomised import BiasFreeNetwork, Posterior, apply_layers
 from phasescope.training.parts import Batch, Method, Need, Task
 from phasescope.training.tasks.labelled import LabelledTask
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
 from phasescope.training.parts import Batch, Method, Need
 
 

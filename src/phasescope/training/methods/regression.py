@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.linear import RegressionMethod
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.linear import RegressionMethod
 from phasescope.training.encoders.linear import LinearEncoder
 from phasescope.training.parts import Batch, Method
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.vision import SimClrMethod
 from phasescope.losses.tiled import tiled_nt_xent
+from phasescope.training.config import Config
+from phasescope.training.config.vision import SimClrMethod
 from phasescope.training.parts import Batch, Method, Need
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.vision import SimSiamMethod
 from phasescope.losses.noncontrastive import NegativeCosine
-from phasescope.models.projector import projector
+from phasescope.training.config import Config
+from phasescope.training.config.vision import SimSiamMethod
 from phasescope.training.methods.pairs import output_width
+from phasescope.training.models.projector import projector
 from phasescope.training.parts import Batch, Method, Need
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.accelerators import upload
-from phasescope.config import Config
-from phasescope.config.risk import LabelledData, SubSampledMethod
-from phasescope.errors import InputError
+from phasescope.core.accelerators import upload
+from phasescope.core.errors import InputError
 from phasescope.losses.tuples import listed_losses
+from phasescope.training.config import Config
+from phasescope.training.config.risk import LabelledData, SubSampledMethod
 from phasescope.training.methods.minimiser import RiskMinimiser
 from phasescope.training.parts import Batch, Method
 

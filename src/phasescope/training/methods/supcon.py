@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.vision import SupConMethod
 from phasescope.losses.supcon import SupCon
+from phasescope.training.config import Config
+from phasescope.training.config.vision import SupConMethod
 from phasescope.training.parts import Batch, Method, Need
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.linear import TripletMethod
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
+from phasescope.training.config import Config
+from phasescope.training.config.linear import TripletMethod
 from phasescope.training.parts import Batch, Method
 
 

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from phasescope.config import Config
-from phasescope.config.risk import UStatisticMethod
-from phasescope.errors import InputError
+from phasescope.core.errors import InputError
 from phasescope.losses.tuples import UStatistic
+from phasescope.training.config import Config
+from phasescope.training.config.risk import UStatisticMethod
 from phasescope.training.methods.minimiser import RiskMinimiser
 from phasescope.training.parts import Batch, Method, Need
 

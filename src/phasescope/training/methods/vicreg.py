@@ -2,9 +2,9 @@
 
 from torch import nn
 
-from phasescope.config import Config
-from phasescope.config.vision import VicRegMethod
 from phasescope.losses.noncontrastive import VICReg
+from phasescope.training.config import Config
+from phasescope.training.config.vision import VicRegMethod
 from phasescope.training.methods.pairs import PairMethod
 from phasescope.training.parts import Method
 

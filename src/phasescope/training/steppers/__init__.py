@@ -2,8 +2,8 @@
 
 from typing import Protocol, SupportsFloat
 
-from phasescope.config import Config
-from phasescope.runs.tensor_file import Arrays
+from phasescope.recording.tensor_file import Arrays
+from phasescope.training.config import Config
 from phasescope.training.parts import Batch, Method, Shard
 from phasescope.training.steppers.autograd import AutogradStepper
 from phasescope.training.steppers.fused import FusedStepper

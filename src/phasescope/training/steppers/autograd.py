@@ -15,10 +15,10 @@ import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from phasescope.accelerators import traits, upload
-from phasescope.config import Config
-from phasescope.errors import InputError
-from phasescope.runs.tensor_file import Arrays
+from phasescope.core.accelerators import traits, upload
+from phasescope.core.errors import InputError
+from phasescope.recording.tensor_file import Arrays
+from phasescope.training.config import Config
 from phasescope.training.parts import Batch, Method, Shard, generator
 from phasescope.training.steppers.batch_norm import share_statistics
 from phasescope.training.steppers.optimizers import (

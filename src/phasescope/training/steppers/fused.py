@@ -9,12 +9,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from phasescope.arrays import Floats
-from phasescope.compiled import compiled
-from phasescope.config import Config
-from phasescope.config.core import InfoNceMethod, MlpModel
+from phasescope.core.arrays import Floats
+from phasescope.core.compiled import compiled
 from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
-from phasescope.runs.tensor_file import Arrays
+from phasescope.recording.tensor_file import Arrays
+from phasescope.training.config import Config
+from phasescope.training.config.core import InfoNceMethod, MlpModel
 from phasescope.training.parts import Batch, Method
 
 _LINE = 16  # float32 values in a cache line.

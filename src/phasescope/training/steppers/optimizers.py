@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
-from phasescope.arrays import to_numpy
-from phasescope.config.core import Optimizer
-from phasescope.errors import import_extra
-from phasescope.runs.tensor_file import Arrays
+from phasescope.core.arrays import to_numpy
+from phasescope.core.errors import import_extra
+from phasescope.recording.tensor_file import Arrays
+from phasescope.training.config.core import Optimizer
 
 
 def trainable(module: nn.Module) -> dict[str, nn.Parameter]:

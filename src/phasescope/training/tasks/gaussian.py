@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from phasescope import linear
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.linear import LinearData
-from phasescope.errors import InputError
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.training.config import Config
+from phasescope.training.config.linear import LinearData
 from phasescope.training.encoders.linear import LinearEncoder
 from phasescope.training.parts import Batch, Shard, Task, generator
 

@@ -11,21 +11,21 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from phasescope.accelerators import upload
-from phasescope.arrays import Ints
-from phasescope.config import Config
-from phasescope.config.vision import ImageData
-from phasescope.data.images import ImageSet, open_images
-from phasescope.data.images.augment import DRAWS_PER_VIEW, simclr_view
-from phasescope.data.images.loading import (
+from phasescope.core.accelerators import upload
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.training.config import Config
+from phasescope.training.config.vision import ImageData
+from phasescope.training.data.images import ImageSet, open_images
+from phasescope.training.data.images.augment import DRAWS_PER_VIEW, simclr_view
+from phasescope.training.data.images.loading import (
     PlainImages,
     in_pieces,
     read_pieces,
     standardize,
     to_unit_range,
 )
-from phasescope.errors import InputError
-from phasescope.probe import Probe
 from phasescope.training.parts import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)

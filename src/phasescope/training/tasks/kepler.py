@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.core import KeplerData
-from phasescope.data.kepler import Orbits, window_phases
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.probe import Probe
+from phasescope.training.config import Config
+from phasescope.training.config.core import KeplerData
+from phasescope.training.data.kepler import Orbits, window_phases
 from phasescope.training.parts import Task, generator
 from phasescope.training.tasks.windows import WindowTask
 

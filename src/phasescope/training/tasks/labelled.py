@@ -8,14 +8,19 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from phasescope.arrays import Floats, Ints
-from phasescope.config import Config
-from phasescope.config.risk import LabelledData, PacBayesMethod, SubSampledMethod, TupleMethod
-from phasescope.data.labelled import LabelledRows, read_labelled
-from phasescope.data.unsplit import read_unsplit
-from phasescope.errors import InputError
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.errors import InputError
 from phasescope.risk.sample import Classes
 from phasescope.risk.tuples import draw_tuples
+from phasescope.training.config import Config
+from phasescope.training.config.risk import (
+    LabelledData,
+    PacBayesMethod,
+    SubSampledMethod,
+    TupleMethod,
+)
+from phasescope.training.data.labelled import LabelledRows, read_labelled
+from phasescope.training.data.unsplit import read_unsplit
 from phasescope.training.parts import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)

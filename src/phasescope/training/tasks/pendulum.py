@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.physics import PendulumData
-from phasescope.data import pendulum
-from phasescope.probe import Probe
+from phasescope.core.arrays import Floats
+from phasescope.core.probe import Probe
+from phasescope.training.config import Config
+from phasescope.training.config.physics import PendulumData
+from phasescope.training.data import pendulum
 from phasescope.training.parts import Task, generator
 from phasescope.training.tasks.windows import WindowTask
 

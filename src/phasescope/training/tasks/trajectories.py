@@ -11,20 +11,20 @@ import torch
 from torch import nn
 
 from phasescope.analysis.conservation import TOO_PERSISTENT
-from phasescope.arrays import Floats, Ints
-from phasescope.config import Config
-from phasescope.config.physics import TrajectoryData
-from phasescope.data.persistence import slowest_directions
-from phasescope.data.trajectories import (
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.readers.files import listing
+from phasescope.training.config import Config
+from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.data.persistence import slowest_directions
+from phasescope.training.data.trajectories import (
     Features,
     Trajectories,
     conserved_share,
     open_trajectories,
     prepare,
 )
-from phasescope.errors import InputError
-from phasescope.probe import Probe
-from phasescope.readers.files import listing
 from phasescope.training.parts import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)

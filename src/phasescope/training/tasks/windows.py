@@ -8,9 +8,9 @@ from itertools import count
 import numpy as np
 import torch
 
-from phasescope.arrays import Floats
-from phasescope.config import Config
-from phasescope.config.core import WindowedData
+from phasescope.core.arrays import Floats
+from phasescope.training.config import Config
+from phasescope.training.config.core import WindowedData
 from phasescope.training.parts import Batch, Shard, Task, generator
 
 

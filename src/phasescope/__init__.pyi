@@ -1,0 +1,30 @@
+from . import geometry as geometry
+from . import integrations as integrations
+from . import linear as linear
+from . import losses as losses
+from . import risk as risk
+from . import transitions as transitions
+from .analysis import Event as Event
+from .analysis import compare as compare
+from .checkpoints.api import scan as scan
+from .core.errors import InputError as InputError
+from .core.errors import PhasescopeError as PhasescopeError
+from .core.errors import TrainingError as TrainingError
+from .core.history import History as History
+from .core.probe import Probe as Probe
+from .core.relevance import Retrieval as Retrieval
+from .evaluation import Evaluation as Evaluation
+from .evaluation import evaluate as evaluate
+from .recording import Examples as Examples
+from .recording import Recorder as Recorder
+from .recording import Run as Run
+from .result import Result as Result
+from .result import analyze as analyze
+from .result import save_comparison as save_comparison
+from .training import train as train
+from .training.config import Config as Config
+from .training.config import load_config as load_config
+from .training.encoder import ContrastiveEncoder as ContrastiveEncoder
+from .training.sweep import run_sweep as run_sweep
+
+__version__: str

@@ -1,0 +1,124 @@
+"""The contrastive risk as a measure of quality, for a probe with labels or with groups of views."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from phasescope.analysis.quality.score import Basis, Score, caveats
+from phasescope.analysis.quality.zero_one import nearness, row_risks, similarities
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.probe import Distance, Labels, Probe
+from phasescope.risk.estimate import class_means
+from phasescope.risk.sample import Classes, NoTupleError
+
+NEGATIVES = 5
+ROWS_A_CLASS = 5  # If the classes cannot all keep this many rows, some are left out whole.
+PAIRS_CAVEAT = "This is the training objective on held-out views, and not a downstream score."
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class RiskBasis(Basis):
+    """How often one of k rows from other classes is as close to a row as one of its own class."""
+
+    tuples: Classes
+    distance: Distance = "cosine"
+
+    @property
+    def halfway(self) -> float:
+        return (self.chance or 1) / 2
+
+    def _score(self, points: Floats) -> Score:
+        codes, anchors = self.tuples.codes, self.tuples.anchors
+        compare = similarities if self.distance == "cosine" else nearness
+        parts = row_risks(compare(points), self.tuples)
+        value = float(parts.as_anchor[anchors].mean())
+        by_class = class_means(codes[anchors], parts.as_anchor[anchors], len(self.tuples.counts))
+        within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])
+        influence = within + np.nan_to_num(by_class[codes] - value) + parts.as_negative
+        low, high, pooled = self._pooled(value, influence * (len(codes) / len(anchors)))
+        ends = {"": value, "_low": low, "_high": high, "_chance": self.chance or np.nan}
+        shown = slice(None if self.classes else 0)
+        return Score(
+            value,
+            low,
+            high,
+            pooled,
+            by_row=parts.as_anchor.astype(np.float32),
+            rivals=np.where(parts.rivals < 0, -1, self.rows[parts.rivals]).astype(np.int32),
+            by_class=by_class[shown],
+            class_influence=(within / self.tuples.counts[codes]).astype(np.float32)[shown],
+            curves={self.name + ending: number for ending, number in ends.items()},
+        )
+
+
+def label_basis(probe: Probe, labels: Labels, examples: Ints, most: int) -> RiskBasis | None:
+    """The risk of at most `most` of the rows `examples`, or None if they hold no tuple."""
+    # Views of one thing are not independent, and would be each other's easiest positives.
+    first_views = np.unique(probe.owners(len(labels))[examples], return_index=True)[1]
+    examples = examples[np.sort(first_views)]
+    rows, some_classes = _sample(labels.codes, examples, most, ROWS_A_CLASS)
+    if (tuples := _tuples(labels, rows)) is None:
+        return None
+    units = tuples.codes if some_classes else tuples.units
+    counted = f"{len(rows):,}" + (f" of {len(examples):,}" if len(rows) < len(examples) else "")
+    return RiskBasis(
+        name="risk",
+        title="contrastive risk",
+        better="lower",
+        chance=NEGATIVES / (NEGATIVES + 1),
+        source=f"{counted} labelled rows",
+        caveat=caveats(units, probe.trained_on),
+        rows=rows,
+        units=units,
+        classes=tuples.names,
+        codes=tuples.codes,
+        tuples=tuples,
+    )
+
+
+def group_basis(probe: Probe, groups: Ints, examples: Ints, most: int) -> RiskBasis | None:
+    """The risk with each group as a class, or None if the groups hold no tuple."""
+    views = Labels.of(groups)
+    rows, _ = _sample(views.codes, examples, most, 2)
+    if (tuples := _tuples(views, rows)) is None:
+        return None
+    caveat = "" if probe.trained_on else PAIRS_CAVEAT
+    return RiskBasis(
+        name="pair_risk",
+        title="risk on pairs of views",
+        better="lower",
+        chance=NEGATIVES / (NEGATIVES + 1),
+        source=f"{len(tuples.counts):,} groups",
+        caveat=caveats(tuples.codes, probe.trained_on, caveat),
+        rows=rows,
+        units=tuples.codes,
+        tuples=tuples,
+        distance=probe.distance,
+    )
+
+
+def _tuples(labels: Labels, rows: Ints) -> Classes | None:
+    try:
+        return Classes.of(labels.take(rows), NEGATIVES)
+    except NoTupleError:
+        return None
+
+
+def _sample(codes: Ints, rows: Ints, most: int, fewest: int) -> tuple[Ints, bool]:
+    """At most `most` of `rows` with a fixed seed, and whether whole classes were left out.
+
+    Every class that is taken keeps `fewest` rows if it has them, and otherwise keeps its share.
+    """
+    if len(rows) <= most:
+        return rows, False
+    random = np.random.default_rng(0)
+    rows = random.permutation(rows)
+    rows = rows[np.argsort(codes[rows], kind="stable")]
+    sizes = np.unique(codes[rows], return_counts=True)[1]
+    ranks = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    # Classes come in random order, and those with no positive come last.
+    turns = np.repeat(random.random(len(sizes)) + (sizes == 1), sizes)
+    later = (ranks + 0.5) / np.repeat(sizes, sizes)
+    essential = (ranks < fewest) & (turns < 1)
+    order = np.argsort(np.where(essential, turns - 1, np.where(turns < 1, later, turns - 1)))
+    return np.sort(rows[order[:most]]), bool(essential.sum() > most)

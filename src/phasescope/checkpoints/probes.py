@@ -1,0 +1,172 @@
+"""Reading a probe file: the texts or images to embed, and what is known about them."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
+from phasescope.core.relevance import Retrieval
+from phasescope.readers import Table, names, read_table
+from phasescope.training.data.images.folders import list_folder, load_files
+
+_GRADE = ("relevance", "relevant", "grade", "label", "score")
+_NEGATIVE = ("negative", "hard_negative", "distractor")
+_THUMBNAIL_SIDE = 32
+
+ProbeSource = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
+
+
+@dataclass(frozen=True, eq=False)
+class ProbeFile:
+    """One probe. Its ids are its texts, or the names of its images within `path`.
+
+    Attributes:
+        digest: It changes whenever an example does, or anything that is known about one.
+        note: A sentence on how the file was understood.
+    """
+
+    path: Path
+    probe: Probe
+    digest: str
+    note: str
+    has_images: bool = False
+
+    @property
+    def ids(self) -> list[str]:
+        return list(self.probe.ids or ())
+
+
+def read_probes(sources: ProbeSource) -> dict[str, ProbeFile]:
+    """Read each probe, under its given name or that of its file."""
+    if not isinstance(sources, Mapping):
+        paths = [sources] if isinstance(sources, str | Path) else list(sources)
+        stems = [Path(path).absolute().stem for path in paths]
+        if len(set(stems)) < len(stems):
+            raise InputError(f"two probes are called {max(stems, key=stems.count)!r}; rename one")
+        sources = dict(zip(stems, paths, strict=True))
+    if not sources:
+        raise InputError("there is no probe; give a table of texts, or a folder of images")
+    return {name: read_probe_file(Path(path).expanduser()) for name, path in sources.items()}
+
+
+def read_probe_file(path: Path) -> ProbeFile:
+    """Read a table of texts, a table of queries and documents, or a folder of images."""
+    if path.is_dir():
+        return _images(path)
+    table = read_table(path)
+    query, document = table.find(*names.QUERY), table.find(*names.DOCUMENT)
+    text = table.find(*names.TEXT)
+    if query and (document or text):
+        probe, note = _retrieval(table, query, document or str(text))
+    elif text or query:
+        probe, note = _labelled(table, text or str(query))
+    else:
+        found = f"the columns {', '.join(table.columns)}" if table.has_header else "no header"
+        raise InputError(
+            f"{path} has {found}; a probe needs the column `text` and optionally `label`, or the "
+            "columns `query` and `document`"
+        )
+    if len(probe.ids or ()) < 3:
+        raise InputError(f"{path} has too few texts to compare; a probe should have hundreds")
+    return ProbeFile(path, probe, _digest(probe), note)
+
+
+def _labelled(table: Table, text: str) -> tuple[Probe, str]:
+    texts = _verbatim(table, text)
+    if None in texts:
+        raise InputError(f"{table.place(texts.index(None), text)} has no text; remove the row")
+    label = table.find(*names.LABEL, "intent", "topic")
+    labels = Labels.of(table.texts(label)) if label else None
+    classes = f"{len(labels.names):,} classes from {label!r}" if labels else "no `label` column"
+    note = f"{len(texts):,} texts from the column {text!r}, with {classes}."
+    spellings = sorted(labels.names if labels else (), key=names.key_of)
+    for one, other in pairwise(spellings):
+        if names.key_of(one) == names.key_of(other):
+            note += f" The labels {one!r} and {other!r} look alike, but count as two classes."
+            break
+    return Probe(ids=tuple(map(str, texts)), labels=labels), note
+
+
+def _retrieval(table: Table, query: str, document: str) -> tuple[Probe, str]:
+    """Equal texts are one query, or one document. A row with no query holds a distractor."""
+    grade, negative = table.find(*_GRADE), table.find(*_NEGATIVE)
+    asked, answers = _verbatim(table, query), _verbatim(table, document)
+    if None in answers:
+        raise InputError(f"{table.place(answers.index(None), document)} has no text; fill it in")
+    rows = [row for row, text in enumerate(asked) if text is not None]
+    grades = _grades(table.take(rows), grade) if grade else np.ones(len(rows))
+    judged = {
+        (asked[row], answers[row]): value
+        for row, value in zip(rows, grades, strict=True)
+        if value > 0
+    }
+    if not judged:
+        cause = f"no {grade!r} is above 0" if rows else f"the column {query!r} is empty"
+        raise InputError(f"no query in {table.path} has a relevant document, since {cause}")
+    queries = _numbered([text for text, _ in judged])
+    documents = _numbered(answers + (_verbatim(table, negative) if negative else []))
+    relevant = [(queries[q], documents[d], value) for (q, d), value in judged.items()]
+    note = f"{len(queries):,} queries from {query!r} and {len(documents):,} documents"
+    note += f" from {document!r}" + (f" and {negative!r}" if negative else "")
+    note += f"; a pair is relevant if its {grade!r} is above 0." if grade else "."
+    if None in asked:
+        note += f" Rows with no query add only their document: {asked.count(None):,}."
+    if unanswered := len({asked[row] for row in rows}) - len(queries):
+        note += f" Queries with no relevant document are left out: {unanswered:,}."
+    retrieval = Retrieval.of(len(queries), len(documents), relevant)
+    return Probe(ids=(*queries, *documents), retrieval=retrieval), note
+
+
+def _grades(table: Table, column: str) -> Any:
+    words = [text.lower() for text in table.texts(column)]
+    if set(words) <= {"true", "false", "yes", "no"}:
+        return np.isin(words, ["true", "yes"]).astype(float)
+    return table.numbers([column])[:, 0]
+
+
+def _numbered(texts: Sequence[str | None]) -> dict[Any, int]:
+    return {text: number for number, text in enumerate(dict.fromkeys(filter(None, texts)))}
+
+
+def _verbatim(table: Table, column: str) -> list[str | None]:
+    """The cells as they were written, or None. `Table.texts` would tidy them, as it does names."""
+    cells = table.frame[column]
+    for row, cell in enumerate(cells):
+        if isinstance(cell, np.ndarray | list | dict):
+            raise InputError(f"{table.place(row, column)} holds a list; give one text a row")
+    pairs = zip(cells, cells.isna(), strict=True)
+    return [None if empty else str(cell).strip() or None for cell, empty in pairs]
+
+
+def _images(folder: Path) -> ProbeFile:
+    listed = list_folder(folder)
+    if listed.source != folder:
+        raise InputError(f"{folder} holds a training split; give the folder of held-out images")
+    small = load_files(replace(listed, size=_THUMBNAIL_SIDE), folder, skip_broken=True)
+    if broken := sorted(set(listed.ids) - set(small.ids)):
+        raise InputError(
+            f"{len(broken):,} of the probe's images cannot be read, such as {folder / broken[0]}; "
+            "remove them"
+        )
+    ids = tuple(small.ids.tolist())
+    probe = Probe(ids=ids, labels=small.labels, thumbnails=small.read(np.arange(len(ids))))
+    contents = [hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in ids]
+    classes = f"{len(small.labels.names):,} classes" if small.labels else "no class folders"
+    note = " ".join([f"{len(ids):,} images in {classes}.", *listed.notes])
+    return ProbeFile(folder, probe, _digest(probe, contents), note, has_images=True)
+
+
+def _digest(probe: Probe, contents: Sequence[str] = ()) -> str:
+    facts: list[object] = [probe.ids, contents]
+    if labels := probe.labels:
+        facts += [labels.names, labels.codes.tolist()]
+    if retrieval := probe.retrieval:
+        facts += [retrieval.queries, retrieval.relevant.tolist(), retrieval.grades.tolist()]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()

@@ -1,6 +1,0 @@
-"""Typed settings for training: presets, overrides, and TOML that round-trips."""
-
-from phasescope.config.loading import load_config, parse_changes, parse_value, preset_names
-from phasescope.config.schema import Config
-
-__all__ = ["Config", "load_config", "parse_changes", "parse_value", "preset_names"]

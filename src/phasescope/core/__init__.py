@@ -1,0 +1,1 @@
+"""What every other package shares: the probe, the history, errors and limits."""

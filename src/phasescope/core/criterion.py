@@ -1,0 +1,53 @@
+"""The criterion: what a run is judged by, and who chose each part of that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+Direction = Literal["higher", "lower"]
+Similarity = Literal["cosine", "dot", "euclidean", "hamming"]
+Precision = Literal["float32", "int8", "binary"]
+Chooser = Literal["user", "model", "trainer", "default"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criterion:
+    """The choices by which a run is judged. One that nobody has made is None.
+
+    Each source states what it knows, as in `Criterion.by("model", similarity="dot")`. They are
+    then stacked in order of authority: `users.over(declared).over(defaults)`.
+
+    Attributes:
+        metric: A metric of the probe, such as "ndcg@10", or the name of a logged curve.
+        better: Which way that metric is better.
+        similarity: How two embeddings are compared.
+        pooling: How the model turns its tokens into one embedding.
+        truncate_dim: How many leading dimensions are judged.
+        precision: The type to which embeddings are reduced before they are judged.
+        chosen_by: Who made each choice that is not None.
+    """
+
+    metric: str | None = None
+    better: Direction | None = None
+    similarity: Similarity | None = None
+    pooling: str | None = None
+    truncate_dim: int | None = None
+    precision: Precision | None = None
+    chosen_by: Mapping[str, Chooser] = field(default_factory=dict)
+
+    @classmethod
+    def by(cls, chooser: Chooser, **choices: Any) -> Self:
+        """The choices of one source. Those that are None are left open."""
+        made = {name: value for name, value in choices.items() if value is not None}
+        return cls(**made, chosen_by=dict.fromkeys(made, chooser))
+
+    def over(self, weaker: "Criterion") -> Self:
+        """These choices, with those of `weaker` wherever they are open."""
+        filling = {
+            name: who for name, who in weaker.chosen_by.items() if name not in self.chosen_by
+        }
+        if weaker.metric and self.metric not in (None, weaker.metric):
+            filling.pop("better", None)  # A direction belongs to the metric that it came with.
+        choices = {name: getattr(weaker, name) for name in filling}
+        choices |= {name: getattr(self, name) for name in self.chosen_by}
+        return type(self)(**choices, chosen_by={**filling, **self.chosen_by})

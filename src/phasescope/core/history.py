@@ -1,0 +1,121 @@
+"""A training history: the one form in which run folders and users' files reach the analysis."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from phasescope.core.arrays import Floats
+from phasescope.core.criterion import Criterion
+from phasescope.core.probe import Probe
+
+
+class Snapshots(Protocol):
+    """N×d arrays in time order: a T×N×d array, a list, or something that loads them on demand."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Floats: ...
+    def __iter__(self) -> Iterator[Floats]: ...
+
+
+@dataclass(frozen=True)
+class LazySnapshots:
+    """Snapshots that `load` fetches one at a time, so that together they may exceed memory."""
+
+    count: int
+    load: Callable[[int], Floats]
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, index: int, /) -> Floats:
+        return self.load(range(self.count)[index])
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.load, range(self.count))
+
+
+class Curve(NamedTuple):
+    """One quantity over time. Steps increase strictly."""
+
+    steps: Floats
+    values: Floats
+
+
+class Store(NamedTuple):
+    """A place to cache measurements, and the means to tell whether they still apply.
+
+    Attributes:
+        folder: It need not exist, nor be writable.
+        fingerprint: For a snapshot's index, a text that changes whenever its content does.
+    """
+
+    folder: Path
+    fingerprint: Callable[[int], str]
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """One layer of one training run, with its logged curves. A log alone has no snapshots.
+
+    Attributes:
+        name: What to call the run.
+        unit: What a step is: "epoch", "step", or "snapshot" where the source has no steps.
+        steps: The time of each snapshot, strictly increasing.
+        snapshots: Embeddings of the probe. Those of a run that diverged may hold NaN.
+        probe: What is known about the rows.
+        scalars: Logged curves by name, with NaN where a value was not finite.
+        paired: Whether row i is the same example in every snapshot.
+        rate_changes: Steps at which the learning rate is known to have jumped.
+        weight_steps: Steps whose weights were kept.
+        notes: Sentences on how the source was understood.
+        loss_name: The name of the training loss among the scalars, if it is there.
+        layer: Which layer or probe of the run this is, where the run names them.
+        checkpoints: Where the weights of a step lie, for those of `weight_steps` that say.
+        epoch_ends: Steps at which an epoch is known to have ended, where the unit is finer.
+        store: Where measurements of the snapshots may be kept for next time.
+        criterion: What the model, the trainer or whoever recorded the run said to judge it by.
+    """
+
+    name: str
+    unit: str = "step"
+    steps: Floats = field(default_factory=lambda: np.empty(0))
+    snapshots: Snapshots = ()
+    probe: Probe = field(default_factory=Probe)
+    scalars: Mapping[str, Curve] = field(default_factory=dict)
+    paired: bool = True
+    rate_changes: tuple[float, ...] = ()
+    weight_steps: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
+    _: KW_ONLY
+    loss_name: str = "loss"
+    layer: str = ""
+    checkpoints: Mapping[float, str] = field(default_factory=dict)
+    epoch_ends: tuple[float, ...] = ()
+    store: Store | None = None
+    criterion: Criterion = field(default_factory=Criterion)
+
+
+def without_run(name: str) -> str:
+    """W&B calls a curve `RUN - NAME`, and a run may be called anything."""
+    return name.rpartition(" - ")[2]
+
+
+def is_rate(name: str) -> bool:
+    """Whether a curve is a learning rate, which `lr_acc` is not."""
+    words = " ".join(re.findall("[a-z]+", without_run(name).lower()))
+    return bool(re.search(r"\b(lr|learning rate)\b(?!.*(acc|loss))", words))
+
+
+def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:
+    """The steps at which the learning rate moved by over a fifth, and five times as far as on
+    either side. Warm-up and decay move it steadily, so they have none."""
+    if (rate := next((curves[name] for name in curves if is_rate(name)), None)) is None:
+        return ()
+    moves = np.abs(np.diff(rate.values))
+    beside = np.maximum(np.r_[np.inf, moves[:-1]], np.r_[moves[1:], 0.0])[: len(moves)]
+    sudden = (moves > np.abs(rate.values[:-1]) / 5) & (moves > 5 * beside)
+    return tuple(rate.steps[:-1][sudden].tolist())

@@ -1,0 +1,166 @@
+"""The probe: what is known about the fixed examples whose embeddings are recorded."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.core.arrays import Floats, Ints, to_matrix, to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.relevance import Retrieval
+
+Distance = Literal["cosine", "euclidean"]
+
+_PRINTED_TENSOR = re.compile(r"tensor\(\[?([^,\[\]()]+?)\.?\]?(?:, *\w+=[^)]*)?\)")
+_WHOLE_NUMBER = re.compile(r"-?\d{1,100}")
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Row i belongs to the class `names[codes[i]]`."""
+
+    codes: Ints
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, values: Any, what: str = "labels") -> Self:
+        """Encode strings, booleans, whole numbers of any size, or printed tensors."""
+        if isinstance(values, cls):
+            return values
+        # As objects, a list keeps huge integers exact and a NaN among strings visible.
+        listed = isinstance(values, list | tuple)
+        array = np.array(values, dtype=object) if listed else to_numpy(values, f"the {what}")
+        if array.ndim == 2 and array.shape[1] == 1:
+            array = array[:, 0]
+        if array.ndim != 1:
+            raise InputError(f"the {what} must be one value a row, not of shape {array.shape}")
+        texts = [_name(value, row, what) for row, value in enumerate(array.tolist())]
+        names = sorted(set(texts))
+        if all(_WHOLE_NUMBER.fullmatch(name) for name in names):
+            names.sort(key=int)
+        code_of = {name: code for code, name in enumerate(names)}
+        return cls(np.array([code_of[text] for text in texts], dtype=np.int64), tuple(names))
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Ints) -> Self:
+        """The labels of these rows, without the classes that none of them has."""
+        present, codes = np.unique(self.codes[rows], return_inverse=True)
+        return type(self)(codes, tuple(self.names[code] for code in present))
+
+
+def _name(value: Any, row: int, what: str) -> str:
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, bytes):
+        value = value.decode(errors="backslashreplace")
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if not isinstance(value, str) and str(value) in ("None", "nan", "<NA>", "NaT"):
+        raise InputError(f"the {what} have no value in row {row} (counting from 0)")
+    printed = _PRINTED_TENSOR.fullmatch(str(value))
+    return printed[1] if printed else str(value)
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """Optional facts about each row. Row i is the same example in every snapshot.
+
+    Attributes:
+        ids: A name for each example.
+        labels: Its class.
+        groups: Rows that are views of one thing (an orbit, an image, a document) share a group.
+        latents: True quantities by name, one value a row.
+        angles: The names of the latents that are angles in radians.
+        order_parameter: The latent whose linear R² marks the phase, and the level it must pass.
+        phase_names: What a phase is called while that R² is low, and once it is high.
+        meanings: Plain words for latents with short names, and for "groups" and "outline".
+        outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
+        thumbnails: N×height×width×3 bytes, for the report to show.
+        trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
+        retrieval: Which rows are queries and which documents answer them, in a retrieval probe.
+        distance: How training compares the views of a group, and so how `pair_risk` does.
+    """
+
+    ids: tuple[str, ...] | None = None
+    labels: Labels | None = None
+    groups: Ints | None = None
+    latents: Mapping[str, Floats] = field(default_factory=dict)
+    angles: tuple[str, ...] = ()
+    order_parameter: tuple[str, float] | None = None
+    phase_names: tuple[str, str] | None = None
+    meanings: Mapping[str, str] = field(default_factory=dict)
+    outline: Ints | None = None
+    thumbnails: NDArray[np.uint8] | None = None
+    trained_on: bool = False
+    retrieval: Retrieval | None = field(default=None, kw_only=True)
+    distance: Distance = field(default="cosine", kw_only=True)
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        ids: Any = None,
+        labels: Any = None,
+        groups: Any = None,
+        latents: Any = None,
+        angles: tuple[str, ...] = (),
+        distance: Distance = "cosine",
+    ) -> Self:
+        """Build a probe from users' values. Latents are an N×m array, a table or a mapping."""
+        return cls(
+            ids=None if ids is None else tuple(map(str, to_numpy(ids, "the ids").tolist())),
+            labels=None if labels is None else Labels.of(labels),
+            groups=None if groups is None else Labels.of(groups, "groups").codes,
+            latents={} if latents is None else _named_latents(latents),
+            angles=tuple(angles),
+            distance=distance,
+        )
+
+    def __post_init__(self) -> None:
+        if self.distance not in get_args(Distance):
+            raise InputError(f"the distance must be 'cosine' or 'euclidean', not {self.distance!r}")
+        for name in self.angles:
+            if name not in self.latents:
+                raise InputError(f"the angle {name!r} is none of the latents {list(self.latents)}")
+
+    def owners(self, rows: int) -> Ints:
+        """A code from 0 up for each row, which rows of one group, or else of one id, share."""
+        keys = self.ids if self.groups is None else self.groups
+        return np.arange(rows) if keys is None else np.unique(keys, return_inverse=True)[1]
+
+    def check_rows(self, rows: int) -> None:
+        """Refuse facts whose count is not the number of embedded rows."""
+        if self.retrieval is not None:
+            self.retrieval.check_rows(rows)
+        facts = {
+            "ids": self.ids,
+            "labels": self.labels,
+            "groups": self.groups,
+            "thumbnails": self.thumbnails,
+            **{f"values of the latent {name!r}": values for name, values in self.latents.items()},
+        }
+        for what, values in facts.items():
+            if values is not None and len(values) != rows:
+                raise InputError(
+                    f"there are {len(values)} {what} for {rows} rows of embeddings; "
+                    "give exactly one a row, in the same order"
+                )
+
+
+def _named_latents(latents: Any) -> dict[str, Floats]:
+    if hasattr(latents, "items"):
+        columns = {str(name): to_numpy(values, "the latents") for name, values in latents.items()}
+    else:
+        table = to_numpy(latents, "the latents")
+        table = to_matrix(table[:, None] if table.ndim == 1 else table, "the latents")
+        columns = {f"latent {index}": column for index, column in enumerate(table.T)}
+    for name, column in columns.items():
+        if column.ndim != 1:
+            raise InputError(f"the latent {name!r} must be one number a row, not {column.shape}")
+        to_matrix(column[:, None], f"the values of the latent {name!r}")
+    return {name: column.astype(np.float64) for name, column in columns.items()}

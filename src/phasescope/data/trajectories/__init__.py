@@ -1,9 +1,0 @@
-"""Users' own trajectories: read from arrays or tables, cut, split, and scaled for a network."""
-
-from phasescope.data.trajectories.collection import Trajectories
-from phasescope.data.trajectories.conservation import conserved_share
-from phasescope.data.trajectories.features import Features
-from phasescope.data.trajectories.preparation import Split, prepare
-from phasescope.data.trajectories.sources import open_trajectories
-
-__all__ = ["Features", "Split", "Trajectories", "conserved_share", "open_trajectories", "prepare"]

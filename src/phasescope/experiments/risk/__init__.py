@@ -1,5 +1,0 @@
-"""Experiments on the contrastive risk: its estimators, and how its minimisers generalize."""
-
-from phasescope.experiments.risk import estimators, gap, tuples
-
-EXPERIMENTS = (estimators.EXPERIMENT, tuples.EXPERIMENT, gap.EXPERIMENT)

@@ -1,0 +1,129 @@
+"""What an experiment is: a measurement, figures of it, and claims that are judged on it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from phasescope.papers.context import SCALES, Context, Scale
+from phasescope.papers.storage import Data
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Paper(StrEnum):
+    """Where a claim comes from."""
+
+    TRANSITIONS = "Phase Transitions in Contrastive Learning"
+    GENERALIZATION = "Generalization Analysis for Supervised Contrastive Representation Learning"
+    NEITHER = "Questions that the papers leave open"
+
+
+class Ruling(StrEnum):
+    """What a measurement says of a claim."""
+
+    HOLDS = "holds"
+    DIFFERS = "differs"
+    NOT_RUN = "not run at this scale"
+
+
+Verdict = Ruling
+"""Another name for `Ruling`, which released programs import."""
+
+
+class Cause(StrEnum):
+    """Why a claim and our measurement of it differ."""
+
+    PAPER = "the paper"
+    SCALE = "our scale"
+    UNKNOWN = "unknown"
+
+
+class Finding(NamedTuple):
+    """The result of a rule: whether it was met (None: cannot tell), and the figures, in words."""
+
+    holds: bool | None
+    measured: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One statement and the rule that decides it, written down before anything is measured.
+
+    Attributes:
+        source: Where the paper makes it: "Figure 6", "Figures 4, 5", "Theorem 5.1", "Section 3.4".
+        statement: What is claimed, in one sentence.
+        rule: What the measurement must show for the claim to hold, with its thresholds.
+        judge: The rule as code.
+        needs: The smallest scale that is large enough for a verdict.
+        ours: Whether it is our own correction, variant or question, and not a paper's claim.
+        cause: What to blame if it differs. The paper is blamed only for what can be proved wrong,
+            and our scale wherever the run is smaller than the paper's in a way that may matter.
+        why: The reason for that, in a sentence or two.
+    """
+
+    source: str
+    statement: str
+    rule: str
+    judge: Callable[[Data], Finding]
+    needs: Scale = "standard"
+    _: KW_ONLY
+    ours: bool = False
+    cause: Cause = Cause.UNKNOWN
+    why: str = ""
+
+    def decide(self, data: Data, scale: Scale) -> tuple[Ruling, str]:
+        """The verdict and the measured figures, which a scale too small to judge still gives."""
+        holds, measured = self.judge(data)
+        if holds is None or SCALES.index(scale) < SCALES.index(self.needs):
+            return Ruling.NOT_RUN, measured
+        return (Ruling.HOLDS if holds else Ruling.DIFFERS), measured
+
+    def explain(self, scale: Scale) -> tuple[Cause, str]:
+        """The cause of a difference at this scale. At the paper's own, size is no excuse."""
+        if self.cause is Cause.SCALE and scale == "paper":
+            return Cause.UNKNOWN, ""
+        return self.cause, self.why
+
+
+class Size(NamedTuple):
+    """An experiment at one scale: its rough time on one core, and what is run, in words."""
+
+    seconds: float
+    description: str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Only `measure` costs time. Figures and verdicts are made from the data that it saved.
+
+    Attributes:
+        name: Its area, a hyphen and a word or two: "linear-plateaus".
+        title: One line for the list.
+        paper: Where its claims come from.
+        sizes: One for each scale. Saved data are reused while the description stays the same.
+        measure: Runs the real code.
+        figures: By file name, a function that draws the data on an empty, styled figure.
+        claims: What the data decide.
+        data_set: The data that it reads from `--data`, if any.
+    """
+
+    name: str
+    title: str
+    paper: Paper
+    sizes: Mapping[Scale, Size]
+    measure: Callable[[Context], Data]
+    figures: Mapping[str, Callable[[Data, "Figure"], None]]
+    claims: tuple[Claim, ...]
+    data_set: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Its entry in the list, as plain values."""
+        return {
+            "name": self.name,
+            "title": self.title,
+            "sources": list(dict.fromkeys(claim.source for claim in self.claims)),
+            "data_set": self.data_set,
+            "sizes": {scale: size._asdict() for scale, size in self.sizes.items()},
+        }

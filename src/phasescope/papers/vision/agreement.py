@@ -1,0 +1,192 @@
+"""Figures 8 and 9: with many classes on a sphere, clusters come to match them, later at low α."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from phasescope.core.arrays import Floats, Ints
+from phasescope.geometry.clusters import ClusterSearch, cluster_metrics
+from phasescope.geometry.dbscan import NOISE
+from phasescope.papers import Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.papers.vision import local
+from phasescope.papers.vision.drawing import draw_cone
+from phasescope.papers.vision.runs import QUICK, TOO_SMALL, classes_of, image_run, readings
+from phasescope.papers.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
+from phasescope.recording import Run
+from phasescope.transitions import detect_in_curve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ALPHAS = (1.0, 0.5, 0.33, 0.25, 0.1)
+_PANELS = {
+    "ari": "ARI",
+    "ami": "AMI",
+    "coverage": "Share of points clustered",
+    "ari_singletons": "ARI, outliers as singletons",
+}
+_SMOOTHING = 3
+_SHOWN_AT = (0.1, 0.25, 0.5, 0.75, 1.0)
+
+
+def measure(context: Context, seed: int) -> Data:
+    runs = [image_run(context, "imagenet", "imagenet", {"alpha": a, "seed": seed}) for a in ALPHAS]
+    return {
+        "runs": [_measure_one(run, alpha) for run, alpha in zip(runs, ALPHAS, strict=True)],
+        "local": local.measure_local(runs[0], classes_of(runs[0])),
+    }
+
+
+def _measure_one(run: Run, alpha: float) -> Data:
+    classes, (epochs, snapshots) = classes_of(run), readings(run)
+    metrics = [cluster_metrics(z, classes) for z in snapshots]
+    shown = [round(share * (len(epochs) - 1)) for share in _SHOWN_AT]
+    return {
+        "alpha": alpha,
+        "epochs": epochs,
+        # With fewer than two clusters nothing agrees with the classes.
+        **{name: np.nan_to_num([reading[name] for reading in metrics]) for name in _PANELS},
+        "classes": classes,
+        "shown_epochs": epochs[shown],
+        "shown": np.stack([snapshots[index] for index in shown]),
+        "resolved": _resolved_classes(ClusterSearch(snapshots[-1], classes).clusters, classes),
+    }
+
+
+def _resolved_classes(clusters: Ints, classes: Ints) -> int:
+    """The classes that make up most of some cluster."""
+    found = clusters != NOISE
+    (cluster, label), counts = np.unique(
+        [clusters[found], classes[found]], axis=1, return_counts=True
+    )
+    return len(set(label[2 * counts > np.bincount(clusters[found])[cluster]]))
+
+
+def _smoothed(values: Floats) -> Floats:
+    window = np.ones(_SMOOTHING)
+    return np.convolve(values, window, "same") / np.convolve(np.ones_like(values), window, "same")
+
+
+def draw_scores(data: Data, figure: "Figure") -> None:
+    figure.set_figheight(4.2)
+    panels = figure.subplots(2, 2, sharex=True, sharey=True)
+    for axes, (name, title) in zip(panels.flat, _PANELS.items(), strict=True):
+        for index, runs in enumerate(_by_alpha(data)):
+            curves = np.transpose([_smoothed(run[name]) for run in runs])
+            first, *_ = axes.plot(runs[0]["epochs"], curves, f"C{index}", linewidth=0.9)
+            first.set_label(f"α = {runs[0]['alpha']:g}")
+        axes.set(title=title, xlabel="epoch")
+        axes.label_outer()
+    panels[1, 1].legend()
+
+
+def draw_cones(data: Data, figure: "Figure") -> None:
+    runs = data["seeds"][0]["runs"][::2]
+    figure.set_figheight(4.4)
+    for row, run in zip(figure.subplots(len(runs), len(_SHOWN_AT)), runs, strict=True):
+        for axes, epoch, z in zip(row, run["shown_epochs"], run["shown"], strict=True):
+            draw_cone(axes, z, run["classes"], centre=z[0])
+            axes.set_title(f"epoch {epoch:g}", loc="center")
+        row[0].set_ylabel(f"α = {run['alpha']:g}")
+
+
+def _jumps(run: Data, name: str) -> list[float]:
+    return [jump.at for jump in detect_in_curve(run["epochs"], run[name]) if jump.direction > 0]
+
+
+def _by_alpha(data: Data) -> list[tuple[Data, ...]]:
+    """For each α, its run of every seed."""
+    return list(zip(*(seed["runs"] for seed in data["seeds"]), strict=True))
+
+
+def _listed(rows: Sequence[Sequence[object]]) -> str:
+    """The figures of each α, from a row of them for each seed."""
+    columns = zip(ALPHAS, zip(*rows, strict=True), strict=True)
+    return "; ".join(f"α = {alpha:g}: {each_seed(column)}" for alpha, column in columns)
+
+
+def judge_jump(data: Data) -> Finding:
+    ari, ami = ([_jumps(run, name) for run in _by_alpha(data)[0]] for name in ("ari", "ami"))
+
+    def epochs(jumps_by_seed: list[list[float]]) -> str:
+        return each_seed(", ".join(f"{at:.0f}" for at in of) or "none" for of in jumps_by_seed)
+
+    met = [bool(in_ari) and not in_ami for in_ari, in_ami in zip(ari, ami, strict=True)]
+    return by_majority(met, f"Epochs of jumps. ARI: {epochs(ari)}. AMI: {epochs(ami)}.")
+
+
+def _rise_times(runs: list[Data]) -> list[float]:
+    level = _smoothed(runs[0]["ari"])[-1] / 2
+    return [np.min(run["epochs"][_smoothed(run["ari"]) >= level], initial=np.inf) for run in runs]
+
+
+def judge_delay(data: Data) -> Finding:
+    times = [_rise_times(seed["runs"]) for seed in data["seeds"]]
+    met = [all(a <= b for a, b in pairwise(row)) and row[0] < row[-1] for row in times]
+    texts = [[f"{time:g}" if np.isfinite(time) else "never" for time in row] for row in times]
+    return by_majority(met, f"Epochs: {_listed(texts)}.")
+
+
+def judge_detail(data: Data) -> Finding:
+    counts = [[run["resolved"] for run in seed["runs"]] for seed in data["seeds"]]
+    met = [min(row[:2]) > max(row[-2:]) for row in counts]
+    return by_majority(met, f"Classes with a cluster: {_listed(counts)}.")
+
+
+EXPERIMENT = Experiment(
+    name="vision-agreement",
+    title="ARI and AMI over training, for several α",
+    paper=Paper.TRANSITIONS,
+    sizes={
+        "quick": Size(15, QUICK),
+        "standard": Size(
+            230,
+            "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 16 pixels, an MLP, Adam, "
+            "200 epochs, one seed",
+        ),
+        "paper": Size(3e9, "ImageNet, ResNet-50, 200 epochs, 5 α, 3 seeds; needs GPUs"),
+    },
+    measure=partial(measure_seeds, "agreement", measure, standard=1),
+    figures={"figure-8": draw_scores, "figure-9": draw_cones},
+    claims=(
+        Claim(
+            "Figure 8",
+            "ARI jumps suddenly during training, and AMI does not.",
+            f"{IN_MOST_SEEDS} the detector finds a rise in the ARI curve at α = 1, and none in the "
+            "AMI curve.",
+            judge_jump,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
+        ),
+        Claim(
+            "Figure 8",
+            "A lower α delays the rise of ARI.",
+            f"{IN_MOST_SEEDS} the epoch at which ARI passes half of its last value at α = 1 never "
+            "falls as α falls, and is later at 0.1 than at 1.",
+            judge_delay,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
+        ),
+        Claim(
+            "Figure 9",
+            "Late in training, a high α has more fine, meaningful clusters than a low one.",
+            f"{IN_MOST_SEEDS} more classes are the majority of a cluster at α = 1 and 0.5 than at "
+            "0.25 and 0.1.",
+            judge_detail,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
+        ),
+        Claim(
+            "Section 4",
+            "Many small transitions make up the rise of ARI.",
+            local.RULE,
+            local.judge_local,
+            cause=Cause.SCALE,
+            why=TOO_SMALL,
+        ),
+    ),
+    data_set="ImageNet or Tiny ImageNet",
+)

@@ -1,0 +1,127 @@
+"""Figure 15: the stages of SimCLR in three dimensions, with Euclidean distance."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from phasescope.core.arrays import Floats, Ints
+from phasescope.geometry.clusters import MIN_SAMPLES, clusters_per_class
+from phasescope.geometry.dbscan import NOISE, dbscan_labels
+from phasescope.geometry.edges import nearest_points
+from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.papers.vision.drawing import scatter_classes
+from phasescope.papers.vision.runs import QUICK, classes_of, image_run, readings
+from phasescope.papers.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NEIGHBOURS = 10
+# Islands are DBSCAN's clusters at the radius that makes this share of the points cores.
+_CORE_SHARE = 0.9
+_MIN_ISLAND_SHARE = 0.02
+_SHOWN_AT = (0.02, 0.1, 0.3, 1.0)
+
+
+def measure(context: Context, seed: int) -> Data:
+    run = image_run(context, "cifar10-simclr", "cifar10", {"seed": seed})
+    classes, (epochs, snapshots) = classes_of(run), readings(run)
+    purity, islands, per_class = np.transpose([_structure(z, classes) for z in snapshots])
+    shown = [int(np.ceil(share * (len(epochs) - 1))) for share in _SHOWN_AT]
+    return {
+        "epochs": epochs,
+        "purity": purity,
+        "islands": islands,
+        "islands_per_class": per_class,
+        "chance": np.sum((np.bincount(classes) / len(classes)) ** 2),
+        "classes": classes,
+        "shown_epochs": epochs[shown],
+        "shown": np.stack([snapshots[index] for index in shown]),
+    }
+
+
+def _structure(z: Floats, classes: Ints) -> tuple[float, int, float]:
+    """The share of neighbours that are classmates, the large islands, and islands a class."""
+    gaps, rows = nearest_points(z, 1 + _NEIGHBOURS)
+    radius = np.quantile(gaps[:, MIN_SAMPLES - 1], _CORE_SHARE) + np.finfo(np.float32).tiny
+    islands = dbscan_labels(z, [radius], MIN_SAMPLES)[0]
+    large = np.bincount(islands[islands != NOISE]) >= _MIN_ISLAND_SHARE * len(z)
+    purity = np.mean(classes[rows[:, 1:]] == classes[:, None])
+    return float(purity), int(large.sum()), clusters_per_class(islands, classes)
+
+
+def draw(data: Data, figure: "Figure") -> None:
+    runs = data["seeds"]
+    figure.set_figheight(1.7 * len(runs))
+    panels = figure.subplots(len(runs), len(_SHOWN_AT) + 1, squeeze=False)
+    for seed, ((*clouds, curve), run) in enumerate(zip(panels, runs, strict=True)):
+        for axes, epoch, z in zip(clouds, run["shown_epochs"], run["shown"], strict=True):
+            centred = z - z.mean(axis=0)
+            principal = centred @ np.linalg.svd(centred, full_matrices=False)[2].T
+            scatter_classes(axes, principal, run["classes"], size=1.5)
+            axes.set_adjustable("datalim")
+            axes.set_title(f"epoch {epoch:g}", loc="center")
+        clouds[0].set_ylabel(f"seed {seed}")
+        curve.plot(run["epochs"], run["purity"])
+        curve.axhline(run["chance"], color=GREY, linestyle="--", linewidth=0.8)
+        curve.set(title="Neighbours in class", xlabel="epoch", ylim=(0, None))
+
+
+def judge_sorting(data: Data) -> Finding:
+    runs = data["seeds"]
+    first, last = ([run["purity"][index] for run in runs] for index in (0, -1))
+    return by_majority(
+        [bool(run["purity"][0] < 2 * run["chance"] <= run["purity"][-1]) for run in runs],
+        f"From {each_seed(first, '.0%')} to {each_seed(last, '.0%')}, with "
+        f"{runs[0]['chance']:.0%} by chance.",
+    )
+
+
+def _has_three_stages(run: Data) -> bool:
+    apart, fine = run["islands"] >= 2, run["islands_per_class"] >= 2
+    return bool(apart[-1] and fine[-1] and apart.argmax() < fine.argmax())
+
+
+def judge_islands(data: Data) -> Finding:
+    runs = data["seeds"]
+    islands, each = ([run[key][-1] for run in runs] for key in ("islands", "islands_per_class"))
+    return by_majority(
+        [_has_three_stages(run) for run in runs],
+        f"Large islands at the end: {each_seed(islands, 'g')}; {each_seed(each, '.1f')} a class.",
+    )
+
+
+EXPERIMENT = Experiment(
+    name="vision-stages",
+    title="The stages of SimCLR in three dimensions",
+    paper=Paper.TRANSITIONS,
+    sizes={
+        "quick": Size(5, QUICK),
+        "standard": Size(
+            100, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, one seed"
+        ),
+        "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
+    },
+    measure=partial(measure_seeds, "stages", measure, standard=1),
+    figures={"figure-15": draw},
+    claims=(
+        Claim(
+            "Figure 15",
+            "Without labels, the classes start mixed and then draw apart.",
+            f"{IN_MOST_SEEDS} the share of a point's 10 neighbours that are of its class starts "
+            "below twice chance and ends above it.",
+            judge_sorting,
+            needs="paper",  # A small SimCLR hardly learns CIFAR-10 at all.
+        ),
+        Claim(
+            "Figure 15",
+            "Margins open between classes, and later finer clusters form within them.",
+            f"{IN_MOST_SEEDS} two islands of 2% of the points appear, later two islands a class, "
+            "and both last. Islands are DBSCAN's clusters when 90% of the points are cores.",
+            judge_islands,
+            needs="paper",
+        ),
+    ),
+    data_set="CIFAR-10",
+)

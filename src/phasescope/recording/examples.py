@@ -1,0 +1,172 @@
+"""A probe as users hold it: the model's inputs, together with what is known about them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.core.relevance import Retrieval
+from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED, check_name
+
+Embed = Callable[[Any, Any], Any]
+
+
+class Examples:
+    """Fixed examples to embed at every snapshot: either `inputs`, or `queries` and `documents`.
+
+        Examples(texts, labels)
+        Examples(queries=questions, documents=passages, relevant=[(0, 7), (1, 3)])
+
+    Args:
+        inputs: A tensor, array or list, a mapping of them, or an unshuffled DataLoader.
+        labels, latents, groups, ids, angles: What is known about the rows; see `Probe`. Texts
+            are their own ids by default.
+        queries, documents: Each like `inputs`, or a mapping from ids to texts.
+        relevant: Rows of (query, document) or (query, document, grade), as row numbers. Or a
+            mapping from each query's id to its documents' ids, or to a grade for each of them.
+            By default document i answers query i.
+        embed: `embed(model, batch)` for this probe alone. For a model with two towers, a mapping
+            of "queries" and "documents" to a function each.
+
+    Attributes:
+        probe: What is known about the rows.
+        parts: The inputs by their role, which is "queries", "documents" or the empty text.
+        named_by_texts: Whether the ids are the texts, for want of others.
+    """
+
+    def __init__(
+        self,
+        inputs: Any = None,
+        labels: Any = None,
+        *,
+        queries: Any = None,
+        documents: Any = None,
+        relevant: Any = None,
+        latents: Any = None,
+        groups: Any = None,
+        ids: Any = None,
+        angles: tuple[str, ...] = (),
+        embed: Embed | Mapping[str, Embed] | None = None,
+    ) -> None:
+        if (queries is None) != (documents is None) or (inputs is not None and queries is not None):
+            raise InputError("give either the probe's inputs, or both its queries and documents")
+        if inputs is not None and relevant is not None:
+            raise InputError("`relevant` needs queries and documents in place of the inputs")
+        given = {UNNAMED: inputs, QUERIES: queries, DOCUMENTS: documents}
+        self.parts = {role: _inputs(part) for role, part in given.items() if part is not None}
+        self.embed, self._relevant = embed, relevant
+        self.probe = Probe.of(ids=ids, labels=labels, groups=groups, latents=latents, angles=angles)
+        are_texts = bool(self.parts) and all(map(_are_texts, self.parts.values()))
+        self.named_by_texts = are_texts and ids is None
+        if self.named_by_texts:
+            texts = tuple(text for part in self.parts.values() for text in part)
+            self.probe = replace(self.probe, ids=texts)
+        if isinstance(relevant, Mapping):
+            self._relevant = _pairs(relevant, _row_numbers(queries), _row_numbers(documents))
+        if queries is not None and are_texts:
+            self.probe = self.as_retrieval(*map(len, self.parts.values()))
+
+    def as_retrieval(self, queries: int, documents: int) -> Probe:
+        """The probe, once it is known how many queries and documents it has."""
+        return replace(self.probe, retrieval=Retrieval.of(queries, documents, self._relevant))
+
+    @property
+    def is_retrieval(self) -> bool:
+        known = self.probe.retrieval is not None
+        return known or QUERIES in self.parts or self._relevant is not None
+
+
+def are_named(given: Any) -> bool:
+    """Whether `given` is several probes by name, and not one probe's mapping of tensors."""
+    return isinstance(given, Mapping) and any(isinstance(given[n], Examples | Probe) for n in given)
+
+
+def named_examples(probes: Any, inputs: Any = None) -> dict[str, Examples]:
+    """One form for a `Probe` or `Examples`, or a mapping of them. `inputs` has the same names."""
+    if not isinstance(probes, Mapping):
+        return {UNNAMED: _as_examples(probes, inputs)}
+    if not probes:
+        raise InputError("the mapping of probes is empty; give at least one")
+    for name in probes:
+        check_name(name, "probe")
+        if "/" in name or name in (QUERIES, DOCUMENTS):
+            raise InputError(f"{name!r} cannot name a probe: it has a '/', or names a part of one")
+    if inputs is not None and not (isinstance(inputs, Mapping) and set(inputs) <= set(probes)):
+        raise InputError(f"the inputs must be a mapping with the probes' names, {list(probes)}")
+    return {name: _as_examples(probes[name], (inputs or {}).get(name)) for name in probes}
+
+
+def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
+    """Probes that all have inputs. `facts` are arguments of `Examples`, for bare inputs."""
+    if not isinstance(inputs, Examples) and not are_named(inputs):
+        inputs = Examples(inputs, **facts)
+    elif stray := [name for name in facts if facts[name] is not None]:
+        raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
+    probes = named_examples(inputs)
+    if not all(examples.parts for examples in probes.values()):
+        raise InputError("each probe needs its inputs, or its queries and documents")
+    return probes
+
+
+def _as_examples(probe: Any, inputs: Any) -> Examples:
+    if isinstance(probe, Examples):
+        if inputs is not None:
+            raise InputError("Examples hold their own inputs; leave out `inputs`")
+        return probe
+    if not isinstance(probe, Probe):
+        raise InputError(f"a probe must be a Probe or Examples, not a {type(probe).__name__}")
+    if probe.retrieval and isinstance(inputs, Mapping) and set(inputs) == {QUERIES, DOCUMENTS}:
+        pairs = np.column_stack([probe.retrieval.relevant, probe.retrieval.grades])
+        examples = Examples(**inputs, relevant=pairs)
+    else:
+        examples = Examples(inputs)
+    examples.probe, examples.named_by_texts = probe, False
+    return examples
+
+
+def _inputs(part: Any) -> Any:
+    """Texts become a list, whether they came in a mapping, an array or a table's column."""
+    if isinstance(part, str):
+        raise InputError("the probe is a single text; give a list of texts")
+    if isinstance(part, Mapping):
+        return list(part.values()) if _are_texts(list(part.values())) else part
+    is_column = isinstance(part, Sequence) or getattr(part, "ndim", None) == 1
+    return list(map(str, part)) if is_column and all(isinstance(x, str) for x in part) else part
+
+
+def _are_texts(part: Any) -> bool:
+    return isinstance(part, list) and bool(part) and all(isinstance(item, str) for item in part)
+
+
+def _row_numbers(part: Any) -> dict[Any, int] | None:
+    keyed = isinstance(part, Mapping) and _are_texts(list(part.values()))
+    return {key: row for row, key in enumerate(part)} if keyed else None
+
+
+def _pairs(
+    relevant: Mapping[Any, Any], queries: dict[Any, int] | None, documents: dict[Any, int] | None
+) -> list[tuple[Any, Any, float]]:
+    """Judgements as BEIR and sentence-transformers hold them. Those of other queries are unused."""
+    pairs = []
+    for query, answers in relevant.items():
+        if queries is not None and query not in queries:
+            continue
+        if not isinstance(answers, Mapping):
+            answers = dict.fromkeys([answers] if np.isscalar(answers) else answers, 1)
+        for document, grade in answers.items():
+            if documents is None or document in documents:
+                row = document if documents is None else documents[document]
+                pairs.append((query if queries is None else queries[query], row, grade))
+            elif grade > 0:
+                raise InputError(
+                    f"the document {document!r} answers the query {query!r}, but is not among the "
+                    "documents; add it, or leave that judgement out"
+                )
+    if not pairs:
+        raise InputError("`relevant` names none of the queries; its keys must be their ids")
+    if any(isinstance(number, str) for pair in pairs for number in pair):
+        raise InputError("`relevant` holds ids, so give queries and documents as mappings by id")
+    return sorted(pairs)  # The order of a set differs between processes.

@@ -1,0 +1,77 @@
+"""The probe, as one safetensors file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phasescope.core.probe import Labels, Probe
+from phasescope.core.relevance import Retrieval
+from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
+
+
+def write_probe(path: Path, probe: Probe) -> None:
+    arrays, facts = _flatten(probe)
+    write_tensors(path, arrays, **facts, distance=probe.distance)
+
+
+def read_probe(path: Path) -> Probe:
+    arrays, facts = read_tensors(path)
+    retrieval = None
+    if "relevant" in arrays:
+        counts = facts["queries"], facts["documents"]
+        retrieval = Retrieval(*counts, arrays["relevant"], arrays["grades"])
+    return Probe(
+        ids=facts["ids"] and tuple(facts["ids"]),
+        labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,
+        groups=arrays.get("groups"),
+        latents={name: arrays[f"latent.{name}"] for name in facts["latents"]},
+        angles=tuple(facts["angles"]),
+        order_parameter=facts["order_parameter"] and tuple(facts["order_parameter"]),
+        phase_names=facts["phase_names"] and tuple(facts["phase_names"]),
+        meanings=facts["meanings"],
+        outline=arrays.get("outline"),
+        thumbnails=arrays.get("thumbnails"),
+        trained_on=facts.get("trained_on", False),
+        retrieval=retrieval,
+        distance=facts.get("distance", "cosine"),
+    )
+
+
+def same_examples(a: Probe, b: Probe) -> bool:
+    """Whether two probes say the same of every row, up to rounding between machines."""
+    (arrays_a, facts_a), (arrays_b, facts_b) = _flatten(a), _flatten(b)
+    return (
+        facts_a == facts_b
+        and arrays_a.keys() == arrays_b.keys()
+        and all(
+            array.shape == arrays_b[name].shape
+            and (np.allclose if array.dtype.kind == "f" else np.array_equal)(array, arrays_b[name])
+            for name, array in arrays_a.items()
+            if name != "thumbnails"
+        )
+    )
+
+
+def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
+    arrays: dict[str, Any] = {
+        "labels": None if probe.labels is None else probe.labels.codes,
+        "groups": probe.groups,
+        "outline": probe.outline,
+        "thumbnails": probe.thumbnails,
+        **{f"latent.{name}": values for name, values in probe.latents.items()},
+    }
+    facts: dict[str, Any] = {
+        "ids": probe.ids,
+        "classes": None if probe.labels is None else probe.labels.names,
+        "latents": list(probe.latents),
+        "angles": probe.angles,
+        "order_parameter": probe.order_parameter,
+        "phase_names": probe.phase_names,
+        "meanings": dict(probe.meanings),
+        "trained_on": probe.trained_on,
+    }
+    if task := probe.retrieval:
+        arrays |= {"relevant": task.relevant, "grades": task.grades}
+        facts |= {"queries": int(task.queries), "documents": int(task.documents)}
+    return {name: array for name, array in arrays.items() if array is not None}, facts

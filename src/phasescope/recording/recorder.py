@@ -1,0 +1,265 @@
+"""Writing a run folder from any training loop."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from phasescope.core.arrays import to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve
+from phasescope.core.probe import Probe
+from phasescope.recording import ranks, scalars, sharding
+from phasescope.recording.examples import Embed, Examples, named_examples
+from phasescope.recording.folder import plain_step
+from phasescope.recording.journal import Journal
+from phasescope.recording.layers import UNNAMED
+from phasescope.recording.shapes import Shapes
+from phasescope.recording.weights import weight_arrays
+from phasescope.recording.writer import Writer
+
+if TYPE_CHECKING:
+    from phasescope.transitions import Transition
+
+
+class Recorder:
+    """Record the embeddings of a fixed set of examples as training goes on.
+
+        with Recorder("runs/mine", labels=y) as recorder:
+            for step in ...:
+                recorder.record(step, embeddings, loss=loss)
+
+    In distributed training, make the same calls on every rank. Only rank 0 writes.
+
+    Args:
+        path: A new or empty folder.
+        labels, latents, groups, ids, angles: What is known about the rows; see `Probe`.
+        queries, documents, relevant: A retrieval probe; see `Examples`.
+        probe: A ready `Probe` or `Examples` in place of those, or a mapping of several by name.
+        model, inputs: With these, `record` needs no embeddings: it computes them itself.
+        embed: `embed(model, batch)`, where `model(batch)` does not give the embeddings. It may
+            return a mapping of layers.
+        batch_size: Inputs embedded at a time.
+        every: Take a snapshot at most once in this many steps. Scalars are always logged.
+        unit: What a step is called in reports.
+        config: Settings to keep with the run, as JSON values.
+        on_event: Called with each event, such as a collapse or a divergence, as it is found.
+        on_transition: Called once for each transition, as soon as it is confirmed.
+        watch: Analyse the run as it is recorded, and log bad news as warnings.
+        writes: Whether this process writes. By default rank 0 does, or a process that is alone.
+        resume: Go on with the run in `path`. What it holds from the first new step on is dropped.
+        overwrite: Replace the run in `path`.
+    """
+
+    def __init__(
+        self,
+        path: str | Path,
+        labels: Any = None,
+        latents: Any = None,
+        *,
+        groups: Any = None,
+        ids: Any = None,
+        angles: tuple[str, ...] = (),
+        queries: Any = None,
+        documents: Any = None,
+        relevant: Any = None,
+        probe: Probe | Examples | Mapping[str, Probe | Examples] | None = None,
+        model: Any = None,
+        inputs: Any = None,
+        embed: Embed | Mapping[str, Embed] | None = None,
+        batch_size: int = 256,
+        every: float = 0,
+        unit: str = "step",
+        config: dict[str, Any] | None = None,
+        on_event: Callable[[Any], object] | None = None,
+        on_transition: "Callable[[Transition], object] | None" = None,
+        watch: bool = True,
+        writes: bool | None = None,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        if resume and overwrite:
+            raise InputError("a run can be resumed or overwritten, not both")
+        if not watch and (on_event or on_transition):
+            raise InputError("with watch=False no hook is ever called; leave out one of them")
+        retrieval = {"queries": queries, "documents": documents, "relevant": relevant}
+        if probe is None:
+            facts = {"latents": latents, "groups": groups, "ids": ids, "angles": angles}
+            self._examples = named_examples(Examples(inputs, labels, **retrieval, **facts))
+        elif any(part is not None for part in retrieval.values()):
+            raise InputError("give queries and documents inside `probe`, as Examples(queries=...)")
+        else:
+            self._examples = named_examples(probe, inputs)
+        has_inputs = all(examples.parts for examples in self._examples.values())
+        if (model is None and inputs is not None) or (model is not None and not has_inputs):
+            raise InputError("give both model and inputs, or neither")
+        sharding.check_supported(model)
+
+        self.path, self.writes = Path(path), ranks.is_writer() if writes is None else writes
+        self._undecided = writes is None and ranks.is_undecided()
+        self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
+        self._shapes = Shapes(self._examples)
+        self._hooks = (on_event, on_transition) if watch else None
+        self._last_embedded, self._closed = -math.inf, False
+        home, modes = self.path.absolute(), {"resume": resume, "overwrite": overwrite}
+        self._claim = partial(Writer, home, self._shapes, unit, config, **modes)
+        if self.writes:
+            self._open()
+
+    @property
+    def probe(self) -> Probe:
+        """What is known about the rows of the first probe."""
+        return next(iter(self._shapes.probes.values()))
+
+    @property
+    def surely_worse(self) -> bool:
+        """Whether the run is surely worse than it was at its best. Only rank 0 knows."""
+        return self.writes and self._journal.surely_worse
+
+    def record(self, step: float, embeddings: Any = None, **values: Any) -> Any:
+        """Store embeddings and any scalars at `step`. Return the snapshot, if one was due.
+
+        The embeddings are an N×d array, or a mapping of them by layer or by probe. Those of a
+        retrieval probe are `{"queries": q, "documents": d}`. Named layers come back as a mapping.
+        """
+        if not self._is_writer() and not self._is_sharded:
+            return None
+        step = self._next(step)
+        row = scalars.make_row(step, values)
+        # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
+        gap = step - (self._last_embedded if self._is_sharded else self._journal.last_snapshot)
+        if gap == 0:
+            raise InputError(f"step {step} has a snapshot already; steps must increase")
+        if due := gap >= self._every or math.isclose(gap, self._every):
+            embeddings, self._last_embedded = self._embedded(embeddings), step
+        if not self.writes:  # It only lent its shard of the weights.
+            return None
+        layers = self._shapes.checked(embeddings, step) if due else None
+        self._journal.add_scalars(row)
+        if layers is None:
+            return None
+        self._journal.add_snapshot(step, layers)
+        return layers.get(UNNAMED, layers)
+
+    def metrics_at(self, step: float, layer: str = UNNAMED) -> dict[str, float] | None:
+        """The metrics of the snapshot just recorded at `step`, reusing what watching measured.
+
+        It gives None if that snapshot is not finite, is not the newest, or was not watched here.
+        """
+        return self._journal.metrics_at(step, layer) if self.writes else None
+
+    def log(self, step: float, **values: Any) -> None:
+        """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
+        if self._is_writer():
+            self._journal.add_scalars(scalars.make_row(self._next(step), values))
+
+    def save_weights(self, step: float, weights: Any = None) -> None:
+        """Keep a module's weights or a state dict; by default, those of the recorder's model.
+
+        Of a PEFT model only the adapters are kept, without the frozen base.
+        """
+        weights = self._model if weights is None else weights
+        if self._is_writer():
+            self._journal.add_weights(self._next(step), weight_arrays(weights))
+        elif sharding.is_sharded(weights):
+            weight_arrays(weights, wanted=False)
+
+    def note_checkpoint(self, step: float, path: str | Path) -> None:
+        """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
+        if self._is_writer():
+            self._journal.note_checkpoint(self._checked(step), path)
+
+    def note_epoch_end(self, step: float) -> None:
+        """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
+        if self._is_writer():
+            self._journal.add_epoch_end(self._next(step))
+
+    def insert(self, step: float, embeddings: Any = None, *, source: str | None = None) -> None:
+        """Store a snapshot at any step, in place of one that is there, and drop nothing else.
+
+        `source` is any text that says what was embedded. `Run.source` gives it back.
+        """
+        if self._is_writer():
+            step = self._checked(step)
+            layers = self._shapes.checked(self._embedded(embeddings), step)
+            self._journal.insert(step, layers, source)
+
+    def remove(self, step: float) -> None:
+        """Drop the snapshot and the weights of one step, and forget its checkpoints."""
+        if self._is_writer():
+            self._journal.remove(self._checked(step))
+
+    def replace_scalars(self, curves: Mapping[str, Curve]) -> None:
+        """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
+        if self._is_writer():
+            rows = [
+                scalars.make_row(self._checked(step), {name: value})
+                for name, curve in curves.items()
+                for step, value in zip(*curve, strict=True)
+            ]
+            self._journal.replace_scalars(rows)
+
+    def rewind(self, step: float) -> None:
+        """Drop everything after `step`, as when training restarts from a checkpoint there."""
+        if self._last_embedded > step:
+            self._last_embedded = -math.inf
+        if self._is_writer():
+            self._journal.rewind(step)
+
+    def sync(self) -> None:
+        """Make all that was recorded safe from a power cut."""
+        if self.writes:
+            self._journal.sync()
+
+    def close(self) -> None:
+        """Free the folder for another writer."""
+        self._undecided = False
+        if self.writes and not self._closed:
+            self._closed = True
+            self._journal.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self) -> None:
+        self._journal = Journal(self._claim(), self._hooks)
+
+    def _is_writer(self) -> bool:
+        """A scheduler's task that is in no group by its first call trains a model of its own."""
+        if self._undecided:
+            if ranks.is_undecided() or ranks.is_writer():
+                self._open()
+                self.writes = True
+            self._undecided = False
+        return self.writes
+
+    @cached_property
+    def _is_sharded(self) -> bool:
+        return sharding.is_sharded(self._model)
+
+    def _checked(self, step: Any) -> float:
+        if self._closed:
+            raise InputError(f"the recorder of {self.path} is closed")
+        number = to_numpy(step, "the steps")
+        if number.size != 1 or number.dtype.kind not in "fiu" or not abs(number.item()) < 2**53:
+            raise InputError(f"a step must be one finite number below 2⁵³, not {step!r}")
+        return plain_step(number.item())
+
+    def _next(self, step: Any) -> float:
+        checked = self._checked(step)
+        if self.writes and checked < (last := self._journal.last_step):
+            raise InputError(f"step {checked} comes after {last}; steps must increase")
+        return checked
+
+    def _embedded(self, embeddings: Any) -> Any:
+        if embeddings is not None:
+            return embeddings
+        if self._model is None:
+            raise InputError("record needs embeddings, or a Recorder with a model and inputs")
+        from phasescope.recording.embedding import embed_probes  # Only this needs torch.
+
+        return embed_probes(self._model, self._examples, self._embed, self._batch_size)

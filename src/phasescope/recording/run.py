@@ -1,0 +1,199 @@
+"""Reading a run folder, also while it is being written."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.probe import Probe
+from phasescope.recording import checkpoints, claim
+from phasescope.recording.folder import RunFolder
+from phasescope.recording.layers import UNNAMED, Layout
+from phasescope.recording.probe_file import read_probe
+from phasescope.recording.scalars import read_curves, read_rows
+from phasescope.recording.snapshot_file import read_layer, read_source
+from phasescope.recording.stamped import StampedSnapshots
+from phasescope.recording.tensor_file import Arrays, read_tensors
+
+
+class Run(Sequence[Floats]):
+    """A lazy, read-only sequence of snapshots: `run[i]` is the N×d array at `run.steps[i]`.
+
+    It holds the snapshots that were whole when it was opened. `refresh` takes in newer ones.
+    Of a run with several layers it gives the first, or the one that `layer` names.
+
+    Attributes:
+        path: The run folder.
+        unit: What a step is, such as "epoch".
+        config: The settings that the run was recorded with, if any.
+        steps: The time of each snapshot.
+    """
+
+    def __init__(self, path: str | Path, layer: str | None = None) -> None:
+        self.path, self._layer = Path(path), layer
+        RunFolder(self.path).read_manifest()  # An error names the path as it was given.
+        self.folder = RunFolder(self.path.absolute())
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in what has been written since the run was opened."""
+        # The steps come first, since a writer names the layers before its first snapshot.
+        self.steps: list[float] = self.folder.snapshots.steps()
+        manifest = self.folder.read_manifest()
+        self.unit: str = manifest["unit"]
+        self.config: dict[str, Any] | None = manifest.get("config")
+        try:
+            self.layout = Layout.of_manifest(manifest)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{self.folder.manifest} is damaged: {error}") from error
+        if self.steps:
+            self._named(None)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @overload
+    def __getitem__(self, index: int) -> Floats: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Floats]: ...
+    def __getitem__(self, index: int | slice) -> Floats | list[Floats]:
+        if isinstance(index, slice):
+            return [self._load(step) for step in self.steps[index]]
+        return self._load(self.steps[index])
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self._load, self.steps)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r}, {len(self)} snapshots)"
+
+    @property
+    def is_being_written(self) -> bool:
+        """Whether a live `Recorder` has the folder open."""
+        return claim.is_held(self.folder)
+
+    @property
+    def layers(self) -> list[str]:
+        """The layers' names, in order. A run of one unnamed array has the one name ""."""
+        return list(self.layout.layers)
+
+    def at(self, step: float, layer: str | None = None) -> Floats:
+        """The snapshot that was recorded at `step`."""
+        return self._load(self._existing(step, self.steps, "snapshot"), layer)
+
+    def source(self, step: float) -> str | None:
+        """What `Recorder.insert` was told of the snapshot at `step`."""
+        return read_source(self.folder.snapshots.at(self._existing(step, self.steps, "snapshot")))
+
+    @property
+    def probe(self) -> Probe:
+        """What is known about the rows."""
+        return self._probe(self.layout.layers[self._named(None)])
+
+    @property
+    def scalars(self) -> dict[str, Curve]:
+        """Each logged scalar over time."""
+        return read_curves(self.folder.scalars)
+
+    @property
+    def task(self) -> dict[str, Any]:
+        """The "input_shape" and "description" of the data, in a run of our own trainer."""
+        try:
+            return json.loads(self.folder.task.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.folder.task} cannot be read: {error}") from error
+
+    @property
+    def weight_steps(self) -> list[float]:
+        """The steps whose weights were kept."""
+        return self.folder.weights.steps()
+
+    def weights(self, step: float | None = None) -> Arrays:
+        """The state dict that was kept at `step`, or the last one, as NumPy arrays."""
+        kept = self._existing(step, self.weight_steps, "weights")
+        return read_tensors(self.folder.weights.at(kept))[0]
+
+    @property
+    def checkpoints(self) -> dict[float, str]:
+        """Where the weights of each step lie: in a checkpoint that was noted, or in this folder."""
+        own = {step: str(self.folder.weights.at(step)) for step in self.weight_steps}
+        return dict(sorted((own | checkpoints.surviving(self.folder.noted_checkpoints)).items()))
+
+    @property
+    def epoch_ends(self) -> list[float]:
+        """The steps at which an epoch is known to have ended."""
+        return sorted({row["step"] for row in read_rows(self.folder.epoch_ends)})
+
+    def history(self, layer: str | None = None) -> History:
+        """One layer as the analysis takes it."""
+        name = self._named(layer)
+        return self._histories([name])[name]
+
+    def histories(self) -> dict[str, History]:
+        """Every layer by its name, in order. Layers of one probe share one `Probe`."""
+        return self._histories(self.layers)
+
+    def _histories(self, layers: list[str]) -> dict[str, History]:
+        snapshots = StampedSnapshots(self.folder, self.steps)
+        scalars, weights, owners = self.scalars, self.checkpoints, self.layout.layers
+        probes = {name: self._probe(name) for name in {owners[layer] for layer in layers}}
+        run = History(
+            name=self.folder.path.resolve().name,
+            unit=self.unit,
+            steps=np.array(self.steps, dtype=np.float64),
+            scalars=scalars,
+            rate_changes=rate_jumps(scalars),
+            weight_steps=tuple(weights),
+            checkpoints=weights,
+            epoch_ends=tuple(self.epoch_ends),
+        )
+        snapshots.check_unchanged()
+        return {
+            layer: replace(
+                run,
+                layer=layer,
+                snapshots=snapshots.of(layer),
+                probe=probes[owners[layer]],
+                store=snapshots.store(layer),
+            )
+            for layer in layers
+        }
+
+    def _probe(self, name: str) -> Probe:
+        file = self.folder.probe_file(self.layout.probes.index(name))
+        if not self.steps and not file.exists():
+            return Probe()  # The writer has only just begun.
+        probe = read_probe(file)
+        if probe.groups is None or not self.config or not self.folder.task.exists():
+            return probe
+        # Our own trainer says in its config how it compares views.
+        method = self.config.get("method", {})
+        return replace(probe, distance=method.get("distance", probe.distance))
+
+    def _load(self, step: float, layer: str | None = None) -> Floats:
+        return read_layer(self.folder.snapshots.at(step), self._named(layer))[0]
+
+    def _named(self, layer: str | None) -> str:
+        name = self._layer if layer is None else layer
+        if name is not None and name not in self.layers:
+            held = "no named layers" if self.layers == [UNNAMED] else f"the layers {self.layers}"
+            raise InputError(f"{self.path} has no layer {name!r}; it has {held}")
+        return self.layers[0] if name is None else name
+
+    def _existing(self, step: float | None, steps: list[float], what: str) -> float:
+        if not steps:
+            raise InputError(f"{self.path} holds no {what}")
+        if step is None:
+            return steps[-1]
+        if step not in steps:
+            nearest = min(steps, key=lambda other: abs(other - step))
+            raise InputError(
+                f"{self.path} has no {what} at {self.unit} {step:g}; the nearest is {nearest:g}"
+            )
+        return step

@@ -1,0 +1,100 @@
+"""Models whose weights are spread over ranks, so that every rank must take part in using them.
+
+Nothing here imports torch: a model can only be sharded by a module that is already loaded.
+"""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from phasescope.core.errors import InputError
+from phasescope.recording.ranks import process_group
+
+_FSDP = "torch.distributed.fsdp"
+
+
+def is_shard(tensor: Any) -> bool:
+    return _is_a(tensor, "torch.distributed.tensor", "DTensor")
+
+
+def is_sharded(weights: Any) -> bool:
+    """Whether a module or a state dict is sharded by FSDP2 or by tensor parallelism."""
+    if isinstance(weights, Mapping):
+        return any(map(is_shard, weights.values()))
+    if process_group() is None or not hasattr(weights, "modules"):
+        return False
+    return any(map(_is_fsdp2, weights.modules())) or any(map(is_shard, weights.parameters()))
+
+
+def is_supported(model: Any) -> bool:
+    """False for the kinds of sharding that we cannot enter and leave safely."""
+    group = process_group()
+    if group is None or group.get_world_size() == 1 or not hasattr(model, "modules"):
+        return True
+    if any(_is_a(module, _FSDP, "FullyShardedDataParallel") for module in model.modules()):
+        return False
+    marks = ("ds_id", "_fsdp_flattened", "_is_flat_param")
+    return not any(hasattr(weight, mark) for weight in model.parameters() for mark in marks)
+
+
+def check_supported(model: Any) -> None:
+    """Refuse such a model, on every rank alike and before any collective."""
+    if not is_supported(model):
+        raise InputError(
+            "a model that is sharded by DeepSpeed's ZeRO-3 or by the first FSDP cannot be "
+            "embedded during training; use FSDP2, pass your own embeddings to a Recorder, or run "
+            "`phasescope scan` on its checkpoints"
+        )
+
+
+@contextmanager
+def gathered(model: Any) -> Iterator[None]:
+    """Let any part of an FSDP2 model be called, and afterwards shard again what was sharded.
+
+    FSDP2 keeps a root's weights whole after a forward pass. Were they left so, the next forward
+    pass would use them, and miss an optimiser step that came in between.
+    """
+    units = [module for module in model.modules() if _is_fsdp2(module)]
+    before = {unit: _shards(unit) for unit in units}
+    inner = {unit: [m for m in unit.modules() if _is_fsdp2(m)][1:] for unit in units}
+    roots = [unit for unit in units if not any(unit in others for others in inner.values())]
+    try:
+        for root in roots:
+            if inner[root] or len(roots) == 1:
+                _enter_through(root)
+        yield
+    except Exception:
+        for root in roots:
+            if hasattr(root, "reset_iter_state"):  # Or it would stay in the failed forward pass.
+                root.reset_iter_state()
+        raise
+    finally:
+        for unit in reversed(units):
+            if _shards(unit) < before[unit]:
+                unit.reshard()
+            elif _shards(unit) > before[unit]:
+                unit.unshard()
+
+
+def _enter_through(root: Any) -> None:
+    """FSDP2 takes the first module that is called for the root, and `embed` may call a part."""
+    root._phasescope_enter = lambda: None
+    try:
+        sys.modules[_FSDP].register_fsdp_forward_method(root, "_phasescope_enter")
+        root._phasescope_enter()
+    finally:
+        del root._phasescope_enter
+    root.unshard()
+
+
+def _shards(module: Any) -> int:
+    return sum(map(is_shard, module.parameters()))
+
+
+def _is_fsdp2(module: Any) -> bool:
+    return _is_a(module, _FSDP, "FSDPModule")
+
+
+def _is_a(thing: Any, module: str, name: str) -> bool:
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))

@@ -1,0 +1,112 @@
+"""A user's labelled rows, split into those to train on and those to hold out."""
+
+import hashlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Labels, Probe
+from phasescope.readers import Embeddings, read_embeddings
+from phasescope.training.data.images.idx import is_idx_folder, read_idx_folder
+
+MOST_HELD_OUT = 10_000  # Every snapshot stores them all.
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Inputs in float32 with their classes, and held-out inputs with their probe.
+
+    `description` holds JSON values from which new rows can be prepared in the same way.
+    """
+
+    inputs: Floats
+    labels: Labels
+    held_out: Floats
+    probe: Probe
+    description: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for array in (self.inputs, self.labels.codes, self.held_out):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+
+def holds_idx_images(path: Path, labels: str | None) -> bool:
+    """Whether `path` is a folder of IDX files, beside which a file of labels is refused."""
+    is_idx = path.is_dir() and is_idx_folder(path)
+    if is_idx and labels is not None:
+        raise InputError(f"the IDX files in {path} have their own labels; leave out data.labels")
+    return is_idx
+
+
+def read_with_classes(path: Path, labels: str | None) -> tuple[Embeddings, Labels]:
+    """The rows of a table or an array file, which must have labels."""
+    found = read_embeddings(path, labels)
+    if found.probe.labels is None:
+        raise InputError(
+            f"{path} has no labels; name a column or array 'label', or add `--set data.labels=FILE`"
+        )
+    return found, found.probe.labels
+
+
+def read_labelled(
+    path: Path, labels: str | None, held_out: float, standardize: bool
+) -> LabelledRows:
+    """Read a table, an array file or an IDX folder. The split is the same for every seed."""
+    if holds_idx_images(path, labels):
+        return _read_images(path)
+    found, classes = read_with_classes(path, labels)
+    owners = found.probe.owners(len(classes))
+    things = owners.max() + 1
+    share = min(held_out, MOST_HELD_OUT / len(classes))
+    is_held = np.isin(owners, np.random.default_rng(0).permutation(things)[: round(share * things)])
+    held, kept = np.flatnonzero(is_held), np.flatnonzero(~is_held)
+    if not 2 <= len(held) < len(classes):
+        raise InputError(
+            f"holding out {held_out:.0%} of the {len(classes)} rows of {path} leaves too few on "
+            "one side; add rows or change data.held_out"
+        )
+    mean, scale = _scaling(found.values[kept], standardize)
+    values = ((found.values - mean) / scale).astype(np.float32)
+    ids = found.probe.ids or tuple(map(str, range(len(values))))
+    groups = owners[held] if things < len(classes) else None
+    probe = Probe(tuple(ids[row] for row in held), classes.take(held), groups)
+    description = {
+        "columns": list(found.columns),
+        "mean": mean.tolist(),
+        "scale": scale.tolist(),
+        "scaled_by_data": standardize,
+    }
+    split = f"Training on {len(kept):,} rows; {len(held):,} are held out at random as the probe."
+    split += "" if groups is None else " Rows of one group or id stay on one side."
+    return LabelledRows(
+        values[kept], classes.take(kept), values[held], probe, description, (*found.notes, split)
+    )
+
+
+def _scaling(rows: Floats, standardize: bool) -> tuple[Floats, Floats]:
+    """What to take from each column and divide it by, for a mean squared row length of 1."""
+    width = rows.shape[1]
+    if not standardize:
+        return np.zeros(width), np.ones(width)
+    varies = np.ptp(rows, axis=0) > 0
+    spread = np.where(varies, rows.std(axis=0, dtype=np.float64), 1.0)
+    return rows.mean(axis=0, dtype=np.float64), spread * np.sqrt(max(varies.sum(), 1))
+
+
+def _read_images(folder: Path) -> LabelledRows:
+    """Pixels are scaled by a constant, so that mid-grey has length 1 and nothing is fitted."""
+    (images, labels), (tests, test_labels) = (read_idx_folder(folder, s) for s in ("train", "t10k"))
+    width = images[0].size
+    scale = np.float32(255 / 2 * np.sqrt(width))
+    inputs, held_out = (x.reshape(len(x), -1) / scale for x in (images, tests))
+    description = {"columns": [], "mean": [0.0] * width, "scale": [float(scale)] * width}
+    split = f"Training on {len(inputs):,} images; the {len(tests):,} test images are the probe."
+    probe = Probe.of(labels=test_labels)
+    return LabelledRows(inputs, Labels.of(labels), held_out, probe, description, (split,))

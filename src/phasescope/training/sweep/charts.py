@@ -1,0 +1,99 @@
+"""The two charts of a sweep, drawn with matplotlib for its report and for papers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from phasescope.training.sweep.outcome import RunTimes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+GroupJson = Mapping[str, Any]
+"""A group as `Group.to_json` gives it, so that charts can be made from `summary.json` alone."""
+
+# The two rules' marks stand this many points to the left and to the right of their setting.
+_SIDESTEP = 4
+
+
+def draw_timing(
+    axes: "Axes", groups: Sequence[GroupJson], rule: str | None, against: str = "alpha"
+) -> None:
+    """Transition time against a setting: each run, and each median with its 95% interval.
+
+    `rule` names the R² rule in the legend. Without one, only the detector's times are drawn.
+    """
+    from matplotlib.ticker import LogLocator, NullLocator
+
+    values = [g["alpha"] if against == "alpha" else g["settings"][against] for g in groups]
+    on_scale = all(type(value) in (int, float) and value > 0 for value in values)
+    places = values if on_scale else list(range(len(values)))
+    placed = sorted(zip(places, groups, strict=True), key=lambda pair: pair[0])
+    axes.set(xscale="log" if on_scale else "linear", yscale="log")
+    _draw_rule(axes, placed, by_r2=False, label="detector", joined=on_scale)
+    if rule:
+        with_rule = [(place, group) for place, group in placed if group["r2_rule"]]
+        _draw_rule(axes, with_rule, by_r2=True, label=rule, joined=on_scale)
+    if any(line.get_marker() == "^" for line in axes.lines):
+        axes.plot([], [], "^", color="0.5", fillstyle="none", label="ended without one")
+    axes.set(xlabel="α" if against == "alpha" else against, ylabel="epoch of the transition")
+    axes.set_xticks(places, [str(value).removesuffix(".0") for value in values])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.tick_params(labelsize="small")
+    axes.margins(x=0.12)
+    axes.autoscale_view()
+    low, high = axes.get_ylim()
+    axes.set_ylim(low / 1.3, high * 1.3)  # Wide enough for two ticks, however close the runs are.
+    ticks = (1, 2, 5) if high > 4 * low else (1, 1.5, 2, 3, 4, 5, 7)
+    axes.yaxis.set(major_locator=LogLocator(subs=ticks), minor_locator=NullLocator())
+    axes.yaxis.set_major_formatter("{x:g}")
+    # Above the axes, where it can cover nothing.
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, borderaxespad=0)
+
+
+def _draw_rule(
+    axes: "Axes",
+    placed: Sequence[tuple[float, GroupJson]],
+    *,
+    by_r2: bool,
+    label: str,
+    joined: bool,
+) -> None:
+    from matplotlib.transforms import ScaledTranslation
+
+    key, colour, side = ("passage", "C1", 1) if by_r2 else ("transition", "C0", -1)
+    sidestep = ScaledTranslation(side * _SIDESTEP / 72, 0, axes.figure.dpi_scale_trans)
+
+    def plot(xs: Sequence[float], ys: Sequence[float], form: str, **style: Any) -> None:
+        if ys:
+            # The shift comes after the plot call, which sets the limits from unshifted points.
+            (line,) = axes.plot(xs, ys, form, color=colour, **style)
+            line.set_transform(axes.transData + sidestep)
+
+    medians = []
+    for x, group in placed:
+        trials, timing = group["trials"], group["r2_rule"] if by_r2 else group
+        seen = [trial[key] for trial in trials if trial[key] is not None]
+        unseen = [trial["end"] for trial in trials if trial[key] is None]
+        plot([x] * len(seen), seen, ".", alpha=0.45, markeredgewidth=0)
+        plot([x] * len(unseen), unseen, "^", fillstyle="none")
+        if timing["low"] is not None:
+            top = timing["high"] or max(trial["end"] for trial in trials)
+            plot([x, x], [timing["low"], top], "-" if timing["high"] else ":")
+        medians.append(timing["median"] or float("nan"))
+    plot([x for x, _ in placed], medians, "o-" if joined else "o", label=label)
+
+
+def draw_curves(axes: "Axes", outcomes: Iterable[RunTimes]) -> None:
+    """The order parameter's R² in each run, with a dot where the detector puts the transition."""
+    from numpy import interp
+
+    for outcome in outcomes:
+        if not outcome.order_parameter:
+            continue
+        if not axes.lines:
+            axes.axhline(outcome.order_parameter[1], color="0.5", linestyle=":", linewidth=1)
+            axes.set(xlabel="epoch", ylabel=f"R² of {outcome.order_parameter[0]}", ylim=(0, 1))
+        axes.plot(outcome.steps, outcome.r2, color="C1", alpha=0.55, linewidth=0.8)
+        if outcome.transition is not None:
+            level = interp(outcome.transition, outcome.steps, outcome.r2)
+            axes.plot(outcome.transition, level, "o", color="C0", markersize=3.5, zorder=3)

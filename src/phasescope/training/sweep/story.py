@@ -1,0 +1,54 @@
+"""What a sweep found, in the few sentences that open its page."""
+
+from phasescope.core.wording import listing, time
+from phasescope.training.sweep.summary import Group, Summary
+
+
+def headline(summary: Summary) -> str:
+    """How many of the finished runs had a transition."""
+    runs = sum(len(group.trials) for group in summary.groups)
+    found = sum(group.by_detector.transitioned for group in summary.groups)
+    if not runs:
+        return "No run finished"
+    if runs == 1:
+        return "The run had a transition" if found else "The run had no transition"
+    if found == runs:
+        return "Both runs had a transition" if runs == 2 else f"All {runs} runs had a transition"
+    return f"{found or 'None'} of {runs} runs had a transition"
+
+
+def findings(summary: Summary) -> list[str]:
+    """When the transitions came, where they did not, and what the R² rule says."""
+    groups = [group for group in summary.in_order() if group.trials]
+    medians = [(median, g) for g in groups if (median := g.by_detector.median) is not None]
+    without = [group for group in groups if group.by_detector.median is None]
+    sentences = [_when(medians, named=len(groups) > 1)] if medians else []
+    if medians and without:
+        some = any(group.by_detector.transitioned for group in without)
+        where = listing([group.name for group in without], most=3)
+        sentences.append(f"{'Fewer than half' if some else 'None'} of the runs had one at {where}.")
+    if summary.order_parameter:
+        sentences.append(_by_r2(groups, *summary.order_parameter))
+    return sentences
+
+
+def _when(medians: list[tuple[float, Group]], *, named: bool) -> str:
+    soonest, latest = (pick(medians, key=lambda pair: pair[0]) for pick in (min, max))
+
+    def at(median: float, group: Group) -> str:
+        return f"epoch {time(median, 2)}" + (f" at {group.name}" if named else "")
+
+    if len(medians) == 1:
+        return f"The median time was {at(*soonest)}."
+    return f"The median time ranged from {at(*soonest)} to {at(*latest)}."
+
+
+def _by_r2(groups: list[Group], latent: str, threshold: float) -> str:
+    trials = [trial for group in groups for trial in group.trials]
+    passed = [trial for trial in trials if trial.passage is not None]
+    sentence = f"The R² of {latent} passed {threshold:g} in {len(passed)} of {len(trials)}"
+    if unseen := sum(trial.transition is None for trial in passed):
+        sentence += f", and in {unseen} of those the detector saw no sudden change"
+    if others := sum(trial.passage is None and trial.transition is not None for trial in trials):
+        sentence += f". In {others} where it did not, the detector still marked a change of shape"
+    return f"{sentence}."
