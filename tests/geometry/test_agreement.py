@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
-from phasescope.geometry.agreement import Contingency
+from phasescope.geometry.contingency import Contingency
 
 
 def labelings():

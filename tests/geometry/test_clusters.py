@@ -4,8 +4,14 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 from phasescope.core.errors import InputError
-from phasescope.geometry.budding import budding_curve, count_buds
-from phasescope.geometry.clusters import ClusterSearch, cluster_metrics, directions, search_radii
+from phasescope.geometry.clusters import (
+    ClusterSearch,
+    budding_curve,
+    cluster_metrics,
+    count_buds,
+    directions,
+    search_radii,
+)
 from phasescope.geometry.polyhedra import corners_of
 
 CORNER = np.arange(600) % 6

@@ -3,7 +3,7 @@ import pytest
 from sklearn.cluster import DBSCAN
 
 from phasescope.core.errors import InputError
-from phasescope.geometry import edges
+from phasescope.geometry import dbscan as edges
 from phasescope.geometry.clusters import directions
 from phasescope.geometry.dbscan import dbscan_labels
 

@@ -15,7 +15,13 @@ from sklearn.metrics import r2_score
 from sklearn.preprocessing import PolynomialFeatures
 
 from phasescope import geometry
-from phasescope.geometry.linear_probe import SHRINKAGE
+from phasescope.geometry.regression import SHRINKAGE
+from phasescope.geometry.spectrum import (
+    centre,
+    components_from_gram,
+    effective_rank_from_gram,
+    smaller_gram,
+)
 from phasescope.geometry.views import RIDGE
 
 SHAPES = [(60, 1), (200, 3), (90, 20), (30, 50)]
@@ -39,7 +45,7 @@ def unit(z):
 
 
 def test_principal_components_are_those_of_the_svd(z):
-    scores, values = geometry.principal_components(z)
+    scores, values = components_from_gram(centre(z), smaller_gram(centre(z)))
     expected = np.linalg.svd(z - z.mean(axis=0), compute_uv=False)[: len(z) - 1]
     np.testing.assert_allclose(values, expected, rtol=1e-8)
     np.testing.assert_allclose(cdist(scores, scores), cdist(z, z), atol=1e-8)
@@ -47,13 +53,13 @@ def test_principal_components_are_those_of_the_svd(z):
 
 def test_effective_rank_is_the_perplexity_of_the_singular_values(z):
     expected = np.exp(entropy(np.linalg.svd(z, compute_uv=False)))
-    assert geometry.effective_rank(z) == pytest.approx(expected)
+    assert effective_rank(z) == pytest.approx(expected)
 
 
 def test_effective_rank_counts_the_directions_in_use():
-    assert geometry.effective_rank(np.eye(40, dtype=np.float32)[:7]) == pytest.approx(7)
-    assert geometry.effective_rank(np.ones((50, 40), dtype=np.float32)) == pytest.approx(1)
-    assert geometry.effective_rank(np.zeros((5, 4))) == 0
+    assert effective_rank(np.eye(40, dtype=np.float32)[:7]) == pytest.approx(7)
+    assert effective_rank(np.ones((50, 40), dtype=np.float32)) == pytest.approx(1)
+    assert effective_rank(np.zeros((5, 4))) == 0
 
 
 @pytest.mark.parametrize("width", [1, 3, 8])
@@ -178,3 +184,7 @@ def test_a_polygons_loop_lives_from_its_side_to_its_inscribed_triangle():
     expected = np.sqrt(3) - 2 * np.sin(np.pi / 30)
     assert geometry.persistence(polygon).loop == pytest.approx(expected, rel=1e-5)
     assert geometry.persistence(np.arange(30.0)[:, None]).loop == 0
+
+
+def effective_rank(z):
+    return effective_rank_from_gram(smaller_gram(z))

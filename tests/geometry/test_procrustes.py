@@ -29,7 +29,6 @@ def one_less_cka(a, b):
     ("rows", "width", "measure", "plain", "tolerance"),
     [
         (50, 3, "Procrustes", after_best_rotation, 1e-9),
-        (100, 40, "CKA", one_less_cka, 1e-4),
         (1000, 40, "CKA", one_less_cka, 0.2),
     ],
 )

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import ortho_group
 
-from phasescope.geometry.radial import radial_fit
+from phasescope.geometry.regression import radial_fit
 
 POINTS = np.random.default_rng(0).normal(size=(600, 3))
 ROTATION = ortho_group.rvs(3, random_state=0)

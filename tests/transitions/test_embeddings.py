@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist, squareform
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
 from phasescope.transitions import State, Transition, Watcher, detect, detect_in_features
-from phasescope.transitions.stages import joined
+from phasescope.transitions.distances import joined
 from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
 STEPS = np.arange(100.0)

@@ -5,7 +5,7 @@ import pytest
 from scipy.fft import dst
 
 from phasescope.transitions.model import AMPLITUDES, Fit, NullModel
-from phasescope.transitions.pooling import bin_edges, pooled_medians
+from phasescope.transitions.path import bin_edges, pooled_medians
 from phasescope.transitions.templates import Kind, Template, evaluate, trend_curves
 from tests.transitions.signals import learning_curve, rise
 

@@ -1,17 +1,18 @@
 """Clusters of embeddings on the unit sphere: how well they match the classes, and how they bud."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from phasescope.core.arrays import Floats, Ints, to_matrix
 from phasescope.core.probe import Labels, Probe
-from phasescope.geometry.agreement import Contingency
-from phasescope.geometry.dbscan import NOISE, dbscan_labels
-from phasescope.geometry.edges import nearest_points
+from phasescope.geometry.contingency import Contingency
+from phasescope.geometry.dbscan import NOISE, dbscan_labels, nearest_points
 from phasescope.geometry.polyhedra import Polyhedron, nearest_polyhedron
+from phasescope.geometry.views import group_means, unit_rows
 
 MIN_SAMPLES = 5
 # The paper searches these radii on 10% of ImageNet, in three dimensions.
@@ -113,9 +114,7 @@ def cluster_metrics(z: Floats, codes: Ints) -> dict[str, float]:
 
 def directions(z: Any) -> Floats:
     """Rows scaled to length 1 in double precision. A zero row stays zero."""
-    rows = to_matrix(z).astype(np.float64)
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(lengths > 0, lengths, 1)
+    return unit_rows(to_matrix(z).astype(np.float64))
 
 
 def search_radii(points: Floats) -> Floats:
@@ -141,11 +140,45 @@ def clusters_per_class(clusters: Ints, classes: Ints) -> float:
 
 def class_means(z: Floats, classes: Ints) -> Floats:
     """The mean direction of each class that has members, as K×d unit vectors."""
-    sums = np.zeros((classes.max() + 1, z.shape[1]))
-    np.add.at(sums, classes, directions(z))
-    return directions(sums[np.bincount(classes) > 0])
+    return unit_rows(group_means(directions(z), classes)[0])
 
 
 def class_polyhedron(z: Floats, classes: Ints) -> Polyhedron | None:
     """The figure nearest to the class means of N×3 embeddings, if any has that many corners."""
     return nearest_polyhedron(class_means(z, classes)) if z.shape[1] == 3 else None
+
+
+def budding_curve(snapshots: Iterable[Floats]) -> Floats:
+    """Buds minus mergers up to each snapshot. Row i must be one example throughout.
+
+    A cluster that splits and joins again, as thin bridges make it do, adds nothing.
+    """
+    return buds_so_far(map(_clusters, snapshots))
+
+
+def buds_so_far(labelings: Iterable[Ints]) -> Floats:
+    """`budding_curve` for snapshots whose clusters are known."""
+    changes = [
+        count_buds(before, after) - count_buds(after, before)
+        for before, after in pairwise(labelings)
+    ]
+    return np.cumsum([0.0, *changes])
+
+
+def count_buds(before: Ints, after: Ints) -> int:
+    """How many clusters split off between two labelings of the same points.
+
+    A cluster's parent is the earlier cluster that gave most of its points, if one did. A parent
+    with k children has budded k − 1 times. Clusters that condense from noise are no buds.
+    """
+    shared = (before != NOISE) & (after != NOISE)
+    stride = after.max() + 2
+    cells, counts = np.unique(before[shared] * stride + after[shared], return_counts=True)
+    parents, children = np.divmod(cells, stride)
+    parents = parents[2 * counts > np.bincount(after[after != NOISE])[children]]
+    return len(parents) - len(np.unique(parents))
+
+
+def _clusters(z: Floats) -> Ints:
+    points = directions(z)
+    return dbscan_labels(points, [np.median(search_radii(points))], MIN_SAMPLES)[0]

@@ -1,4 +1,4 @@
-"""Distances between snapshots that ignore shift, scale, rotation and reflection."""
+"""How alike two snapshots of the same examples are, ignoring shift, scale and rotation."""
 
 from functools import cache, lru_cache
 
@@ -7,6 +7,7 @@ import numpy as np
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.core.history import Snapshots
+from phasescope.geometry.spectrum import centre
 
 # The exact map holds every snapshot and takes one SVD a pair. Within these limits that costs
 # about 130 MB and a few seconds.
@@ -14,9 +15,8 @@ EXACT_WIDTH = 16
 EXACT_VALUES = 2**24
 EXACT_COLUMNS = 4096  # Snapshots × width.
 
-SKETCH_SIDE = 128  # 64 kB a snapshot; distances err by about a tenth of their value.
+SKETCH_SIDE = 128  # Distances err by about a tenth of their value.
 SKETCH_FOLDS = 8
-SKETCH_BLOCK = 2048  # Sketch entries widened to float64 at a time.
 ROUNDING_UNITS = 4  # A cloud no wider than this many rounding errors is one point.
 
 
@@ -35,10 +35,7 @@ def phase_map(snapshots: Snapshots) -> Floats:
         for cloud, z in zip(clouds, checked, strict=True):
             cloud[:] = unit_cloud(z).T
         return distances_from_products(procrustes_overlaps(clouds, np.zeros((0, 0))))
-    sketches = np.empty((len(snapshots), SKETCH_SIDE**2), dtype=np.float32)
-    for sketch, z in zip(sketches, checked, strict=True):
-        sketch[:] = shape_sketch(z)
-    return sketch_map(sketches)
+    return sketch_map(np.array([short_sketch(unit_cloud(z)) for z in checked]))
 
 
 def map_measure(count: int, rows: int, width: int) -> str:
@@ -67,31 +64,25 @@ def unit_cloud(z: Floats) -> Floats:
     return cloud
 
 
-def shape_sketch(z: Floats) -> Floats:
-    """A short vector s for an N×d snapshot, such that ‖s − s′‖² ≈ 1 − CKA(z, z′).
+def short_sketch(centred: Floats) -> Floats:
+    """A vector s for centred N×d points of ordinary size, such that ‖s − s′‖² ≈ 1 − CKA(z, z′).
 
     It is the N×N Gram matrix with its rows and its columns each summed, under random signs, into
-    128 buckets. That takes O(Nd), and loses nothing when N ≤ 128.
+    128 buckets, which takes O(Nd). That is folded under random signs to an eighth, which adds an
+    error of about 3% to a distance and lets 10,000 sketches fit in 80 MB.
     """
-    return _scaled(_bucketed_gram(unit_cloud(z)))
-
-
-def short_sketch(centred: Floats) -> Floats:
-    """`shape_sketch` of centred points of ordinary size, folded under random signs to an eighth.
-
-    Folding adds an error of about 3% to a distance, and lets 10,000 sketches fit in 80 MB.
-    """
-    signs = _fold_signs()
-    return _scaled((_bucketed_gram(centred).reshape(signs.shape) * signs).sum(axis=0))
+    left, right = (
+        (signs.astype(centred.dtype)[:, None] @ centred.take(rows, axis=0))[:, 0]
+        for rows, signs in _buckets(len(centred))
+    )
+    sketch = ((left @ right.T).reshape(SKETCH_FOLDS, -1) * _fold_signs()).sum(axis=0)
+    return (sketch / (np.sqrt(2) * np.linalg.norm(sketch) or 1.0)).astype(np.float32)
 
 
 def sketch_map(sketches: Floats) -> Floats:
     """The T×T squared distances between T sketches."""
-    products = np.zeros((len(sketches), len(sketches)))
-    for start in range(0, sketches.shape[1], SKETCH_BLOCK):
-        block = sketches[:, start : start + SKETCH_BLOCK].astype(np.float64)
-        products += block @ block.T
-    return distances_from_products(products)
+    exact = sketches.astype(np.float64)
+    return distances_from_products(exact @ exact.T)
 
 
 def procrustes_overlaps(clouds: Floats, known: Floats) -> Floats:
@@ -112,18 +103,6 @@ def distances_from_products(products: Floats) -> Floats:
     """The T×T squared distances between things whose inner products these are."""
     norms = products.diagonal()
     return np.maximum(np.add.outer(norms, norms) - 2 * products, 0)
-
-
-def _bucketed_gram(centred: Floats) -> Floats:
-    left, right = (
-        (signs.astype(centred.dtype)[:, None] @ centred.take(rows, axis=0))[:, 0]
-        for rows, signs in _buckets(len(centred))
-    )
-    return (left @ right.T).ravel()
-
-
-def _scaled(sketch: Floats) -> Floats:
-    return (sketch / (np.sqrt(2) * np.linalg.norm(sketch) or 1.0)).astype(np.float32)
 
 
 @cache
@@ -152,3 +131,39 @@ def _same_shape(z: Floats, shape: tuple[int, ...], index: int) -> Floats:
             "embed the same examples, at the same width, every time"
         )
     return z
+
+
+def cka(first: Floats, second: Floats) -> float:
+    """Linear centred kernel alignment of N×d and N×e points: ‖AᵀB‖² / (‖AᵀA‖·‖BᵀB‖).
+
+    It ignores shift, scale and rotation, and is NaN where either cloud is one point.
+    """
+    a, b = centre(first), centre(second)
+    scale = np.linalg.norm(a.T @ a) * np.linalg.norm(b.T @ b)
+    return float(np.sum((a.T @ b) ** 2) / scale) if scale else np.nan
+
+
+def displacements(first: Floats, second: Floats, *, refits: int = 0) -> Floats:
+    """How far each of N points moved, in radii, once shift, scale and rotation are taken out.
+
+    A least-squares alignment spreads the move of a few points over the others. Each of the
+    `refits` gives less weight to the points that moved further than most, which undoes that.
+    """
+    width = max(first.shape[1], second.shape[1])
+    a, b = (np.pad(unit_cloud(z), [(0, 0), (0, width - z.shape[1])]) for z in (first, second))
+    moved = np.linalg.norm(a @ best_rotation(a, b) - b, axis=1)
+    for _ in range(refits):
+        if not (typical := np.median(moved)):
+            break
+        weights = (typical / np.maximum(moved, typical)) ** 2
+        a, b = (z - np.average(z, axis=0, weights=weights) for z in (a, b))
+        source, target = (np.sqrt(weights)[:, None] * z for z in (a, b))
+        scale = np.linalg.norm(target) / (np.linalg.norm(source) or 1)
+        moved = np.linalg.norm(a @ (scale * best_rotation(source, target)) - b, axis=1)
+    return moved * len(a) ** 0.5
+
+
+def best_rotation(source: Floats, target: Floats) -> Floats:
+    """The d×e matrix R with orthonormal columns that maximises ⟨source·R, target⟩, for d ≥ e."""
+    left, _, right = np.linalg.svd(source.T @ target, full_matrices=False)
+    return left @ right

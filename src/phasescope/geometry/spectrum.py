@@ -1,4 +1,4 @@
-"""How many directions a cloud of points uses."""
+"""How large a cloud of points is, and how many directions it uses."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -31,16 +31,15 @@ def centre(z: Floats) -> Floats:
     return centred
 
 
+def radius(z: Floats) -> float:
+    """The root-mean-square distance of N×d points from their centre."""
+    return float(np.linalg.norm(centre(z)) / len(z) ** 0.5)
+
+
 def smaller_gram(z: Floats) -> Floats:
     """ZᵀZ or ZZᵀ, whichever is smaller, in double precision. They share their eigenvalues."""
     exact = np.asarray(z, dtype=np.float64)
     return exact.T @ exact if len(z) >= z.shape[1] else exact @ exact.T
-
-
-def principal_components(z: Floats) -> Components:
-    """Turn N×d points into N×rank scores, through the smaller of their two Gram matrices."""
-    centred = centre(z)
-    return components_from_gram(centred, smaller_gram(centred))
 
 
 def components_from_gram(centred: Floats, gram: Floats) -> Components:
@@ -68,13 +67,8 @@ def leading_components(centred: Floats, count: int) -> Components:
     return Components(scores[:, :count], values[:count])
 
 
-def effective_rank(z: Floats) -> float:
-    """RankMe (Garrido et al. 2023): exp of the entropy of σ/Σσ, for N×d points as they are."""
-    return effective_rank_from_gram(smaller_gram(z))
-
-
 def effective_rank_from_gram(gram: Floats) -> float:
-    """`effective_rank` of the points that have this Gram matrix."""
+    """RankMe (Garrido et al. 2023): exp of the entropy of σ/Σσ, from the points' Gram matrix."""
     squares = np.linalg.eigvalsh(gram)
     return perplexity(np.sqrt(squares[squares > _NEGLIGIBLE * squares[-1]]))
 

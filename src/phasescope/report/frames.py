@@ -12,7 +12,7 @@ from phasescope.analysis.events.timeline import findings_in
 from phasescope.analysis.sample import example_rows, sample_rows
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.probe import Probe
-from phasescope.geometry.similarity import best_rotation
+from phasescope.geometry.procrustes import best_rotation
 from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
 from phasescope.report.projection import project, upright
 

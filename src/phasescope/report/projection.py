@@ -6,7 +6,7 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.geometry import linear_r2, radius
-from phasescope.geometry.similarity import best_rotation
+from phasescope.geometry.procrustes import best_rotation
 
 # Matching one jittery frame to the next would let the cloud wander round; this many hold it.
 _MEMORY = 10

@@ -1,6 +1,6 @@
 """Find phase transitions, in embeddings or in single curves, with no labels and no settings."""
 
-from phasescope.transitions.curves import detect_in_curve, search_curve
+from phasescope.transitions.curves import detect_in_curve, search_curve, search_curves
 from phasescope.transitions.embeddings import detect, detect_in_features
 from phasescope.transitions.findings import (
     MIN_READINGS,
@@ -17,7 +17,6 @@ from phasescope.transitions.findings import (
 )
 from phasescope.transitions.forecast import forecast
 from phasescope.transitions.local import detect_local
-from phasescope.transitions.logs import search_curves
 from phasescope.transitions.watcher import Watcher
 
 __all__ = [

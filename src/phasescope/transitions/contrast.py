@@ -35,7 +35,7 @@ def evidence_by_contrast(change: Transition, steps: Floats, separation: Separati
         share = max(float(steps[end] - steps[start]) / duration, 0.5)
         return separation(np.unique(before), np.unique(after)) / share
 
-    # The earlier half of the time before a change may hold the opening, which outruns anything.
+    # The earlier half of the time before a change may hold the transient, which outruns anything.
     calm = max(min(_nearest(steps, (steps[0] + change.start) / 2), first - 2), 0)
     before = [
         squared_move(start, end, max(calm - 1, 0), first)

@@ -1,6 +1,7 @@
-"""Steps and spikes in one logged series, such as an accuracy or a validation loss."""
+"""Steps and spikes in logged series, each reported once however many curves of a log show it."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -8,13 +9,23 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.transitions.definition import MIN_SIDE, SPEEDUP
-from phasescope.transitions.findings import MIN_READINGS, CurveSearch, Transition
-from phasescope.transitions.model import Fit
-from phasescope.transitions.noise import running_median
-from phasescope.transitions.opening import Moved, Opening
+from phasescope.transitions.findings import (
+    MIN_READINGS,
+    SIGNIFICANT,
+    CurveSearch,
+    Detection,
+    Finding,
+    Happening,
+    LogSearch,
+    State,
+    Transition,
+    phases_between,
+)
+from phasescope.transitions.model import Fit, running_median
 from phasescope.transitions.path import Path, mark_known_causes
 from phasescope.transitions.readings import curve_readings
 from phasescope.transitions.templates import LONGEST_BURST
+from phasescope.transitions.transient import Moved, Transient
 
 RESOLUTION = 1e-3  # Of a curve's range, a pixel of its plot: finer detail counts as noise.
 FLOAT32_ERROR = 1e-6  # Of its values, which may have been summed in single precision.
@@ -47,25 +58,25 @@ def search_curve(
     """`detect_in_curve`, and also the curve's spikes and the stretch that could be searched.
 
     A curve that was measured on snapshots should be given the `opening_end` of their detection.
-    Otherwise its own first rise or fall may be taken for the opening.
+    Otherwise its own first rise or fall may be taken for the transient.
     """
     steps, values = curve_readings(steps, values)
     if len(values) < MIN_READINGS:
         return CurveSearch([], [], None)
     levels = running_median(values, 3)
     if opening_end is None:
-        opening = Opening.find(steps, _along(levels))
+        transient = Transient.find(steps, _along(levels))
     else:
-        opening = Opening.ending_at(steps, opening_end)
-    steps, values = steps[opening.first :], values[opening.first :]
+        transient = Transient.ending_at(steps, opening_end)
+    steps, values = steps[transient.first :], values[transient.first :]
     if values.min() == values.max():
-        return CurveSearch([], [], opening.searched)
+        return CurveSearch([], [], transient.searched)
     unit = np.abs(values).max()
     quantum = _quantum(values / unit)
     path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
     moved = _along(np.log(np.maximum(levels, values[values > 0].min())) if logarithmic else levels)
     shifts, excursions = path.search(
-        lambda t: not (opening.holds(t, moved) or _follows_no_phase(t, path, opening))
+        lambda t: not (transient.holds(t, moved) or _follows_no_phase(t, path, transient))
     )
     transitions = []
     for transition, before, after, periodic in shifts:
@@ -75,18 +86,18 @@ def search_curve(
             sized = replace(sized, periodic=periodic)
             transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
     spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
-    return CurveSearch(transitions, spikes, opening.searched)
+    return CurveSearch(transitions, spikes, transient.searched)
 
 
 def _along(levels: Floats) -> Moved:
     return lambda start, end: float(abs(levels[end] - levels[start]))
 
 
-def _follows_no_phase(change: Transition, path: Path, opening: Opening) -> bool:
+def _follows_no_phase(change: Transition, path: Path, transient: Transient) -> bool:
     """Whether a change closely follows another move of half its size.
 
     Momentum makes a loss ring, and between two turning points each swing looks like a step. Near
-    the start, where the opening comes in fits, a move in either direction counts.
+    the start, where the transient comes in fits, a move in either direction counts.
     """
     first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
     stride, reach = max((last - first) // 8, 1), round(SPEEDUP * max(last - first, MIN_SIDE))
@@ -94,7 +105,7 @@ def _follows_no_phase(change: Transition, path: Path, opening: Opening) -> bool:
     levels = path.points[max(first - reach, 0) : last + 1 : stride, 0]
     levels = running_median(levels, 3) if is_broad else levels
     moves = levels[lag:] - levels[:-lag]
-    if first <= reach and not opening.fallen and np.ptp(levels[:-lag]) >= abs(moves[-1]) / 2:
+    if first <= reach and not transient.fallen and np.ptp(levels[:-lag]) >= abs(moves[-1]) / 2:
         return True
     return is_broad and bool(np.min(moves * moves[-1]) < -(moves[-1] ** 2) / 2)
 
@@ -140,3 +151,64 @@ def _quantum(values: Floats) -> float:
     levels = np.unique(values)
     rounded = len(levels) < len(values) and np.count_nonzero(np.diff(values)) >= MIN_READINGS
     return float(np.diff(levels).min()) if rounded else 0.0
+
+
+def search_curves(
+    curves: Mapping[str, tuple[Any, Any]],
+    rate_changes: Sequence[float] = (),
+    *,
+    epoch_ends: Sequence[float] = (),
+    opening_ends: Mapping[str, float | None] | None = None,
+) -> LogSearch:
+    """Search curves, given by name as (steps, values), with one rate of false alarms for all.
+
+    `opening_ends` holds the `opening_end` of `search_curve`, for the curves that have one.
+    """
+    ends = opening_ends or {}
+    found = {
+        name: search_curve(*curve, rate_changes, epoch_ends=epoch_ends, opening_end=ends.get(name))
+        for name, curve in curves.items()
+    }
+    times = np.concatenate([steps for steps, _ in curves.values()])
+    slack = 0.01 * np.ptp(times)
+    steps = _happenings({name: each.steps for name, each in found.items()}, slack)
+    spikes = _happenings({name: each.spikes for name, each in found.items()}, slack)
+    transitions = [step.clearest for step in steps]
+    stretches = [each.searched for each in found.values() if each.searched]
+    detection = Detection(
+        transitions,
+        phases_between(times.min(), times.max(), transitions),
+        State.IN_TRANSITION if transitions and transitions[-1].unfinished else State.UNKNOWN,
+        np.empty(0),
+        spikes=[spike.clearest for spike in spikes],
+        searched=(min(s[0] for s in stretches), max(s[1] for s in stretches))
+        if stretches
+        else None,
+    )
+    return LogSearch(steps, spikes, detection)
+
+
+def _happenings(found: dict[str, list[Finding]], slack: float) -> list[Happening[Finding]]:
+    named = [
+        (name, replace(finding, evidence=finding.evidence - math.log10(len(found))))
+        for name, findings in found.items()
+        for finding in findings
+    ]
+    happenings: list[Happening[Finding]] = []
+    for name, finding in sorted(named, key=lambda pair: -pair[1].evidence):
+        if same := next(
+            (
+                h
+                for h in happenings
+                if name not in h.curves and _together(h.clearest, finding, slack)
+            ),
+            None,
+        ):
+            same.curves[name] = finding
+        elif finding.evidence >= SIGNIFICANT:
+            happenings.append(Happening({name: finding}))
+    return sorted(happenings, key=lambda happening: happening.clearest.at)
+
+
+def _together(first: Finding, second: Finding, slack: float) -> bool:
+    return first.start <= second.end + slack and second.start <= first.end + slack

@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.errors import InputError
 from phasescope.transitions.contrast import SIDE
-from phasescope.transitions.distances import FeatureDistances, MapDistances
+from phasescope.transitions.distances import Distances, FeatureDistances, MapDistances
 from phasescope.transitions.findings import (
     MIN_READINGS,
     Detection,
@@ -16,10 +16,9 @@ from phasescope.transitions.findings import (
     Transition,
     phases_between,
 )
-from phasescope.transitions.opening import Opening
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import Distances
+from phasescope.transitions.transient import Transient
 
 LEAST_DRIFT = 0.03  # As a share of the cloud's size: less is not seen in a plot of it.
 RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
@@ -78,8 +77,8 @@ def _detection(
     change = _change(distances, len(steps))
     if len(steps) < MIN_READINGS:
         return Detection([], phases_between(steps[0], steps[-1], []), State.UNKNOWN, change)
-    opening = Opening.find(steps, distances.between)
-    found, spikes = distances.search(opening)
+    transient = Transient.find(steps, distances.between)
+    found, spikes = distances.search(transient)
     transitions = [mark_known_causes(each, steps, rate_changes, epoch_ends) for each in found]
     return Detection(
         transitions,
@@ -87,8 +86,8 @@ def _detection(
         _state(steps, distances, transitions),
         change,
         spikes=spikes,
-        searched=opening.searched,
-        opening_end=float(steps[opening.first]),
+        searched=transient.searched,
+        opening_end=float(steps[transient.first]),
     )
 
 

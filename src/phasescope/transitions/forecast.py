@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit, logit
 
 from phasescope.core import wording
 from phasescope.core.arrays import Floats
@@ -70,9 +71,10 @@ def forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> For
     if not _can_tell(times, scores):
         return None
     duration = times[-1] - times[0]
-    shares, log_odds = (times - times[0]) / duration, _log_odds(scores)
+    shares = (times - times[0]) / duration
+    log_odds = logit(np.clip(scores, _LOWEST_SCORE, 1 - _LOWEST_SCORE))
     before, line = (_fit(shares[half], log_odds[half]) for half in _halves(times))
-    level, halfway_level = (_score(line.end - back * line.slope) for back in (0, 1 / 2))
+    level, halfway_level = expit([line.end, line.end - line.slope / 2])
     # A line overshoots a score that has begun to level off, so the last readings must agree.
     reached = min(level, float(np.median(scores[-3:])))
     if not (
@@ -154,18 +156,10 @@ def _fit(shares: Floats, log_odds: Floats) -> _Line:
         starts = np.arange(_FITTED_POINTS) * len(shares) // _FITTED_POINTS
         counts = np.diff(starts, append=len(shares))
         shares, log_odds = (np.add.reduceat(each, starts) / counts for each in (shares, log_odds))
+    # SciPy has this line too, but importing its statistics would add half a second to an analysis.
     first, second = np.triu_indices(len(shares), 1)
     slope = np.median((log_odds[second] - log_odds[first]) / (shares[second] - shares[first]))
     ends = log_odds + slope * (1 - shares)
     end = np.median(ends)
     # 1.4826 times the median absolute deviation estimates a normal standard deviation.
     return _Line(float(end), float(slope), 1.4826 * float(np.median(np.abs(ends - end))))
-
-
-def _log_odds(scores: Floats) -> Floats:
-    clipped = np.clip(scores, _LOWEST_SCORE, 1 - _LOWEST_SCORE)
-    return np.log(clipped / (1 - clipped))
-
-
-def _score(log_odds: float) -> float:
-    return float(np.exp(-np.logaddexp(0, -log_odds)))

@@ -6,13 +6,15 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.cluster.vq import vq
 
 from phasescope.core.arrays import Floats, Ints, to_numpy
 from phasescope.core.errors import InputError
 from phasescope.geometry import displacements
 from phasescope.transitions.contrast import sides_of
 from phasescope.transitions.definition import SPEEDUP
-from phasescope.transitions.distances import FeatureDistances
+from phasescope.transitions.distances import LEAST_MOVE, FeatureDistances
 from phasescope.transitions.findings import (
     MIN_READINGS,
     SIGNIFICANT,
@@ -20,15 +22,17 @@ from phasescope.transitions.findings import (
     Transition,
     overlap,
 )
-from phasescope.transitions.opening import Opening
-from phasescope.transitions.parts import FEWEST_ROWS, aligned, clusters, rows_by_code, unrest
 from phasescope.transitions.path import mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
-from phasescope.transitions.snapshots import LEAST_MOVE
+from phasescope.transitions.transient import Transient
 
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
 UNREST = 1.5  # The least score of a part that is searched. A steady drift or walk scores 1.
 PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
+
+CLUSTERS = 24  # So a part is about 4% of the probe. Each one more costs evidence.
+FEWEST_ROWS = 3  # A smaller part says nothing about a class.
+_CLUSTERED_ROWS = 600  # Ward's method costs the square of this.
 
 
 class _PartChange(NamedTuple):
@@ -67,11 +71,13 @@ def detect_local(
     if len(steps) < MIN_READINGS or clouds.shape[1] < 4 * FEWEST_ROWS:
         return []
     clouds = aligned(clouds)
-    opening = Opening.find(steps, lambda i, j: float(np.linalg.norm(clouds[i] - clouds[j])))
+    transient = Transient.find(steps, lambda i, j: float(np.linalg.norm(clouds[i] - clouds[j])))
     given = {} if codes is None else rows_by_code(codes)
     if len(given) < 3 or sum(map(len, given.values())) < clouds.shape[1] / 2:
         given = {}
-    changes = _changes(opening, clouds, given or rows_by_code(clusters(clouds[opening.first :])))
+    changes = _changes(
+        transient, clouds, given or rows_by_code(clusters(clouds[transient.first :]))
+    )
     found = []
     for group in _simultaneous(list(changes)):
         transition, moves, rows = group[0].transition, group[0].moves, _members(group)
@@ -98,17 +104,17 @@ def _check(steps: Floats, clouds: Floats, codes: Ints | None) -> None:
         raise InputError(f"the parts must be {clouds.shape[1]} integers, one for each row")
 
 
-def _changes(opening: Opening, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
+def _changes(transient: Transient, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
     """The transitions of single parts, whose evidence has paid for the number of parts."""
-    scores = unrest(clouds[opening.first :], list(parts.values()), LEAST_MOVE**2)
+    scores = unrest(clouds[transient.first :], list(parts.values()), LEAST_MOVE**2)
     fruitless = 0
     for score, code in sorted(zip(scores, parts, strict=True), reverse=True):
         if score < UNREST or fruitless == PATIENCE:
             return
         rows, fruitless = parts[code], fruitless + 1
         features = clouds[:, rows].reshape(len(clouds), -1) / math.sqrt(len(rows))
-        for transition in FeatureDistances(features).search(opening)[0]:
-            sides = sides_of(transition, opening.steps)
+        for transition in FeatureDistances(features).search(transient)[0]:
+            sides = sides_of(transition, transient.steps)
             before, after = (clouds[side].mean(axis=0) for side in sides)
             moves = displacements(before, after, refits=REFITS) ** 2
             evidence = transition.evidence - math.log10(len(parts))
@@ -137,3 +143,53 @@ def _members(group: list[_PartChange]) -> Ints:
     ]
     rows = np.unique(np.concatenate(moved))
     return rows[np.argsort(-group[0].moves[rows], kind="stable")]
+
+
+def aligned(clouds: Floats) -> Floats:
+    """T×n×k clouds, each centred, of unit radius, and turned to match the one before."""
+    unit = (clouds - clouds.mean(axis=1, keepdims=True)).astype(np.float32, copy=False)
+    radii = np.sqrt(np.einsum("tnk,tnk->t", unit, unit) / unit.shape[1])
+    unit /= np.where(radii > 0, radii, 1)[:, None, None]
+    left, _, right = np.linalg.svd(unit[1:].mT @ unit[:-1])
+    rotation = np.eye(unit.shape[2])
+    for cloud, turn in zip(unit[1:], left @ right, strict=True):
+        rotation = turn @ rotation
+        cloud[:] = cloud @ rotation.astype(np.float32)
+    return unit
+
+
+def rows_by_code(codes: Ints) -> dict[int, Ints]:
+    """The rows of each part that is large enough to search."""
+    distinct, counts = np.unique(codes, return_counts=True)
+    return {
+        code: np.flatnonzero(codes == code) for code in distinct[counts >= FEWEST_ROWS].tolist()
+    }
+
+
+def clusters(clouds: Floats) -> Ints:
+    """A code for each row, shared by rows that lay together early, midway and at the end."""
+    places = np.hstack(
+        [clouds[len(clouds) // 8], clouds[len(clouds) // 2], clouds[-1]], dtype=np.float64
+    )
+    some = places[np.random.default_rng(0).permutation(len(places))[:_CLUSTERED_ROWS]]
+    count = min(CLUSTERS, len(some) // (2 * FEWEST_ROWS))
+    codes = fcluster(ward(some), max(count, 1), criterion="maxclust")
+    return vq(places, np.array([some[codes == code].mean(axis=0) for code in np.unique(codes)]))[0]
+
+
+def unrest(clouds: Floats, parts: list[Ints], least: float) -> Floats:
+    """For each part, the most by which a squared move of it exceeds those to compare it with.
+
+    These are its own moves just before and after, the typical part's at the same time, and
+    `least`. Moves are measured between the means of blocks of 1, 2, 4, ... snapshots.
+    """
+    scores = np.zeros(len(parts))
+    while len(clouds) >= 6:
+        offsets = clouds[2:] - clouds[:-2]
+        by_row = np.einsum("tnk,tnk->nt", offsets, offsets)
+        moves = np.array([by_row[rows].mean(axis=0) for rows in parts])
+        own = np.pad(moves, ((0, 0), (2, 2)))
+        usual = np.maximum(np.maximum(own[:, :-4], own[:, 4:]), np.median(moves, axis=0))
+        scores = np.maximum(scores, (moves / np.maximum(usual, least))[:, 1:].max(axis=1))
+        clouds = (clouds[:-1:2] + clouds[1::2]) / 2
+    return scores

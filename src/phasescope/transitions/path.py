@@ -1,26 +1,35 @@
-"""From a path through a few dimensions to its transitions. Curves and embeddings both are one."""
+"""From a path through a few dimensions to its transitions. Curves and embeddings both are one.
+
+Long runs are searched in bins. The first bins are single readings, so nothing early is lost.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.core.arrays import Floats
-from phasescope.transitions.definition import Rise, find_rises
+from phasescope.core.arrays import Floats, Ints
+from phasescope.transitions.definition import Excursion, Rise, find_excursions, find_rises
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 from phasescope.transitions.model import Fit, NullModel
-from phasescope.transitions.pooling import bin_edges, pooled_medians
-from phasescope.transitions.search import centre_interval, find_templates, weigh_steps
-from phasescope.transitions.spikes import Excursion, find_excursions
-from phasescope.transitions.teeth import evenly_spaced
+from phasescope.transitions.search import (
+    centre_interval,
+    evenly_spaced,
+    find_templates,
+    weigh_steps,
+)
 from phasescope.transitions.templates import LONGEST_BURST
 
 # Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
 TRUST = 0.5
 
 Test = Callable[[Transition], bool]
+
+MAX_BINS = 256  # The search costs the cube of this.
+GROWTH = 1.05  # From one bin to the next: slowly enough for the noise to count as steady.
 
 
 class Shift(NamedTuple):
@@ -115,10 +124,10 @@ class Path:
 
 
 def _other_changes(fit: Fit, rises: list[Rise], rise: Rise) -> Floats:
-    """The T×k fitted part of the path that is the opening, or a rise other than this one."""
+    """The T×k fitted part of the path that is the transient, or a rise other than this one."""
     steps = [step for other in rises if other is not rise for step in other.steps]
-    opening = min(LONGEST_BURST, rise.first)
-    return fit.sum_of([each for each in fit.templates if each.place < opening or each in steps])
+    transient = min(LONGEST_BURST, rise.first)
+    return fit.sum_of([each for each in fit.templates if each.place < transient or each in steps])
 
 
 def evidence_of(odds: float) -> float:
@@ -147,3 +156,29 @@ def mark_known_causes(
         at_rate_change=coincides(rate_changes),
         at_epoch_boundary=coincides(epoch_ends) and bool(transition.end - earliest < epoch / 2),
     )
+
+
+@lru_cache(maxsize=8)
+def bin_edges(count: int) -> Ints:
+    """The number of the first reading of each bin, and then `count`."""
+    growing = np.floor(GROWTH ** np.arange(MAX_BINS) * max(1, count / GROWTH**MAX_BINS))
+    largest = max(count // MAX_BINS, 1)
+    while (edges := np.cumsum(np.minimum(growing, largest)))[-1] < count:
+        largest = int(largest * GROWTH) + 1
+    edges = edges[: np.searchsorted(edges, count) + 1]
+    # Shrinking all bins a little avoids a last one that is smaller, and so noisier.
+    return np.unique(np.round(np.append(0, edges) * count / edges[-1]).astype(int))
+
+
+def pooled_means(values: Floats, edges: Ints) -> Floats:
+    """The mean of each bin of T×m values."""
+    return np.add.reduceat(values, edges[:-1], dtype=np.float64) / np.diff(edges)[:, None]
+
+
+def pooled_medians(values: Floats, edges: Ints) -> Floats:
+    """The median of each bin of T×m values, which a few wild readings do not move."""
+    sizes, bins = np.diff(edges), np.arange(len(edges) - 1)
+    table = np.full((len(sizes), sizes.max(), values.shape[1]), np.inf)
+    table[np.arange(sizes.max()) < sizes[:, None]] = values
+    table.sort(axis=1)
+    return (table[bins, (sizes - 1) // 2] + table[bins, sizes // 2]) / 2

@@ -58,7 +58,7 @@ def _measure(snapshot: Snapshot) -> Reading:
 
 
 def _buds(readings: Sequence[Reading]) -> dict[str, list[float]]:
-    from phasescope.geometry.budding import buds_so_far  # It loads SciPy.
+    from phasescope.geometry.clusters import buds_so_far  # It loads SciPy.
 
     return {"buds": buds_so_far(reading["members"] for reading in readings).tolist()}
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope.geometry.radial import radial_fit
+from phasescope.geometry.regression import radial_fit
 from phasescope.papers import Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.papers.physics.clouds import (
     ABOVE,

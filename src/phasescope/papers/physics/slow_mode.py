@@ -8,8 +8,7 @@ import numpy as np
 from phasescope.analysis.rule import first_passage
 from phasescope.analysis.sample import example_rows
 from phasescope.core.history import Curve
-from phasescope.geometry.radial import radial_fit
-from phasescope.geometry.regression import linear_r2
+from phasescope.geometry.regression import linear_r2, radial_fit
 from phasescope.papers import GREY, Data
 from phasescope.papers.physics.clouds import ABOVE, SIDE, cloud_of, draw_cloud, r2_of, upright
 from phasescope.papers.physics.sweeps import group_at

@@ -7,8 +7,7 @@ import numpy as np
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.clusters import MIN_SAMPLES, clusters_per_class
-from phasescope.geometry.dbscan import NOISE, dbscan_labels
-from phasescope.geometry.edges import nearest_points
+from phasescope.geometry.dbscan import NOISE, dbscan_labels, nearest_points
 from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.papers.vision.drawing import scatter_classes
 from phasescope.papers.vision.runs import QUICK, classes_of, image_run, readings

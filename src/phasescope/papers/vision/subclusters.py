@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope.geometry.budding import budding_curve
-from phasescope.geometry.clusters import cluster_metrics
+from phasescope.geometry.clusters import budding_curve, cluster_metrics
 from phasescope.papers import (
     GREY,
     Cause,

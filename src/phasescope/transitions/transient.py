@@ -1,4 +1,4 @@
-"""The opening: the fall from the first weights, which is no transition however abrupt it is."""
+"""The transient: the fall from the first weights, which is no transition however abrupt it is."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Self
@@ -19,7 +19,7 @@ TAIL = 1 / 3
 Moved = Callable[[int, int], float]
 
 
-class Opening(NamedTuple):
+class Transient(NamedTuple):
     """The start of a run. It lies within the run's first tenth.
 
     Attributes:
@@ -55,7 +55,7 @@ class Opening(NamedTuple):
 
     @classmethod
     def ending_at(cls, steps: Floats, end: float) -> Self:
-        """An opening known from another view of the run. Its last readings may serve as a phase."""
+        """One known from another view of the run. Its last readings may serve as a phase."""
         first = int(np.searchsorted(steps, end)) - LONGEST_BURST
         return cls(steps, max(min(first, len(steps) - MIN_READINGS), 0), fallen=True)
 
@@ -66,7 +66,7 @@ class Opening(NamedTuple):
         return start, end
 
     def holds(self, change: Transition, moved: Moved) -> bool:
-        """Whether a change is part of the opening, because no phase came before it."""
+        """Whether a change is part of the transient, because no phase came before it."""
         if change.at < self.searched[0]:
             return True
         if not self._is_early(change):
