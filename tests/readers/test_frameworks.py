@@ -116,7 +116,7 @@ def test_keras_writes_na_between_validations(tmp_path):
     save(tmp_path / "model_epoch_2.keras", "weights")  # It counts these from 1, and the log from 0.
     history = read_history(tmp_path)
     assert curves(history) == {"loss": dict(enumerate(LOSSES)), "val_loss": {1: 3, 3: 2}}
-    assert not history.checkpoints
+    assert list(history.checkpoints) == [1]
 
 
 @pytest.mark.parametrize("name", ["log.txt", "vit_b16.csv", "log"])

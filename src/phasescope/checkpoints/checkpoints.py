@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from phasescope.core.errors import InputError
-from phasescope.readers.weights.pickles import outline_of
+from phasescope.core.pickles import outline_of
 
 WEIGHT_SUFFIXES = (".ckpt", ".pt", ".pth", ".pth.tar", ".bin", ".safetensors")
 MODEL_MARKERS = ("modules.json", "adapter_config.json", "config.json")

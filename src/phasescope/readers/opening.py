@@ -12,6 +12,7 @@ from phasescope.readers import sources
 from phasescope.readers.files import listing
 from phasescope.readers.finishing import described, with_column, with_facts, with_schedule
 from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request
+from phasescope.readers.weights.checkpoints import with_checkpoints
 from phasescope.recording import Run
 
 
@@ -51,6 +52,8 @@ def open_source(
     for name in _runs_asked_for(run):
         request = Request(source, steps, column, name, layer)
         found = _of_layer(sources.read(request), request)
+        if request.is_file:
+            found = [with_checkpoints(history, request.path) for history in found]
         found = [with_column(with_schedule(history), column) for history in found]
         for history in _with_facts_where_they_fit(found, labels, latents, groups):
             if name is not None:

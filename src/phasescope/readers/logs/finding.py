@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from phasescope.core.checkpoint import TRAINER_STATE, newest_state, run_folder_of
 from phasescope.readers import names
 from phasescope.readers.files import (
     DELIMITED_SUFFIXES,
@@ -18,8 +19,6 @@ from phasescope.readers.files import (
 from phasescope.readers.logs.events import is_event_file
 from phasescope.readers.snapshots.numbering import numbered_files
 
-_TRAINER_STATE = "trainer_state.json"
-_CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 # mmengine, Ultralytics, timm, DINO and MAE, DINOv2 and Detectron2, and sentence-transformers.
 _FRAMEWORKS_LOG = re.compile(
     r"scalars\.json|results\.csv|summary\.csv|log\.txt|(training_)?metrics\.json|.*_results\.csv"
@@ -41,7 +40,7 @@ def logs_of_runs(folder: Path, files: Sequence[Path], tree: Sequence[Path]) -> d
     """The logs by the names of their runs. What lies in the folder hides what lies deeper."""
     if tables := tables_of_runs(folder, files):
         return {file.stem: FoundLog(file, file) for file in tables}
-    sure = (_is_named("metrics.csv"), _is_named(_TRAINER_STATE))
+    sure = (_is_named("metrics.csv"), _is_named(TRAINER_STATE))
     # A file of arrays beside a log of any other name is what the user means.
     holds_arrays = any(suffix_of(file) in (".npy", ".npz") for file in files)
     kinds = (*sure, is_event_file) if holds_arrays else (*sure, _is_frameworks_log, is_event_file)
@@ -86,8 +85,8 @@ def _by_run(logs: list[Path], folder: Path) -> dict[str, FoundLog]:
         homes[_home(log, folder, parents)].append(log)
     runs = {}
     for home, own in sorted(homes.items()):
-        if is_event_file(own[0]) or own[0].name == _TRAINER_STATE:
-            own = [max(own, key=_checkpoint_number)]
+        if is_event_file(own[0]) or own[0].name == TRAINER_STATE:
+            own = own[:1] if is_event_file(own[0]) else [newest_state(own)]
         for log in own:
             name = home if len(own) == 1 else log.with_suffix("")
             runs[name.relative_to(folder).as_posix()] = FoundLog(log, home)
@@ -99,16 +98,10 @@ def _home(log: Path, folder: Path, parents: set[Path]) -> Path:
     home = log.parent
     if home == folder:
         return home
-    if log.name == _TRAINER_STATE:  # Hugging Face copies its log into each checkpoint.
-        return home.parent if _CHECKPOINT.fullmatch(home.name) else home
+    if log.name == TRAINER_STATE:  # Hugging Face copies its log into each checkpoint.
+        return run_folder_of(log)
     if is_event_file(log) and (above := [place for place in home.parents if place in parents]):
         return above[-1]
     # Ultralytics calls its runs `train`, `train2` and so on.
     siblings = [place.name for place in parents if place.parent == home.parent]
     return home.parent if all(name in _PART_OF_A_RUN for name in siblings) else home
-
-
-def _checkpoint_number(log: Path) -> float:
-    """The copy outside any checkpoint is written when training ends, so it sorts last."""
-    numbered = _CHECKPOINT.fullmatch(log.parent.name)
-    return int(numbered[1]) if numbered else float("inf")

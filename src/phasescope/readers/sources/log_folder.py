@@ -35,7 +35,7 @@ def read(request: Request) -> list[History]:
     notes = [f"The folder is read through {read_through}."] if read_through.parts else []
     notes += [*histories[0].notes, *_recordings_note(beside, folder)]
     history = replace(histories[0], name=folder.resolve().name, notes=tuple(notes))
-    return [history if len(history.snapshots) else with_checkpoints(history, beside)]
+    return [with_checkpoints(history, log.file, beside)]
 
 
 def _read_log(log: FoundLog, request: Request, run: str | None) -> list[History]:

@@ -42,7 +42,7 @@ def read(request: Request) -> list[History]:
     if len(histories) > 1:
         return [replace(history, notes=(note, *history.notes)) for history in histories]
     history = replace(histories[0], name=folder.resolve().name, notes=(note, *histories[0].notes))
-    return [history if len(history.snapshots) else with_checkpoints(history, request.tree)]
+    return [with_checkpoints(history, files[0], request.tree)]
 
 
 def _unlikely_series(request: Request) -> FileSeries:

@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from phasescope.core.errors import InputError
+from phasescope.core.pickles import outline_of
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
 from phasescope.readers.files import suffix_of
-from phasescope.readers.weights.pickles import outline_of
 
 _WEIGHT_NAME = re.compile(
     r".*\.(ckpt|keras|onnx|gguf|pth\.tar|weights\.h5)"
