@@ -13,8 +13,7 @@ import zlib
 import numpy as np
 
 from phasescope.analysis.quality import DeclineTest, advise, basis_for
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 
 WIDTH, SNAPSHOTS, FAULT = 16, 20, 12
 MEMORY = 0.9  # The correlation of a row's noise between neighbouring snapshots.

@@ -22,8 +22,7 @@ from torch.nn.functional import cross_entropy, normalize
 from truth import TrueReciprocalRank, TrueRisk
 
 import phasescope as ps
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 
 WARM_UP = 0.05
 TEMPERATURE = 0.1

@@ -12,7 +12,6 @@ from .core.errors import PhasescopeError as PhasescopeError
 from .core.errors import TrainingError as TrainingError
 from .core.history import History as History
 from .core.probe import Probe as Probe
-from .core.relevance import Retrieval as Retrieval
 from .evaluation import Evaluation as Evaluation
 from .evaluation import evaluate as evaluate
 from .recording import Examples as Examples

@@ -8,8 +8,7 @@ from phasescope import geometry
 from phasescope.analysis import snapshot_metrics
 from phasescope.analysis.sample import sample_rows
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.geometry.procrustes import short_sketch
 
 

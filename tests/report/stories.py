@@ -7,8 +7,7 @@ import numpy as np
 
 from phasescope.analysis import analyze_history
 from phasescope.core.history import Curve, History
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 
 STEPS = np.arange(30) * 0.25 + 10
 ROWS, CLASSES, WIDTH = 200, 20, 24

@@ -109,6 +109,7 @@ def cache_key(probe: Probe, paired: bool) -> str:
         probe.angles,
         probe.outline,
         probe.retrieval,
+        probe.pairs,
         probe.distance,
     )
     # The pickle is only hashed. It is never stored or loaded.

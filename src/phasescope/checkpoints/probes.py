@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Labels, Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Labels, Probe, Retrieval
 from phasescope.readers import Table, names, read_table
 from phasescope.training.data.images.folders import list_folder, load_files
 

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats, Ints, to_matrix, to_numpy
 from phasescope.core.errors import InputError
-from phasescope.core.relevance import Retrieval
 
 Distance = Literal["cosine", "euclidean"]
 
@@ -67,6 +66,103 @@ def _name(value: Any, row: int, what: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
+class Retrieval:
+    """A snapshot of a retrieval probe holds the queries' rows first, and then the documents'.
+
+    Attributes:
+        queries: How many queries there are.
+        documents: How many documents. Those that answer no query are distractors.
+        relevant: P×2 pairs (query, document), each counted from 0 within its own kind.
+        grades: How relevant each pair is, above 0.
+        itself: S×2 pairs (query, document) in which the document is that very query, as where a
+            corpus holds its own queries. It is never ranked for that query, and is not relevant.
+    """
+
+    queries: int
+    documents: int
+    relevant: Ints
+    grades: Floats
+    itself: Ints = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
+
+    @classmethod
+    def of(cls, queries: int, documents: int, relevant: Any = None, itself: Any = ()) -> Self:
+        """Check a user's judgements: rows of (query, document) or (query, document, grade).
+
+        By default document i answers query i. A pair with a grade of 0 or less is not relevant.
+        A document that is judged to answer a query stays its answer, though `itself` names it.
+        """
+        if relevant is None:
+            if not 0 < queries <= documents:
+                raise InputError(
+                    f"there are {queries} queries and {documents} documents, so document i cannot "
+                    "answer query i; give `relevant` as pairs of (query, document) row numbers"
+                )
+            relevant = np.column_stack([np.arange(queries)] * 2)
+        table = to_matrix(to_numpy(relevant, "the relevant pairs"), "the relevant pairs")
+        if table.shape[1] not in (2, 3):
+            raise InputError(
+                f"the relevant pairs have {table.shape[1]} columns; each row must be "
+                "(query, document) or (query, document, grade)"
+            )
+        _check_row_numbers(table[:, 0], queries, "relevant pair", "query")
+        _check_row_numbers(table[:, 1], documents, "relevant pair", "document")
+        grades = table[:, 2] if table.shape[1] == 3 else np.ones(len(table))
+        if not (grades > 0).any():
+            raise InputError("no pair has a grade above 0, so no query has a relevant document")
+        pairs = table[grades > 0, :2].astype(np.int64)
+        same = np.array(itself, dtype=np.int64).reshape(-1, 2)
+        same = same[~np.isin(same @ [documents, 1], pairs @ [documents, 1])]
+        return cls(queries, documents, pairs, grades[grades > 0].astype(np.float64), same)
+
+    def split(self, snapshot: Floats) -> tuple[Floats, Floats]:
+        """The queries' embeddings and the documents'."""
+        return snapshot[: self.queries], snapshot[self.queries :]
+
+    def check_rows(self, rows: int) -> None:
+        """Refuse a snapshot that does not hold exactly the queries and the documents."""
+        if rows != self.queries + self.documents:
+            raise InputError(
+                f"there are {rows} rows of embeddings for {self.queries} queries and "
+                f"{self.documents} documents; embed the queries first, and then the documents"
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredPairs:
+    """Pairs of rows with a score for how alike the two are, as in STS. A row may be in many pairs.
+
+    Attributes:
+        rows: P×2 rows of the snapshot.
+        scores: P numbers on any scale, of which higher means more alike.
+    """
+
+    rows: Ints
+    scores: Floats
+
+    @classmethod
+    def of(cls, pairs: Any) -> Self:
+        """Check a user's rows of (row, row, score)."""
+        table = to_matrix(pairs, "the scored pairs")
+        if table.shape[1] != 3 or (table[:, :2] % 1 != 0).any() or (table[:, :2] < 0).any():
+            raise InputError("each scored pair must be (row, row, score), with rows counted from 0")
+        if np.ptp(table[:, 2]) == 0:
+            raise InputError(f"every pair has the score {table[0, 2]:g}; give scores that differ")
+        return cls(table[:, :2].astype(np.int64), table[:, 2].astype(np.float64))
+
+    def check_rows(self, rows: int) -> None:
+        _check_row_numbers(self.rows.max(axis=1), rows, "scored pair", "row")
+
+
+def _check_row_numbers(numbers: Floats | Ints, count: int, pair: str, what: str) -> None:
+    wrong = np.flatnonzero((numbers % 1 != 0) | (numbers < 0) | (numbers >= count))
+    if wrong.size:
+        raise InputError(
+            f"{pair} {wrong[0]} names {what} {numbers[wrong[0]]:g}, but their row numbers "
+            f"are the whole numbers from 0 to {count - 1}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Probe:
     """Optional facts about each row. Row i is the same example in every snapshot.
 
@@ -83,6 +179,7 @@ class Probe:
         thumbnails: N×height×width×3 bytes, for the report to show.
         trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
         retrieval: Which rows are queries and which documents answer them, in a retrieval probe.
+        pairs: Pairs of rows that were scored for how alike they are.
         distance: How training compares the views of a group, and so how `pair_risk` does.
     """
 
@@ -98,6 +195,7 @@ class Probe:
     thumbnails: NDArray[np.uint8] | None = None
     trained_on: bool = False
     retrieval: Retrieval | None = field(default=None, kw_only=True)
+    pairs: ScoredPairs | None = field(default=None, kw_only=True)
     distance: Distance = field(default="cosine", kw_only=True)
 
     @classmethod
@@ -135,8 +233,8 @@ class Probe:
 
     def check_rows(self, rows: int) -> None:
         """Refuse facts whose count is not the number of embedded rows."""
-        if self.retrieval is not None:
-            self.retrieval.check_rows(rows)
+        for task in filter(None, (self.retrieval, self.pairs)):
+            task.check_rows(rows)
         facts = {
             "ids": self.ids,
             "labels": self.labels,

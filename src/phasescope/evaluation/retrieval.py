@@ -8,8 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from phasescope.analysis.quality.retrieval import document_copies
 from phasescope.core.arrays import Ints
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.evaluation.rows import Rows
 
 

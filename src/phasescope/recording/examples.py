@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED, check_name
 
 Embed = Callable[[Any, Any], Any]

@@ -1,12 +1,12 @@
 """The probe, as one safetensors file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from phasescope.core.probe import Labels, Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Labels, Probe, Retrieval, ScoredPairs
 from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
 
 
@@ -21,6 +21,7 @@ def read_probe(path: Path) -> Probe:
     if "relevant" in arrays:
         counts = facts["queries"], facts["documents"]
         retrieval = Retrieval(*counts, arrays["relevant"], arrays["grades"])
+        retrieval = replace(retrieval, itself=arrays.get("itself", retrieval.itself))
     return Probe(
         ids=facts["ids"] and tuple(facts["ids"]),
         labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,
@@ -34,6 +35,7 @@ def read_probe(path: Path) -> Probe:
         thumbnails=arrays.get("thumbnails"),
         trained_on=facts.get("trained_on", False),
         retrieval=retrieval,
+        pairs=ScoredPairs(arrays["pairs"], arrays["scores"]) if "pairs" in arrays else None,
         distance=facts.get("distance", "cosine"),
     )
 
@@ -41,6 +43,8 @@ def read_probe(path: Path) -> Probe:
 def same_examples(a: Probe, b: Probe) -> bool:
     """Whether two probes say the same of every row, up to rounding between machines."""
     (arrays_a, facts_a), (arrays_b, facts_b) = _flatten(a), _flatten(b)
+    for arrays in (arrays_a, arrays_b):
+        arrays.pop("itself", None)  # It follows from the texts, and not every run has stored it.
     return (
         facts_a == facts_b
         and arrays_a.keys() == arrays_b.keys()
@@ -74,4 +78,7 @@ def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
     if task := probe.retrieval:
         arrays |= {"relevant": task.relevant, "grades": task.grades}
         facts |= {"queries": int(task.queries), "documents": int(task.documents)}
+        arrays["itself"] = task.itself if len(task.itself) else None
+    if probe.pairs:
+        arrays |= {"pairs": probe.pairs.rows, "scores": probe.pairs.scores}
     return {name: array for name, array in arrays.items() if array is not None}, facts

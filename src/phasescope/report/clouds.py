@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from phasescope.analysis.shapes import PhaseMap
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Retrieval
 from phasescope.report.colours import Colouring, colourings
 from phasescope.report.focus import compared_snapshots
 from phasescope.report.frames import Frames

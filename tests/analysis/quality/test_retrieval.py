@@ -4,8 +4,7 @@ import pytest
 from ir_measures import RR, R, nDCG
 
 from phasescope.analysis.quality import basis_for, retrieval, worse_rows
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.risk.sample import unit_rows
 
 MEASURES = {"mrr": RR, "recall@1": R @ 1, "recall@10": R @ 10, "ndcg@10": nDCG @ 10}

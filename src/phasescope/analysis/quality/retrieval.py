@@ -7,8 +7,7 @@ import numpy as np
 
 from phasescope.analysis.quality.score import Basis, Score, caveats
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.probe import Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.risk.duplicates import first_copies
 from phasescope.risk.sample import Classes, unit_rows
 

@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Labels, Probe
-from phasescope.core.relevance import Retrieval
+from phasescope.core.probe import Labels, Probe, Retrieval
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
 from phasescope.readers.files import listing
