@@ -5,7 +5,7 @@ import pytest
 
 from phasescope import geometry
 from phasescope.analysis import analyze_history, verdict
-from phasescope.analysis.logged import is_bookkeeping
+from phasescope.core.curve_names import is_bookkeeping
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Labels, Probe

@@ -14,7 +14,8 @@ from phasescope.analysis.judges import CurveJudge
 from phasescope.analysis.quality import words
 from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
-from phasescope.core.history import Curve, is_rate
+from phasescope.core.curve_names import is_rate
+from phasescope.core.history import Curve
 from phasescope.core.wording import figure, figures, listing, step, with_article
 from phasescope.transitions import State
 from phasescope.transitions.forecast import describe_forecast, forecast

@@ -1,6 +1,5 @@
 """A training history: the one form in which run folders and users' files reach the analysis."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
+from phasescope.core.curve_names import is_rate
 from phasescope.core.probe import Probe
 
 
@@ -97,17 +97,6 @@ class History:
     epoch_ends: tuple[float, ...] = ()
     store: Store | None = None
     criterion: Criterion = field(default_factory=Criterion)
-
-
-def without_run(name: str) -> str:
-    """W&B calls a curve `RUN - NAME`, and a run may be called anything."""
-    return name.rpartition(" - ")[2]
-
-
-def is_rate(name: str) -> bool:
-    """Whether a curve is a learning rate, which `lr_acc` is not."""
-    words = " ".join(re.findall("[a-z]+", without_run(name).lower()))
-    return bool(re.search(r"\b(lr|learning rate)\b(?!.*(acc|loss))", words))
 
 
 def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from phasescope.core.history import Curve, History, is_rate, rate_jumps
+from phasescope.core.curve_names import is_rate, training_loss
+from phasescope.core.history import Curve, History, rate_jumps
 from phasescope.core.probe import Labels
-from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.curves import find_curve
 from phasescope.readers.logs.epochs import EPOCH_OF_ROWS, epoch_ends
@@ -46,7 +46,7 @@ def with_column(history: History, column: str | None) -> History:
 def with_schedule(history: History) -> History:
     """Find the training loss among the curves, the jumps of the rate, and the ends of epochs."""
     scalars = {name: curve for name, curve in history.scalars.items() if name != EPOCH_OF_ROWS}
-    loss = history.loss_name if history.loss_name in scalars else names.training_loss(scalars)
+    loss = history.loss_name if history.loss_name in scalars else training_loss(scalars)
     return replace(
         history,
         scalars=scalars,

@@ -5,8 +5,6 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from phasescope.core.history import without_run
-
 STEP = (
     "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",
     "training_step", "iteration", "iterations", "iter", "update", "updates", "checkpoint",
@@ -52,18 +50,11 @@ RUN_OF_A_LOG = (
     "experiment_name", "exp_id", "exp_name", "fold",
 )  # fmt: skip
 SPLIT = ("split", "phase", "mode", "stage", "subset")
-HELD_OUT = ("val", "valid", "validation", "eval", "evaluation", "test", "dev")
-TRAINING_LOSS = (
-    "loss", "train_loss", "training_loss", "loss_train", "train_losses", "train_loss_step",
-    "train_loss_epoch", "loss_step", "loss_epoch", "train_total_loss", "total_loss", "losses",
-    "train_epoch_loss", "avg_train_loss", "train_avg_loss", "mean_loss", "avg_loss",
-)  # fmt: skip
 METRIC_NAME = ("tag", "metric", "key", "name", "variable")
 
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\u200b\ufeff]")  # Terminal colours, and padding.
 # No-break spaces, and the full-width forms of East Asian keyboards.
 _TO_ASCII = {0xA0: " ", 0x3000: " "} | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
-_MEASURE = re.compile(r"loss|acc|error|score|reward|perplexity|norm|\b(lr|rate|auc|top)\b")
 _ANGLE = re.compile(r"\b(angle|theta|phi|psi|azimuth|rad|radians)\b|[θφψ]")
 
 
@@ -95,18 +86,6 @@ def find(names: Iterable[str], wanted: Iterable[str]) -> str | None:
     # Of `step` and W&B's own counter `_step`, the user's is meant, so it overwrites the other.
     by_key = {key_of(name): name for name in sorted(names, key=lambda name: name[:1] != "_")}
     return next((by_key[key] for key in map(key_of, wanted) if key in by_key), None)
-
-
-def is_measure(name: str) -> bool:
-    """Whether this names something logged about a model, as opposed to a coordinate."""
-    return bool(_MEASURE.search(words_of(name)))
-
-
-def training_loss(curves: Iterable[str]) -> str | None:
-    """Which of the curves is the training loss, if one is named so."""
-    by_own_name = {without_run(name): name for name in reversed(list(curves))}
-    found = "loss" if "loss" in by_own_name else find(by_own_name, TRAINING_LOSS)
-    return None if found is None else by_own_name[found]
 
 
 def is_angle(name: str) -> bool:

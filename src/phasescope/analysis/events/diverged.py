@@ -11,7 +11,8 @@ from phasescope.analysis.events.event import Damage, Effect, Event, Pace
 from phasescope.analysis.observations import Observations
 from phasescope.analysis.rises import HELD, LOOKBACK, bad_from, lasting_rises
 from phasescope.core.arrays import Bools, Floats
-from phasescope.core.history import Curve, History, is_rate
+from phasescope.core.curve_names import is_rate
+from phasescope.core.history import Curve, History
 from phasescope.core.wording import figure, figures, step
 
 # Beside the training loss, these show that the weights themselves are no longer numbers. Mixed

@@ -4,7 +4,7 @@ from phasescope.analysis.quality import words
 from phasescope.analysis.quality.basis import basis_for
 from phasescope.analysis.quality.choosing import advise, advise_from_curve, advise_without_measure
 from phasescope.analysis.quality.classes import ClassCourse, class_courses, classes_sentence
-from phasescope.analysis.quality.curve_names import direction_of, pick_curve
+from phasescope.analysis.quality.curve_names import pick_curve
 from phasescope.analysis.quality.decline import Decline, DeclineTest
 from phasescope.analysis.quality.differences import Difference, paired_change
 from phasescope.analysis.quality.keep import Keep
@@ -36,7 +36,6 @@ __all__ = [
     "basis_for",
     "class_courses",
     "classes_sentence",
-    "direction_of",
     "lasting_changes",
     "lasting_changes_in_curve",
     "likenesses",

@@ -7,7 +7,8 @@ it builds its own, and does so as the learning rate comes to its peak.
 import numpy as np
 
 from phasescope.analysis.quality.score import Basis, Score
-from phasescope.core.history import Curve, History, is_rate
+from phasescope.core.curve_names import is_rate
+from phasescope.core.history import Curve, History
 
 WARM_UPS = 2  # Momentum carries the upheaval past the warm-up, so as long again is allowed.
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
@@ -59,7 +60,7 @@ def read_curve_arrays(arrays: Mapping[str, StoredArray], path: Path) -> History:
 def _is_clock(name: str) -> bool:
     """`steps` and `eval_steps` are clocks, but `train_loss_step` is Lightning's loss."""
     last_word = names.words_of(name).split()[-1:]
-    return not names.is_measure(name) and names.find([name, *last_word], names.STEP) is not None
+    return not is_measure(name) and names.find([name, *last_word], names.STEP) is not None
 
 
 def _rises(array: StoredArray, is_main: bool) -> bool:

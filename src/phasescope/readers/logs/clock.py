@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats
-from phasescope.core.history import is_rate
+from phasescope.core.curve_names import is_held_out, is_measure, is_rate
 from phasescope.readers import names
 from phasescope.readers.logs.headerless import are_steps, first_column
 from phasescope.readers.tables.table import Table
@@ -104,7 +104,7 @@ def _grouped_counters(table: Table) -> dict[str, str]:
         group, _, own = column.rpartition("/")
         name = names.find((*names.CLOCK, *names.EPISODE), [own]) if group else None
         # `eval/step` counts evaluations, and `loss/epoch` is a loss.
-        if not name or names.find([group], names.HELD_OUT) or names.is_measure(group):
+        if not name or is_held_out(group) or is_measure(group):
             continue
         if _share_rising(table, column) > _MOST:
             counters.setdefault(name, column)
@@ -128,7 +128,7 @@ def _counts_batches(table: Table, column: str) -> bool:
 
 
 def _counts_evenly(table: Table, column: str) -> bool:
-    if not table.has_header or names.is_measure(column) or is_rate(column):
+    if not table.has_header or is_measure(column) or is_rate(column):
         return False
     values = table.parse(column)[0]
     values = values[~np.isnan(values)]

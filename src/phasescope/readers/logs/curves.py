@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from phasescope.core.curve_names import training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import names
@@ -51,7 +52,7 @@ def find_curve(curves: list[str], wanted: str, what: str) -> str:
     curves = [name for name in curves if name != EPOCH_OF_ROWS]
     if found := wanted if wanted in curves else names.find(curves, [wanted]):
         return found
-    if wanted == "loss" and (found := names.training_loss(curves)):
+    if wanted == "loss" and (found := training_loss(curves)):
         return found
     endings = [name for name in curves if name.casefold().endswith(f" - {wanted.casefold()}")]
     if len(endings) != 1:
@@ -90,7 +91,7 @@ def _without_tests_after_training(logged: Logged) -> tuple[Logged, list[str]]:
 
     That reading is logged at the last step, which would then seem as good as the best.
     """
-    kept, loss = {}, names.training_loss(logged)
+    kept, loss = {}, training_loss(logged)
     for key, readings in logged.items():
         during = readings.take(slice(np.argmax(readings.steps == readings.steps[-1]) + 1))
         is_plain = len(during.steps) > 1 and (np.diff(during.steps) > 0).all()

@@ -1,16 +1,13 @@
 """Readings as they were logged: in order of writing, with steps that may repeat or go back."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from phasescope.core.arrays import Floats
-from phasescope.readers import names
+from phasescope.core.curve_names import is_ours, training_loss
 from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
-
-_OURS = re.compile(r"(^|/)phasescope/")
 
 
 class Readings(NamedTuple):
@@ -29,11 +26,11 @@ Logged = Mapping[str, Readings]
 
 def users_own(curves: list[str]) -> list[str]:
     """The curves that phasescope's callbacks did not log, or all if there are no others."""
-    return [name for name in curves if not _OURS.search(name)] or curves
+    return [name for name in curves if not is_ours(name)] or curves
 
 
 def main_curve(logged: Logged) -> str:
     """The curve that follows training most closely, and so tells best what the clock did."""
     curves = users_own([name for name in logged if name != EPOCH_OF_ROWS])
-    loss = names.training_loss(curves)
+    loss = training_loss(curves)
     return max(curves, key=lambda name: (len(np.unique(logged[name].steps)), name == loss))

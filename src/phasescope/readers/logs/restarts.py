@@ -3,8 +3,8 @@
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.curve_names import training_loss
 from phasescope.core.errors import InputError
-from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.readings import Logged, Readings, main_curve
 from phasescope.readers.request import RUN_OPTION, check_no_run
@@ -35,7 +35,7 @@ def restarts(steps: Floats, values: Floats | None = None) -> Ints:
 
 def counted_on(logged: Logged) -> tuple[Logged, list[str]]:
     """If the loss carries on each time that the steps start over, only the counter was reset."""
-    loss = logged[names.training_loss(logged) or main_curve(logged)]
+    loss = logged[training_loss(logged) or main_curve(logged)]
     starts = restarts(loss.steps)
     if not len(starts) or not all(_carries_on(loss.values, row) for row in starts):
         return logged, []
@@ -69,7 +69,7 @@ def one_start(logged: Logged, run: str | None, what: str) -> tuple[Logged, list[
     If the last went further than all before it, those were false starts, and it is the default.
     """
     main = logged[main_curve(logged)]
-    is_loss = main_curve(logged) == names.training_loss(logged)
+    is_loss = main_curve(logged) == training_loss(logged)
     starts = restarts(main.steps, main.values if is_loss else None)
     if not len(starts):
         check_no_run(run, what)

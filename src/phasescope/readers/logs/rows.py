@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.curve_names import is_held_out, training_loss
 from phasescope.readers import names
 from phasescope.readers.logs.clock import Clock
 from phasescope.readers.logs.readings import Readings, users_own
@@ -26,7 +27,7 @@ def kind_column(table: Table, step: str | None) -> str | None:
     if not named[~np.isnan(steps)].all() or np.isnan(steps).all():
         return None
     # `warmup` and then `main` are stages of one curve; `train` and `val` are two curves.
-    is_test = any(names.find([str(one)], names.HELD_OUT) for one in table.frame[kind].unique())
+    is_test = any(is_held_out(str(one)) for one in table.frame[kind].unique())
     return kind if tag or is_test or overlap_in_time(table, steps, kind) else None
 
 
@@ -34,7 +35,7 @@ def training_rows(table: Table, measures: list[str], kind: str | None) -> tuple[
     """The column of the training loss, or else the most varied one, and the rows that hold it."""
     own = users_own(measures)
     varied = table.frame[own].nunique()
-    loss = names.training_loss(own)
+    loss = training_loss(own)
     main = loss if loss is not None and varied[loss] > 1 else str(varied.idxmax())
     rows = table.frame[main].notna().to_numpy()
     if kind is not None and len(counts := table.frame[kind][rows].value_counts()):

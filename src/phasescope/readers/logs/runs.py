@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.curve_names import is_rate
 from phasescope.core.errors import InputError
-from phasescope.core.history import is_rate
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.restarts import restarts

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats
+from phasescope.core.curve_names import is_measure, is_rate
 from phasescope.core.errors import InputError
-from phasescope.core.history import History, is_rate
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.clock import clock_columns, read_clock, step_column
@@ -95,7 +96,7 @@ def _check_rows_are_moments(table: Table, measures: list[str]) -> None:
             "chart of a curve instead"
         )
     names_rows = names.find([table.path.stem], (*names.LABEL, *names.LATENTS, "metadata"))
-    if (table.find(*names.LABEL) or names_rows) and not any(map(names.is_measure, measures)):
+    if (table.find(*names.LABEL) or names_rows) and not any(map(is_measure, measures)):
         raise InputError(
             f"{table.path} has a row for each example and no column of steps, so it describes one "
             "snapshot and not a run; give a series of snapshots, and this file as their labels"

@@ -7,6 +7,7 @@ from itertools import combinations, takewhile
 
 import numpy as np
 
+from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing
@@ -45,7 +46,7 @@ def coordinate_family(columns: list[str]) -> list[str]:
     """The columns e0, e1, ... or x, y, z, in that order. Empty if there is no such family."""
     families: defaultdict[str, dict[int, str]] = defaultdict(dict)
     for column in columns:
-        if (match := _NUMBERED.fullmatch(column)) and not names.is_measure(match[1]):
+        if (match := _NUMBERED.fullmatch(column)) and not is_measure(match[1]):
             families[match[1].casefold()][int(match[2])] = column
     found = {
         prefix: [members[number] for number in sorted(members)]
@@ -98,7 +99,7 @@ def _is_logged(table: Table, column: str, step: str | None) -> bool:
     """Whether the column has one value a snapshot, as a loss does."""
     cells = table.frame[column]
     if step is None or table.frame[step].nunique() == 1:
-        return names.is_measure(column) and cells.nunique() == 1
+        return is_measure(column) and cells.nunique() == 1
     return bool((cells.groupby(table.frame[step]).nunique() <= 1).all())
 
 

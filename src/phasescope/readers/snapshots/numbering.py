@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.readers import names as known
 from phasescope.readers.arrays.stored import StoredArray
@@ -69,7 +70,7 @@ def steps_of(names: Sequence[str], what: str) -> tuple[list[float], str]:
                     f"{what} has {names[early]!r} and {names[late]!r}, whose numbers disagree on "
                     "their order; keep one run, with the step as the last number in each name"
                 )
-    if others and before and (known.is_measure(before[0]) or known.find(before, known.RUN)):
+    if others and before and (is_measure(before[0]) or known.find(before, known.RUN)):
         raise InputError(
             f"the last number in {names[0]!r} of {what} is a {before[0]!r}, not a step; "
             "rename them so that the step comes last"

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats
+from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
@@ -73,7 +74,7 @@ def _roles(table: Table) -> Roles | None:
         return roles
     repeats = len(table) >= 2 * table.frame[roles.step].nunique()
     full = table.frame[list(roles.coordinates)].notna().to_numpy().mean() > 0.9
-    if not repeats or not full or any(map(names.is_measure, roles.coordinates)):
+    if not repeats or not full or any(map(is_measure, roles.coordinates)):
         return None
     one_reading_a_row = len(roles.coordinates) == 1 or table.find(*names.RUN, *names.METRIC_NAME)
     return roles if family or (roles.id and not one_reading_a_row) else None
@@ -86,7 +87,7 @@ def _is_log(table: Table, family: list[str]) -> bool:
     if table.find(*names.ID, *names.LABEL):
         return False
     named = names.find([names.words_of(family[0])], names.COORDINATE_PREFIXES) is not None
-    return not named and any(map(names.is_measure, table.columns))
+    return not named and any(map(is_measure, table.columns))
 
 
 def _read_parts(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:

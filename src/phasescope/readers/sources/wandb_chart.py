@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from phasescope.core.history import History, without_run
+from phasescope.core.curve_names import without_run
+from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import listing
 from phasescope.readers.logs.table import read_log

@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from phasescope.core import limits
+from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.readers.encodings import encoding_of
 from phasescope.readers.files import MERGE_CONFLICT, PRINTED_SUFFIXES, listing, suffix_of, unmerged
-from phasescope.readers.names import is_measure
 from phasescope.readers.tables.cells import Block
 from phasescope.readers.tables.notation import is_word
 
