@@ -18,7 +18,7 @@ import phasescope as ps
 from phasescope.analysis.conservation import CONSERVED, Conservation
 from phasescope.training import load_encoder
 from phasescope.training.data.kepler import Orbits, window_phases
-from phasescope.training.data.trajectories import conserved_share
+from phasescope.training.data.persistence import conserved_share
 from phasescope.training.tasks.trajectories import TrajectoryTask
 
 TRAJECTORIES, STATES, WINDOWS, LONG = 120, 16, (0.05, 0.2, 0.5, 1.0), 20

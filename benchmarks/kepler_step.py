@@ -14,7 +14,7 @@ from torch.nn.functional import cross_entropy
 
 from phasescope import load_config, train
 from phasescope.training import Shard
-from phasescope.training.assemble import build_method, build_task
+from phasescope.training.kinds import build_method, build_task
 
 
 def plain_loop(config):

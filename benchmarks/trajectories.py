@@ -16,7 +16,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 
 import phasescope as ps
-from phasescope.training.assemble import build_method
+from phasescope.training.kinds import build_method
 from phasescope.training.state_encoder import StateEncoder
 
 WIDE = 64

@@ -23,7 +23,7 @@ from .result import save_comparison as save_comparison
 from .training import train as train
 from .training.config import Config as Config
 from .training.config import load_config as load_config
-from .training.encoder import ContrastiveEncoder as ContrastiveEncoder
+from .training.estimator import ContrastiveEncoder as ContrastiveEncoder
 from .training.sweep import run_sweep as run_sweep
 
 __version__: str

@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from phasescope.core import limits
 from phasescope.readers import read_embeddings, read_history, read_labels
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.sources import open_trajectories
 from tests.readers.samples import (
     IDS,

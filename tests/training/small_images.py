@@ -10,9 +10,9 @@ import torch
 import torch.distributed as dist
 
 from phasescope.training import train
-from phasescope.training.assemble import build_method, build_task
 from phasescope.training.config import load_config
-from phasescope.training.parts import Shard
+from phasescope.training.interfaces import Shard
+from phasescope.training.kinds import build_method, build_task
 from phasescope.training.steppers.autograd import AutogradStepper
 
 METHODS = ["supcon", "simclr", "infonce", "byol", "simsiam", "vicreg", "barlow-twins"]

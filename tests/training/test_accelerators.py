@@ -10,8 +10,8 @@ import pytest
 
 from benchmarks import gpu_check
 from phasescope.training import train
-from phasescope.training.assemble import build_task
-from phasescope.training.config import schema
+from phasescope.training.config import sections
+from phasescope.training.kinds import build_task
 from tests.training.every_method import every_config
 from tests.training.small import small
 
@@ -26,7 +26,7 @@ def run_python(*arguments):
 
 
 def test_no_method_is_left_out(tmp_path):
-    kinds = {method.model_fields["kind"].default for method in get_args(schema.Method)}
+    kinds = {method.model_fields["kind"].default for method in get_args(sections.MethodSettings)}
     assert {config.method.kind for config in every_config(tmp_path).values()} == kinds
 
 
@@ -50,7 +50,7 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
         import pytest, torch
         from benchmarks.gpu_check import check_losses
         from phasescope.core.accelerators import upload
-        from phasescope.training.assemble import build_task
+        from phasescope.training.kinds import build_task
         from tests.training.small_images import small_images
         from tests.training.stand_in import DEVICE, standing_in, waits
 

@@ -10,10 +10,10 @@ from phasescope.core.errors import InputError
 from phasescope.geometry.clusters import class_polyhedron
 from phasescope.recording import Run
 from phasescope.training import train
-from phasescope.training.assemble import build_task
 from phasescope.training.config import load_config
 from phasescope.training.data.images import loading
-from phasescope.training.parts import Shard
+from phasescope.training.interfaces import Shard
+from phasescope.training.kinds import build_task
 from tests.training.small_images import small_images
 
 

@@ -7,9 +7,9 @@ import torch
 
 from phasescope import InputError, Run, TrainingError
 from phasescope.training import load_encoder, train
-from phasescope.training.assemble import build_task
-from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.kinds import build_task
 from phasescope.training.schedule import Schedule
+from phasescope.training.trainer_files import TrainerState
 from tests.training.small import assert_identical, contents, small
 
 VARIANTS = {
@@ -116,7 +116,7 @@ def test_until_stops_a_run_with_its_weights(tmp_path):
 def test_divergence_names_the_step_and_keeps_the_last_good_checkpoint(tmp_path, changes):
     with pytest.raises(TrainingError, match=r"diverged at step \d+ \(epoch .* is kept"):
         train(small(optimizer__lr=1e6, **changes), tmp_path)
-    weights = Checkpoint.read(Run(tmp_path).folder.checkpoint).weights
+    weights = TrainerState.read(Run(tmp_path).folder.checkpoint).weights
     assert all(np.isfinite(array).all() for array in weights.values())
     run = Run(tmp_path)
     assert np.isfinite(run[0]).all()

@@ -7,8 +7,8 @@ import torch
 from phasescope import risk
 from phasescope.core.errors import InputError
 from phasescope.training import Shard, train
-from phasescope.training.assemble import build_task
 from phasescope.training.config import load_config
+from phasescope.training.kinds import build_task
 from phasescope.training.rademacher import estimate_rademacher
 from tests.risk.reference import blobs
 

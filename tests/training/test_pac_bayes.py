@@ -11,8 +11,9 @@ from phasescope import InputError, load_config
 from phasescope.risk import u_statistic
 from phasescope.risk.certificates.kl import kl_upper
 from phasescope.training import load_encoder, train
-from phasescope.training.methods.pac_bayes import smooth_kl_upper, smooth_risk
-from phasescope.training.models.randomised import SCALES, Edges, GaussianWeights
+from phasescope.training.kinds import build_task
+from phasescope.training.methods.bound_minimiser import smooth_kl_upper, smooth_risk
+from phasescope.training.models.randomised import SCALES, EdgeFeatures, GaussianWeights
 from phasescope.training.posterior import draw_encoders, prior_cost, training_bound
 from phasescope.training.tasks import labelled
 from tests.training.small import assert_identical
@@ -71,7 +72,7 @@ def test_the_weights_of_all_settings_sum_to_at_most_one():
 
 
 def test_edges_treat_each_image_alone_and_ignore_its_contrast():
-    images, edges = torch.rand(3, 5, 7), Edges(5, 7)
+    images, edges = torch.rand(3, 5, 7), EdgeFeatures(5, 7)
     assert edges(images).shape == (3, edges.features)
     torch.testing.assert_close(edges(4 * images[1].flatten()), 2 * edges(images)[1:2])
 
@@ -114,7 +115,7 @@ def test_the_prior_may_be_centred_on_a_file_that_later_goes(config, tmp_path):
 def test_only_one_row_of_a_group_is_used(config):
     rows, labels = blobs(80, 0)
     np.savez(config.data.path, embeddings=rows, labels=labels, groups=np.arange(80) % 40)
-    np.testing.assert_array_equal(labelled.build(config).rows.inputs, rows[:40])
+    np.testing.assert_array_equal(build_task(config).rows.inputs, rows[:40])
 
 
 @pytest.mark.parametrize(

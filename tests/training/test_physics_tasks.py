@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from phasescope.training import Shard
-from phasescope.training.assemble import build_task
 from phasescope.training.config import load_config
 from phasescope.training.data import pendulum
-from phasescope.training.methods.conserved import linear_residual
+from phasescope.training.kinds import build_task
+from phasescope.training.methods.contrastive import linear_residual
 from phasescope.training.tasks.trajectories import TrajectoryTask
 
 

@@ -3,8 +3,8 @@ import pytest
 
 from phasescope import InputError, load_config
 from phasescope.training import Shard, train
-from phasescope.training.assemble import build_method, build_task
-from phasescope.training.config.core import Rescue
+from phasescope.training.config.sections import Rescue
+from phasescope.training.kinds import build_method, build_task
 from phasescope.training.rescue import Rescuer
 from tests.training.small import assert_identical, contents, small
 from tests.training.test_loop import interrupt_at

@@ -8,9 +8,9 @@ import torch
 
 from phasescope import InputError, Run
 from phasescope.training import Shard, train
-from phasescope.training.assemble import build_method, build_task
-from phasescope.training.checkpoint import Checkpoint
+from phasescope.training.kinds import build_method, build_task
 from phasescope.training.steppers import AutogradStepper, FusedStepper, build_stepper
+from phasescope.training.trainer_files import TrainerState
 from tests.losses import naive
 from tests.training.small import assert_identical, small
 
@@ -65,10 +65,10 @@ def test_either_stepper_resumes_the_others_checkpoint(tmp_path, fused_first):
             FusedStepper(config, method) if fused else AutogradStepper(config, method, Shard())
         )
         if half:
-            Checkpoint.read(file).restore(method, stepper)
+            TrainerState.read(file).restore(method, stepper)
         for batch in batches(config)[2 * half : 2 * half + 2]:
             stepper(batch, 0, 0.1)
-        Checkpoint.take(0, method, stepper).write(file)
+        TrainerState.take(0, method, stepper).write(file)
     torch.testing.assert_close(method.encoder.state_dict(), plain_weights(config))
 
 

@@ -7,8 +7,8 @@ import torch
 
 from phasescope.core.errors import InputError
 from phasescope.training import train
-from phasescope.training.assemble import build_method
-from phasescope.training.parts import Batch
+from phasescope.training.interfaces import Batch
+from phasescope.training.kinds import build_method
 from tests.losses.naive import normal
 from tests.training import small_images as worker
 from tests.training.small import assert_identical, small

@@ -39,7 +39,7 @@ def embed(
         raise InputError(f"{run} does not exist; give a run folder or a saved encoder")
     check_writable(out.parent)
 
-    from phasescope.training.application import apply  # Loads torch.
+    from phasescope.training.new_data import apply  # Loads torch.
 
     embedded = apply(run, data, epoch)
     for line in embedded.notes:

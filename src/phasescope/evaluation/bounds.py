@@ -72,10 +72,9 @@ def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
     from_below = None
     if rademacher:
         from phasescope.training.rademacher import estimate_rademacher  # Loads torch.
-        from phasescope.training.tasks.labelled import build
+        from phasescope.training.tasks.labelled import task_of_run
 
-        if (source := build(config)).description["digest"] != description["digest"]:
-            raise InputError(f"the data of {run.path} has changed since training; restore it")
+        source = task_of_run(config, run)
         logging.getLogger(__name__).info("Fitting random signs.")
         from_below = estimate_rademacher(config, task=source)
     return RunBound(bound, description.get("scaled_by_data", False), from_below)

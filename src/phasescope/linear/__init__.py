@@ -4,23 +4,29 @@ Inputs are x ~ N(0, I) in n dimensions, and the positive of x is x + d with E[dd
 "covariance". Time follows the gradient flow dW/dt = −β∇ℓ. Norms of matrices are Frobenius norms.
 """
 
-from phasescope.linear.cosines import cosine, cosine_curve
-from phasescope.linear.covariance import factor
+from phasescope.linear.cosines import (
+    Crossover,
+    Plateau,
+    cosine,
+    cosine_curve,
+    crossovers,
+    design_weights,
+    plateaus,
+    record_flow,
+)
 from phasescope.linear.flows import (
     flow_direction,
     loss_curve,
     many_negatives_flow,
-    one_negative_flow,
-)
-from phasescope.linear.losses import (
     many_negatives_gradient,
     many_negatives_loss,
+    one_negative_flow,
     one_negative_gradient,
     one_negative_loss,
+    supervised_cosine_curve,
+    supervised_flow,
 )
-from phasescope.linear.phases import Crossover, Plateau, crossovers, design_weights, plateaus
-from phasescope.linear.recording import record_flow
-from phasescope.linear.supervised import supervised_cosine_curve, supervised_flow
+from phasescope.linear.modes import factor
 
 __all__ = [
     "Crossover",

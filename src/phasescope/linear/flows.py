@@ -1,23 +1,52 @@
-"""Gradient flows dW/dt = −β∇ℓ of the two contrastive losses.
+"""The expected losses of z = Wᵀx, their gradients, and their flows dW/dt = −β∇ℓ.
 
-`w0` is n×o or a vector. Weights come back with the shape of `times` followed by that of `w0`.
+W is n×o or a vector, and a gradient has its shape. A flow has the shape of `times` and then W's.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.integrate import solve_ivp
 from scipy.special import logsumexp
 
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
-from phasescope.linear.inputs import as_clock, as_weights
-from phasescope.linear.losses import many_negatives_gradient
-from phasescope.linear.modes import Modes
+from phasescope.linear.modes import Modes, as_clock, as_covariance, as_weights
 
 _LOG_LARGEST = 700.0  # float64 ends at e^709.8.
 _LONGEST_INTEGRATION = 1e12  # In βt.
+
+
+def one_negative_loss(covariance: Any, weights: Any) -> float:
+    """ℓ = ½ tr(WᵀCW) − ‖W‖²."""
+    c, w = _checked(covariance, weights)
+    return float(np.vdot(w, c @ w) / 2 - np.vdot(w, w))
+
+
+def one_negative_gradient(covariance: Any, weights: Any) -> Floats:
+    """(C − 2I)W."""
+    c, w = _checked(covariance, weights)
+    return (c @ w - 2 * w).reshape(np.shape(weights))
+
+
+def many_negatives_loss(covariance: Any, weights: Any) -> float:
+    """ℓ∞ = ½ tr(WᵀCW) − ½ log det(I + G) − ½ tr(G(I + G)⁻¹), where G = WᵀW."""
+    c, w = _checked(covariance, weights)
+    gram_values = np.linalg.svdvals(w) ** 2
+    repulsion = np.sum(np.log1p(gram_values) + gram_values / (1 + gram_values))
+    return float(np.vdot(w, c @ w) - repulsion) / 2
+
+
+def many_negatives_gradient(covariance: Any, weights: Any) -> Floats:
+    """CW − W(K + K²), where K = (I + WᵀW)⁻¹."""
+    c, w = _checked(covariance, weights)
+    k = np.linalg.inv(np.eye(w.shape[1]) + w.T @ w)
+    return (c @ w - w @ (k + k @ k)).reshape(np.shape(weights))
+
+
+def _checked(covariance: Any, weights: Any) -> tuple[Floats, Floats]:
+    matrix = as_covariance(covariance)
+    return matrix, as_weights(weights, len(matrix))
 
 
 def one_negative_flow(covariance: Any, w0: Any, beta: float, times: Any) -> Floats:
@@ -81,6 +110,8 @@ def _integrate(
     velocity: Callable[[float, Floats], Floats], start: Floats, clock: Floats, scale: float
 ) -> Floats:
     """The solution at each reading of `clock`, in any order, along a new last axis."""
+    from scipy.integrate import solve_ivp
+
     readings, order = np.unique(clock, return_inverse=True)
     if (end := readings.max(initial=1.0)) > _LONGEST_INTEGRATION:
         raise InputError(
@@ -92,3 +123,29 @@ def _integrate(
     if not solution.success:
         raise InputError(f"the flow cannot be integrated to βt = {end:g}: {solution.message}")
     return np.reshape(solution.y, (len(start), -1)).T[order.reshape(clock.shape)]
+
+
+def supervised_flow(target: Any, w0: Any, beta: float, times: Any) -> Floats:
+    """W_t = T + exp(−2βt)(W₀ − T), the flow of ‖W − T‖² towards the target T."""
+    goal, start = as_weights(target, what="the target's entries"), as_weights(w0)
+    if goal.shape != start.shape:
+        raise InputError(
+            f"the target is {goal.shape} and the weights {start.shape}; give one shape"
+        )
+    exponent = -2 * as_clock(beta, times)[..., None, None]
+    weights = np.exp(exponent) * start - np.expm1(exponent) * goal
+    return weights.reshape(*np.shape(times), *np.shape(w0))
+
+
+def supervised_cosine_curve(target: Any, w0: Any, beta: float, times: Any) -> Floats:
+    """The cosine of W_t and T. It rises to 1; its square need not. At W_t = 0 it is taken as 0."""
+    goal = as_weights(target, what="the target's entries").ravel()
+    if not goal.any():
+        raise InputError("the target is all zero, so it has no direction; give another")
+    weights = supervised_flow(target, w0, beta, times).reshape(*np.shape(times), goal.size)
+    return _unit(weights) @ _unit(goal)
+
+
+def _unit(vectors: Floats) -> Floats:
+    length = np.hypot.reduce(vectors, axis=-1, keepdims=True, initial=0.0)
+    return vectors / np.where(length > 0, length, 1)

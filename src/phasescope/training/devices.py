@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from phasescope.core.errors import InputError
 from phasescope.training.config import Config
-from phasescope.training.parts import Shard
+from phasescope.training.interfaces import Shard
 from phasescope.training.placement import announced_processes, in_group, placement
 
 logger = logging.getLogger(__name__)

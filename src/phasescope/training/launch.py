@@ -6,17 +6,16 @@ from pathlib import Path
 from phasescope.core.errors import InputError, TrainingError, WriteError
 from phasescope.recording import Recorder, Run, claim, is_run_folder
 from phasescope.recording.folder import RunFolder
-from phasescope.training.assemble import build_method, build_task
-from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.config import Config, load_config
 from phasescope.training.devices import hardware
+from phasescope.training.interfaces import Task
+from phasescope.training.kinds import build_method, build_task
 from phasescope.training.loop import Loop, OnProgress, Until
-from phasescope.training.parts import Task
 from phasescope.training.placement import placement
 from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper
-from phasescope.training.stored import check_same_data, resumable_config, store
+from phasescope.training.trainer_files import TrainerState, check_same_data, resumable_config, store
 
 
 def train(
@@ -89,11 +88,11 @@ def train(
     return Run(out)
 
 
-def _checkpoint_of(run: Run, task: Task) -> Checkpoint | None:
+def _checkpoint_of(run: Run, task: Task) -> TrainerState | None:
     """Where a run goes on from. One that was stopped before its first update has none."""
     check_same_data(task, run)
     if run.folder.checkpoint.exists():
-        return Checkpoint.read(run.folder.checkpoint)
+        return TrainerState.read(run.folder.checkpoint)
     if len(run) > 1:
         raise InputError(
             f"cannot resume {run.path}: it has {len(run)} snapshots, but no checkpoint; "

@@ -14,12 +14,12 @@ from phasescope.core.errors import TrainingError
 from phasescope.recording import Recorder, Run
 from phasescope.recording.embedding import embed_inputs
 from phasescope.recording.folder import RunFolder
-from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.devices import agree
-from phasescope.training.parts import Method, Shard, Task
+from phasescope.training.interfaces import Method, Shard, Task
 from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule
 from phasescope.training.steppers import Stepper
+from phasescope.training.trainer_files import TrainerState
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +104,7 @@ class Loop:
                 self.recorder.save_weights(epoch, self.method.encoder)
             if stop or self.schedule.checkpoint_due(step):
                 self.recorder.sync()
-                checkpoint = Checkpoint.take(step, self.method, self.stepper)
+                checkpoint = TrainerState.take(step, self.method, self.stepper)
                 checkpoint.write(RunFolder(self.recorder.path).checkpoint)
                 self._checkpointed = step
         if self.rescuer:

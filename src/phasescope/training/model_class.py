@@ -9,7 +9,7 @@ from phasescope.risk.loss import TupleLoss
 from phasescope.risk.model_classes import LinearMaps, ModelClass, Networks
 from phasescope.risk.theorems import ExcessRiskBound, excess_risk_bound
 from phasescope.training.config import Config
-from phasescope.training.config.risk import (
+from phasescope.training.config.sections import (
     BoundedLinearModel,
     BoundedNetworkModel,
     SubSampledMethod,

@@ -13,14 +13,13 @@ from phasescope.core.errors import InputError
 from phasescope.recording import Run
 from phasescope.risk.estimate import Design
 from phasescope.risk.pac_bayes import TrainingBound, pac_bayes_bound
-from phasescope.training.assemble import build_method, load_weights
-from phasescope.training.checkpoint import Checkpoint
 from phasescope.training.config import Config
-from phasescope.training.config.risk import PacBayesMethod, RandomisedModel
-from phasescope.training.methods.pac_bayes import PacBayes
+from phasescope.training.config.sections import PacBayesMethod, RandomisedModel
+from phasescope.training.kinds import build_method, load_weights
+from phasescope.training.methods.bound_minimiser import PacBayes
 from phasescope.training.models.randomised import SCALES, apply_layers
-from phasescope.training.stored import stored_config
-from phasescope.training.tasks import labelled
+from phasescope.training.tasks.labelled import task_of_run
+from phasescope.training.trainer_files import TrainerState, stored_config
 
 _ROWS_AT_ONCE = 4096
 
@@ -43,9 +42,7 @@ def training_bound(
     """
     run = run if isinstance(run, Run) else Run(run)
     config, method = stored_config(run), _load(run)
-    task = labelled.build(config)
-    if task.description["digest"] != run.task["description"]["digest"]:
-        raise InputError(f"the data of {run.path} has changed since training; restore it")
+    task = task_of_run(config, run)
     inputs = torch.from_numpy(task.rows.inputs)
     features = torch.cat([method.encoder.features(part) for part in inputs.split(_ROWS_AT_ONCE)])
 
@@ -93,7 +90,7 @@ def _load(run: Run) -> PacBayes:
         raise InputError(f"{run.path} has no posterior; train the pac-bayes preset for one")
     method = build_method(config, tuple(run.task["input_shape"]), load_initial=False)
     assert isinstance(method, PacBayes)
-    load_weights(method, Checkpoint.read(run.folder.checkpoint).weights, run.folder.checkpoint)
+    load_weights(method, TrainerState.read(run.folder.checkpoint).weights, run.folder.checkpoint)
     return method.requires_grad_(False)
 
 

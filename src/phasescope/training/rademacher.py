@@ -11,14 +11,14 @@ from phasescope.core.errors import InputError
 from phasescope.recording.embedding import embed_inputs
 from phasescope.risk import tuple_risk
 from phasescope.risk.checks import check_count
-from phasescope.training.assemble import build_task
 from phasescope.training.config import Config
-from phasescope.training.config.risk import SubSampledMethod
+from phasescope.training.config.sections import SubSampledMethod
+from phasescope.training.interfaces import generator
+from phasescope.training.kinds import build_task
 from phasescope.training.launch import train
 from phasescope.training.model_class import training_loss
-from phasescope.training.parts import generator
-from phasescope.training.stored import load_encoder
 from phasescope.training.tasks.labelled import LabelledTask
+from phasescope.training.trainer_files import load_encoder
 
 
 class RademacherEstimate(NamedTuple):

@@ -8,12 +8,12 @@ from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 from phasescope.geometry.regression import linear_r2
 from phasescope.recording import Run
-from phasescope.training.config.core import Rescue
+from phasescope.training.config.sections import Rescue
 from phasescope.training.devices import agree
-from phasescope.training.methods.infonce import InfoNce
-from phasescope.training.parts import Method, Shard, Task
+from phasescope.training.interfaces import Method, Shard, Task
+from phasescope.training.methods.contrastive import InfoNce
 from phasescope.training.schedule import Schedule
-from phasescope.training.tasks.windows import WindowTask
+from phasescope.training.tasks.simulated import WindowTask
 from phasescope.transitions.forecast import forecast
 
 logger = logging.getLogger(__name__)

@@ -14,12 +14,12 @@ from phasescope.readers.files import existing_file, listing
 from phasescope.recording import Run
 from phasescope.recording.embedding import embed_inputs
 from phasescope.recording.tensor_file import read_tensors, write_tensors
-from phasescope.training import load_encoder
-from phasescope.training.assemble import build_encoder, load_weights
 from phasescope.training.config import Config
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories import Features, Trajectories, open_trajectories
-from phasescope.training.stored import stored_config
+from phasescope.training.kinds import load_weights
+from phasescope.training.models.encoders import build_encoder
+from phasescope.training.trainer_files import load_encoder, stored_config
 
 FORMAT, FORMAT_VERSION = "phasescope encoder", 1
 _ROWS_AT_A_TIME = 8192

@@ -3,13 +3,9 @@ import pandas as pd
 import pytest
 
 from phasescope.core.errors import InputError
-from phasescope.training.config.physics import TrajectoryData
-from phasescope.training.data.trajectories import (
-    Features,
-    conserved_share,
-    open_trajectories,
-    prepare,
-)
+from phasescope.training.config.sections import TrajectoryData
+from phasescope.training.data.persistence import conserved_share
+from phasescope.training.data.trajectories import Features, open_trajectories, prepare
 from tests.training.data.oscillators import oscillator_table, oscillators
 
 TABLE = oscillator_table()

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from phasescope.core.errors import InputError
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories import open_trajectories
 from tests.training.data.oscillators import oscillator_table, oscillators
 

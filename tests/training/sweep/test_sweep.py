@@ -147,7 +147,7 @@ def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, l
 
 
 def test_a_run_that_stopped_early_is_not_trained_further(tmp_path, monkeypatch):
-    monkeypatch.setattr("phasescope.training.tasks.kepler.BOWL_R2", 0.0)
+    monkeypatch.setattr("phasescope.training.tasks.simulated.BOWL_R2", 0.0)
     options = {"grid": {}, "seeds": 1, "config": small(epochs=70), "stop_after": 5}
     (trial,) = swept(tmp_path, **options).groups[0].trials
     (trial.folder / "derived" / "outcome.json").unlink()

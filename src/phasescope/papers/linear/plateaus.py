@@ -10,7 +10,7 @@ from phasescope.core.arrays import Floats
 from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.papers.linear.problems import at_every_scale
 from phasescope.training.config import Config, load_config
-from phasescope.training.config.linear import LinearData, LinearModel
+from phasescope.training.config.sections import LinearData, LinearModel
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

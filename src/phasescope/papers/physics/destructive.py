@@ -37,8 +37,8 @@ def _train(context: Context, name: str, noise: float, seed: int, epochs: int) ->
     import torch
 
     from phasescope.training import Batch, Shard, generator, train
-    from phasescope.training.config.core import KeplerData
-    from phasescope.training.tasks.kepler import KeplerTask
+    from phasescope.training.config.sections import KeplerData
+    from phasescope.training.tasks.simulated import KeplerTask
 
     class NoisyOrbits(KeplerTask):
         def batches(self, start: int, shard: Shard) -> Iterator[Batch]:

@@ -75,7 +75,7 @@ def _planted_weights(shape: Shape, seed: int) -> dict[str, Floats]:
     import torch
 
     from phasescope.training import generator
-    from phasescope.training.assemble import build_method
+    from phasescope.training.kinds import build_method
 
     network = build_method(load_config("kepler", {"seed": seed}), (4,)).encoder
     optimizer, rng = torch.optim.Adam(network.parameters(), 1e-2), generator(seed, "planting")

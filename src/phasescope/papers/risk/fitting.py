@@ -14,8 +14,8 @@ from phasescope.core.probe import Labels, Probe
 from phasescope.recording.embedding import embed_inputs
 from phasescope.training import load_encoder, train
 from phasescope.training.config import Config, load_config
-from phasescope.training.config.risk import TupleMethod
-from phasescope.training.data.labelled import LabelledRows
+from phasescope.training.config.sections import TupleMethod
+from phasescope.training.data.labelled_rows import LabelledRows
 from phasescope.training.model_class import training_loss
 from phasescope.training.tasks.labelled import LabelledTask
 

@@ -8,7 +8,7 @@ from phasescope.core.arrays import Floats, Ints
 from phasescope.papers import Data
 from phasescope.papers.risk.population import unit
 from phasescope.risk import LinearMaps
-from phasescope.training.config.risk import TupleMethod
+from phasescope.training.config.sections import TupleMethod
 from phasescope.training.model_class import training_bound, training_loss
 
 CLASSES, WIDTH = 5, 128

@@ -1,35 +1,34 @@
-"""The settings of one training run."""
+"""The settings of one training run: from presets, TOML files and KEY=VALUE text."""
 
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import tomli_w
 from pydantic import Field, PositiveInt, ValidationError
 
 from phasescope.core.errors import InputError
-from phasescope.training.config.core import (
+from phasescope.training.config.sections import (
+    DataSettings,
     InfoNceMethod,
     KeplerData,
+    MethodSettings,
     MlpModel,
-    Optimizer,
-    Recording,
+    ModelSettings,
+    OptimizerSettings,
+    RecordSettings,
+    Seed,
+    Settings,
 )
-from phasescope.training.config.linear import LinearData, LinearMethod, LinearModel
-from phasescope.training.config.physics import PhysicsData, PhysicsMethod
-from phasescope.training.config.risk import RiskData, RiskMethod, RiskModel
-from phasescope.training.config.section import Section, Seed
-from phasescope.training.config.vision import VisionData, VisionMethod, VisionModel
 
-Data = KeplerData | PhysicsData | VisionData | RiskData | LinearData
-Model = MlpModel | VisionModel | RiskModel | LinearModel
-Method = InfoNceMethod | PhysicsMethod | VisionMethod | RiskMethod | LinearMethod
-
+_PRESETS = Path(__file__).with_name("presets")
 # Tables whose `kind` decides which other keys they have.
 _KINDED = ("data", "model", "method")
 
 
-class Config(Section):
+class Config(Settings):
     """Everything that decides a run. docs/reference/training.md describes each key."""
 
     seed: Seed = 0
@@ -43,11 +42,11 @@ class Config(Section):
     threads: PositiveInt | None = None
     # A file of kept weights to start from, in place of random ones.
     initial_weights: str | None = None
-    data: Annotated[Data, Field(discriminator="kind")] = KeplerData()
-    model: Annotated[Model, Field(discriminator="kind")] = MlpModel()
-    method: Annotated[Method, Field(discriminator="kind")] = InfoNceMethod()
-    optimizer: Optimizer = Optimizer()
-    record: Recording = Recording()
+    data: Annotated[DataSettings, Field(discriminator="kind")] = KeplerData()
+    model: Annotated[ModelSettings, Field(discriminator="kind")] = MlpModel()
+    method: Annotated[MethodSettings, Field(discriminator="kind")] = InfoNceMethod()
+    optimizer: OptimizerSettings = OptimizerSettings()
+    record: RecordSettings = RecordSettings()
 
     @classmethod
     def from_dict(cls, settings: Mapping[str, Any]) -> Self:
@@ -71,7 +70,7 @@ class Config(Section):
 
     def flat(self) -> dict[str, Any]:
         """Every setting under its dotted key, such as "optimizer.lr"."""
-        return dotted(self.model_dump(mode="json"))
+        return _dotted(self.model_dump(mode="json"))
 
     def updated(self, changes: Mapping[str, Any]) -> Self:
         """A copy with dotted keys changed. "alpha" stands for the α of the data or the method.
@@ -95,6 +94,14 @@ class Config(Section):
             target[name] = value
         return self.from_dict(settings)
 
+    def with_data(self, data: str | Path) -> Self:
+        """A copy that trains on this file or folder, or on the public set of this name."""
+        if "data.path" not in self.flat():
+            raise InputError(f"{self.data.kind} data is simulated; leave out --data (data=)")
+        # Absolute, so that a resume or a worker finds it from any folder.
+        path = Path(data)
+        return self.updated({"data.path": str(path.resolve() if path.exists() else data)})
+
     @property
     def alpha(self) -> float | None:
         """The augmentation strength, where the data or the method has one."""
@@ -110,12 +117,12 @@ class Config(Section):
         return "method.alpha" if hasattr(chosen.method, "alpha") else "data.alpha"
 
 
-def dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings as one level of dotted keys."""
     flat: dict[str, Any] = {}
     for name, value in settings.items():
         nested = isinstance(value, dict)
-        flat |= dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}
+        flat |= _dotted(value, f"{prefix}{name}.") if nested else {prefix + name: value}
     return flat
 
 
@@ -144,3 +151,54 @@ def _unknown(key: str, config: Config) -> str:
     close = [k for k in known if k.endswith(f".{key}")] or get_close_matches(key, known, n=1)
     hint = f"did you mean {close[0]}?" if close else "`train --print-config` lists the settings"
     return f"there is no setting {key!r}; {hint}"
+
+
+def preset_names() -> list[str]:
+    """The built-in presets."""
+    return sorted(file.stem for file in _PRESETS.glob("*.toml"))
+
+
+def load_config(source: str | Path, changes: Mapping[str, Any] | None = None) -> Config:
+    """A preset by its name or a TOML file by its path, with dotted keys changed.
+
+    A file may begin with `preset = "NAME"`, and then gives only what differs from that preset.
+    """
+    path = _PRESETS / f"{source}.toml" if source in preset_names() else Path(source)
+    if not path.is_file():
+        raise InputError(
+            f"{str(source)!r} is neither a file nor a preset ({', '.join(preset_names())})"
+        )
+    try:
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        config = _from_settings(settings)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from None
+    return config.updated(changes) if changes else config
+
+
+def parse_value(text: str) -> Any:
+    """A TOML value, such as 0.1, true or [64, 64]. Anything else is a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn texts such as "optimizer.lr=0.01" into the changes that `Config.updated` takes."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"{assignment!r} must be KEY=VALUE, such as optimizer.lr=0.01")
+        changes[key.strip()] = parse_value(text.strip())
+    return changes
+
+
+def _from_settings(settings: dict[str, Any]) -> Config:
+    if "preset" not in settings:
+        return Config.from_dict(settings)
+    preset = settings.pop("preset")
+    if preset not in preset_names():
+        raise InputError(f"there is no preset {preset!r}; choose from {', '.join(preset_names())}")
+    return load_config(preset, _dotted(settings))

@@ -1,1 +1,1 @@
-"""One module for each `method.kind`, with `build(config, encoder) -> Method`."""
+"""The objectives. Each is made from an encoder, its own table of settings, and the config."""

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phasescope.training.models.mlp import check_weights
+from phasescope.training.models.layers import check_weights
 
 # The prior's deviation is exp(j / SCALE_STEPS), for a whole j up to SCALE_STEPS × SCALE_REACH.
 SCALE_STEPS, SCALE_REACH = 100, 10
 SCALES = 2 * SCALE_STEPS * SCALE_REACH + 1
 
 
-class Edges(nn.Module):
+class EdgeFeatures(nn.Module):
     """How much a grey image brightens in each of four directions, in each cell of 2×2 pixels.
 
     It has no weights and uses no statistic of the data, so a PAC-Bayes bound pays nothing for it.

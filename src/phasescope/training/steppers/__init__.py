@@ -4,7 +4,7 @@ from typing import Protocol, SupportsFloat
 
 from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
-from phasescope.training.parts import Batch, Method, Shard
+from phasescope.training.interfaces import Batch, Method, Shard
 from phasescope.training.steppers.autograd import AutogradStepper
 from phasescope.training.steppers.fused import FusedStepper
 

@@ -16,16 +16,13 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from phasescope.core.accelerators import traits, upload
-from phasescope.core.errors import InputError
+from phasescope.core.arrays import to_numpy
+from phasescope.core.errors import InputError, import_extra
 from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
-from phasescope.training.parts import Batch, Method, Shard, generator
+from phasescope.training.config.sections import OptimizerSettings
+from phasescope.training.interfaces import Batch, Method, Shard, generator
 from phasescope.training.steppers.batch_norm import share_statistics
-from phasescope.training.steppers.optimizers import (
-    build_optimizer,
-    optimizer_state,
-    restore_optimizer,
-)
 
 _SCALER = "scaler"
 
@@ -45,7 +42,7 @@ class AutogradStepper:
             if config.chunk_size is None:  # A chunk has its own statistics, wherever it is.
                 share_statistics(method, device)
             self._network = DistributedDataParallel(method)
-        self._optimizer = build_optimizer(config.optimizer, method)
+        self._optimizer = _build_optimizer(config.optimizer, method)
         self._dtype = _compute_dtype(config.precision, device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
@@ -89,12 +86,12 @@ class AutogradStepper:
 
     def state(self) -> Arrays:
         scaler = {f"{_SCALER}/{k}": np.array(v) for k, v in self._scaler.state_dict().items()}
-        return optimizer_state(self._optimizer, self._method) | scaler
+        return _optimizer_state(self._optimizer, self._method) | scaler
 
     def restore(self, state: Arrays) -> None:
         scaler = {key: value for key, value in state.items() if key.startswith(f"{_SCALER}/")}
         rest = {key: value for key, value in state.items() if key not in scaler}
-        restore_optimizer(self._optimizer, self._method, rest)
+        _restore_optimizer(self._optimizer, self._method, rest)
         if scaler:
             self._scaler.load_state_dict({k.split("/")[1]: v.item() for k, v in scaler.items()})
 
@@ -155,3 +152,41 @@ def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)
+
+
+def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: p for name, p in module.named_parameters() if p.requires_grad}
+
+
+def _build_optimizer(settings: OptimizerSettings, module: nn.Module) -> torch.optim.Optimizer:
+    parameters = list(_trainable(module).values())
+    lr, momentum, decay = settings.lr, settings.momentum, settings.weight_decay
+    match settings.kind:
+        case "sgd":
+            return torch.optim.SGD(parameters, lr, momentum, weight_decay=decay)
+        case "adam" | "amsgrad":
+            amsgrad = settings.kind == "amsgrad"
+            betas = (momentum, 0.999)
+            return torch.optim.AdamW(parameters, lr, betas, weight_decay=decay, amsgrad=amsgrad)
+        case "lars":
+            # It neither decays nor scales vectors, which are the biases and norm parameters.
+            lars = import_extra("pytorch_optimizer", extra="vision").LARS
+            return lars(parameters, lr=lr, momentum=momentum, weight_decay=decay)
+
+
+def _optimizer_state(optimizer: torch.optim.Optimizer, module: nn.Module) -> Arrays:
+    return {
+        f"{entry}/{name}": to_numpy(value)
+        for name, parameter in _trainable(module).items()
+        for entry, value in optimizer.state.get(parameter, {}).items()
+        if value is not None
+    }
+
+
+def _restore_optimizer(optimizer: torch.optim.Optimizer, module: nn.Module, state: Arrays) -> None:
+    index_of = {name: index for index, name in enumerate(_trainable(module))}
+    entries: dict[int, dict[str, torch.Tensor]] = {}
+    for key, array in state.items():
+        entry, name = key.split("/")
+        entries.setdefault(index_of[name], {})[entry] = torch.tensor(array)
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": entries})

@@ -14,8 +14,8 @@ from phasescope.core.compiled import compiled
 from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
 from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
-from phasescope.training.config.core import InfoNceMethod, MlpModel
-from phasescope.training.parts import Batch, Method
+from phasescope.training.config.sections import InfoNceMethod, MlpModel
+from phasescope.training.interfaces import Batch, Method
 
 _LINE = 16  # float32 values in a cache line.
 

@@ -1,1 +1,1 @@
-"""One module for each `data.kind`, with `build(config) -> Task`."""
+"""The data sets, as batches and a probe."""

@@ -12,9 +12,9 @@ from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.training.config import Config
-from phasescope.training.config.linear import LinearData
-from phasescope.training.encoders.linear import LinearEncoder
-from phasescope.training.parts import Batch, Shard, Task, generator
+from phasescope.training.config.sections import LinearData
+from phasescope.training.interfaces import Batch, Shard, Task, generator
+from phasescope.training.models.layers import LinearEncoder
 
 
 class GaussianTask(Task):
@@ -72,8 +72,3 @@ class GaussianTask(Task):
         return np.stack(
             [anchors, anchors + self._columns[axes], anchors * (-1) ** repeats[:, None]]
         )
-
-
-def build(config: Config) -> Task:
-    assert isinstance(config.data, LinearData)
-    return GaussianTask(config, config.data)

@@ -16,7 +16,7 @@ from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.training.config import Config
-from phasescope.training.config.vision import ImageData
+from phasescope.training.config.sections import ImageData
 from phasescope.training.data.images import ImageSet, open_images
 from phasescope.training.data.images.augment import DRAWS_PER_VIEW, simclr_view
 from phasescope.training.data.images.loading import (
@@ -26,7 +26,7 @@ from phasescope.training.data.images.loading import (
     standardize,
     to_unit_range,
 )
-from phasescope.training.parts import Batch, Shard, Task, generator
+from phasescope.training.interfaces import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)
 
@@ -107,9 +107,8 @@ def _digest(images: ImageSet) -> str:
     return digest.hexdigest()
 
 
-def build(config: Config) -> Task:
-    data, method = config.data, config.method.kind
-    assert isinstance(data, ImageData)
+def image_task(config: Config, data: ImageData) -> Task:
+    method = config.method.kind
     if data.path is None:
         raise InputError("this preset needs images; give their folder with --data")
     if data.augment == "none" and method != "supcon":

@@ -10,18 +10,18 @@ import torch
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
+from phasescope.recording import Run
 from phasescope.risk.sample import Classes
 from phasescope.risk.tuples import draw_tuples
 from phasescope.training.config import Config
-from phasescope.training.config.risk import (
+from phasescope.training.config.sections import (
     LabelledData,
     PacBayesMethod,
     SubSampledMethod,
     TupleMethod,
 )
-from phasescope.training.data.labelled import LabelledRows, read_labelled
-from phasescope.training.data.unsplit import read_unsplit
-from phasescope.training.parts import Batch, Shard, Task, generator
+from phasescope.training.data.labelled_rows import LabelledRows, read_labelled, read_unsplit
+from phasescope.training.interfaces import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)
 
@@ -84,9 +84,7 @@ def task_of_rows(config: Config, rows: LabelledRows) -> LabelledTask:
     return LabelledTask(config, rows, tuples)
 
 
-def build(config: Config) -> LabelledTask:
-    data = config.data
-    assert isinstance(data, LabelledData)
+def labelled_task(config: Config, data: LabelledData) -> LabelledTask:
     if data.path is None:
         raise InputError("there is no data to train on; add --data with a labelled table or array")
     if isinstance(config.method, PacBayesMethod):
@@ -103,3 +101,12 @@ def build(config: Config) -> LabelledTask:
     for note in rows.notes:
         logger.info("%s", note)
     return task_of_rows(config, rows)
+
+
+def task_of_run(config: Config, run: Run) -> LabelledTask:
+    """The rows that a run was trained on, read again."""
+    assert isinstance(config.data, LabelledData)
+    task = labelled_task(config, config.data)
+    if task.description["digest"] != run.task["description"]["digest"]:
+        raise InputError(f"the data of {run.path} has changed since training; restore it")
+    return task

@@ -16,16 +16,10 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.readers.files import listing
 from phasescope.training.config import Config
-from phasescope.training.config.physics import TrajectoryData
-from phasescope.training.data.persistence import slowest_directions
-from phasescope.training.data.trajectories import (
-    Features,
-    Trajectories,
-    conserved_share,
-    open_trajectories,
-    prepare,
-)
-from phasescope.training.parts import Batch, Shard, Task, generator
+from phasescope.training.config.sections import TrajectoryData
+from phasescope.training.data.persistence import conserved_share, slowest_directions
+from phasescope.training.data.trajectories import Features, Trajectories, open_trajectories, prepare
+from phasescope.training.interfaces import Batch, Shard, Task, generator
 
 logger = logging.getLogger(__name__)
 
@@ -126,11 +120,10 @@ def _probe(held_out: Trajectories, rng: np.random.Generator) -> tuple[Probe, Flo
     return Probe(groups=sample.owners, latents=sample.latents), sample.states
 
 
-def build(config: Config) -> Task:
-    assert isinstance(config.data, TrajectoryData)
-    if config.data.path is None:
+def trajectory_task(config: Config, data: TrajectoryData) -> Task:
+    if data.path is None:
         raise InputError("there are no trajectories to train on; give a file with --data FILE")
-    task = TrajectoryTask(config, config.data.path)
+    task = TrajectoryTask(config, data.path)
     for note in task.notes:
         logger.info("%s", note)
     return task

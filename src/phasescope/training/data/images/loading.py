@@ -32,7 +32,7 @@ def in_pieces(rows: Ints) -> list[Ints]:
 def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Iterator[Tensor]:
     """The bytes of each piece, in order. Only files are worth other processes."""
     workers = min(workers, usable_cores()) if isinstance(images.source, Path) else 0
-    reader = _Reader(images)
+    reader = _Pieces(images)
     for result in (
         _read_ahead(reader, pieces, workers) if workers else map(reader.__getitem__, pieces)
     ):
@@ -41,7 +41,7 @@ def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Itera
         yield result
 
 
-def _read_ahead(reader: "_Reader", pieces: Iterable[Ints], workers: int) -> Iterator[Any]:
+def _read_ahead(reader: "_Pieces", pieces: Iterable[Ints], workers: int) -> Iterator[Any]:
     """Start the workers, even in a daemon process such as a Dask worker.
 
     Python forbids a daemon children because they could outlive it. A DataLoader's workers cannot:
@@ -79,7 +79,7 @@ class PlainImages(DataLoader[Tensor]):
     def __init__(
         self, images: ImageSet, rows: Ints, workers: int, device: torch.device | str = "cpu"
     ) -> None:
-        super().__init__(_Reader(images), batch_size=None, sampler=in_pieces(rows))
+        super().__init__(_Pieces(images), batch_size=None, sampler=in_pieces(rows))
         self._images, self._workers, self._device = images, workers, torch.device(device)
 
     def __iter__(self) -> Iterator[Tensor]:  # type: ignore[override]
@@ -87,7 +87,7 @@ class PlainImages(DataLoader[Tensor]):
         return (standardize(to_unit_range(upload(piece, self._device))) for piece in pieces)
 
 
-class _Reader(Dataset[Any]):
+class _Pieces(Dataset[Any]):
     def __init__(self, images: ImageSet) -> None:
         self.images = images
 

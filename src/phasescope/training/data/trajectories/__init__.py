@@ -1,9 +1,8 @@
 """Users' own trajectories: read from arrays or tables, cut, split, and scaled for a network."""
 
 from phasescope.training.data.trajectories.collection import Trajectories
-from phasescope.training.data.trajectories.conservation import conserved_share
 from phasescope.training.data.trajectories.features import Features
 from phasescope.training.data.trajectories.preparation import Split, prepare
 from phasescope.training.data.trajectories.sources import open_trajectories
 
-__all__ = ["Features", "Split", "Trajectories", "conserved_share", "open_trajectories", "prepare"]
+__all__ = ["Features", "Split", "Trajectories", "open_trajectories", "prepare"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats
 from phasescope.readers import names
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.collection import Trajectories
 
 RADIANS, DEGREES = 2 * np.pi, 360.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers.files import listing
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.collection import Trajectories
 
 # Training needs two trajectories to contrast, and so does the probe.

@@ -12,7 +12,7 @@ from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
 from phasescope.readers.tables.formats import read_table, sheets_of
 from phasescope.readers.tables.table import Table
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.arrays import (
     ARRAY_NAMES,
     columns_of_table,

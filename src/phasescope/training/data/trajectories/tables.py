@@ -11,7 +11,7 @@ from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing, shorten
-from phasescope.training.config.physics import TrajectoryData
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.arrays import TIMES
 from phasescope.training.data.trajectories.collection import Trajectories
 

@@ -1,18 +1,24 @@
-"""What the trainer adds to a run folder, and what it reads back: settings, task and encoder."""
+"""What the trainer adds to a run folder, and reads back: settings, task, weights and state."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import nn
 
+from phasescope.core.arrays import to_numpy
 from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import InputError
 from phasescope.recording import Run
 from phasescope.recording.folder import RunFolder
-from phasescope.training.assemble import build_encoder, load_weights
+from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
 from phasescope.training.config import Config
-from phasescope.training.parts import Task
+from phasescope.training.interfaces import Method, Task
+from phasescope.training.kinds import load_weights
+from phasescope.training.models.encoders import build_encoder
+from phasescope.training.steppers import Stepper
 
 # These change how fast a run goes, not what it is.
 _FREE_ON_RESUME = ("device", "threads")
@@ -67,3 +73,35 @@ def check_same_data(task: Task, run: Run) -> None:
 def _task_json(task: Task) -> str:
     facts = {"input_shape": task.input_shape, "description": dict(task.description)}
     return json.dumps(facts, indent=2) + "\n"
+
+
+@dataclass(frozen=True)
+class TrainerState:
+    """The checkpoint: all that a resume needs, as arrays that load on any device."""
+
+    step: int
+    weights: Arrays
+    optimizer: Arrays
+
+    @classmethod
+    def take(cls, step: int, method: Method, stepper: Stepper) -> Self:
+        weights = {name: to_numpy(tensor) for name, tensor in method.state_dict().items()}
+        return cls(step, weights, stepper.state())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        arrays, facts = read_tensors(path)
+        return cls(facts["step"], _under("weights/", arrays), _under("optimizer/", arrays))
+
+    def write(self, path: Path) -> None:
+        weights = {f"weights/{name}": array for name, array in self.weights.items()}
+        optimizer = {f"optimizer/{name}": array for name, array in self.optimizer.items()}
+        write_tensors(path, weights | optimizer, step=self.step)
+
+    def restore(self, method: Method, stepper: Stepper) -> None:
+        load_weights(method, self.weights, "the checkpoint")
+        stepper.restore(self.optimizer)
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}

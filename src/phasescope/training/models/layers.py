@@ -1,9 +1,9 @@
-"""The multilayer perceptron."""
+"""Plain networks, from which encoders and heads are made."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
 
 from phasescope.core.limits import MAX_ARRAY_VALUES, check_limit
 
@@ -28,3 +28,25 @@ def mlp(
             layers.append(nn.BatchNorm1d(outputs))
         layers.append(_ACTIVATIONS[activation]())
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1]))
+
+
+def projector(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """The head between features and the space of the loss. BYOL and SimSiam predict with one."""
+    check_weights((inputs, hidden, outputs))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden, bias=False),
+        nn.BatchNorm1d(hidden),
+        nn.ReLU(inplace=True),
+        nn.Linear(hidden, outputs),
+    )
+
+
+class LinearEncoder(nn.Module):
+    """z = Wᵀx, in float64: under the triplet loss the weights grow past float32's range."""
+
+    def __init__(self, weights: Tensor) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(weights.double())
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs.flatten(1).double() @ self.weights

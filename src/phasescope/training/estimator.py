@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from phasescope.core.errors import InputError
-from phasescope.training import train
 from phasescope.training.config import Config, load_config
-from phasescope.training.data.trajectories import conserved_share
+from phasescope.training.data.persistence import conserved_share
 from phasescope.training.data.trajectories.sources import is_list_of_trajectories
+from phasescope.training.launch import train
 from phasescope.training.state_encoder import StateEncoder
 from phasescope.training.tasks.trajectories import TrajectoryTask
 

@@ -18,13 +18,11 @@ from phasescope.readers.files import listing
 from phasescope.recording import Run
 from phasescope.recording.embedding import embed_inputs
 from phasescope.report.table import as_text
-from phasescope.training import load_encoder
-from phasescope.training.config.risk import LabelledData
-from phasescope.training.config.vision import ImageData
+from phasescope.training.config.sections import ImageData, LabelledData
 from phasescope.training.data.images import open_images
 from phasescope.training.data.images.loading import PlainImages
 from phasescope.training.state_encoder import StateEncoder
-from phasescope.training.stored import stored_config
+from phasescope.training.trainer_files import load_encoder, stored_config
 
 
 @dataclass(frozen=True, eq=False)

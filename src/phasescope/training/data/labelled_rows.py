@@ -1,4 +1,4 @@
-"""A user's labelled rows, split into those to train on and those to hold out."""
+"""A user's labelled rows: split into those to train on and a probe, or all trained on."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
@@ -14,6 +15,7 @@ from phasescope.readers import Embeddings, read_embeddings
 from phasescope.training.data.images.idx import is_idx_folder, read_idx_folder
 
 MOST_HELD_OUT = 10_000  # Every snapshot stores them all.
+PROBE_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +39,7 @@ class LabelledRows:
         return digest.hexdigest()
 
 
-def holds_idx_images(path: Path, labels: str | None) -> bool:
+def _holds_idx_images(path: Path, labels: str | None) -> bool:
     """Whether `path` is a folder of IDX files, beside which a file of labels is refused."""
     is_idx = path.is_dir() and is_idx_folder(path)
     if is_idx and labels is not None:
@@ -45,7 +47,7 @@ def holds_idx_images(path: Path, labels: str | None) -> bool:
     return is_idx
 
 
-def read_with_classes(path: Path, labels: str | None) -> tuple[Embeddings, Labels]:
+def _read_with_classes(path: Path, labels: str | None) -> tuple[Embeddings, Labels]:
     """The rows of a table or an array file, which must have labels."""
     found = read_embeddings(path, labels)
     if found.probe.labels is None:
@@ -59,9 +61,9 @@ def read_labelled(
     path: Path, labels: str | None, held_out: float, standardize: bool
 ) -> LabelledRows:
     """Read a table, an array file or an IDX folder. The split is the same for every seed."""
-    if holds_idx_images(path, labels):
-        return _read_images(path)
-    found, classes = read_with_classes(path, labels)
+    if _holds_idx_images(path, labels):
+        return _split_images(path)
+    found, classes = _read_with_classes(path, labels)
     owners = found.probe.owners(len(classes))
     things = owners.max() + 1
     share = min(held_out, MOST_HELD_OUT / len(classes))
@@ -100,7 +102,7 @@ def _scaling(rows: Floats, standardize: bool) -> tuple[Floats, Floats]:
     return rows.mean(axis=0, dtype=np.float64), spread * np.sqrt(max(varies.sum(), 1))
 
 
-def _read_images(folder: Path) -> LabelledRows:
+def _split_images(folder: Path) -> LabelledRows:
     """Pixels are scaled by a constant, so that mid-grey has length 1 and nothing is fitted."""
     (images, labels), (tests, test_labels) = (read_idx_folder(folder, s) for s in ("train", "t10k"))
     width = images[0].size
@@ -110,3 +112,51 @@ def _read_images(folder: Path) -> LabelledRows:
     split = f"Training on {len(inputs):,} images; the {len(tests):,} test images are the probe."
     probe = Probe.of(labels=test_labels)
     return LabelledRows(inputs, Labels.of(labels), held_out, probe, description, (split,))
+
+
+def read_unsplit(path: Path, labels: str | None) -> LabelledRows:
+    """Read a table, an array file or an IDX folder, and fit nothing to it.
+
+    Rows of one group or id are dependent, so only the first of each is kept. The probe is a sample
+    of the training rows, or an IDX folder's test images. Images keep their height and width.
+    """
+    if _holds_idx_images(path, labels):
+        return _unsplit_images(path)
+    found, classes = _read_with_classes(path, labels)
+    kept = np.sort(np.unique(found.probe.owners(len(classes)), return_index=True)[1])
+    notes = found.notes
+    if len(kept) < len(classes):
+        notes = (*notes, "Rows of one group or id are dependent, so the first of each is used.")
+    return _probed_by_a_sample(found.values[kept], classes.take(kept), list(found.columns), notes)
+
+
+def _unsplit_images(folder: Path) -> LabelledRows:
+    images, labels = read_idx_folder(folder)
+    if not any(folder.glob("t10k-images*")):
+        return _probed_by_a_sample(images, Labels.of(labels), [], ())
+    tests, test_labels = read_idx_folder(folder, "t10k")
+    note = f"Training on all {len(images):,} images; the {len(tests):,} test images are the probe."
+    return _rows(images, Labels.of(labels), tests, Probe.of(labels=test_labels), [], (note,))
+
+
+def _probed_by_a_sample(
+    values: NDArray[Any], labels: Labels, columns: list[str], notes: tuple[str, ...]
+) -> LabelledRows:
+    rows = np.sort(np.random.default_rng(0).permutation(len(values))[:PROBE_ROWS])
+    probe = Probe(labels=labels.take(rows), trained_on=True)
+    note = f"Training on all {len(values):,} rows; {len(rows):,} of them are also the probe."
+    return _rows(values, labels, values[rows], probe, columns, (*notes, note))
+
+
+def _rows(
+    values: NDArray[Any],
+    labels: Labels,
+    probed: NDArray[Any],
+    probe: Probe,
+    columns: list[str],
+    notes: tuple[str, ...],
+) -> LabelledRows:
+    width = values[0].size
+    unscaled = {"columns": columns, "mean": [0.0] * width, "scale": [1.0] * width}
+    inputs, probed = values.astype(np.float32), probed.astype(np.float32)
+    return LabelledRows(inputs, labels, probed, probe, unscaled, notes)

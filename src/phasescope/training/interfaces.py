@@ -30,7 +30,7 @@ class Batch(NamedTuple):
         return self._replace(views=tuple(upload(view, device) for view in self.views))
 
 
-class Need(StrEnum):
+class BatchNeed(StrEnum):
     """What a method may ask of its data."""
 
     PAIRS = "two views of each example"
@@ -38,10 +38,12 @@ class Need(StrEnum):
     TRAJECTORIES = "trajectories data"
 
     def is_met_by(self, batch: Batch) -> bool:
-        if self is Need.PAIRS:
+        if self is BatchNeed.PAIRS:
             return len(batch.views) == 2
         # The label of a trajectory's row is its mean state.
-        return batch.labels is not None and batch.labels.ndim == (1 if self is Need.CLASSES else 2)
+        return batch.labels is not None and batch.labels.ndim == (
+            1 if self is BatchNeed.CLASSES else 2
+        )
 
 
 @dataclass(frozen=True)
@@ -112,7 +114,7 @@ class Method(nn.Module, ABC):
         loss_on_host: The loss is computed on the CPU, whatever the device.
     """
 
-    needs: ClassVar[Need | None] = None
+    needs: ClassVar[BatchNeed | None] = None
     loss_on_host: ClassVar[bool] = False
 
     def __init__(self, encoder: nn.Module) -> None:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import phasescope as ps
-from phasescope.training.application import apply
-from phasescope.training.assemble import build_task
+from phasescope.training.kinds import build_task
+from phasescope.training.new_data import apply
 from tests.training.small import small
 
 

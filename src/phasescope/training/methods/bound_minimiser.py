@@ -14,9 +14,9 @@ from phasescope.losses.operands import unit_rows
 from phasescope.risk.certificates.chernoff import stratified_capacity
 from phasescope.risk.sample import Classes
 from phasescope.training.config import Config
-from phasescope.training.config.risk import LabelledData, PacBayesMethod
+from phasescope.training.config.sections import LabelledData, PacBayesMethod
+from phasescope.training.interfaces import Batch, BatchNeed, Method, Task
 from phasescope.training.models.randomised import BiasFreeNetwork, Posterior, apply_layers
-from phasescope.training.parts import Batch, Method, Need, Task
 from phasescope.training.tasks.labelled import LabelledTask
 
 # About what the bound adds to the divergence: log(n/δ), and the price of the settings.
@@ -32,11 +32,16 @@ class PacBayes(Method):
     process uses the same weights.
     """
 
-    needs = Need.CLASSES
+    needs = BatchNeed.CLASSES
     encoder: BiasFreeNetwork
     noise: Tensor
 
-    def __init__(self, encoder: BiasFreeNetwork, settings: PacBayesMethod) -> None:
+    def __init__(self, encoder: nn.Module, settings: PacBayesMethod, config: Config) -> None:
+        if not isinstance(encoder, BiasFreeNetwork) or not isinstance(config.data, LabelledData):
+            raise InputError(
+                "the pac-bayes method needs a randomised model and labelled data; "
+                "start from the pac-bayes preset"
+            )
         super().__init__(encoder.requires_grad_(False))
         self.settings, self.posterior = settings, Posterior(encoder, settings.rank)
         weights = sum(weight.numel() for weight in encoder.parameters())
@@ -113,13 +118,3 @@ def smooth_kl_upper(mean: Tensor, budget: Tensor) -> Tensor:
     """`kl_upper` with a gradient: the least over λ of (1 − exp(−λ·mean − budget))/(1 − exp(−λ))."""
     rates = torch.logspace(-2, 1, 64, device=mean.device)
     return (torch.expm1(-rates * mean - budget) / torch.expm1(-rates)).min()
-
-
-def build(config: Config, encoder: nn.Module) -> Method:
-    assert isinstance(config.method, PacBayesMethod)
-    if not isinstance(encoder, BiasFreeNetwork) or not isinstance(config.data, LabelledData):
-        raise InputError(
-            "the pac-bayes method needs a randomised model and labelled data; "
-            "start from the pac-bayes preset"
-        )
-    return PacBayes(encoder, config.method)

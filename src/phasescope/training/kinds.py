@@ -1,8 +1,7 @@
-"""From settings to parts. The `kind` of a table names the module that builds it."""
+"""From settings to parts: what each `kind` of data and of method stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,46 @@ from torch import nn
 from phasescope.core.errors import InputError
 from phasescope.recording.tensor_file import read_tensors
 from phasescope.training.config import Config
-from phasescope.training.parts import Method, Task, generator
+from phasescope.training.interfaces import Method, Task, generator
+from phasescope.training.methods.bound_minimiser import PacBayes
+from phasescope.training.methods.contrastive import Conserved, InfoNce, SimClr, Supervised
+from phasescope.training.methods.linear_theory import Regression, Triplet
+from phasescope.training.methods.minimisers import AllTuples, ListedTuples
+from phasescope.training.methods.negative_free import Byol, SimSiam, barlow_twins, vicreg
+from phasescope.training.models.encoders import build_encoder
+from phasescope.training.tasks.gaussian import GaussianTask
+from phasescope.training.tasks.images import image_task
+from phasescope.training.tasks.labelled import labelled_task
+from phasescope.training.tasks.simulated import KeplerTask, PendulumTask
+from phasescope.training.tasks.trajectories import trajectory_task
+
+TASKS: dict[str, Callable[[Config, Any], Task]] = {
+    "kepler": KeplerTask,
+    "pendulum": PendulumTask,
+    "trajectories": trajectory_task,
+    "images": image_task,
+    "labelled": labelled_task,
+    "gaussian": GaussianTask,
+}
+METHODS: dict[str, Callable[[nn.Module, Any, Config], Method]] = {
+    "infonce": InfoNce,
+    "conserved": Conserved,
+    "supcon": Supervised,
+    "simclr": SimClr,
+    "byol": Byol,
+    "simsiam": SimSiam,
+    "vicreg": vicreg,
+    "barlow-twins": barlow_twins,
+    "u-statistic": AllTuples,
+    "sub-sampled": ListedTuples,
+    "pac-bayes": PacBayes,
+    "triplet": Triplet,
+    "regression": Regression,
+}
 
 
 def build_task(config: Config) -> Task:
-    return _build("tasks", config.data.kind, config)
-
-
-def build_encoder(config: Config, input_shape: tuple[int, ...]) -> nn.Module:
-    return _build("encoders", config.model.kind, config, input_shape)
+    return TASKS[config.data.kind](config, config.data)
 
 
 def build_method(
@@ -36,7 +66,7 @@ def build_method(
             load_weights(
                 encoder, _read_weights(Path(config.initial_weights)), config.initial_weights
             )
-        return _build("methods", config.method.kind, config, encoder)
+        return METHODS[config.method.kind](encoder, config.method, config)
 
 
 def load_weights(module: nn.Module, weights: Mapping[str, Any], source: object) -> None:
@@ -53,8 +83,3 @@ def _read_weights(path: Path) -> Mapping[str, Any]:
         if "phasescope" not in (file.metadata() or {}):
             return load_file(path)
     return read_tensors(path)[0]  # This checks our own files, and explains any failure.
-
-
-def _build(package: str, kind: str, *arguments: Any) -> Any:
-    # Importing by name spares a run the libraries that only other kinds need.
-    return import_module(f"{__package__}.{package}.{kind.replace('-', '_')}").build(*arguments)

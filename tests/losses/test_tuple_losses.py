@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from phasescope.core.errors import InputError
-from phasescope.losses.tuples import UStatistic, listed_losses
+from phasescope.losses.tuple_losses import UStatistic, listed_losses
 from phasescope.risk import TupleLoss
 from tests.risk import reference
 
