@@ -9,7 +9,7 @@ from phasescope.checkpoints.checkpoints import find_checkpoints
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.plan import Plan
-from phasescope.checkpoints.probes import ProbeSource, read_probes
+from phasescope.readers.probes import ProbeSource, read_probes
 from phasescope.result import Result, analyze
 
 _LOG = logging.getLogger(__name__)

@@ -20,12 +20,11 @@ from phasescope.checkpoints.functions import (
     needs_argument,
     version_of,
 )
-from phasescope.checkpoints.probes import ProbeFile
 from phasescope.checkpoints.weights import load_weights
 from phasescope.core.errors import InputError
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
-from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED
+from phasescope.recording.layers import UNNAMED
 
 
 class BrokenCheckpoint(InputError):
@@ -78,7 +77,7 @@ class Embedder:
         functions = [f and version_of(f) for f in (self.load, self.embed, self.transform)]
         return json.dumps([functions, self.prefix, self.prompts], sort_keys=True)
 
-    def __call__(self, checkpoint: Checkpoint, probes: Mapping[str, ProbeFile]) -> dict[str, Any]:
+    def __call__(self, checkpoint: Checkpoint, probes: Mapping[str, Examples]) -> dict[str, Any]:
         """The embeddings of each probe. The model is freed before the next one is loaded."""
         model, embeddings = self._model(checkpoint), {}
         for name, file in probes.items():
@@ -119,7 +118,7 @@ class Embedder:
             self.notes[f"The model has no place for {count}, such as {unused[0]}."] = None
         return model
 
-    def _preprocessor(self, checkpoint: Checkpoint, model: Any, file: ProbeFile) -> Any:
+    def _preprocessor(self, checkpoint: Checkpoint, model: Any, file: Examples) -> Any:
         """A Hugging Face model's tokenizer or image processor, unless the user does its job."""
         if not hasattr(model, "main_input_name"):
             return None
@@ -132,13 +131,8 @@ class Embedder:
             source = checkpoint.source
             return pretrained.load_preprocessor(source, self.base, images=file.has_images)
 
-    def _texts(self, file: ProbeFile, model: Any, tokenizer: Any) -> tuple[Examples, Any]:
-        parts: dict[str, Any] = {UNNAMED: file.ids}
-        if retrieval := file.probe.retrieval:
-            parts = {
-                QUERIES: file.ids[: retrieval.queries],
-                DOCUMENTS: file.ids[retrieval.queries :],
-            }
+    def _texts(self, file: Examples, model: Any, tokenizer: Any) -> tuple[Examples, Any]:
+        parts = dict(file.parts)
         embed: Any = self.embed
         if embed is None and (tokenizer is not None or hasattr(model, "encode")):
             from phasescope.integrations.pooling import usual_embed  # It needs transformers.
@@ -147,17 +141,15 @@ class Embedder:
         else:
             for role in parts.keys() & self.prompts.keys():
                 parts[role] = [self.prompts[role] + text for text in parts[role]]
-        if retrieval:
-            return Examples(**parts, relevant=retrieval.relevant), embed
-        return Examples(parts[UNNAMED]), embed
+        return Examples.of(file.probe, parts.get(UNNAMED, parts)), embed
 
-    def _images(self, file: ProbeFile, model: Any, processor: Any) -> tuple[Examples, Any]:
+    def _images(self, file: Examples, model: Any, processor: Any) -> tuple[Examples, Any]:
         if not (processor or self.transform or images.prepares_images(model)):
             self.notes[images.PLAIN_PIXELS] = None
         embed = partial(images.embed_files, processor, self.transform, self.embed)
-        return Examples([file.path / name for name in file.ids]), embed
+        return file, embed
 
-    def _misfit(self, checkpoint: Checkpoint, file: ProbeFile, error: Exception) -> InputError:
+    def _misfit(self, checkpoint: Checkpoint, file: Examples, error: Exception) -> InputError:
         cause = describe(error).partition("; pass embed=")[0]
         flags = "--transform or --embed" if file.has_images else "--embed"
         return InputError(

@@ -15,10 +15,9 @@ import numpy as np
 from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.checkpoints import MODEL_MARKERS, Checkpoint, Series
 from phasescope.checkpoints.embedder import BrokenCheckpoint, Embedder
-from phasescope.checkpoints.probes import ProbeFile
 from phasescope.checkpoints.trainer_log import Log
 from phasescope.core.errors import InputError, WriteError
-from phasescope.recording import Recorder, Run, is_run_folder
+from phasescope.recording import Examples, Recorder, Run, is_run_folder
 
 # People delete a trainer's state to save room, and that changes no embedding.
 _NOT_THE_MODEL = re.compile(
@@ -39,7 +38,7 @@ class Scan:
     """The checkpoints of one run on some probes, to be kept in the run folder `out`."""
 
     series: Series
-    probes: Mapping[str, ProbeFile]
+    probes: Mapping[str, Examples]
     embedder: Embedder
     log: Log
     out: Path

@@ -12,11 +12,10 @@ from phasescope.analysis.quality import Ranking, rank
 from phasescope.checkpoints.checkpoints import Checkpoint, Series
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import Scan
-from phasescope.checkpoints.probes import ProbeFile
 from phasescope.checkpoints.trainer_log import Log, find_log
 from phasescope.core import wording
 from phasescope.core.errors import InputError
-from phasescope.recording import Run, is_run_folder
+from phasescope.recording import Examples, Run, is_run_folder
 
 _MODELS = "models"  # Unrelated models differ in width, so each gets a run folder in here.
 
@@ -34,7 +33,7 @@ class Plan:
     def of(
         cls,
         series: Series,
-        probes: Mapping[str, ProbeFile],
+        probes: Mapping[str, Examples],
         embedder: Embedder,
         out: str | Path | None,
         *,

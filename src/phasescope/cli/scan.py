@@ -57,7 +57,7 @@ def scan(
         json: Print one JSON document instead of words.
     """
     from phasescope.checkpoints.checkpoints import find_checkpoints
-    from phasescope.checkpoints.probes import read_probes
+    from phasescope.readers.probes import read_probes
 
     series, probes = find_checkpoints(checkpoints, base), read_probes(probe)
     check_writable(out or Path("results"))

@@ -1,8 +1,12 @@
 """A probe as users hold it: the model's inputs, together with what is known about them."""
 
+import hashlib
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
@@ -34,7 +38,12 @@ class Examples:
         probe: What is known about the rows.
         parts: The inputs by their role, which is "queries", "documents" or the empty text.
         named_by_texts: Whether the ids are the texts, for want of others.
+        path: The file or folder that they were read from, if any. Images are then given as paths.
+        note: Sentences on how that was understood.
     """
+
+    path: Path | None = None
+    note = ""
 
     def __init__(
         self,
@@ -68,6 +77,19 @@ class Examples:
         if queries is not None and are_texts:
             self.probe = self.as_retrieval(*map(len, self.parts.values()))
 
+    @classmethod
+    def of(cls, probe: Probe, inputs: Any, path: Path | None = None, note: str = "") -> Self:
+        """A ready probe with its inputs: by role, or as a file gave them, one for each row."""
+        examples, task = cls(), probe.retrieval
+        if task and path:
+            inputs = {QUERIES: inputs[: task.queries], DOCUMENTS: inputs[task.queries :]}
+        if task and isinstance(inputs, Mapping) and set(inputs) == {QUERIES, DOCUMENTS}:
+            examples.parts = {role: _inputs(inputs[role]) for role in (QUERIES, DOCUMENTS)}
+        elif inputs is not None:
+            examples.parts = {UNNAMED: _inputs(inputs)}
+        examples.probe, examples.path, examples.note = probe, path, note
+        return examples
+
     def as_retrieval(self, queries: int, documents: int) -> Probe:
         """The probe, once it is known how many queries and documents it has."""
         return replace(self.probe, retrieval=Retrieval.of(queries, documents, self._relevant))
@@ -76,6 +98,28 @@ class Examples:
     def is_retrieval(self) -> bool:
         known = self.probe.retrieval is not None
         return known or QUERIES in self.parts or self._relevant is not None
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self._image_files)
+
+    @cached_property
+    def digest(self) -> str:
+        """For texts and image files: it changes whenever one does, or anything known of one."""
+        contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in self._image_files]
+        facts: list[object] = [self.probe.ids, contents]
+        if labels := self.probe.labels:
+            facts += [labels.names, labels.codes.tolist()]
+        if task := self.probe.retrieval:
+            facts += [task.queries, task.relevant.tolist(), task.grades.tolist()]
+        if pairs := self.probe.pairs:
+            facts += [pairs.rows.tolist(), pairs.scores.tolist()]
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+
+    @property
+    def _image_files(self) -> list[Path]:
+        lists = (part for part in self.parts.values() if isinstance(part, list))
+        return [item for part in lists for item in part if isinstance(item, Path)]
 
 
 def are_named(given: Any) -> bool:
@@ -117,13 +161,7 @@ def _as_examples(probe: Any, inputs: Any) -> Examples:
         return probe
     if not isinstance(probe, Probe):
         raise InputError(f"a probe must be a Probe or Examples, not a {type(probe).__name__}")
-    if probe.retrieval and isinstance(inputs, Mapping) and set(inputs) == {QUERIES, DOCUMENTS}:
-        pairs = np.column_stack([probe.retrieval.relevant, probe.retrieval.grades])
-        examples = Examples(**inputs, relevant=pairs)
-    else:
-        examples = Examples(inputs)
-    examples.probe, examples.named_by_texts = probe, False
-    return examples
+    return Examples.of(probe, inputs)
 
 
 def _inputs(part: Any) -> Any:

@@ -148,7 +148,7 @@ def test_a_clean_check_is_remembered_until_a_file_changes(tmp_path, monkeypatch)
     save(tmp_path / "a.png")
     open_images(tmp_path, memory_mb=0)
     with monkeypatch.context() as patch:
-        patch.delattr(folders, "decode_image")
+        patch.delattr(folders, "decode_images")
         open_images(tmp_path, memory_mb=0)
     (tmp_path / "a.png").write_text("no longer")
     with pytest.raises(InputError, match="not an image"):

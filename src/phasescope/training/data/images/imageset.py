@@ -11,7 +11,7 @@ from PIL import Image
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
-from phasescope.training.data.images.decode import decode_image, square
+from phasescope.readers.images import decode_image, square
 
 Pixels = NDArray[np.uint8]
 

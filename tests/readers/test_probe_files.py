@@ -1,15 +1,16 @@
 import pandas as pd
 import pytest
+from PIL import Image
 
-from phasescope.checkpoints.probes import read_probe_file, read_probes
 from phasescope.core.errors import InputError
+from phasescope.readers.probes import read_probe, read_probes
 
 TEXTS = ["#1 fan, really", 'She said "no"', "N/A", "你好，世界！", "two\nlines", "007"]
 
 
 def read(tmp_path, text):
     (tmp_path / "probe.csv").write_text(text)
-    return read_probe_file(tmp_path / "probe.csv")
+    return read_probe(tmp_path / "probe.csv")
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
@@ -19,15 +20,15 @@ def test_texts_are_read_as_they_were_written(tmp_path, suffix, columns):
     table.to_csv(path.with_suffix(".csv"), index=False)
     table.to_json(path.with_suffix(".jsonl"), orient="records", lines=True)
     table.to_parquet(path.with_suffix(".parquet"))
-    file = read_probe_file(path.with_suffix(suffix))
-    assert file.ids == TEXTS
+    file = read_probe(path.with_suffix(suffix))
+    assert list(file.probe.ids) == TEXTS
     if "label" in columns:
         assert file.probe.labels.codes.tolist() == [0, 0, 1, 1, 2, 2]
 
 
 def test_queries_share_documents_and_documents_share_queries(tmp_path):
     file = read(tmp_path, "query,document\nq1,d1\nq2,d1\nq2,d2\n,d3\nq1,d1\n")
-    assert file.ids == ["q1", "q2", "d1", "d2", "d3"]
+    assert list(file.probe.ids) == ["q1", "q2", "d1", "d2", "d3"]
     assert file.probe.retrieval.relevant.tolist() == [[0, 0], [1, 0], [1, 1]]
     assert "no query add only their document: 1" in file.note
 
@@ -39,14 +40,14 @@ def test_labels_that_look_alike_are_pointed_out(tmp_path):
 @pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("True", "False")])
 def test_a_pair_that_is_labelled_as_no_match_is_not_relevant(tmp_path, yes, no):
     file = read(tmp_path, f"query,document,label\nq1,d1,{yes}\nq1,d2,{no}\nq2,d3,{no}\n")
-    assert file.ids == ["q1", "d1", "d2", "d3"]
+    assert list(file.probe.ids) == ["q1", "d1", "d2", "d3"]
     assert file.probe.retrieval.relevant.tolist() == [[0, 0]]
     assert "left out: 1" in file.note
 
 
 def test_negatives_are_distractors(tmp_path):
     file = read(tmp_path, "anchor,positive,negative\nq1,d1,d2\nq2,d2,d3\n")
-    assert file.ids == ["q1", "q2", "d1", "d2", "d3"]
+    assert list(file.probe.ids) == ["q1", "q2", "d1", "d2", "d3"]
     assert file.probe.retrieval.relevant.tolist() == [[0, 0], [1, 1]]
 
 
@@ -74,12 +75,23 @@ def test_faults_are_named(tmp_path, text, words):
         read(tmp_path, text)
 
 
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for colour in ("red", "green", "blue"):
+        (tmp_path / "images" / colour).mkdir(parents=True)
+        for number in range(3):
+            Image.new("RGB", (8 + number, 8), colour).save(f"images/{colour}/{number}.png")
+    return tmp_path
+
+
 def test_images(home):
     file = read_probes("images")["images"]
-    assert (file.ids[0], file.probe.labels.names) == ("blue/0.png", ("blue", "green", "red"))
-    assert file.probe.thumbnails.shape == (60, 32, 32, 3)
+    assert (file.probe.ids[0], file.probe.labels.names) == ("blue/0.png", ("blue", "green", "red"))
+    assert file.probe.thumbnails.shape == (9, 32, 32, 3)
+    before = file.digest
     (home / "images/red/1.png").write_bytes((home / "images/red/2.png").read_bytes())
-    assert read_probes("images")["images"].digest != file.digest
+    assert read_probes("images")["images"].digest != before
     (home / "images/red/1.png").write_bytes(b"")
     with pytest.raises(InputError, match=r"such as images.red.1\.png"):
         read_probes("images")

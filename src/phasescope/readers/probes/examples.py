@@ -1,9 +1,6 @@
 """Reading a probe file: the texts or images to embed, and what is known about them."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,8 +9,10 @@ import numpy as np
 
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels, Probe, Retrieval
-from phasescope.readers import Table, names, read_table
-from phasescope.training.data.images.folders import list_folder, load_files
+from phasescope.readers import names
+from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.table import Table
+from phasescope.recording.examples import Examples
 
 _GRADE = ("relevance", "relevant", "grade", "label", "score")
 _NEGATIVE = ("negative", "hard_negative", "distractor")
@@ -22,27 +21,7 @@ _THUMBNAIL_SIDE = 32
 ProbeSource = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
 
 
-@dataclass(frozen=True, eq=False)
-class ProbeFile:
-    """One probe. Its ids are its texts, or the names of its images within `path`.
-
-    Attributes:
-        digest: It changes whenever an example does, or anything that is known about one.
-        note: A sentence on how the file was understood.
-    """
-
-    path: Path
-    probe: Probe
-    digest: str
-    note: str
-    has_images: bool = False
-
-    @property
-    def ids(self) -> list[str]:
-        return list(self.probe.ids or ())
-
-
-def read_probes(sources: ProbeSource) -> dict[str, ProbeFile]:
+def read_probes(sources: ProbeSource) -> dict[str, Examples]:
     """Read each probe, under its given name or that of its file."""
     if not isinstance(sources, Mapping):
         paths = [sources] if isinstance(sources, str | Path) else list(sources)
@@ -52,10 +31,10 @@ def read_probes(sources: ProbeSource) -> dict[str, ProbeFile]:
         sources = dict(zip(stems, paths, strict=True))
     if not sources:
         raise InputError("there is no probe; give a table of texts, or a folder of images")
-    return {name: read_probe_file(Path(path).expanduser()) for name, path in sources.items()}
+    return {name: read_probe(Path(path).expanduser()) for name, path in sources.items()}
 
 
-def read_probe_file(path: Path) -> ProbeFile:
+def read_probe(path: Path) -> Examples:
     """Read a table of texts, a table of queries and documents, or a folder of images."""
     if path.is_dir():
         return _images(path)
@@ -74,7 +53,7 @@ def read_probe_file(path: Path) -> ProbeFile:
         )
     if len(probe.ids or ()) < 3:
         raise InputError(f"{path} has too few texts to compare; a probe should have hundreds")
-    return ProbeFile(path, probe, _digest(probe), note)
+    return Examples.of(probe, list(probe.ids or ()), path, note)
 
 
 def _labelled(table: Table, text: str) -> tuple[Probe, str]:
@@ -144,28 +123,19 @@ def _verbatim(table: Table, column: str) -> list[str | None]:
     return [None if empty else str(cell).strip() or None for cell, empty in pairs]
 
 
-def _images(folder: Path) -> ProbeFile:
-    listed = list_folder(folder)
-    if listed.source != folder:
+def _images(folder: Path) -> Examples:
+    from phasescope.readers import images  # Pillow would slow the start of every command.
+
+    if images.training_split(folder):
         raise InputError(f"{folder} holds a training split; give the folder of held-out images")
-    small = load_files(replace(listed, size=_THUMBNAIL_SIDE), folder, skip_broken=True)
-    if broken := sorted(set(listed.ids) - set(small.ids)):
+    ids, labels, notes = images.list_images(folder, ", or a table of texts")
+    small = list(images.decode_images(folder, ids, _THUMBNAIL_SIDE))
+    if broken := [fault for fault in small if isinstance(fault, str)]:
         raise InputError(
-            f"{len(broken):,} of the probe's images cannot be read, such as {folder / broken[0]}; "
+            f"{len(broken):,} of the probe's images cannot be read, such as {broken[0]}; "
             "remove them"
         )
-    ids = tuple(small.ids.tolist())
-    probe = Probe(ids=ids, labels=small.labels, thumbnails=small.read(np.arange(len(ids))))
-    contents = [hashlib.sha256((folder / name).read_bytes()).hexdigest() for name in ids]
-    classes = f"{len(small.labels.names):,} classes" if small.labels else "no class folders"
-    note = " ".join([f"{len(ids):,} images in {classes}.", *listed.notes])
-    return ProbeFile(folder, probe, _digest(probe, contents), note, has_images=True)
-
-
-def _digest(probe: Probe, contents: Sequence[str] = ()) -> str:
-    facts: list[object] = [probe.ids, contents]
-    if labels := probe.labels:
-        facts += [labels.names, labels.codes.tolist()]
-    if retrieval := probe.retrieval:
-        facts += [retrieval.queries, retrieval.relevant.tolist(), retrieval.grades.tolist()]
-    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+    probe = Probe(ids=tuple(ids), labels=labels, thumbnails=np.array(small))
+    classes = f"{len(labels.names):,} classes" if labels else "no class folders"
+    note = " ".join([f"{len(ids):,} images in {classes}.", *notes])
+    return Examples.of(probe, [folder / name for name in ids], folder, note)
