@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Self
 from phasescope.analysis import Analysis, Metrics, Progress, analyze_history, verdict
 from phasescope.analysis.quality import RowChange
 from phasescope.analysis.summary import summary
-from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.wording import listing
 from phasescope.readers import open_source
+from phasescope.recording.output import save
 from phasescope.report import curve_csv, curve_table, notebook_html, render_report
 
 if TYPE_CHECKING:
@@ -55,17 +55,17 @@ class Result(Analysis):
 
     def save_report(self, path: str | Path) -> Path:
         """Write the interactive report, one HTML file that works offline."""
-        return _saved(path, render_report([self]))
+        return save(path, render_report([self]), self.history.files)
 
     def save_curves(self, path: str | Path) -> Path:
         """Write the curves as CSV."""
-        return _saved(path, curve_csv(self.curves, self.unit))
+        return save(path, curve_csv(self.curves, self.unit), self.history.files)
 
     def save_gif(self, path: str | Path, size: int = 480) -> Path:
         """Write the cloud's animation as a GIF of `size`×`size` pixels."""
         from phasescope.report.animation import render_gif
 
-        return _saved(path, render_gif(self, size))
+        return save(path, render_gif(self, size), self.history.files)
 
     def __repr__(self) -> str:
         return f"<Result of {self.history.name!r}. {verdict(self).headline}.>"
@@ -118,7 +118,9 @@ def analyze(
     histories = open_source(
         source, labels, latents, steps=steps, groups=groups, column=column, run=run, layer=layer
     )
-    runs = by_run(histories.values())
+    given = (Path(x).expanduser() for x in (source, labels, latents) if isinstance(x, str | Path))
+    files = tuple(path.absolute() for path in given if path.is_file())
+    runs = by_run(replace(history, files=files) for history in histories.values())
     if len(runs) > 1:
         raise InputError(
             f"the source holds the runs {listing([*map(repr, runs)])}; choose one with run="
@@ -148,10 +150,4 @@ def save_comparison(results: Sequence[Result], path: str | Path) -> Path:
     """Write one report that compares several runs."""
     if not results:
         raise InputError("there is nothing to compare; pass at least one result")
-    return _saved(path, render_report(results))
-
-
-def _saved(path: str | Path, content: str | bytes) -> Path:
-    target = Path(path).expanduser()
-    write_atomically(target, content)
-    return target
+    return save(path, render_report(results), [f for one in results for f in one.history.files])

@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from phasescope import InputError, load_config
-from phasescope.cli.output import check_writable, print_findings
+from phasescope.cli.output import print_findings
 from phasescope.cli.streams import forgiving_streams
+from phasescope.recording.output import check_writable
 from tests.training.small import FLAGS
 
 
@@ -84,4 +85,4 @@ def test_a_full_disk_is_refused_before_training(command, tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (status, list(tmp_path.iterdir())) == (2, [])
-    assert "give --out a place that you can write to" in said
+    assert "choose a place that you can write to" in said

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from phasescope import InputError, Recorder, Run
+from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Probe
 from phasescope.recording import Examples
 from phasescope.recording.spacing import is_snapshot_step
@@ -38,12 +39,6 @@ def test_layers_keep_their_first_order_also_across_a_resume(tmp_path):
     assert head.store.folder != trunk.store.folder
     with pytest.raises(InputError, match=r"no layer 'neck'; it has the layers \['trunk', 'head'\]"):
         run.history("neck")
-
-
-def test_a_plain_run_stays_at_version_one(tmp_path):
-    with Recorder(tmp_path) as recorder:
-        recorder.record(0, z(0))
-    assert (version(tmp_path), Run(tmp_path).layers) == (1, [""])
 
 
 def test_probes_have_their_own_rows_and_layers(tmp_path):
@@ -191,3 +186,12 @@ def test_the_default_spacing_starts_dense_and_ends_regular(interval):
     assert set(range(0, 20 * interval, interval)) <= set(steps)
     assert (steps[steps >= 8 * interval] % interval == 0).all()
     assert len(steps) - 20 <= 8 * np.log2(interval) + 8
+
+
+def test_each_layer_keeps_its_declared_criterion_through_a_resume(tmp_path):
+    dot, by_map = Criterion.by("model", similarity="dot"), Criterion.by("trainer", metric="map")
+    with Recorder(tmp_path, criterion={"head": dot}, watch=False) as recorder:
+        recorder.record(0, {"body": np.eye(3), "head": np.eye(3)})
+    assert [h.criterion for h in Run(tmp_path).histories().values()] == [Criterion(), dot]
+    Recorder(tmp_path, criterion=by_map, resume=True, watch=False).close()
+    assert Run(tmp_path).history("head").criterion == by_map.over(dot)

@@ -3,6 +3,9 @@
 import errno
 import fcntl
 import os
+import signal
+import subprocess
+import sys
 from threading import Timer
 from types import SimpleNamespace
 
@@ -10,7 +13,7 @@ import numpy as np
 import pytest
 
 from phasescope import InputError, Recorder, Run
-from phasescope.recording import is_writer, lease, ranks
+from phasescope.recording import is_writer, lock, ranks
 
 SECOND_TASK = {"SLURM_PROCID": "1", "SLURM_NTASKS": "2"}
 
@@ -59,7 +62,7 @@ def test_a_reader_sees_a_live_writer_and_does_not_keep_the_next_one_out(tmp_path
         run = Run(tmp_path)
         assert run.is_being_written
     assert not run.is_being_written
-    with run.folder.lock.open("ab") as asking:
+    with (tmp_path / ".lock").open("ab") as asking:
         fcntl.flock(asking, fcntl.LOCK_SH)
         Timer(0.05, asking.close).start()
         Recorder(tmp_path, resume=True).close()
@@ -71,12 +74,13 @@ def without_flock(monkeypatch, request):
         raise OSError(request.param, os.strerror(request.param))
 
     monkeypatch.setattr(fcntl, "flock", refuse)
+    monkeypatch.setattr(lock, "LEASE_SECONDS", 0.6)
 
 
 @pytest.mark.usefixtures("without_flock")
 def test_without_locks_a_live_writer_is_respected(tmp_path):
     with Recorder(tmp_path) as recorder:
-        with pytest.raises(InputError, match="another writer is recording"):
+        with pytest.raises(InputError, match="another writer"):
             Recorder(tmp_path, resume=True)
         recorder.record(0, np.eye(2))
         assert Run(tmp_path).is_being_written
@@ -84,16 +88,24 @@ def test_without_locks_a_live_writer_is_respected(tmp_path):
 
 
 @pytest.mark.usefixtures("without_flock")
-def test_without_locks_a_silent_writer_on_another_node_is_replaced(tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "RENEWAL_SECONDS", 0.01)
-    with monkeypatch.context() as frozen:
-        frozen.setattr(lease.socket, "gethostname", lambda: "node1")
-        frozen.setattr(lease, "_renew", lambda *arguments: None)
-        first = Recorder(tmp_path)
-        first.record(0, np.eye(2))
-    with Recorder(tmp_path, resume=True) as second:
-        with pytest.raises(InputError, match="taken over"):
-            first.record(5, np.eye(2))
-        first.close()
+def test_without_locks_a_silent_writer_is_replaced_and_then_refused(tmp_path):
+    script = (
+        "import os, signal, sys, time, numpy as np, phasescope as ps\n"
+        "from phasescope.recording import lock\n"
+        "lock._has_locks, lock.LEASE_SECONDS = lambda folder: False, 0.6\n"
+        "recorder = ps.Recorder(sys.argv[1], watch=False)\n"
+        "recorder.record(0, np.eye(2))\n"
+        "os.kill(os.getpid(), signal.SIGSTOP)\n"
+        "time.sleep(0.6)\n"
+        "recorder.record(5, np.eye(2))"
+    )
+    first = subprocess.Popen([sys.executable, "-c", script, tmp_path], stderr=subprocess.PIPE)
+    os.waitpid(first.pid, os.WUNTRACED)
+    try:
+        second = Recorder(tmp_path, resume=True)
+    finally:
+        first.send_signal(signal.SIGCONT)
+    with second:
+        assert b"taken over" in first.communicate()[1]
         second.record(1, np.eye(2))
     assert Run(tmp_path).steps == [0, 1]

@@ -59,8 +59,9 @@ def scan(
     series, probes = find_checkpoints(sources, base), read_probes(probe)
     embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
     plan = Plan.of(series, probes, embedder, out, overwrite=overwrite)
-    for caution in plan.carry_out(skip_broken=skip_broken, progress=progress):
-        _LOG.warning(caution)
-    for note in plan.notes:
-        _LOG.info(note)
-    return analyze(plan.out) if series.unit else next(iter(plan.rankings().values()))
+    with plan.output:
+        for caution in plan.carry_out(skip_broken=skip_broken, progress=progress):
+            _LOG.warning(caution)
+        for note in plan.notes:
+            _LOG.info(note)
+        return analyze(plan.out) if series.unit else next(iter(plan.rankings().values()))

@@ -17,7 +17,7 @@ from phasescope.checkpoints.checkpoints import MODEL_MARKERS, Checkpoint, Series
 from phasescope.checkpoints.embedder import BrokenCheckpoint, Embedder
 from phasescope.checkpoints.trainer_log import Log
 from phasescope.core.errors import InputError, WriteError
-from phasescope.recording import Examples, Recorder, Run, is_run_folder
+from phasescope.recording import Examples, Output, Recorder, Run, is_run_folder
 
 # People delete a trainer's state to save room, and that changes no embedding.
 _NOT_THE_MODEL = re.compile(
@@ -42,6 +42,7 @@ class Scan:
     embedder: Embedder
     log: Log
     out: Path
+    held: Output  # The scan's folder, which is `out` or one above it.
 
     def obstacle(self) -> str | None:
         """Why what `out` holds cannot be built on, if it cannot."""
@@ -87,7 +88,7 @@ class Scan:
     def _open(self, *, resume: bool) -> Recorder:
         named = {name: file.probe for name, file in self.probes.items()}
         recorder = Recorder(
-            self.out,
+            self.held if self.held.path == self.out else self.out,
             probe=named if len(named) > 1 else next(iter(named.values())),
             unit=self._unit,
             config={"scan": self._request},

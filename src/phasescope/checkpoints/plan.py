@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -15,7 +16,9 @@ from phasescope.checkpoints.folder import Scan
 from phasescope.checkpoints.trainer_log import Log, find_log
 from phasescope.core import wording
 from phasescope.core.errors import InputError
-from phasescope.recording import Examples, Run, is_run_folder
+from phasescope.recording import Examples, Output, Run, is_run_folder
+from phasescope.recording.folder import RunFolder
+from phasescope.recording.output import spare
 
 _MODELS = "models"  # Unrelated models differ in width, so each gets a run folder in here.
 
@@ -26,7 +29,7 @@ class Plan:
 
     series: Series
     scans: tuple[Scan, ...]
-    out: Path
+    output: Output  # It is held from `of` on, and the caller closes it.
     afresh: bool
 
     @classmethod
@@ -47,12 +50,28 @@ class Plan:
                 "labels, or with queries and documents"
             )
         log = find_log(series) if series.unit else Log({})
-        for folder in _default_folders(series) if out is None else [Path(out).expanduser()]:
-            whole = Scan(series, probes, embedder, log, folder)
-            plan = cls(series, (whole,) if series.unit else _one_each(whole), folder, overwrite)
-            if (obstacle := plan._obstacle()) is None:
-                return plan
-        raise InputError(obstacle)
+        inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
+
+        def plan_in(output: Output) -> Self:
+            whole = Scan(series, probes, embedder, log, output.path, output)
+            return cls(series, (whole,) if series.unit else _one_each(whole), output, overwrite)
+
+        if out is None:
+            home = Path(series.checkpoints[-1].location).parent.name if series.unit else _MODELS
+            stem = Path("results", f"scan-{home}")
+            return plan_in(
+                Output.first_free(stem, lambda one: not plan_in(one)._obstacle(), inputs=inputs)
+            )
+        with ExitStack() as stack:
+            plan = plan_in(stack.enter_context(Output(out, inputs=inputs)))
+            if obstacle := plan._obstacle():
+                raise InputError(obstacle)
+            stack.pop_all()
+        return plan
+
+    @property
+    def out(self) -> Path:
+        return self.output.path
 
     @property
     def notes(self) -> list[str]:
@@ -109,11 +128,14 @@ class Plan:
 
     def _obstacle(self) -> str | None:
         """Only a run is ever overwritten, and never files of any other kind."""
-        if self.out.is_file():
-            return f"{self.out} is a file; give --out a folder"
-        held = {path.name for path in self.out.glob("[!.]*")}
+        held = self.output.names()
         if held and not (is_run_folder(self.out) if self.series.unit else _MODELS in held):
             return f"{self.out} holds other work; choose a new or empty folder as --out"
+        try:
+            for scan in self.scans:
+                spare(RunFolder(scan.out).own_files(), self.output.inputs)
+        except InputError as error:
+            return str(error)
         for scan in () if self.afresh else self.scans:
             if what := scan.obstacle():
                 return f"{self.out} holds {what}; choose another --out, or add --overwrite"
@@ -128,9 +150,3 @@ def _one_each(whole: Scan) -> tuple[Scan, ...]:
         return replace(whole, series=Series((model,), None), out=out)
 
     return tuple(map(alone, whole.series.checkpoints))
-
-
-def _default_folders(series: Series) -> Iterator[Path]:
-    home = Path(series.checkpoints[-1].location).parent.name if series.unit else _MODELS
-    yield Path("results", f"scan-{home}")
-    yield from (Path("results", f"scan-{home}-{number}") for number in count(2))

@@ -1,6 +1,5 @@
 """`phasescope analyze`."""
 
-import json as json_format
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,29 +7,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import tyro
 from rich.text import Text
 
-from phasescope.cli.output import (
-    check_writable,
-    print_json,
-    progress_bar,
-    stderr,
-    stdout,
-    unused_folder,
-)
+from phasescope.cli.output import print_json, progress_bar, stderr, stdout
 from phasescope.cli.results import (
     REPORT,
+    open_results,
     print_results,
-    result_files,
+    request_of,
     results_json,
     save_results,
 )
-from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import InputError
 
 if TYPE_CHECKING:
     from phasescope.core.history import History
     from phasescope.result import Result
-
-RECORD = "analysis.json"
 
 
 def analyze(
@@ -68,45 +58,22 @@ def analyze(
     """
     if not sources:
         raise InputError("there is no SOURCE to analyze; see `phasescope analyze --help`")
-    request = {"sources": [str(source.resolve()) for source in sources], "run": list(run)}
-    if out is not None:
-        _check_out(out, sources, request, overwrite)
-    out = out or unused_folder(Path("results", sources[0].resolve().stem or "analysis"))
-    check_writable(out)
-    choices = {"labels": labels, "latents": latents, "column": column, "layer": layer}
-    runs = _read(sources, run, choices, json)
-    if gif and not any(len(layers[0].steps) for layers in runs):
-        raise InputError("--gif animates embeddings, and a log of curves has none; leave it out")
-    results = [_analyze(layers, topology, select, select_direction) for layers in runs]
-    earlier = result_files(out) if (out / RECORD).exists() else []
-    write_atomically(out / RECORD, json_format.dumps(request, indent=2))
-    for stale in set(earlier) - set(save_results(results, out, gif=gif)):
-        stale.unlink()
+    with open_results(out, sources, run, overwrite=overwrite) as output:
+        output.reads(labels, latents)
+        choices = {"labels": labels, "latents": latents, "column": column, "layer": layer}
+        runs = _read(sources, run, choices, json)
+        if gif and not any(len(layers[0].steps) for layers in runs):
+            raise InputError(
+                "--gif animates embeddings, and a log of curves has none; leave it out"
+            )
+        output.check(REPORT)
+        results = [_analyze(layers, topology, select, select_direction) for layers in runs]
+        save_results(results, output, request_of(sources, run), gif=gif)
+    out = output.path
     if json:
         print_json(results_json(results, out / REPORT))
     else:
         print_results(results, out / REPORT)
-
-
-def _check_out(out: Path, sources: tuple[Path, ...], request: object, overwrite: bool) -> None:
-    """Allow a new or empty folder, this same analysis again, or the source's own folder."""
-    from phasescope.recording import is_run_folder
-
-    if overwrite or not out.is_dir() or _recorded_request(out) == request:
-        return
-    held = [path.name for path in out.iterdir() if not path.name.startswith(".")]
-    homes = {home for source in sources for home in (source.resolve(), source.resolve().parent)}
-    in_the_way = REPORT in held or RECORD in held or result_files(out)
-    own_run = is_run_folder(out) and [source.resolve() for source in sources] == [out.resolve()]
-    if held and not own_run and (in_the_way or out.resolve() not in homes):
-        raise InputError(f"{out} holds other work; choose another --out, or add --overwrite")
-
-
-def _recorded_request(out: Path) -> object:
-    try:
-        return json_format.loads((out / RECORD).read_bytes())
-    except (OSError, ValueError):
-        return None
 
 
 def _read(

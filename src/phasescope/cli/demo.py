@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from phasescope.cli.output import unused_folder
 from phasescope.cli.training_run import train_and_report
 from phasescope.training.config import load_config
 
@@ -19,5 +18,4 @@ def demo(
         json: Print one JSON document instead of words.
     """
     config = load_config("kepler", {"seed": seed})
-    out = out or unused_folder(Path("runs/demo"))
-    train_and_report(config, out, overwrite=overwrite, json=json)
+    train_and_report(config, "demo", out, overwrite=overwrite, json=json)

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import tyro
 
-from phasescope.cli.output import check_writable, note, print_json, stdout
+from phasescope.cli.output import note, print_json, stdout
 from phasescope.core.errors import InputError
+from phasescope.recording.output import check_writable, spare
 
 SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".parquet")
 
@@ -33,6 +34,7 @@ def embed(
     """
     if out.suffix.lower() not in SUFFIXES:
         raise InputError(f"cannot write {out}; end its name in one of {', '.join(SUFFIXES)}")
+    spare([out], [data, run if run.is_file() else None])
     if out.exists() and not overwrite:
         raise InputError(f"{out} exists; choose another name, or add --overwrite")
     if not run.exists():

@@ -3,19 +3,15 @@
 import json
 import logging
 import math
-import tempfile
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.text import Text
-
-from phasescope.core.errors import InputError
 
 # Markup is off, so that brackets in users' names stay text. Style with rich.text.Text.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -89,31 +85,6 @@ def progress_bar(title: str) -> Iterator[Advance]:
         yield lambda done, total, status: bar.update(
             task, completed=done, total=total, status=status
         )
-
-
-def check_writable(folder: Path) -> None:
-    """Refuse, before any work is done, a folder that cannot be created or written to.
-
-    It tries a write, since permission bits say nothing of read-only mounts, quotas or full disks.
-    It leaves nothing behind. For an output file, pass the file's folder.
-    """
-    try:
-        places = (folder, *folder.absolute().parents)
-        nearest = next(path for path in places if path.is_symlink() or path.exists())
-        if nearest.is_file():
-            raise InputError(f"cannot write to {folder}: {nearest} is a file; give --out a folder")
-        with tempfile.TemporaryFile(dir=nearest, prefix=".", buffering=0) as trial:
-            trial.write(b"0")
-    except OSError as error:
-        raise InputError(
-            f"cannot write to {folder}: {error.strerror}; give --out a place that you can write to"
-        ) from error
-
-
-def unused_folder(stem: Path) -> Path:
-    """`stem`, or the first of `stem-2`, `stem-3`, … that does not exist."""
-    numbered = (stem.with_name(f"{stem.name}-{number}") for number in count(2))
-    return next(path for path in numbered if not path.exists()) if stem.exists() else stem
 
 
 def _progress_lines(title: str) -> Advance:

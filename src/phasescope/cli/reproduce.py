@@ -8,8 +8,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from phasescope.cli.output import check_writable, note, print_json, stdout
-from phasescope.core.atomic import write_atomically
+from phasescope.cli.output import note, print_json, stdout
 from phasescope.core.errors import InputError, PhasescopeError, TrainingError
 from phasescope.papers import (
     SCALES,
@@ -28,6 +27,7 @@ from phasescope.papers import (
     scorecard_markdown,
     tally,
 )
+from phasescope.recording.output import Output, check_writable, save
 
 _STYLES = {Ruling.HOLDS: "bold green", Ruling.DIFFERS: "bold red", Ruling.NOT_RUN: "dim"}
 
@@ -61,30 +61,31 @@ def reproduce(
     if data is not None and not data.exists():
         raise InputError(f"--data {data} does not exist; give the folder that holds the data sets")
     check_folder(out, must_exist=saved)
-    check_writable(out)
     if markdown is not None:
         check_writable(markdown.parent)
     if scale == "paper" and not saved:
         _say_cost(experiments)
 
-    outcomes, failures = [], []
-    for experiment in experiments:
-        try:
-            outcome = _outcome(experiment, Context(scale, out, data, note), again, saved)
-        except PhasescopeError as error:
-            if len(experiments) == 1:
-                raise
-            outcome = ExperimentResult.unmeasured(experiment, scale, f"Not measured: {error}")
-            if not isinstance(error, MissingData):
-                failures.append(f"{experiment.name} failed: {error}")
-        outcomes.append(outcome)
-        if not json:
-            _print_outcome(outcome)
+    with Output(out) as output:
+        output.check("report.html")
+        outcomes, failures = [], []
+        for experiment in experiments:
+            try:
+                outcome = _outcome(experiment, Context(scale, out, data, note), again, saved)
+            except PhasescopeError as error:
+                if len(experiments) == 1:
+                    raise
+                outcome = ExperimentResult.unmeasured(experiment, scale, f"Not measured: {error}")
+                if not isinstance(error, MissingData):
+                    failures.append(f"{experiment.name} failed: {error}")
+            outcomes.append(outcome)
+            if not json:
+                _print_outcome(outcome)
 
-    report, everything = out / "report.html", gather_outcomes(out, outcomes)
-    write_atomically(report, scorecard_html(everything))
+        everything = gather_outcomes(out, outcomes)
+        report = output.write("report.html", scorecard_html(everything))
     if markdown is not None:
-        write_atomically(markdown, scorecard_markdown(everything))
+        save(markdown, scorecard_markdown(everything), [data if data and data.is_file() else None])
     if json:
         print_json({"experiments": [each.to_json() for each in outcomes], "report": report})
     else:

@@ -2,48 +2,95 @@
 
 import csv
 import io
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
 from phasescope.cli.output import print_findings, stdout
-from phasescope.core.atomic import write_atomically
+from phasescope.core.errors import InputError
+from phasescope.recording import Output, is_run_folder
 
 if TYPE_CHECKING:
     from phasescope.result import Result
 
 REPORT = "report.html"
 _INDEX = "curves-index.csv"
-_OURS = re.compile(r"(curves|worse)(-\d+|-index)?\.csv|cloud(-\d+)?\.gif")
+_REQUEST = "analysis.json"
+_TABLES = re.compile(r"(curves|worse)(-\d+|-index)?\.csv|cloud(-\d+)?\.gif")
 
 
-def save_results(results: Sequence["Result"], out: Path, *, gif: bool) -> list[Path]:
-    """Write the report, and each run's tables and animation. Return the paths of the latter."""
+def request_of(sources: Sequence[Path], runs: Sequence[str] = ()) -> dict[str, list[str]]:
+    """What tells one analysis from another, so that the same one may write to its folder again."""
+    return {"sources": [str(source.resolve()) for source in sources], "run": list(runs)}
+
+
+def open_results(
+    out: Path | None, sources: Sequence[Path], runs: Sequence[str] = (), *, overwrite: bool
+) -> Output:
+    """Hold a new or empty folder, that of this same analysis, or the source's own."""
+    if out is None:
+        return Output.first_free(Path("results", sources[0].resolve().stem or "analysis"))
+    request, place = request_of(sources, runs), out.expanduser().resolve()
+    if is_run_folder(place) and request["sources"] == [str(place)]:
+        return Output(out, overwrite=overwrite, guest=True)
+    output = Output(out, overwrite=overwrite)
+    is_repeat = _recorded_request(place) == request
+    # A folder is read as a whole, but not the reports that a run or this analysis keeps in it.
+    output.reads(*(s for s in sources if s.is_file() or not (is_repeat or is_run_folder(s))))
+    held = output.names()
+    homes = {home for source in sources for home in (source.resolve(), source.resolve().parent)}
+    in_the_way = any(name in (REPORT, _REQUEST) or _TABLES.fullmatch(name) for name in held)
+    if held and not (overwrite or is_repeat) and (in_the_way or place not in homes):
+        output.close()
+        raise InputError(f"{out} holds other work; choose another --out, or add --overwrite")
+    return output
+
+
+def holds_other_results(output: Output, request: object) -> bool:
+    """Whether the report in a folder is that of another analysis, a run, a sweep or the papers."""
+    manifests = {_REQUEST, "run.json", "sweep.json", "results.json"} & set(output.names())
+    return bool(manifests) and _recorded_request(output.path) != request
+
+
+def _recorded_request(out: Path) -> object:
+    try:
+        return json.loads((out / _REQUEST).read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def save_results(
+    results: Sequence["Result"], output: Output, request: object, *, gif: bool
+) -> None:
+    """Write the report, and each run's tables and animation, in place of an earlier analysis's."""
     from phasescope.report.table import as_text
     from phasescope.result import save_comparison
 
-    save_comparison(results, out / REPORT)
-    written, index = [], [("run", "curves")]
+    files: dict[str, str | Callable[[Path], object]] = {
+        _REQUEST: json.dumps(request, indent=2),
+        REPORT: partial(save_comparison, results),
+    }
+    index = [("run", "curves")]
     for number, result in enumerate(results, start=1):
         ending = f"-{number}" if len(results) > 1 else ""
-        written.append(result.save_curves(out / f"curves{ending}.csv"))
-        index.append((as_text(result.history.name), written[-1].name))
+        files[f"curves{ending}.csv"] = result.save_curves
+        index.append((as_text(result.history.name), f"curves{ending}.csv"))
         if result.worse:
             rows = [[as_text(x) if isinstance(x, str) else x for x in row] for row in result.worse]
-            written.append(_write(out / f"worse{ending}.csv", [result.worse[0]._fields, *rows]))
+            files[f"worse{ending}.csv"] = _csv([result.worse[0]._fields, *rows])
         if gif and len(result.history.steps):
-            written.append(result.save_gif(out / f"cloud{ending}.gif"))
+            files[f"cloud{ending}.gif"] = result.save_gif
     if len(results) > 1:
-        written.append(_write(out / _INDEX, index))
-    return written
-
-
-def result_files(folder: Path) -> list[Path]:
-    """The files in a folder that are named as our tables and animations are."""
-    return [path for path in folder.iterdir() if _OURS.fullmatch(path.name)]
+        files[_INDEX] = _csv(index)
+    output.check(*files)
+    output.remove(*(n for n in output.names() if _TABLES.fullmatch(n) and n not in files))
+    for name, content in files.items():
+        output.write(name, content)
 
 
 def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
@@ -75,8 +122,7 @@ def _print_rule(title: str) -> None:
     stdout.rule(Text(title), align="left", style="dim")
 
 
-def _write(path: Path, rows: Sequence[Sequence[Any]]) -> Path:
+def _csv(rows: Sequence[Sequence[Any]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows(rows)
-    write_atomically(path, text.getvalue())
-    return path
+    return text.getvalue()

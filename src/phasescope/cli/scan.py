@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 
 from phasescope.cli.analyze import analyze
-from phasescope.cli.output import check_writable, note, print_findings, print_json, progress_bar
+from phasescope.cli.output import note, print_findings, print_json, progress_bar
+from phasescope.recording.output import check_writable
 
 if TYPE_CHECKING:
     from phasescope.analysis.quality import Ranking
@@ -69,17 +70,18 @@ def scan(
     prompts = {role: text for role, text in given.items() if text is not None}
     embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
     plan = Plan.of(series, probes, embedder, out, overwrite=overwrite)
-    with progress_bar("Embedding") as advance:
-        cautions = plan.carry_out(skip_broken=skip_broken, progress=advance)
-    for sentence in (*plan.notes, *cautions):
-        note(sentence)
-    if series.unit:
-        analyze((plan.out,), out=plan.out, json=json)
-    elif json:
-        documents = {name: ranking.to_json() for name, ranking in plan.rankings().items()}
-        print_json({**next(iter(documents.values())), "probes": documents, "out": plan.out})
-    else:
-        _print_rankings(plan.rankings())
+    with plan.output:
+        with progress_bar("Embedding") as advance:
+            cautions = plan.carry_out(skip_broken=skip_broken, progress=advance)
+        for sentence in (*plan.notes, *cautions):
+            note(sentence)
+        if series.unit:
+            analyze((plan.out,), out=plan.out, json=json)
+        elif json:
+            documents = {name: ranking.to_json() for name, ranking in plan.rankings().items()}
+            print_json({**next(iter(documents.values())), "probes": documents, "out": plan.out})
+        else:
+            _print_rankings(plan.rankings())
 
 
 def _print_rankings(rankings: dict[str, "Ranking"]) -> None:

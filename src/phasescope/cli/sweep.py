@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import tyro
 from rich.table import Table
 
-from phasescope.cli.output import check_writable, note, print_json, progress_bar, stdout
+from phasescope.cli.output import note, print_json, progress_bar, stdout
 from phasescope.cli.train import Changes, Source
 from phasescope.core.errors import InputError, TrainingError
 from phasescope.training.config import parse_changes, parse_value
@@ -55,7 +55,6 @@ def sweep(
     """
     from phasescope.training.sweep import run_sweep
 
-    check_writable(out)
     try:
         with progress_bar("Sweeping") as advance:
             summary = run_sweep(

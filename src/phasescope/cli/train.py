@@ -5,7 +5,7 @@ from typing import Annotated
 
 import tyro
 
-from phasescope.cli.output import print_json, unused_folder
+from phasescope.cli.output import print_json
 from phasescope.cli.training_run import train_and_report
 from phasescope.core.errors import InputError
 from phasescope.training.config import load_config, parse_changes, preset_names
@@ -70,9 +70,8 @@ def train(
     elif resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to go on with")
     else:
-        out = out or unused_folder(Path("runs") / Path(source).stem)
         train_and_report(
-            config, out, resume=resume, overwrite=overwrite, report=not no_report, json=json
+            config, source, out, resume=resume, overwrite=overwrite, report=not no_report, json=json
         )
 
 

@@ -1,5 +1,8 @@
 """`phasescope watch`."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from time import monotonic, sleep
 from typing import TYPE_CHECKING, Annotated
@@ -7,15 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 import tyro
 from rich.text import Text
 
-from phasescope.cli.output import check_writable, note, print_json, stderr, stdout
+from phasescope.cli.output import note, print_json, stderr, stdout
+from phasescope.cli.results import REPORT, holds_other_results, request_of
 from phasescope.core.errors import InputError
 from phasescope.core.wording import step
+from phasescope.recording import Output
 
 if TYPE_CHECKING:
     from phasescope.analysis.news import Announcements
     from phasescope.analysis.quality import Keep
     from phasescope.recording import Run
     from phasescope.result import Result
+
+Hold = Callable[[], AbstractContextManager[Output]]
 
 _STYLES = {"worse": "bold red", "better": "green", "unknown": ""}
 # It rests this many times as long as a look took, so that it leaves the machine to the training.
@@ -28,6 +35,7 @@ def watch(
     layer: str | None = None,
     out: Path | None = None,
     json: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Follow a run while it trains: print each event as it is found, and keep the report fresh.
 
@@ -39,21 +47,37 @@ def watch(
         layer: Where the run has several layers or probes, the only one to follow.
         out: The folder for the report. By default, the run's own.
         json: Print only the last verdict, as one JSON document. Events go to standard error.
+        overwrite: Replace a report.html that belongs to other work.
     """
-    from phasescope.analysis.news import Announcements
-    from phasescope.cli.verdict import print_verdict
     from phasescope.recording import Run
 
     if not 0 < every < float("inf"):
         raise InputError(f"--every is {every}; it must be a number of seconds above 0")
-    followed, report = Run(run), (out or run) / "report.html"
-    check_writable(report.parent)
+    followed = Run(run)
+    if out is None or out.resolve() == run.resolve():
+        # Each look takes its own turn, so that other guests need not wait for the run's end.
+        hold = partial(Output, run, overwrite=overwrite, guest=True)
+        _follow(followed, hold, every, layer, json)
+        return
+    with Output(out, overwrite=overwrite) as output:
+        if not overwrite and holds_other_results(output, request_of([run])):
+            raise InputError(f"{out} holds other work; choose another --out, or add --overwrite")
+        _follow(followed, partial(Output.of, output), every, layer, json)
+
+
+def _follow(followed: "Run", hold: Hold, every: float, layer: str | None, json: bool) -> None:
+    from phasescope.analysis.news import Announcements
+    from phasescope.cli.verdict import print_verdict
+
+    with hold() as output:
+        output.check(REPORT)
+        run, report = followed.path, output.path / REPORT
     note(f"Watching {run}. Its report is {report}. Press Ctrl-C to stop.")
     announcements, state, result = Announcements(), None, None
     while True:
         began, writing = monotonic(), followed.is_being_written
         if state != (state := _state(followed)) and any(state):
-            result = _look(followed, layer, report, writing) or result
+            result = _look(followed, layer, hold, writing) or result
             if result is not None:
                 _tell(result, announcements, writing, json)
         if not writing:
@@ -76,12 +100,13 @@ def _state(run: "Run") -> tuple[object, ...]:
     return tuple(run.steps[-1:]), len(run.steps), size, started and not run.is_being_written
 
 
-def _look(run: "Run", layer: str | None, report: Path, writing: bool) -> "Result | None":
+def _look(run: "Run", layer: str | None, hold: Hold, writing: bool) -> "Result | None":
     from phasescope.result import analyze
 
     try:
         result = analyze(run, layer=layer)
-        result.save_report(report)
+        with hold() as output:
+            output.write(REPORT, result.save_report)
     except InputError as error:
         if not writing:
             raise

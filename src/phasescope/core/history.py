@@ -78,6 +78,7 @@ class History:
         epoch_ends: Steps at which an epoch is known to have ended, where the unit is finer.
         store: Where measurements of the snapshots may be kept for next time.
         criterion: What the model, the trainer or whoever recorded the run said to judge it by.
+        files: The files that it was read from, which saving a result must not replace.
     """
 
     name: str
@@ -97,6 +98,7 @@ class History:
     epoch_ends: tuple[float, ...] = ()
     store: Store | None = None
     criterion: Criterion = field(default_factory=Criterion)
+    files: tuple[Path, ...] = ()
 
 
 def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:

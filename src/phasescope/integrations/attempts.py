@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from phasescope.recording import Recorder, Run, claim, is_run_folder
-from phasescope.recording.folder import RunFolder
+from phasescope.recording import Output, Recorder, Run, is_run_folder
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ def open_recorder(
 
 
 def _move_aside(home: Path) -> None:
-    claim.lock(RunFolder(home)).release()  # Refuses a folder that another writer is using.
+    Output(home).close()  # Refuses a folder that another writer is using.
     places = (home.with_name(f"{home.name}-attempt-{number}") for number in count(1))
     place = home.rename(next(place for place in places if not place.exists()))
     logger.warning("Training has started afresh, so the run in %s was moved to %s.", home, place)

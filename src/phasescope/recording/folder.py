@@ -1,17 +1,18 @@
 """Where everything lies in a run folder, and its manifest. See docs/reference/run-format.md."""
 
 import json
+import math
 import platform
 import re
-import shutil
 import zlib
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 from phasescope.core.atomic import PARTIAL_SUFFIX, write_atomically
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.recording.layers import Layout
 
@@ -42,12 +43,12 @@ class StepFiles:
 
     def steps(self) -> list[float]:
         names = (_STEP_FILE.fullmatch(file.name) for file in self.path.glob("step_*"))
-        return sorted(plain_step(float(name[1])) for name in names if name)
+        steps = ((plain_step(float(name[1])), name[0]) for name in names if name)
+        return sorted(step for step, name in steps if name == self.at(step).name)
 
-    def drop_after(self, last: float) -> None:
-        for step in reversed(self.steps()):
-            if step > last:
-                self.at(step).unlink()
+    def after(self, last: float) -> list[Path]:
+        """The files of later steps, the newest first."""
+        return [self.at(step) for step in reversed(self.steps()) if step > last]
 
 
 class RunFolder:
@@ -67,8 +68,6 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.safetensors"
         self.derived = path / "derived"
         self.report = path / "report.html"
-        self.lock = path / ".lock"
-        self.lease = path / ".lease"
 
     def probe_file(self, index: int) -> Path:
         return self.path / f"probe_{index + 1}.safetensors" if index else self.probe
@@ -78,16 +77,31 @@ class RunFolder:
         spelling = re.sub(r"[^a-z0-9]+", "-", layer.lower())[:40].strip("-") or "embeddings"
         return self.derived / f"{spelling}-{zlib.crc32(ascii(layer).encode()):08x}"
 
-    def is_empty(self) -> bool:
-        """Hidden files do not count: a writer that was killed at once leaves only those."""
-        return not self.path.is_dir() or all(f.name.startswith(".") for f in self.path.iterdir())
+    def check_free(self, *, may_hold_run: bool) -> None:
+        """Refuse a folder that holds other work. A writer that was killed leaves hidden files."""
+        if not any(self.path.glob("[!.]*")):
+            return
+        if not self.manifest.exists():
+            raise InputError(f"{self.path} holds other files; choose a new or empty folder")
+        if not may_hold_run:
+            raise InputError(
+                f"{self.path} already holds a run; choose another folder, "
+                "or ask to resume or overwrite it"
+            )
+        self.read_manifest()
 
-    def write_manifest(self, unit: str, config: dict[str, Any] | None, layout: Layout) -> None:
-        """A run that version 1 can describe is written as version 1, so older releases open it."""
+    def write_manifest(
+        self,
+        unit: str,
+        config: dict[str, Any] | None,
+        layout: Layout,
+        criteria: dict[str, Criterion],
+    ) -> None:
         manifest = {
-            "format_version": 1 if layout.is_plain else FORMAT_VERSION,
+            "format_version": FORMAT_VERSION,
             "unit": unit,
-            **({} if layout.is_plain else layout.to_json()),
+            **layout.to_json(),
+            "criteria": {layer: asdict(each) for layer, each in criteria.items() if each.chosen_by},
             "seed": (config or {}).get("seed"),
             "config": config,
             "versions": {"python": platform.python_version(), **_installed_versions()},
@@ -112,26 +126,24 @@ class RunFolder:
             raise InputError(f"{self.manifest} is damaged, or was not written by phasescope")
         return manifest
 
-    def drop_report(self) -> None:
-        """Call before snapshots change. `derived/` can stay, as it is keyed by their content."""
-        self.report.unlink(missing_ok=True)
-
     def drop_partial_files(self) -> None:
         for folder in (self.path, self.snapshots.path, self.weights.path):
             for file in folder.glob(f".*{PARTIAL_SUFFIX}"):
                 file.unlink(missing_ok=True)
 
-    def clear(self) -> None:
-        """Remove the run's own files and no others. The checkpoint goes first, as it vouches for
-        the snapshots; the manifest stays, so that the folder is a run at every moment."""
-        self.checkpoint.unlink(missing_ok=True)
-        self.drop_report()
-        shutil.rmtree(self.derived, ignore_errors=True)
-        self.snapshots.drop_after(-float("inf"))
-        self.weights.drop_after(-float("inf"))
-        notes = (self.scalars, self.epoch_ends, self.noted_checkpoints, self.config, self.task)
-        for file in (*notes, *takewhile(Path.exists, map(self.probe_file, count()))):
-            file.unlink(missing_ok=True)
+    def is_trained(self) -> bool:
+        """Whether `config.toml` and `task.json` are our trainer's. Users choose such names too."""
+        try:
+            return self.task.read_text("utf-8").startswith('{\n  "input_shape"')
+        except (OSError, ValueError):
+            return False
+
+    def own_files(self) -> list[Path]:
+        """All that goes when the run is replaced. The checkpoint comes first, as it vouches for
+        the snapshots. The manifest stays, so that the folder is a run at every moment."""
+        steps = (*self.snapshots.after(-math.inf), *self.weights.after(-math.inf))
+        probes = takewhile(Path.exists, map(self.probe_file, count()))
+        return [self.checkpoint, self.report, *steps, *probes]
 
 
 def _installed_versions() -> dict[str, str]:

@@ -62,6 +62,7 @@ class Journal:
 
     def add_weights(self, step: float, arrays: Arrays) -> None:
         self._reach(step)
+        self._writer.output.check(self._folder.weights.at(step))
         write_tensors(self._folder.weights.at(step), arrays)
 
     def add_epoch_end(self, step: float) -> None:
@@ -78,7 +79,7 @@ class Journal:
             self._early_notes.append(note)
 
     def insert(self, step: float, layers: Mapping[str, Floats], source: str | None) -> None:
-        self._folder.drop_report()
+        self._writer.output.remove(self._folder.report)
         self._writer.write_snapshot(step, layers, source)
         self._past_changed()
 

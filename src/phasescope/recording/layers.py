@@ -27,10 +27,6 @@ class Layout:
     layers: Mapping[str, str] = field(default_factory=dict)
     retrieval: bool = False
 
-    @property
-    def is_plain(self) -> bool:
-        return {*self.probes, *self.layers} == {UNNAMED} and not self.retrieval
-
     def to_json(self) -> dict[str, Any]:
         layers = [{"name": name, "probe": probe} for name, probe in self.layers.items()]
         return {"probes": list(self.probes), "layers": layers, "retrieval": self.retrieval}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from phasescope.core.arrays import to_numpy
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
@@ -15,6 +16,7 @@ from phasescope.recording.examples import Embed, Examples, named_examples
 from phasescope.recording.folder import plain_step
 from phasescope.recording.journal import Journal
 from phasescope.recording.layers import UNNAMED
+from phasescope.recording.output import Output
 from phasescope.recording.shapes import Shapes
 from phasescope.recording.weights import weight_arrays
 from phasescope.recording.writer import Writer
@@ -44,6 +46,8 @@ class Recorder:
         every: Take a snapshot at most once in this many steps. Scalars are always logged.
         unit: What a step is called in reports.
         config: Settings to keep with the run, as JSON values.
+        criterion: What the model or trainer declares the run to be judged by: one for all layers,
+            or a mapping by the name of a layer or a probe.
         on_event: Called with each event, such as a collapse or a divergence, as it is found.
         on_transition: Called once for each transition, as soon as it is confirmed.
         watch: Analyse the run as it is recorded, and log bad news as warnings.
@@ -54,7 +58,7 @@ class Recorder:
 
     def __init__(
         self,
-        path: str | Path,
+        path: str | Path | Output,
         labels: Any = None,
         latents: Any = None,
         *,
@@ -72,6 +76,7 @@ class Recorder:
         every: float = 0,
         unit: str = "step",
         config: dict[str, Any] | None = None,
+        criterion: Criterion | Mapping[str, Criterion] | None = None,
         on_event: Callable[[Any], object] | None = None,
         on_transition: "Callable[[Transition], object] | None" = None,
         watch: bool = True,
@@ -102,8 +107,9 @@ class Recorder:
         self._shapes = Shapes(self._examples)
         self._hooks = (on_event, on_transition) if watch else None
         self._last_embedded, self._closed = -math.inf, False
-        home, modes = self.path.absolute(), {"resume": resume, "overwrite": overwrite}
-        self._claim = partial(Writer, home, self._shapes, unit, config, **modes)
+        home = path if isinstance(path, Output) else self.path.absolute()
+        modes = {"resume": resume, "overwrite": overwrite}
+        self._claim = partial(Writer, home, self._shapes, unit, config, criterion, **modes)
         if self.writes:
             self._open()
 

@@ -9,12 +9,14 @@ from typing import Any, overload
 import numpy as np
 
 from phasescope.core.arrays import Floats
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, rate_jumps
 from phasescope.core.probe import Probe
-from phasescope.recording import checkpoints, claim
+from phasescope.recording import checkpoints
 from phasescope.recording.folder import RunFolder
 from phasescope.recording.layers import UNNAMED, Layout
+from phasescope.recording.lock import Lock
 from phasescope.recording.probe_file import read_probe
 from phasescope.recording.scalars import read_curves, read_rows
 from phasescope.recording.snapshot_file import read_layer, read_source
@@ -33,6 +35,7 @@ class Run(Sequence[Floats]):
         unit: What a step is, such as "epoch".
         config: The settings that the run was recorded with, if any.
         steps: The time of each snapshot.
+        criteria: For each layer, what it was declared to be judged by.
     """
 
     def __init__(self, path: str | Path, layer: str | None = None) -> None:
@@ -50,7 +53,9 @@ class Run(Sequence[Floats]):
         self.config: dict[str, Any] | None = manifest.get("config")
         try:
             self.layout = Layout.of_manifest(manifest)
-        except (KeyError, TypeError, ValueError) as error:
+            declared = manifest.get("criteria", {})
+            self.criteria = {name: Criterion(**declared.get(name, {})) for name in self.layers}
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{self.folder.manifest} is damaged: {error}") from error
         if self.steps:
             self._named(None)
@@ -76,7 +81,7 @@ class Run(Sequence[Floats]):
     @property
     def is_being_written(self) -> bool:
         """Whether a live `Recorder` has the folder open."""
-        return claim.is_held(self.folder)
+        return Lock(self.folder.path).is_held
 
     @property
     def layers(self) -> list[str]:
@@ -161,6 +166,7 @@ class Run(Sequence[Floats]):
                 snapshots=snapshots.of(layer),
                 probe=probes[owners[layer]],
                 store=snapshots.store(layer),
+                criterion=self.criteria[layer],
             )
             for layer in layers
         }

@@ -1,16 +1,19 @@
 """The one writer of a run folder: it claims the folder, and keeps what is in it consistent."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from phasescope.core.arrays import Floats
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
-from phasescope.recording import checkpoints, claim, scalars
+from phasescope.recording import checkpoints, scalars
 from phasescope.recording.folder import RunFolder
 from phasescope.recording.layers import UNNAMED, Layout
+from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, same_examples, write_probe
 from phasescope.recording.run import Run
 from phasescope.recording.shapes import Shapes
@@ -27,26 +30,27 @@ class Writer:
 
     def __init__(
         self,
-        path: Path,
+        path: Path | Output,
         shapes: Shapes,
         unit: str,
         config: dict[str, Any] | None,
+        criterion: Criterion | Mapping[str, Criterion] | None,
         *,
         resume: bool,
         overwrite: bool,
     ) -> None:
-        self.folder, self.shapes = RunFolder(path), shapes
-        self.unit, self._config = unit, config
-        claim.check_free(self.folder, may_hold_run=resume or overwrite)
-        self._lock = claim.lock(self.folder)
+        self.unit, self._config, self.shapes = unit, config, shapes
+        self._criterion, self._stored_criteria = criterion, dict[str, Criterion]()
+        self._stack = ExitStack()
+        self.output = self._stack.enter_context(Output.of(path, overwrite=overwrite))
+        self.folder = RunFolder(self.output.path.absolute())
         try:
-            # Another writer may have come and gone between the check and the lock.
-            claim.check_free(self.folder, may_hold_run=resume or overwrite)
+            self.folder.check_free(may_hold_run=resume or overwrite)
             self.resumed = resume and self.folder.manifest.exists()
             if self.resumed:
-                self._adopt(Run(path))
+                self._adopt(Run(self.folder.path))
             else:
-                self.folder.clear()
+                self._clear()
                 self._describe(shapes.layout, shapes.probes)
             self.folder.drop_partial_files()
         except BaseException:
@@ -57,8 +61,7 @@ class Writer:
         self, step: float, layers: Mapping[str, Floats], source: str | None = None
     ) -> None:
         """Store layers that `shapes` has checked. The first snapshot settles what they are."""
-        if not self._lock.is_locked:
-            raise InputError(f"another writer has taken over {self.folder.path}")
+        self.output.check(self.folder.snapshots.at(step))
         if not self.shapes.by_layer:
             self._describe(self.shapes.layout, self.shapes.probes)
         write_snapshot(self.folder.snapshots.at(step), layers, source)
@@ -66,11 +69,11 @@ class Writer:
 
     def drop_after(self, step: float) -> None:
         folder = self.folder
-        folder.drop_report()
+        self.output.remove(
+            folder.report, *folder.snapshots.after(step), *folder.weights.after(step)
+        )
         if notes := checkpoints.read_notes(folder.noted_checkpoints):
             checkpoints.write_notes(folder.noted_checkpoints, [n for n in notes if n.step <= step])
-        folder.snapshots.drop_after(step)
-        folder.weights.drop_after(step)
         scalars.drop_rows_after(folder.scalars, step)
         if folder.epoch_ends.exists():
             scalars.drop_rows_after(folder.epoch_ends, step)
@@ -78,22 +81,41 @@ class Writer:
     def drop(self, step: float) -> None:
         """Remove one step's snapshot and weights, and the notes of its checkpoints."""
         folder = self.folder
-        folder.drop_report()
+        self.output.remove(folder.report, folder.snapshots.at(step), folder.weights.at(step))
         if notes := checkpoints.read_notes(folder.noted_checkpoints):
             checkpoints.write_notes(folder.noted_checkpoints, [n for n in notes if n.step != step])
-        folder.snapshots.at(step).unlink(missing_ok=True)
-        folder.weights.at(step).unlink(missing_ok=True)
+
+    def criteria(self, layout: Layout) -> dict[str, Criterion]:
+        """For each layer, what was declared for it or its probe, over what the run held."""
+        given, criteria = self._criterion or {}, {}
+        for layer, probe in (layout.layers or {name: name for name in layout.probes}).items():
+            own = given.get(layer, given.get(probe)) if isinstance(given, Mapping) else given
+            criteria[layer] = (own or Criterion()).over(
+                self._stored_criteria.get(layer, Criterion())
+            )
+        return criteria
 
     def close(self) -> None:
-        self._lock.release()
+        self._stack.close()
+
+    def _clear(self) -> None:
+        folder = self.folder
+        notes = [folder.scalars, folder.epoch_ends, folder.noted_checkpoints]
+        if folder.is_trained():
+            notes += [folder.config, folder.task]
+        spare(notes[:3], self.output.inputs)
+        self.output.remove(*folder.own_files())
+        for file in notes:
+            file.unlink(missing_ok=True)
 
     def _describe(self, layout: Layout, probes: Mapping[str, Probe]) -> None:
-        self.folder.write_manifest(self.unit, self._config, layout)
+        self.folder.write_manifest(self.unit, self._config, layout, self.criteria(layout))
         for index, probe in enumerate(probes.values()):
             write_probe(self.folder.probe_file(index), probe)
 
     def _adopt(self, run: Run) -> None:
         """Take over a run's probes and layers, once sure that they are the caller's."""
+        self._stored_criteria = run.criteria
         given, new_config = self.shapes.probes, self._config is not None
         self.unit, self._config = run.unit, self._config if new_config else run.config
         if list(given) != [UNNAMED] and set(given) != set(run.layout.probes):
@@ -110,8 +132,10 @@ class Writer:
         if run:
             stamps = read_stamps(self.folder.snapshots.at(run.steps[0]))
             self.shapes.by_layer = {name: stamp.shape for name, stamp in stamps.items()}
-        if new_config:
-            self.folder.write_manifest(self.unit, self._config, run.layout)
+        if new_config or self.criteria(run.layout) != run.criteria:
+            self.folder.write_manifest(
+                self.unit, self._config, run.layout, self.criteria(run.layout)
+            )
 
     def _other_probes(self, what: str) -> InputError:
         return InputError(

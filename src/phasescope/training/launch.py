@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from phasescope.core.errors import InputError, TrainingError, WriteError
-from phasescope.recording import Recorder, Run, claim, is_run_folder
+from phasescope.recording import Output, Recorder, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
 from phasescope.training.config import Config, load_config
 from phasescope.training.devices import hardware
@@ -17,10 +17,12 @@ from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper
 from phasescope.training.trainer_files import TrainerState, check_same_data, resumable_config, store
 
+_FILE_SETTINGS = ("data.path", "data.labels", "initial_weights")
+
 
 def train(
     config: Config | str | Path,
-    out: str | Path,
+    out: str | Path | Output,
     *,
     resume: bool = False,
     overwrite: bool = False,
@@ -40,9 +42,29 @@ def train(
         on_progress: Called after each step.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    folder = RunFolder(Path(out))
-    if placement().rank == 0:
-        claim.check_free(folder, may_hold_run=resume or overwrite)
+    path = Path(out)
+    if placement().rank != 0:
+        return _train(config, path, resume, overwrite, task, until, on_progress)
+    with Output.of(out, overwrite=overwrite) as output:
+        data = (value for key, value in config.flat().items() if key in _FILE_SETTINGS)
+        output.reads(*data)
+        RunFolder(path).check_free(may_hold_run=resume or overwrite)
+        if not RunFolder(path).is_trained():
+            output.check("config.toml", "task.json")
+        return _train(config, output, resume, overwrite, task, until, on_progress)
+
+
+def _train(
+    config: Config,
+    output: Output | Path,
+    resume: bool,
+    overwrite: bool,
+    task: Task | None,
+    until: Until | None,
+    on_progress: OnProgress | None,
+) -> Run:
+    out = Path(output)
+    folder = RunFolder(out)
     earlier = Run(out) if resume and is_run_folder(out) else None
     config = with_default_spacing(config) if earlier is None else resumable_config(config, earlier)
 
@@ -66,7 +88,7 @@ def train(
                 return Run(out)
 
         with Recorder(
-            out,
+            output,
             probe=task.probe,
             unit="epoch",
             config=config.to_dict(),

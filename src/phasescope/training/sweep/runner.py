@@ -6,9 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import TrainingError
-from phasescope.recording import Run, is_run_folder
+from phasescope.recording import Output, Run, is_run_folder
 from phasescope.training.config import Config
 from phasescope.training.sweep.executors import Executor, LocalExecutor
 from phasescope.training.sweep.outcome import RunTimes
@@ -50,23 +49,25 @@ def sweep(
     """
     from phasescope.training.sweep.page import render_report
 
-    out = Path(out)
+    out = Path(out).expanduser()
     # Each run takes one core, so that neither its speed nor its rounding depends on the machine.
     config = config.updated({"threads": config.threads or 1})
     jobs = plan(config, grid, seeds, out, stop_after=stop_after, reports=reports)
-    claim(out, config, stop_after)
-    jobs = with_stored_runs(jobs)
-    waiting = [job for job in jobs if not _is_finished(job)]
-    reasons = {}
-    ended = (executor or _local_executor(config)).run(carry_out, waiting) if waiting else ()
-    for done, (index, reason) in enumerate(ended, start=len(jobs) - len(waiting) + 1):
-        folder = waiting[index].folder
-        if reason is not None:
-            reasons[folder] = reason
-        progress(done, len(jobs), f"{folder.name}: {reason or 'done'}")
-    summary = Summary.of(out, jobs, reasons)
-    write_atomically(out / "summary.json", json.dumps(summary.to_json(), indent=2) + "\n")
-    write_atomically(out / "report.html", render_report(summary))
+    with Output(out, inputs=[config.flat().get("data.path")]) as output:
+        claim(out, config, stop_after)
+        output.check("summary.json", "report.html")
+        jobs = with_stored_runs(jobs)
+        waiting = [job for job in jobs if not _is_finished(job)]
+        reasons = {}
+        ended = (executor or _local_executor(config)).run(carry_out, waiting) if waiting else ()
+        for done, (index, reason) in enumerate(ended, start=len(jobs) - len(waiting) + 1):
+            folder = waiting[index].folder
+            if reason is not None:
+                reasons[folder] = reason
+            progress(done, len(jobs), f"{folder.name}: {reason or 'done'}")
+        summary = Summary.of(out, jobs, reasons)
+        output.write("summary.json", json.dumps(summary.to_json(), indent=2) + "\n")
+        output.write("report.html", render_report(summary))
     return summary
 
 
@@ -95,7 +96,8 @@ def carry_out(job: Job) -> None:
         if job.report:
             from phasescope.result import analyze
 
-            analyze(Run(job.folder)).save_report(job.folder / "report.html")
+            with Output(job.folder, guest=True) as output:
+                output.write("report.html", analyze(Run(job.folder)).save_report)
 
 
 def _train(job: Job) -> Run:
