@@ -6,7 +6,7 @@ from . import risk as risk
 from . import transitions as transitions
 from .analysis import Event as Event
 from .analysis import compare as compare
-from .checkpoints.api import scan as scan
+from .checkpoints.scan import scan as scan
 from .core.errors import InputError as InputError
 from .core.errors import PhasescopeError as PhasescopeError
 from .core.errors import TrainingError as TrainingError

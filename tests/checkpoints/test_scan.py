@@ -175,3 +175,54 @@ def test_lightnings_log_is_taken_in(home):
     (home / "metrics.csv").write_text("epoch,step,train_loss\n0,49,2.0\n1,99,1.5\n2,149,1.25\n")
     embedded()
     assert ps.Run("out").scalars["loss"].values.tolist() == [2.0, 1.5, 1.25]
+
+
+def test_a_scan_that_was_killed_before_it_noted_a_checkpoint_notes_it_next_time(home):
+    embedded()
+    (home / "out/checkpoints.json").unlink()
+    assert embedded() == []
+    assert list(ps.Run("out").checkpoints) == [100, 200, 300, 1000]
+
+
+def test_the_same_checkpoints_are_known_by_any_path(home):
+    embedded()
+    (home / "link").symlink_to("checkpoints")
+    assert embedded("link") == embedded("out/../checkpoints") == []
+    shutil.copytree("checkpoints", "copy", copy_function=shutil.copyfile)
+    shutil.rmtree("checkpoints")
+    assert embedded("copy") == []
+    assert ps.analyze("out").keep.path == str(home / "copy/step-200.pt")
+
+
+def test_other_checkpoints_are_not_mixed_in(home, save_weights):
+    embedded()
+    (home / "other").mkdir()
+    for step in (100, 200):
+        save_weights(home / f"other/step-{step}.pt", 0.5)
+    with pytest.raises(ps.InputError, match="other checkpoints"):
+        embedded("other")
+
+
+def test_another_base_takes_the_place_of_the_first(home, save_weights):
+    for name, signal in (("one.pt", 0.1), ("two.pt", 0.2)):
+        save_weights(home / name, signal)
+        assert name in embedded(base=name)
+    assert ps.Run("out").checkpoints[0] == str(home / "two.pt")
+
+
+def test_the_weights_that_a_run_folder_kept(home):
+    with ps.Recorder("run", watch=False) as recorder:
+        for step in (100, 200):
+            recorder.record(step, np.eye(3))
+            recorder.save_weights(step, torch.load(f"checkpoints/step-{step}.pt")["model"])
+    assert ps.scan("run", "images", "model:build", "out").keep.step == 200
+
+
+def test_lightnings_rows_are_moved_to_the_steps_of_its_checkpoints(home):
+    for file in (home / "checkpoints").iterdir():
+        step = int(file.stem.removeprefix("step-"))
+        torch.save(torch.load(file) | {"global_step": step}, file.with_name(f"step={step}.ckpt"))
+        file.unlink()
+    (home / "metrics.csv").write_text("step,val_loss\n99,2.0\n199,1.5\n299,1.25\n999,1.5\n")
+    embedded()
+    assert ps.Run("out").scalars["val_loss"].steps.tolist() == [100, 200, 300, 1000]

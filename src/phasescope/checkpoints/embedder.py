@@ -12,7 +12,6 @@ import torch
 from torch import nn
 
 from phasescope.checkpoints import images, pretrained
-from phasescope.checkpoints.checkpoints import Checkpoint
 from phasescope.checkpoints.functions import (
     Function,
     describe,
@@ -20,6 +19,7 @@ from phasescope.checkpoints.functions import (
     needs_argument,
     version_of,
 )
+from phasescope.checkpoints.series import Checkpoint
 from phasescope.checkpoints.weights import load_weights
 from phasescope.core.errors import InputError
 from phasescope.recording import Examples

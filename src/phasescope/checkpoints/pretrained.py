@@ -8,10 +8,12 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from phasescope.checkpoints.series import Source
+from phasescope.core.checkpoint import MODEL_MARKERS
 from phasescope.core.errors import InputError, import_extra
 
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "tokenizer.model", "spiece.model",
@@ -27,8 +29,6 @@ _CLASS_OF_TASK = {
     "SEQ_CLS": "AutoModelForSequenceClassification",
     "TOKEN_CLS": "AutoModelForTokenClassification",
 }
-
-Source = Path | str
 
 
 def find_file(source: Source, *names: str) -> Path | None:
@@ -46,6 +46,14 @@ def find_file(source: Source, *names: str) -> Path | None:
                 f"there is no folder {source}, and the Hugging Face hub gave no model of that name"
             ) from error
     return None
+
+
+def revision_of(name: str) -> str:
+    """The commit of a model on the hub, or nothing if there is no such model."""
+    with suppress(InputError):  # Loading it will say what is wrong.
+        if marker := find_file(name, *MODEL_MARKERS):
+            return marker.parent.name
+    return ""
 
 
 def load_model(source: Source) -> Any:

@@ -57,31 +57,30 @@ def scan(
         overwrite: Embed everything again, in place of the embeddings that --out holds.
         json: Print one JSON document instead of words.
     """
-    from phasescope.checkpoints.checkpoints import find_checkpoints
+    from phasescope.checkpoints.series import find_checkpoints
     from phasescope.readers.probes import read_probes
 
     series, probes = find_checkpoints(checkpoints, base), read_probes(probe)
     check_writable(out or Path("results"))
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
-    from phasescope.checkpoints.plan import Plan
+    from phasescope.checkpoints.scan import Scan
 
     given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
     prompts = {role: text for role, text in given.items() if text is not None}
     embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
-    plan = Plan.of(series, probes, embedder, out, overwrite=overwrite)
-    with plan.output:
+    with Scan.open(series, probes, embedder, out, overwrite=overwrite) as work:
         with progress_bar("Embedding") as advance:
-            cautions = plan.carry_out(skip_broken=skip_broken, progress=advance)
-        for sentence in (*plan.notes, *cautions):
+            cautions = work.embed(skip_broken=skip_broken, progress=advance)
+        for sentence in (*work.notes, *cautions):
             note(sentence)
         if series.unit:
-            analyze((plan.out,), out=plan.out, json=json)
+            analyze((work.out,), out=work.out, json=json)
         elif json:
-            documents = {name: ranking.to_json() for name, ranking in plan.rankings().items()}
-            print_json({**next(iter(documents.values())), "probes": documents, "out": plan.out})
+            documents = {name: ranking.to_json() for name, ranking in work.rankings().items()}
+            print_json({**next(iter(documents.values())), "probes": documents, "out": work.out})
         else:
-            _print_rankings(plan.rankings())
+            _print_rankings(work.rankings())
 
 
 def _print_rankings(rankings: dict[str, "Ranking"]) -> None:

@@ -1,9 +1,11 @@
+import json
+import os
 from pathlib import Path
 
 import pytest
 import torch
 
-from phasescope.checkpoints.checkpoints import find_checkpoints
+from phasescope.checkpoints.series import find_checkpoints
 from phasescope.core.errors import InputError
 
 
@@ -111,3 +113,25 @@ def test_what_cannot_be_scanned(tmp_path, monkeypatch, names, sources, words):
     make(Path(), *names)
     with pytest.raises(InputError, match=words):
         find_checkpoints(sources)
+
+
+def save_state(folder, step, loss, written_at):
+    make(folder, *models(f"checkpoint-{step}"))
+    state = folder / f"checkpoint-{step}/trainer_state.json"
+    rows = [{"step": at, "loss": loss / at} for at in range(1, step + 1)] if loss else []
+    state.write_text(json.dumps({"log_history": rows}))
+    os.utime(state, (written_at, written_at))
+
+
+def test_what_an_earlier_run_left_in_the_folder_is_left_out(tmp_path):
+    for step, loss, written_at in [(12, 1, 1000), (4, 2, 2000), (8, 2, 2001)]:
+        save_state(tmp_path, step, loss, written_at)
+    series = find_checkpoints([tmp_path])
+    assert (steps_of(series), series.log.scalars["loss"].values[0]) == ([4, 8], 2)
+    assert "checkpoint-12" in series.notes[0]
+
+
+def test_the_log_of_the_base_is_not_the_runs(tmp_path):
+    save_state(tmp_path / "old", 48, 1, 1000)
+    save_state(tmp_path / "new", 12, None, 2000)
+    assert find_checkpoints([tmp_path / "new"], tmp_path / "old/checkpoint-48").log is None
