@@ -12,11 +12,13 @@ from pathlib import Path
 import numpy as np
 
 import phasescope as ps
+from phasescope.analysis.rule import first_passage
 from phasescope.analysis.sample import example_rows
 from phasescope.core.history import Curve
 from phasescope.geometry.regression import linear_r2
 from phasescope.papers.physics.sweeps import FIRST_SEED, sparing
-from phasescope.training.sweep.timing import first_passage, kaplan_meier
+from phasescope.training.sweep.sentences import describe_median
+from phasescope.training.sweep.timing import kaplan_meier
 
 ALPHAS, STRONG, EVERY = (0.02, 0.035), 0.3, 2
 # A run without help gets longer, and ends once it is in the bowl.
@@ -62,7 +64,7 @@ def row(alpha, arm, curves):
     times = [first_passage(curve, BOWL_R2) for curve in curves]
     timing = kaplan_meier(times, [curve.steps[-1] for curve in curves])
     there = sum(np.interp(EPOCHS, *curve) > BOWL_R2 for curve in curves)
-    cells = (alpha, arm, f"{timing.transitioned} of {timing.runs}", timing.describe(), there)
+    cells = (alpha, arm, f"{timing.transitioned} of {timing.runs}", describe_median(timing), there)
     return "| " + " | ".join(map(str, cells)) + " |"
 
 

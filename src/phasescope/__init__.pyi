@@ -24,6 +24,6 @@ from .training import train as train
 from .training.config import Config as Config
 from .training.config import load_config as load_config
 from .training.estimator import ContrastiveEncoder as ContrastiveEncoder
-from .training.sweep import run_sweep as run_sweep
+from .training.sweep.runner import run_sweep as run_sweep
 
 __version__: str

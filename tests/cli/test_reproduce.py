@@ -1,10 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from phasescope import TrainingError
-from phasescope.papers import Cause, Claim, MissingData, catalogue, linear
+from phasescope.papers import Cause, Claim, MissingData, catalogue
 from tests.papers.toy import mean_is_above, toy
 
 
@@ -21,8 +22,7 @@ NEEDY = toy(name="linear-needy", data_set="Pictures", measure=raising(MissingDat
 @pytest.fixture
 def offer(monkeypatch):
     """Replace the catalogue."""
-    monkeypatch.setattr(catalogue, "AREAS", ("linear",))
-    return lambda *experiments: monkeypatch.setattr(linear, "EXPERIMENTS", experiments)
+    return lambda *experiments: monkeypatch.setattr(catalogue, "AREAS", {"linear": experiments})
 
 
 def test_without_a_name_it_lists_the_experiments_with_their_times(command, offer):
@@ -75,7 +75,7 @@ def test_differences_are_counted_by_their_cause_and_ours_apart(command, offer, t
         "smaller scale. Our own: 1 confirmed, 1 not confirmed."
     ) in summary
     assert "- Figure 1. A sign is wrong." in summary
-    assert claims[1].explain("paper") == (Cause.UNKNOWN, "")
+    assert claims[1].decide({"values": np.ones(1)}, "paper")[3:] == (Cause.UNKNOWN, "")
 
 
 def test_it_shares_its_default_folder_with_analyze(command, offer, tmp_path, monkeypatch):

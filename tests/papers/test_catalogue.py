@@ -3,7 +3,8 @@ import re
 import pytest
 
 from phasescope import InputError
-from phasescope.papers import AREAS, SCALES, Paper, find_experiments
+from phasescope.papers import SCALES, Paper
+from phasescope.papers.catalogue import AREAS, find_experiments
 
 
 def sources(paper):

@@ -2,18 +2,10 @@ import numpy as np
 import pytest
 
 from phasescope import InputError, load_config
-from phasescope.papers import (
-    SCALES,
-    Claim,
-    Context,
-    Finding,
-    Ruling,
-    Size,
-    load_data,
-    run_experiment,
-    saved_outcome,
-)
-from phasescope.papers.storage import save_data
+from phasescope.papers import SCALES, Claim, Context, Finding, Size
+from phasescope.papers.context import load_data, save_data
+from phasescope.papers.experiment import Ruling
+from phasescope.papers.reproduction import run_experiment, saved_result
 from tests.papers.toy import toy
 
 
@@ -31,12 +23,12 @@ def test_a_scale_gives_only_the_verdicts_that_it_is_large_enough_for(tmp_path):
     assert quick.judgements[1].measured == "mean 1"
     standard = run_experiment(toy(), Context("standard", tmp_path))
     assert verdicts(standard) == [Ruling.HOLDS, Ruling.DIFFERS]
-    assert saved_outcome(toy(), tmp_path).scale == "standard"
+    assert saved_result(toy(), tmp_path).scale == "standard"
 
 
 def test_a_rule_that_cannot_tell_gives_no_verdict():
     claim = Claim("Figure 1", "", "", lambda data: Finding(None, "no run turned"))
-    assert claim.decide({}, "paper") == (Ruling.NOT_RUN, "no run turned")
+    assert claim.decide({}, "paper")[1:3] == (Ruling.NOT_RUN, "no run turned")
 
 
 def test_figures_come_as_png_and_pdf(tmp_path):
@@ -52,7 +44,7 @@ def test_a_measurement_is_reused_until_its_size_changes_or_it_is_asked_for_again
     with pytest.raises(AssertionError, match="measured before"):
         run_experiment(toy(measure=must_not_run), context, again=True)
     resized = toy(sizes=dict.fromkeys(SCALES, Size(1, "larger")))
-    assert saved_outcome(resized, tmp_path) is None
+    assert saved_result(resized, tmp_path) is None
 
 
 def test_parts_are_computed_once_a_scale(tmp_path):

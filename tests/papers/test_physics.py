@@ -1,5 +1,5 @@
-from phasescope.papers.physics.pendulum import judge_slow_mode
-from phasescope.papers.physics.timing import judge_sudden, judge_timing
+from phasescope.papers.physics.double_pendulum import judge_slow_mode
+from phasescope.papers.physics.sweeps import judge_sudden, judge_timing
 
 
 def timings(*medians):

@@ -2,8 +2,10 @@
 
 import pytest
 
-from phasescope.papers import Context, Ruling, find_experiments, run_experiment
-from phasescope.papers.catalogue import AREAS
+from phasescope.papers import Context
+from phasescope.papers.catalogue import AREAS, find_experiments
+from phasescope.papers.experiment import Ruling
+from phasescope.papers.reproduction import run_experiment
 
 
 @pytest.mark.slow
@@ -12,7 +14,7 @@ def test_it_measures_draws_and_gives_no_verdict_that_it_is_too_small_for(area, t
     for experiment in find_experiments(area):
         outcome = run_experiment(experiment, Context("quick", tmp_path))
         assert all(figure.exists() for figure in outcome.figures)
-        for claim, verdict, measured in outcome.judgements:
+        for claim, verdict, measured, *_ in outcome.judgements:
             exact = Ruling.DIFFERS if claim.statement.startswith("As printed") else Ruling.HOLDS
             assert verdict is (exact if claim.needs == "quick" else Ruling.NOT_RUN), measured
             assert measured

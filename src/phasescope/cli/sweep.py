@@ -1,7 +1,7 @@
 """`phasescope sweep`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import tyro
 from rich.table import Table
@@ -10,9 +10,6 @@ from phasescope.cli.output import note, print_json, progress_bar, stdout
 from phasescope.cli.train import Changes, Source
 from phasescope.core.errors import InputError, TrainingError
 from phasescope.training.config import parse_changes, parse_value
-
-if TYPE_CHECKING:
-    from phasescope.training.sweep import Summary
 
 Grid = Annotated[
     tyro.conf.UseAppendAction[tuple[list[str], ...]],
@@ -53,11 +50,11 @@ def sweep(
         no_run_reports: Write only the sweep's report, which saves some seconds a run.
         json: Print one JSON document instead of words.
     """
-    from phasescope.training.sweep import run_sweep
+    from phasescope.training.sweep import runner, sentences
 
     try:
         with progress_bar("Sweeping") as advance:
-            summary = run_sweep(
+            summary = runner.run_sweep(
                 source,
                 out,
                 alpha=alpha,
@@ -79,7 +76,13 @@ def sweep(
     if json:
         print_json({**summary.to_json(), "report": out / "report.html"})
     else:
-        _print_table(summary)
+        stdout.print(f"{sentences.headline(summary)}.", *sentences.findings(summary), end="\n\n")
+        header, *rows = sentences.table(summary)
+        table = Table(*header, box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*row)
+        stdout.print(table)
+        stdout.print(f"\nReport: {out / 'report.html'}", soft_wrap=True)
     for failure in summary.failures:
         note(f"{failure.folder.name} failed: {failure.reason}")
     if summary.failures:
@@ -96,15 +99,3 @@ def _parse_vary(vary: tuple[list[str], ...]) -> dict[str, list[Any]]:
             )
         grid[words[0]] = [parse_value(text) for text in words[1:]]
     return grid
-
-
-def _print_table(summary: "Summary") -> None:
-    from phasescope.training.sweep.story import findings, headline
-
-    stdout.print(f"{headline(summary)}.", *findings(summary), end="\n\n", markup=False)
-    header, *rows = summary.table()
-    table = Table(*header, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    stdout.print(table)
-    stdout.print(f"\nReport: {summary.folder / 'report.html'}", soft_wrap=True)

@@ -1,22 +1,33 @@
-"""Finding experiments by name. An area is imported only when it is asked for."""
+"""Every experiment, and finding them by name."""
 
 from difflib import get_close_matches
-from importlib import import_module
 
 from phasescope.core.errors import InputError
-from phasescope.papers.experiment import Experiment
+from phasescope.papers import Experiment, vision
+from phasescope.papers.linear.plateaus import DETECTION, PLATEAUS
+from phasescope.papers.linear.propositions import COSINE, DECAY, FACTOR, SUPERVISED
+from phasescope.papers.physics.augmentations import NOISE, PUSH
+from phasescope.papers.physics.bowl_shapes import BOWL, VARIANTS
+from phasescope.papers.physics.double_pendulum import DOUBLE_PENDULUM
+from phasescope.papers.physics.phases import ORBITS, PHASES
+from phasescope.papers.physics.sweeps import TIMING
+from phasescope.papers.risk.gap import GAP
+from phasescope.papers.risk.population import ESTIMATORS
+from phasescope.papers.risk.tuple_reuse import TUPLE_REUSE
 
-AREAS = ("linear", "physics", "vision", "risk")
+AREAS: dict[str, tuple[Experiment, ...]] = {
+    "linear": (FACTOR, DECAY, SUPERVISED, COSINE, PLATEAUS, DETECTION),
+    "physics": (ORBITS, TIMING, PHASES, DOUBLE_PENDULUM, BOWL, VARIANTS, NOISE, PUSH),
+    "vision": vision.EXPERIMENTS,
+    "risk": (ESTIMATORS, TUPLE_REUSE, GAP),
+}
 
 
 def find_experiments(name: str = "all") -> list[Experiment]:
     """The experiments that `name` stands for: "all", an area, or one experiment."""
-    if name == "all":
-        return [experiment for area in AREAS for experiment in find_experiments(area)]
-    if name in AREAS:
-        return list(import_module(f"{__package__}.{name}").EXPERIMENTS)
-    area = name.partition("-")[0]
-    known = {each.name: each for each in find_experiments(area if area in AREAS else "all")}
+    known = {experiment.name: experiment for area in AREAS.values() for experiment in area}
+    if name == "all" or name in AREAS:
+        return list(AREAS.get(name, known.values()))
     if name not in known:
         close = get_close_matches(name, [*known, *AREAS, "all"], n=1)
         hint = f"did you mean {close[0]!r}? " if close else ""

@@ -1,12 +1,12 @@
-"""What an experiment is: a measurement, figures of it, and claims that are judged on it."""
+"""What an experiment is: a measurement, figures of it, claims, and their verdicts."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from phasescope.papers.context import SCALES, Context, Scale
-from phasescope.papers.storage import Data
+from phasescope.papers.context import SCALES, Context, Data, Scale
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,10 +26,6 @@ class Ruling(StrEnum):
     HOLDS = "holds"
     DIFFERS = "differs"
     NOT_RUN = "not run at this scale"
-
-
-Verdict = Ruling
-"""Another name for `Ruling`, which released programs import."""
 
 
 class Cause(StrEnum):
@@ -73,18 +69,38 @@ class Claim:
     cause: Cause = Cause.UNKNOWN
     why: str = ""
 
-    def decide(self, data: Data, scale: Scale) -> tuple[Ruling, str]:
+    def decide(self, data: Data, scale: Scale) -> "Judgement":
         """The verdict and the measured figures, which a scale too small to judge still gives."""
         holds, measured = self.judge(data)
         if holds is None or SCALES.index(scale) < SCALES.index(self.needs):
-            return Ruling.NOT_RUN, measured
-        return (Ruling.HOLDS if holds else Ruling.DIFFERS), measured
+            return Judgement(self, Ruling.NOT_RUN, measured)
+        if holds:
+            return Judgement(self, Ruling.HOLDS, measured)
+        if self.cause is Cause.SCALE and scale == "paper":  # There, size is no excuse.
+            return Judgement(self, Ruling.DIFFERS, measured, Cause.UNKNOWN)
+        return Judgement(self, Ruling.DIFFERS, measured, self.cause, self.why)
 
-    def explain(self, scale: Scale) -> tuple[Cause, str]:
-        """The cause of a difference at this scale. At the paper's own, size is no excuse."""
-        if self.cause is Cause.SCALE and scale == "paper":
-            return Cause.UNKNOWN, ""
-        return self.cause, self.why
+
+class Judgement(NamedTuple):
+    """A claim, its verdict, and the figures behind that. One that differs has a `cause`."""
+
+    claim: Claim
+    verdict: Ruling
+    measured: str
+    cause: Cause | None = None
+    why: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "source": self.claim.source,
+            "statement": self.claim.statement,
+            "rule": self.claim.rule,
+            "measured": self.measured,
+            "verdict": self.verdict.value,
+            "ours": self.claim.ours,
+            "cause": self.cause and self.cause.value,
+            "why": self.why or None,
+        }
 
 
 class Size(NamedTuple):
@@ -126,4 +142,49 @@ class Experiment:
             "sources": list(dict.fromkeys(claim.source for claim in self.claims)),
             "data_set": self.data_set,
             "sizes": {scale: size._asdict() for scale, size in self.sizes.items()},
+        }
+
+
+@dataclass(frozen=True)
+class ExperimentResult:
+    """What an experiment showed at one scale.
+
+    One that was not measured has no folder, and a `failure` if more than its data set was at fault.
+    """
+
+    experiment: Experiment
+    scale: Scale
+    judgements: tuple[Judgement, ...]
+    folder: Path | None = None
+    seconds: float | None = None
+    failure: str | None = None
+
+    @property
+    def size(self) -> str:
+        """What this scale runs, in words."""
+        return self.experiment.sizes[self.scale].description
+
+    @property
+    def command(self) -> str:
+        """The command line that gives this result."""
+        scale = "" if self.scale == "standard" else f" --scale {self.scale}"
+        data = " --data DIR" if self.experiment.data_set else ""
+        return f"phasescope reproduce {self.experiment.name}{scale}{data}"
+
+    @property
+    def figures(self) -> list[Path]:
+        """The PNG files. Each has a PDF beside it."""
+        if self.folder is None:
+            return []
+        return [self.folder / f"{name}.png" for name in self.experiment.figures]
+
+    def to_json(self) -> dict[str, Any]:
+        """The result as plain values."""
+        return {
+            "name": self.experiment.name,
+            "scale": self.scale,
+            "size": self.size,
+            "seconds": self.seconds,
+            "figures": [str(path) for path in self.figures],
+            "claims": [judgement.to_json() for judgement in self.judgements],
         }

@@ -12,13 +12,16 @@ import psutil
 import pytest
 
 from phasescope.core.errors import InputError
-from phasescope.training.sweep import DaskExecutor, LocalExecutor, executors, sweep
+from phasescope.training.sweep import executors
+from phasescope.training.sweep.executors import DaskExecutor
+from phasescope.training.sweep.runner import run_sweep
+from phasescope.training.sweep.sentences import table
 from tests.training.small import assert_identical, small
 
 pytestmark = pytest.mark.slow
 
 CONFIG = small(epochs=150, record__checkpoint_every=10, record__weights_every=100)
-GRID = {"alpha": [0.1, 1.0]}
+OPTIONS = {"alpha": [0.1, 1.0], "seeds": 2, "run_reports": False}
 
 
 def wait_for(condition, seconds=300):
@@ -69,14 +72,13 @@ def test_a_killed_worker_changes_nothing(cluster, tmp_path):
     address, workers = cluster
     with ThreadPoolExecutor() as background:
         killing = background.submit(kill_one_in_mid_run, workers)
-        executor = DaskExecutor(address)
-        remote = sweep(CONFIG, GRID, 2, tmp_path / "dask", executor=executor, reports=False)
+        remote = run_sweep(CONFIG, tmp_path / "dask", scheduler=address, **OPTIONS)
         killing.result()
     assert sorted(worker.poll() is None for worker in workers) == [False, True]
 
-    local = sweep(CONFIG, GRID, 2, tmp_path / "local", executor=LocalExecutor(1), reports=False)
+    local = run_sweep(CONFIG, tmp_path / "local", jobs=1, **OPTIONS)
     assert remote.failures == []
-    assert remote.table() == local.table()
+    assert table(remote) == table(local)
     for trial in (trial for group in local.groups for trial in group.trials):
         assert_identical(trial.folder, tmp_path / "dask" / "runs" / trial.folder.name)
 

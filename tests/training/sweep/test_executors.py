@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from phasescope.core.errors import InputError
-from phasescope.training.sweep import LocalExecutor
+from phasescope.training.sweep.executors import LocalExecutor
 from tests.training.sweep.jobs import misbehave
 
 

@@ -2,18 +2,18 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from phasescope.training.sweep import Group, Summary, Trial
-from phasescope.training.sweep.charts import draw_timing
-from phasescope.training.sweep.story import findings, headline
+from phasescope.training.sweep.groups import SweepGroup, SweepSummary, Trial
+from phasescope.training.sweep.sentences import findings, headline
+from phasescope.training.sweep.sweep_page import draw_timing
 
 
 def group(alpha, *times):
     """Runs of 400 epochs, each with the times of its transition and of the R² rule."""
     trials = [Trial(seed, Path(), 400, *pair) for seed, pair in enumerate(times)]
-    return Group({"alpha": alpha}, alpha, trials, [], ("L", 0.8))
+    return SweepGroup({"alpha": alpha}, alpha, trials, [], ("L", 0.8))
 
 
-SUMMARY = Summary(
+SUMMARY = SweepSummary(
     Path(),
     [
         group(0.2, (20, 24), (22, 25), (30, 33)),
@@ -33,7 +33,7 @@ def test_the_opening_words_tell_when_and_where_not():
 
 
 def test_a_mark_in_a_run_that_stayed_stuck_is_owned_up_to():
-    stuck = Summary(Path(), [group(0.01, (6, None), (None, None))])
+    stuck = SweepSummary(Path(), [group(0.01, (6, None), (None, None))])
     assert "In 1 where it did not, the detector still marked a change" in findings(stuck)[-1]
 
 

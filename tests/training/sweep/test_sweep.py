@@ -1,5 +1,6 @@
 import json
 import re
+from unittest.mock import patch
 from urllib.parse import unquote
 
 import numpy as np
@@ -8,10 +9,11 @@ import pytest
 import phasescope as ps
 from phasescope.core.probe import Probe
 from phasescope.training import loop
-from phasescope.training.sweep import RunTimes, run_sweep, sweep
-from phasescope.training.sweep.plan import plan
-from phasescope.training.sweep.runner import carry_out
+from phasescope.training.sweep import runner
+from phasescope.training.sweep.grid import plan
+from phasescope.training.sweep.runner import carry_out, run_sweep
 from phasescope.training.sweep.stopping import StopRule
+from phasescope.training.sweep.timing import RunTimes
 from tests.training.small import FLAGS, assert_identical, small
 
 GRID = {"alpha": [0.1, 1.0]}
@@ -34,9 +36,11 @@ class InProcess:
                 yield index, None
 
 
-def swept(out, grid=GRID, seeds=2, config=None, **options):
-    options = {"executor": InProcess(), "reports": False} | options
-    return sweep(config or small(), grid, seeds, out, **options)
+def swept(out, grid=GRID, seeds=2, config=None, executor=None, reports=False, **options):
+    with patch.object(runner, "_default_executor", return_value=executor or InProcess()):
+        return run_sweep(
+            config or small(), out, vary=grid, seeds=seeds, run_reports=reports, **options
+        )
 
 
 def test_every_combination_gets_every_seed_and_a_folder_of_its_own(tmp_path):
@@ -102,7 +106,7 @@ def test_any_varied_setting_gets_a_chart(tmp_path, grid):
 
 
 def test_python_can_do_what_the_command_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("phasescope.training.sweep.launch.LocalExecutor", lambda jobs: InProcess())
+    monkeypatch.setattr("phasescope.training.sweep.runner.LocalExecutor", lambda jobs: InProcess())
     options = {"alpha": 0.5, "vary": {"model.output": [2, 4]}, "changes": {"seed": 7}, "epochs": 3}
     summary = run_sweep(small(), tmp_path, seeds=1, jobs=1, run_reports=False, **options)
     runs = [ps.Run(trial.folder) for group in summary.groups for trial in group.trials]

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from phasescope.analysis.rule import first_passage
 from phasescope.core.history import Curve
-from phasescope.training.sweep import Timing, first_passage, kaplan_meier
+from phasescope.training.sweep.sentences import describe_median
+from phasescope.training.sweep.timing import MedianTime, kaplan_meier
 
 
 def plain_median(times, ends):
@@ -37,12 +39,12 @@ def test_runs_without_a_transition_push_the_median_later():
     assert kaplan_meier([10, 20, 30], [100] * 3).median == 20
     assert kaplan_meier([10, 20, 30, None, None], [100] * 5).median == 30
     assert kaplan_meier([10, None, None], [100] * 3).median is None
-    assert kaplan_meier([None, None], [100] * 2) == Timing(2, 0, None, None, None)
+    assert kaplan_meier([None, None], [100] * 2) == MedianTime(2, 0, None, None, None)
 
 
 @pytest.mark.parametrize(("runs", "words"), [(2, "10"), (4, "20"), (5, "30"), (6, "30 (10 to 60)")])
 def test_few_runs_give_only_the_bounds_that_they_can(runs, words):
-    assert kaplan_meier([10, 20, 30, 40, 50, 60][:runs], [100] * runs).describe() == words
+    assert describe_median(kaplan_meier([10, 20, 30, 40, 50, 60][:runs], [100] * runs)) == words
 
 
 @pytest.mark.parametrize("runs", [*range(1, 13), 16, 40])

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.integrate import solve_ivp
 
 from phasescope.core.arrays import Floats
+from phasescope.linear import one_negative_gradient
 from phasescope.papers import GREY, SCALES, Context, Scale, Size
 from phasescope.training.config import load_config
 
@@ -42,11 +43,13 @@ def random_problems() -> Iterator[tuple[Floats, Floats]]:
         yield size * shifts.T @ shifts / np.sum(shifts**2), rng.normal(size=(size, size))
 
 
-def integrate(gradient: Callable[[Floats], Floats], w0: Floats) -> Floats:
-    """The weights at `TIMES` under dW/dt = −β gradient(W)."""
+def integrate(
+    covariance: Floats, w0: Floats, gradient: Callable[..., Floats] = one_negative_gradient
+) -> Floats:
+    """The weights at `TIMES` under dW/dt = −β gradient(C, W)."""
 
     def velocity(_: float, flat: Floats) -> Floats:
-        return -BETA * gradient(flat.reshape(w0.shape)).ravel()
+        return -BETA * gradient(covariance, flat.reshape(w0.shape)).ravel()
 
     span = (0, TIMES[-1])
     solution = solve_ivp(velocity, span, w0.ravel(), "DOP853", TIMES, rtol=1e-11, atol=1e-13)

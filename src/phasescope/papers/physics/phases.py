@@ -1,32 +1,98 @@
-"""Figures 1, 4 and 5: the twisted disk, the bowl, and the change from one to the other."""
+"""Figures 1 and 3 to 5: the Kepler data, the twisted disk, the bowl, and the change."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from phasescope.core.arrays import Floats
-from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper
-from phasescope.papers.physics.clouds import ABOVE, cloud_of, draw_cloud, r2_of, upright
+from phasescope.papers import (
+    GREY,
+    SCALES,
+    Cause,
+    Claim,
+    Context,
+    Data,
+    Experiment,
+    Finding,
+    Paper,
+    Size,
+)
+from phasescope.papers.physics.cloud_views import ABOVE, BOWL_R2, cloud_of, draw_cloud, r2_of
 from phasescope.papers.physics.sweeps import CRITICAL, KEPLER, group_at
 from phasescope.recording import Run
-from phasescope.training.sweep import Group, RunTimes, Trial
+from phasescope.training.data.kepler import Orbits, window_phases
+from phasescope.training.sweep.groups import SweepGroup, Trial
+from phasescope.training.sweep.timing import RunTimes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_ORBITS, _STATES, _SHOWN = 10_240, 10, 5
+_ALPHAS = (1.0, 0.2, 0.04)
 # The loss is compared over three stretches of this many epochs: before, across and after.
 _STRETCH = 20
-_BOWL_R2 = 0.5  # Halfway between the two phases.
 
 
-def measure(context: Context) -> Data:
+def measure_orbits(context: Context) -> Data:
+    rng = np.random.default_rng(0)
+    orbits = Orbits.sample(_ORBITS, rng)
+    windows = [orbits.states(window_phases(_ORBITS, _STATES, alpha, rng)) for alpha in _ALPHAS]
+    back = Orbits.through(windows[0].reshape(-1, 4))
+    turned = np.exp(1j * back.orientation) - np.exp(1j * orbits.orientation).repeat(_STATES)
+    return {
+        "paths": orbits.states_at(np.linspace(0, 2 * np.pi, 200)[None])[:_SHOWN, :, :2],
+        "windows": [states[:_SHOWN, :, :2] for states in windows],
+        "errors": {
+            "H": np.abs(back.energy - orbits.energy.repeat(_STATES)).max(),
+            "L": np.abs(back.momentum - orbits.momentum.repeat(_STATES)).max(),
+            "φ₀": np.abs(turned).max(),
+        },
+    }
+
+
+def draw_orbits(data: Data, figure: "Figure") -> None:
+    panels = figure.subplots(1, len(_ALPHAS), sharex=True, sharey=True)
+    for axes, alpha, windows in zip(panels, _ALPHAS, data["windows"], strict=True):
+        for index, (path, states) in enumerate(zip(data["paths"], windows, strict=True)):
+            axes.plot(*path.T, color=f"C{index}", linewidth=0.6, alpha=0.6)
+            axes.plot(*states.T, "o", color=f"C{index}")
+        axes.plot(0, 0, "*", color=GREY, markersize=9)
+        axes.set(title=f"α = {alpha:g}: ten states of each orbit", xlabel="x", aspect=1)
+    panels[0].set_ylabel("y")
+
+
+def judge_orbits(data: Data) -> Finding:
+    errors = ", ".join(f"{name} {error:.0e}" for name, error in data["errors"].items())
+    return Finding(max(data["errors"].values()) < 1e-6, f"Largest errors: {errors}.")
+
+
+ORBITS = Experiment(
+    name="physics-orbits",
+    title="The Kepler data",
+    paper=Paper.TRANSITIONS,
+    sizes=dict.fromkeys(SCALES, Size(1, f"{_ORBITS:,} orbits of {_STATES} states")),
+    measure=measure_orbits,
+    figures={"figure-3": draw_orbits},
+    claims=(
+        Claim(
+            "Figure 3",
+            "All states of an orbit share its energy, angular momentum and orientation.",
+            "H, L and φ₀, computed from each state, are within 1e-6 of those of its orbit.",
+            judge_orbits,
+            needs="quick",
+        ),
+    ),
+)
+
+
+def measure_phases(context: Context) -> Data:
     timing, critical = KEPLER.run(context), CRITICAL.run(context)
     alphas = {"0.01": timing, "0.02": critical, "0.04": critical, "0.05": timing}
     return {key: _of_group(group_at(summary, float(key))) for key, summary in alphas.items()}
 
 
-def _of_group(group: Group) -> Data:
+def _of_group(group: SweepGroup) -> Data:
     """Its runs' figures, and the story of one: the first seed that reached the bowl, if any."""
     runs = [_of_run(trial) for trial in group.trials]
     index = next((i for i, run in enumerate(runs) if run["bowl_at"] is not None), 0)
@@ -50,7 +116,7 @@ def _r2_curve(trial: Trial) -> Floats:
 
 def _of_run(trial: Trial) -> Data:
     run, r2 = Run(trial.folder), _r2_curve(trial)
-    bowl_at = run.steps[np.argmax(r2 > _BOWL_R2)] if r2.max() > _BOWL_R2 else None
+    bowl_at = run.steps[np.argmax(r2 > BOWL_R2)] if r2.max() > BOWL_R2 else None
     scalars, last = run.scalars, cloud_of(run)
     pairs = last["z"].reshape(-1, 2, 3)
     falls = None
@@ -70,7 +136,7 @@ def _of_run(trial: Trial) -> Data:
 
 def _draw_story(panels: list["Axes"], story: Data) -> None:
     for axes, cloud in zip(panels, story["clouds"], strict=True):
-        draw_cloud(axes, cloud, "L", frame=upright(cloud, "L"))
+        draw_cloud(axes, cloud, "L")
         axes.set_title(f"α = {story['alpha']:g}, epoch {cloud['epoch']:g}")
 
 
@@ -100,9 +166,7 @@ def draw_one_orbit(data: Data, figure: "Figure") -> None:
     figure.set_figheight(3.2)
     panels = figure.subplots(1, 2)
     for axes, story in zip(panels, (data["0.01"], data["0.05"]), strict=True):
-        cloud = story["clouds"][-1]
-        frame = upright(cloud, "L")
-        points = draw_cloud(axes, cloud, "L", frame=frame, elevation=ABOVE, outline=True)
+        points = draw_cloud(axes, story["clouds"][-1], "L", elevation=ABOVE, outline=True)
         axes.set_title(f"α = {story['alpha']:g}; one orbit in black")
     figure.colorbar(points, ax=panels, label="L", shrink=0.7)
 
@@ -138,8 +202,8 @@ def judge_weakest(data: Data) -> Finding:
 
 def _medians(data: Data, key: str) -> tuple[float, float]:
     """Of the disks at the weakest α, and of the bowls at α = 0.05."""
-    disks = [run[key] for run in data["0.01"]["runs"] if run["final_r2"] < _BOWL_R2]
-    bowls = [run[key] for run in data["0.05"]["runs"] if run["final_r2"] > _BOWL_R2]
+    disks = [run[key] for run in data["0.01"]["runs"] if run["final_r2"] < BOWL_R2]
+    bowls = [run[key] for run in data["0.05"]["runs"] if run["final_r2"] > BOWL_R2]
     return float(np.median(disks or np.nan)), float(np.median(bowls or np.nan))
 
 
@@ -163,7 +227,7 @@ def judge_either_or(data: Data) -> Finding:
     return Finding(between <= total / 10, f"{between} of {total} runs ended in between.")
 
 
-EXPERIMENT = Experiment(
+PHASES = Experiment(
     name="physics-phases",
     title="The twisted disk and the bowl",
     paper=Paper.TRANSITIONS,
@@ -171,7 +235,7 @@ EXPERIMENT = Experiment(
         scale: size._replace(description=f"the timing sweep, and {size.description}")
         for scale, size in CRITICAL.sizes.items()
     },
-    measure=measure,
+    measure=measure_phases,
     figures={
         "figure-1": draw_loss_and_shapes,
         "figure-4": draw_two_runs,
@@ -188,13 +252,13 @@ EXPERIMENT = Experiment(
         Claim(
             "Figure 4",
             "There is a transition at α = 0.04, and none at α = 0.01.",
-            f"The R² of L passes {_BOWL_R2} in some runs at 0.04, and in none at 0.01.",
+            f"The R² of L passes {BOWL_R2} in some runs at 0.04, and in none at 0.01.",
             judge_two_runs,
         ),
         Claim(
             "Section 3.4",
             "Down to about α = 0.02, training ends in the bowl.",
-            f"The R² of L passes {_BOWL_R2} in at least half of the runs at 0.02.",
+            f"The R² of L passes {BOWL_R2} in at least half of the runs at 0.02.",
             judge_weakest,
             cause=Cause.SCALE,
             why="The paper speaks of fully trained runs, and ours end at 1,000 epochs.",

@@ -1,5 +1,1 @@
-"""Experiments on the contrastive risk: its estimators, and how its minimisers generalize."""
-
-from phasescope.papers.risk import estimators, gap, tuples
-
-EXPERIMENTS = (estimators.EXPERIMENT, tuples.EXPERIMENT, gap.EXPERIMENT)
+"""The second paper: estimators of the contrastive risk, and how its minimisers generalize."""

@@ -8,18 +8,8 @@ import numpy as np
 from phasescope.core.errors import TrainingError
 from phasescope.geometry.procrustes import phase_map
 from phasescope.geometry.regression import linear_r2
-from phasescope.papers import (
-    GREY,
-    Cause,
-    Claim,
-    Context,
-    Data,
-    Experiment,
-    Finding,
-    Paper,
-    Size,
-)
-from phasescope.papers.physics.clouds import cloud_of, r2_of
+from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.papers.physics.cloud_views import cloud_of, r2_of
 from phasescope.papers.physics.sweeps import sparing
 from phasescope.papers.vision.runs import readings
 from phasescope.recording import Run

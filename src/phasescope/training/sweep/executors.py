@@ -1,4 +1,8 @@
-"""Where the runs of a sweep are carried out: in local processes, or on a Dask cluster."""
+"""Where the runs of a sweep are carried out: in local processes, or on a Dask cluster.
+
+An executor calls `work(job)` for every job, and yields each as it ends. No failure stops the rest.
+`work` leaves its results on disk, and may be called again after it was cut short.
+"""
 
 import multiprocessing
 import os
@@ -11,7 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any, Protocol
+from typing import Any
 
 from phasescope.core.errors import InputError, PhasescopeError, import_extra
 from phasescope.core.limits import usable_cores
@@ -22,15 +26,6 @@ Ended = tuple[int, str | None]
 # A process may die through no fault of its job, but a job that kills two is not given a third.
 ATTEMPTS = 2
 CONNECT_SECONDS = 10
-
-
-class Executor(Protocol):
-    """Calls `work(job)` for every job, and yields each as it ends. No failure stops the rest.
-
-    `work` leaves its results on disk, and may be called again after it was cut short.
-    """
-
-    def run(self, work: Callable[[Any], object], jobs: Sequence[Any]) -> Iterator[Ended]: ...
 
 
 @dataclass(frozen=True)

@@ -6,75 +6,100 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from phasescope.core.errors import TrainingError
+from phasescope.core.errors import InputError, TrainingError
 from phasescope.recording import Output, Run, is_run_folder
-from phasescope.training.config import Config
-from phasescope.training.sweep.executors import Executor, LocalExecutor
-from phasescope.training.sweep.outcome import RunTimes
-from phasescope.training.sweep.plan import Job, claim, plan
+from phasescope.result import analyze
+from phasescope.training.config import Config, load_config
+from phasescope.training.sweep.executors import DaskExecutor, LocalExecutor
+from phasescope.training.sweep.grid import Job, plan, with_stored_runs, write_manifest
+from phasescope.training.sweep.groups import SweepSummary
 from phasescope.training.sweep.stopping import StopRule
-from phasescope.training.sweep.stored import with_stored_runs
-from phasescope.training.sweep.summary import Summary
+from phasescope.training.sweep.sweep_page import render_sweep
+from phasescope.training.sweep.timing import RunTimes
 
 # A Dask worker may have several threads, but torch's seed and thread count belong to the process.
 _ONE_RUN_AT_A_TIME = threading.Lock()
 
 
-def sweep(
-    config: Config,
-    grid: Mapping[str, Sequence[Any]],
-    seeds: int,
+def run_sweep(
+    source: Config | str | Path,
     out: str | Path,
     *,
-    executor: Executor | None = None,
+    alpha: float | Sequence[float] = (),
+    seeds: int = 4,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    epochs: int | None = None,
+    data: str | Path | None = None,
+    changes: Mapping[str, Any] | None = None,
     stop_after: float | None = None,
-    reports: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    run_reports: bool = True,
     progress: Callable[[int, int, str], None] = lambda done, total, status: None,
-) -> Summary:
-    """Train every combination of settings with several seeds, and time their transitions.
+) -> SweepSummary:
+    """Time the transition over many seeds and settings. Call it again to go on with a sweep.
 
-    Called again on the same folder, it skips the finished runs and resumes the others. The
-    summary covers every finished run in the folder, also those that this call did not ask for.
-    Local workers import the calling script, so call it under `if __name__ == "__main__":`.
+    The summary covers every finished run in the folder, also those that this call did not ask for.
+    A run that fails is listed in its `failures`, and the rest go on. Local workers import the
+    calling script, so call this under `if __name__ == "__main__":`.
 
     Args:
-        config: What all runs share. Seeds count up from its own.
-        grid: The values to try for each dotted key, such as `{"alpha": [0.05, 0.1]}`.
-        seeds: How many runs each combination gets.
+        source: A preset's name, a TOML file or a `Config`. Seeds count up from its own.
         out: Receives `runs/`, `summary.json` and `report.html`.
-        executor: By default, a process on each core, or one process for a GPU.
+        alpha: The strengths of augmentation to try.
+        seeds: How many runs each combination of settings gets.
+        vary: Values to try for other settings, such as `{"optimizer.lr": [0.01, 0.04]}`.
+        epochs: The most that a run may train.
+        data: The file or folder to train on, for presets that take one.
+        changes: Settings to change in every run, such as `{"model.output": 4}`.
         stop_after: End each run about this many epochs after its transition.
-        reports: Whether each run gets a report of its own.
+        jobs: How many runs at a time on this machine. By default one a core, or one on a GPU.
+        scheduler: Use the Dask cluster at this address instead, such as "tcp://HOST:8786".
+        run_reports: Whether each run gets a report of its own.
         progress: Told how many runs have ended, out of how many, and how the last one did.
     """
-    from phasescope.training.sweep.page import render_report
-
-    out = Path(out).expanduser()
+    config = (source if isinstance(source, Config) else load_config(source)).updated(changes or {})
+    config = config if data is None else config.with_data(data)
     # Each run takes one core, so that neither its speed nor its rounding depends on the machine.
-    config = config.updated({"threads": config.threads or 1})
-    jobs = plan(config, grid, seeds, out, stop_after=stop_after, reports=reports)
+    config = config.updated(
+        {"threads": config.threads or 1, "epochs": config.epochs if epochs is None else epochs}
+    )
+    if jobs is not None and scheduler is not None:
+        raise InputError("jobs is for this machine and scheduler for a cluster; give one")
+    local = None if jobs is None else LocalExecutor(jobs)
+    out, executor = Path(out).expanduser(), DaskExecutor(scheduler) if scheduler else local
+    runs = plan(
+        config, _grid(alpha, vary or {}), seeds, out, stop_after=stop_after, reports=run_reports
+    )
     with Output(out, inputs=[config.flat().get("data.path")]) as output:
-        claim(out, config, stop_after)
+        write_manifest(out, config, stop_after)
         output.check("summary.json", "report.html")
-        jobs = with_stored_runs(jobs)
-        waiting = [job for job in jobs if not _is_finished(job)]
+        runs = with_stored_runs(runs)
+        waiting = [job for job in runs if not _is_finished(job)]
         reasons = {}
-        ended = (executor or _local_executor(config)).run(carry_out, waiting) if waiting else ()
-        for done, (index, reason) in enumerate(ended, start=len(jobs) - len(waiting) + 1):
+        ended = (executor or _default_executor(config)).run(carry_out, waiting) if waiting else ()
+        for done, (index, reason) in enumerate(ended, start=len(runs) - len(waiting) + 1):
             folder = waiting[index].folder
             if reason is not None:
                 reasons[folder] = reason
-            progress(done, len(jobs), f"{folder.name}: {reason or 'done'}")
-        summary = Summary.of(out, jobs, reasons)
+            progress(done, len(runs), f"{folder.name}: {reason or 'done'}")
+        summary = SweepSummary.of(out, runs, reasons)
         output.write("summary.json", json.dumps(summary.to_json(), indent=2) + "\n")
-        output.write("report.html", render_report(summary))
+        output.write("report.html", render_sweep(summary))
     return summary
 
 
-def _local_executor(config: Config) -> Executor:
+def _grid(alpha: float | Sequence[float], vary: Mapping[str, Any]) -> dict[str, Sequence[Any]]:
+    alphas = [alpha] if isinstance(alpha, int | float) else [float(each) for each in alpha]
+    if alphas and "alpha" in vary:
+        raise InputError("alpha is given twice; leave it out of the settings to vary")
+    return ({"alpha": alphas} if alphas else {}) | dict(vary)
+
+
+def _default_executor(config: Config) -> LocalExecutor:
     if config.device == "cpu":
         return LocalExecutor()
-    from phasescope.training.devices import pick_device
+    from phasescope.training.devices import pick_device  # Loads torch.
 
     return LocalExecutor(None if pick_device(config.device).type == "cpu" else 1)
 
@@ -94,14 +119,12 @@ def carry_out(job: Job) -> None:
         elif _is_outdated(saved, job.folder):
             RunTimes.of(Run(job.folder)).save(job.folder)
         if job.report:
-            from phasescope.result import analyze
-
             with Output(job.folder, guest=True) as output:
                 output.write("report.html", analyze(Run(job.folder)).save_report)
 
 
 def _train(job: Job) -> Run:
-    from phasescope.training import train
+    from phasescope.training.launch import train
 
     if job.stop_after is None:
         return train(job.config, job.folder, resume=True)

@@ -1,15 +1,22 @@
-"""When transitions come, given that some runs end before theirs does."""
+"""When transitions come: in each run, and in the median of runs that may end before theirs."""
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from phasescope.analysis.rule import first_passage
+from phasescope.analysis import Analyzer
 from phasescope.core.arrays import Floats
-from phasescope.core.wording import time
+from phasescope.core.atomic import write_atomically
+from phasescope.recording import Run
+from phasescope.training.sweep.stopping import largest_transition
 
-__all__ = ["FEWEST_RUNS", "Timing", "first_passage", "kaplan_meier"]
+_FILE = Path("derived", "outcome.json")
+# Raise this when the detector's answers change, so that one table never mixes two detectors.
+_VERSION = 4
 
 CONFIDENCE = 0.95
 FEWEST_RUNS = 6
@@ -19,7 +26,68 @@ _ROUNDING = 1e-9  # A product such as 15/16 · 14/15 · … · 8/9 must count as
 
 
 @dataclass(frozen=True)
-class Timing:
+class RunTimes:
+    """The times of one finished run, in epochs. None means that it had not happened by `end`.
+
+    Attributes:
+        end: The last snapshot.
+        transition: The detector's largest transition, found without labels.
+        passage: When the order parameter's R² passed its threshold, by the paper's rule.
+        order_parameter: That latent's name and threshold, if the probe has one.
+        steps: The time of each snapshot.
+        r2: The order parameter's R² at each of them, if there is one.
+        version: Which version of the detector measured it.
+    """
+
+    end: float
+    transition: float | None
+    passage: float | None
+    order_parameter: tuple[str, float] | None
+    steps: list[float]
+    r2: list[float]
+    version: int = 1
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        """Measure a run with the analyzer that also makes its own report, so that both agree."""
+        history = run.history()
+        analyzer = Analyzer(history)
+        analyzer.catch_up(history, thorough=False)
+        seen = analyzer.observe()
+        largest, rule, r2 = largest_transition(seen.detection), seen.rule, seen.order_parameter
+        analyzer.save()
+        return cls(
+            end=run.steps[-1],
+            transition=largest.at if largest else None,
+            passage=rule.at if rule else None,
+            order_parameter=(rule.latent, rule.level) if rule else None,
+            steps=list(run.steps),
+            r2=[] if r2 is None else r2.values.round(4).tolist(),
+            version=_VERSION,
+        )
+
+    @property
+    def is_current(self) -> bool:
+        """Whether these times come from this version of the detector."""
+        return self.version == _VERSION
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        """The times saved in a run folder, or None if the run is not known to be finished."""
+        try:
+            fields = json.loads((folder / _FILE).read_bytes())
+            order_parameter = fields.pop("order_parameter")
+            return cls(**fields, order_parameter=order_parameter and tuple(order_parameter))
+        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+            return None
+
+    def save(self, folder: Path) -> None:
+        """Mark the run in `folder` as finished."""
+        write_atomically(folder / _FILE, json.dumps(asdict(self)))
+
+
+@dataclass(frozen=True)
+class MedianTime:
     """The Kaplan–Meier median of the time of transition. None means later than any run could show.
 
     Attributes:
@@ -36,17 +104,8 @@ class Timing:
     low: float | None
     high: float | None
 
-    def describe(self) -> str:
-        """The median and its interval in words, such as "52 (31 to 108)"."""
-        median = "not reached" if self.median is None else time(self.median, 2)
-        if self.low is None:
-            return median
-        if self.high is None:
-            return f"{median} ({time(self.low, 2)} or later)"
-        return f"{median} ({time(self.low, 2)} to {time(self.high, 2)})"
 
-
-def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing:
+def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> MedianTime:
     """The timing of runs whose transitions came at `times`, or had not by their `ends` (None).
 
     The median is withheld unless half of the runs had a transition. The interval holds the times at
@@ -55,7 +114,7 @@ def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing
     """
     seen = np.array([at is not None for at in times])
     if not seen.any():
-        return Timing(len(times), 0, None, None, None)
+        return MedianTime(len(times), 0, None, None, None)
     last = np.array([end if at is None else at for at, end in zip(times, ends, strict=True)])
     order = np.lexsort((~seen, last))  # At equal times, transitions come before ends.
     last, seen, at_risk = last[order], seen[order], np.arange(len(times), 0, -1.0)
@@ -70,7 +129,7 @@ def kaplan_meier(times: Sequence[float | None], ends: Sequence[float]) -> Timing
     upper = np.cumprod(np.where(seen, at_risk / (at_risk + moments), 1), axis=1)
     lower = upper * (at_risk - 1) / (at_risk - 1 + np.where(at_risk > 1, moments, 1))
     survival = np.cumprod(np.where(seen, 1 - 1 / at_risk, 1), dtype=np.float64)
-    return Timing(
+    return MedianTime(
         runs=len(times),
         transitioned=int(seen.sum()),
         median=first_at_half(survival) if 2 * seen.sum() >= len(times) else None,

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # How far the eye is raised above the plane of the first two coordinates, in degrees.
 SIDE, OBLIQUE, ABOVE = 0, 35, 90
 LABELS = {"H": "H", "L": "L", "phi0": "φ₀", "E-": "E₋", "E+": "E₊"}
+BOWL_R2 = 0.5  # Of L: halfway between the disk and the bowl.
 
 
 def cloud_of(run: Run, step: float | None = None) -> Data:
@@ -32,6 +33,13 @@ def r2_of(cloud: Data, latent: str) -> float:
     """The linear R² of a latent; for φ₀, that of its sine and cosine."""
     values = cloud["latents"][latent]
     return linear_r2(cloud["z"], on_circle(values) if latent == "phi0" else values)
+
+
+def r2_curve(run: Run, latent: str) -> Floats:
+    """The linear R² of a latent in each snapshot."""
+    values = run.probe.latents[latent]
+    rows = example_rows(run.probe, len(values))
+    return np.array([linear_r2(z[rows], values[rows]) for z in run])
 
 
 def bowl_of(cloud: Data) -> BowlMeasures:
@@ -65,11 +73,12 @@ def draw_cloud(
     cloud: Data,
     colour: str | None,
     *,
-    frame: Floats,
+    frame: Floats | None = None,
     elevation: float = OBLIQUE,
     outline: bool = False,
 ) -> Any:
     """Scatter a cloud, far points first, in grey or by a latent. Returns it for a colour bar."""
+    frame = upright(cloud, "L") if frame is None else frame
     seen = project(cloud["z"], frame, elevation)
     order = np.argsort(seen[:, 2])
     paint: dict[str, Any] = {"color": "0.85"}

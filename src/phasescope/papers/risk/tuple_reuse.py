@@ -7,16 +7,7 @@ import numpy as np
 
 from phasescope import risk
 from phasescope.core.arrays import Floats, Ints
-from phasescope.papers import (
-    Claim,
-    Context,
-    Data,
-    Experiment,
-    Finding,
-    MissingData,
-    Paper,
-    Size,
-)
+from phasescope.papers import Claim, Context, Data, Experiment, Finding, MissingData, Paper, Size
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -110,7 +101,7 @@ def _approaches_all(data: Data) -> Finding:
     return Finding(near, f"gap {most:.2f} for many sampled, {complete:.2f} for all tuples")
 
 
-EXPERIMENT = Experiment(
+TUPLE_REUSE = Experiment(
     name="risk-tuples",
     title="Disjoint against sampled against all tuples, on real images",
     paper=Paper.GENERALIZATION,

@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from phasescope.training.sweep.outcome import RunTimes
-from phasescope.training.sweep.plan import Job
-from phasescope.training.sweep.timing import Timing, kaplan_meier
+from phasescope.training.sweep.grid import Job
+from phasescope.training.sweep.timing import MedianTime, RunTimes, kaplan_meier
 
 
 class Trial(NamedTuple):
@@ -30,7 +29,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Group:
+class SweepGroup:
     """The runs of one setting.
 
     Attributes:
@@ -61,18 +60,13 @@ class Group:
         trials.sort()
         return cls(jobs[0].settings, jobs[0].config.alpha, trials, failures, order_parameter)
 
-    @property
-    def name(self) -> str:
-        """The swept settings, such as "α = 0.05, optimizer.lr = 0.01"."""
-        return describe(self.settings) or "all runs"
-
     @cached_property
-    def by_detector(self) -> Timing:
+    def by_detector(self) -> MedianTime:
         """The timing of each run's largest transition."""
         return kaplan_meier([t.transition for t in self.trials], [t.end for t in self.trials])
 
     @cached_property
-    def by_r2(self) -> Timing | None:
+    def by_r2(self) -> MedianTime | None:
         """The timing by the paper's rule, which needs an order parameter."""
         if not self.order_parameter:
             return None
@@ -91,19 +85,19 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Summary:
+class SweepSummary:
     """All groups of the sweep in `folder`: those asked for, in order, and then any others there."""
 
     folder: Path
-    groups: Sequence[Group]
+    groups: Sequence[SweepGroup]
 
     @classmethod
     def of(cls, folder: Path, jobs: Sequence[Job], reasons: Mapping[Path, str]) -> Self:
-        """Group `jobs` by their settings."""
+        """SweepGroup `jobs` by their settings."""
         alike: dict[str, list[Job]] = {}
         for job in jobs:
             alike.setdefault(repr(job.settings), []).append(job)
-        return cls(folder, [Group.of(group, reasons) for group in alike.values()])
+        return cls(folder, [SweepGroup.of(group, reasons) for group in alike.values()])
 
     @property
     def failures(self) -> list[Failure]:
@@ -121,7 +115,7 @@ class Summary:
         keys = self.groups[0].settings if self.groups else ()
         return [key for key in keys if len({repr(g.settings[key]) for g in self.groups}) > 1]
 
-    def in_order(self) -> list[Group]:
+    def in_order(self) -> list[SweepGroup]:
         """The groups by the rising values of their numeric settings."""
         numeric = [
             key
@@ -130,30 +124,9 @@ class Summary:
         ]
         return sorted(self.groups, key=lambda group: [group.settings[key] for key in numeric])
 
-    def table(self) -> list[list[str]]:
-        """A header and a row of text for each group."""
-        rows = [["Setting", "Transitions found", "Median epoch (95% interval)"]]
-        groups = self.in_order()
-        rows += [[group.name, *_cells(group.by_detector)] for group in groups]
-        if self.order_parameter:
-            rows[0] += ["R² of {} passed {:g}".format(*self.order_parameter), rows[0][2]]
-            for row, group in zip(rows[1:], groups, strict=True):
-                row += _cells(group.by_r2) if group.by_r2 else ["", ""]
-        return rows
-
     def to_json(self) -> dict[str, Any]:
         """What `phasescope sweep --json` prints."""
         return {"unit": "epoch", "groups": [group.to_json() for group in self.groups]}
-
-
-def describe(settings: Mapping[str, Any]) -> str:
-    """Settings as people write them."""
-    named = {"α" if key == "alpha" else key: value for key, value in settings.items()}
-    return ", ".join(f"{key} = {value}" for key, value in named.items())
-
-
-def _cells(timing: Timing) -> list[str]:
-    return [f"{timing.transitioned} of {timing.runs}", timing.describe()]
 
 
 def _plain(run: Trial | Failure) -> dict[str, Any]:

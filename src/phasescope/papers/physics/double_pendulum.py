@@ -1,38 +1,39 @@
 """Figures 10 and 11: the double pendulum's radial and linear phases."""
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from phasescope.analysis.rule import first_passage
+from phasescope.core.history import Curve
 from phasescope.geometry.regression import radial_fit
-from phasescope.papers import Cause, Claim, Context, Data, Experiment, Finding, Paper
-from phasescope.papers.physics.clouds import (
+from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper
+from phasescope.papers.physics.cloud_views import (
     ABOVE,
     LABELS,
     SIDE,
     cloud_of,
     draw_cloud,
+    r2_curve,
     r2_of,
     upright,
 )
-from phasescope.papers.physics.slow_mode import (
-    LINEAR_R2,
-    SHOWN_ALPHA,
-    draw_slow_mode,
-    linear_and_radial,
-    measure_slow_mode,
-)
-from phasescope.papers.physics.sweeps import PENDULUM, group_at, sparing
-from phasescope.papers.physics.timing import (
+from phasescope.papers.physics.sweeps import (
+    PENDULUM,
     TIMING_RULE,
+    draw_r2,
+    group_at,
     judge_timing,
-    outcomes_of,
     timing_claims,
+    timing_of,
+    train_seeds,
 )
 from phasescope.recording import Run
 from phasescope.training.config import load_config
-from phasescope.training.sweep import RunTimes
-from phasescope.training.sweep.charts import draw_curves, draw_timing
+from phasescope.training.sweep.groups import SweepSummary
+from phasescope.training.sweep.sweep_page import draw_timing
+from phasescope.training.sweep.timing import kaplan_meier
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,20 +49,19 @@ _RECIPES: Data = {
     "Adam": {"optimizer.kind": "adam", "optimizer.lr": 0.001},
     "batch norm and τ = 0.1": {"model.batch_norm": True, "method.temperature": 0.1},
 }
+_SLOW_ALPHA = 0.2
+_LINEAR_R2 = 0.6  # The paper's threshold for E₋.
 
 
-def measure(context: Context) -> Data:
+def measure_pendulum(context: Context) -> Data:
     summary = PENDULUM.run(context)
-    shown = group_at(summary, _SHOWN_ALPHA)
-    runs = [Run(trial.folder) for trial in shown.trials]
+    runs = [Run(trial.folder) for trial in group_at(summary, _SHOWN_ALPHA).trials]
     seeds, epochs = context.pick(quick=(2, 100), standard=(16, 500), paper=(16, 1000))
-    whole = sparing(load_config("pendulum", {"alpha": 1.0, "epochs": epochs}), every=epochs)
-    finals = [cloud_of(context.train(whole.updated({"seed": s}))) for s in range(seeds)]
+    whole = load_config("pendulum", {"alpha": 1.0, "epochs": epochs})
+    finals = [cloud_of(run) for run in train_seeds(context, whole, seeds, every=epochs)]
     moments = {"untrained": 0, "early": _EARLY_EPOCH, "last": None}
     return {
-        **summary.to_json(),
-        "alpha": shown.alpha,
-        "outcomes": outcomes_of(shown),
+        **timing_of(summary),
         "clouds": [cloud_of(runs[0], _EARLY_EPOCH), cloud_of(runs[0])],
         "fits": _fits_at(runs, moments),
         "slow": measure_slow_mode(summary),
@@ -80,10 +80,55 @@ def _fits_at(runs: list[Run], moments: Data) -> Data:
 def _most_radial(context: Context, changes: Data) -> float:
     """The best radial R² of E₋ at any of a few epochs, in the mean of some seeds."""
     seeds, epochs = context.pick(quick=(1, 10), standard=(2, 300), paper=(8, 1000))
-    config = sparing(load_config("pendulum", {**changes, "epochs": epochs}), every=5)
-    runs = [context.train(config.updated({"seed": seed})) for seed in range(seeds)]
+    runs = train_seeds(context, load_config("pendulum", {**changes, "epochs": epochs}), seeds, 5)
     fits = _fits_at(runs, {str(at): at for at in _SEARCHED_EPOCHS if at <= epochs})
     return float(np.mean(list(fits.values()), axis=1)[:, 1].max())
+
+
+def linear_and_radial(cloud: Data, energy: str) -> tuple[float, float]:
+    """The R² of an energy from a linear fit, and from the distance to the best axis."""
+    return r2_of(cloud, energy), radial_fit(cloud["z"], cloud["latents"][energy]).r2
+
+
+def measure_slow_mode(summary: SweepSummary) -> Data:
+    """When E₊, which changes as the paper says of E₋, becomes linear, and its form before that."""
+    curves = {}
+    for trial in (trial for group in summary.groups for trial in group.trials):
+        run = Run(trial.folder)
+        curves[trial.folder] = Curve(np.array(run.steps), r2_curve(run, "E+"))
+    times = {folder: first_passage(curve, _LINEAR_R2) for folder, curve in curves.items()}
+    timings = [
+        kaplan_meier([times[t.folder] for t in group.trials], [t.end for t in group.trials])
+        for group in summary.groups
+    ]
+    shown = group_at(summary, _SLOW_ALPHA)
+    folders = [trial.folder for trial in shown.trials]
+    turned = [(Run(folder), time) for folder in folders if (time := times[folder])]
+    example, time = turned[0] if turned else (Run(folders[0]), shown.trials[0].end)
+    return {
+        "alpha": shown.alpha,
+        "timings": [asdict(timing) for timing in timings],
+        "steps": example.steps,
+        "r2": [curves[folder].values for folder in folders],
+        "halfway_fits": [linear_and_radial(cloud_of(run, at / 2), "E+") for run, at in turned],
+        "clouds": [cloud_of(example, time / 2), cloud_of(example)],
+    }
+
+
+def draw_slow_mode(data: Data, figure: "Figure") -> None:
+    slow = data["slow"]
+    early, last = slow["clouds"]
+    *panels, curves = figure.subplots(1, 3, width_ratios=(1, 1, 1.5))
+    frames = radial_fit(early["z"], early["latents"]["E+"]).frame, upright(last, "E+")
+    for axes, cloud, frame, height in zip(
+        panels, (early, last), frames, (ABOVE, SIDE), strict=True
+    ):
+        points = draw_cloud(axes, cloud, "E+", frame=frame, elevation=height)
+        axes.set_title(f"epoch {cloud['epoch']:g}", loc="center")
+    figure.colorbar(points, ax=panels, label="E₊", location="bottom", shrink=0.5)
+    curves.plot(slow["steps"], np.transpose(slow["r2"]), "C0", alpha=0.55, linewidth=0.8)
+    curves.axhline(_LINEAR_R2, color=GREY, linestyle=":", linewidth=1)
+    curves.set(title=f"α = {slow['alpha']:g}", xlabel="epoch", ylabel="R² of E₊", ylim=(0, 1))
 
 
 def draw_phases(data: Data, figure: "Figure") -> None:
@@ -106,8 +151,7 @@ def draw_times(data: Data, figure: "Figure") -> None:
     figure.set_figheight(3.0)
     times, curves = figure.subplots(1, 2)
     draw_timing(times, data["groups"], "R² of E₋ above 0.6")
-    draw_curves(curves, (RunTimes(**fields) for fields in data["outcomes"]))
-    curves.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
+    draw_r2(data, curves)
 
 
 def judge_phases(data: Data) -> Finding:
@@ -139,12 +183,12 @@ def judge_whole(data: Data) -> Finding:
     return Finding(min(medians.values()) > _EASY, f"Median R² at low energy: {listed}.")
 
 
-EXPERIMENT = Experiment(
+DOUBLE_PENDULUM = Experiment(
     name="physics-pendulum",
     title="The double pendulum",
     paper=Paper.TRANSITIONS,
     sizes=PENDULUM.sizes,
-    measure=measure,
+    measure=measure_pendulum,
     figures={"figure-10": draw_phases, "figure-11": draw_times, "slow-mode": draw_slow_mode},
     claims=(
         Claim(
@@ -161,8 +205,8 @@ EXPERIMENT = Experiment(
         Claim(
             "Figure 10",
             "Added after the claim above failed: E₊ is first embedded radially and then linearly.",
-            f"At α = {SHOWN_ALPHA}, its linear R² passes {LINEAR_R2} in most runs. Halfway to that "
-            "time, it meets the same two limits.",
+            f"At α = {_SLOW_ALPHA}, its linear R² passes {_LINEAR_R2} in most runs. Halfway to "
+            "that time, it meets the same two limits.",
             judge_slow_mode,
             ours=True,
         ),
