@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from phasescope.readers import read_history
-from phasescope.readers.tables import delimited, parquet
+from phasescope.readers.tables import delimited, formats
 from tests.readers.samples import (
     IDS,
     LABELS,
@@ -32,7 +32,7 @@ ARRANGEMENTS = {
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 def test_any_arrangement_read_in_parts(tmp_path, monkeypatch, arrangement, suffix):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 600)
-    monkeypatch.setattr(parquet, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(formats, "BLOCK_VALUES", 100)
     table, path = ARRANGEMENTS[arrangement](long_table()), tmp_path / f"long{suffix}"
     table.to_csv(path, index=False) if suffix == ".csv" else table.to_parquet(path)
     history = read_history(path)

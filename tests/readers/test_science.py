@@ -311,7 +311,7 @@ def test_labels_in_excel_and_the_place_of_a_fault(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["tensors.bytes", "run.csv", "run.json"])
-@pytest.mark.parametrize("values", [SNAPSHOTS.astype("f4"), np.arange(99, dtype="i2"), np.zeros(9)])
+@pytest.mark.parametrize("values", [SNAPSHOTS.astype("f4"), np.arange(99, dtype="i8"), np.zeros(9)])
 def test_a_binary_file_of_unknown_kind_is_called_that(tmp_path, name, values):
     path = save(tmp_path / name, values.tobytes())
     assert "is a binary file of unknown kind" in refusal(read_history, path)

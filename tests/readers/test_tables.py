@@ -161,10 +161,10 @@ def test_a_column_of_vectors_is_spread(tmp_path, suffix):
 
     values = [[0.5, -1.0, 2.0], [3.0, 4.0, 1e-5]]
     for vectors in (values, list(np.array(values))):
-        table = read_table(saved(vectors))
+        table = read_table(saved(vectors)).spread()
         assert table.numbers(table.columns[1:]).tolist() == values
     assert "has 2 numbers where the first row has 3" in refusal(
-        read_table, saved([values[0], values[1][:2]])
+        read_table(saved([values[0], values[1][:2]])).spread
     )
 
 
@@ -237,3 +237,48 @@ def test_a_row_of_units_below_the_header_is_skipped(tmp_path):
     assert table.numbers(["t"]).ravel().tolist() == [0, 1, 2]
     assert "units on line 2 skipped" in table.notes[0]
     assert "line 5, column 'x'" in refusal(table.numbers, ["x"])
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "如何重置密码"),
+        ("cp1251", "Как сбросить пароль"),
+        ("euc_kr", "비밀번호 재설정"),
+        ("cp1250", "Jak zresetować hasło"),
+        ("shift_jis", "パスワードを忘れました"),
+    ],
+)
+def test_a_local_encoding_is_read_as_written(tmp_path, encoding, text):
+    rows = "".join(f"{text} {row},{text}\n" for row in range(6))
+    table = read_table(save(tmp_path / "t.csv", f"query,document\n{rows}".encode(encoding)))
+    assert table.written("document") == [text] * 6
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_texts_are_never_retyped_nor_split_at_other_separators(tmp_path, separator):
+    others = "a, b; c | d".replace(separator, "")
+    for texts in (["3.10", "3.1", "3.2"], ["NA", "007", "1e3"], ["[1 9]"] * 3, [others] * 30):
+        rows = [f"{text}{separator}{text}" for text in texts]
+        table = read_table(save(tmp_path / "t.csv", "\n".join([f"query{separator}label", *rows])))
+        assert table.written("query") == table.texts("label") == texts
+
+
+def test_json_keeps_its_numbers_as_written_and_its_lists_of_texts(tmp_path):
+    lines = '{"q": 3.10, "pos": ["it\'s", "b"]}\n{"q": "NA", "pos": [1.10, 9]}\n{"pos": []}\n'
+    table = read_table(save(tmp_path / "t.jsonl", lines))
+    assert table.written("q") == ["3.10", "NA", None]
+    assert table.lists("pos") == [["it's", "b"], ["[1.10, 9]"], []]
+
+
+def test_a_stray_quotation_mark_in_a_tsv_swallows_no_rows(tmp_path):
+    text = 'query\tdoc\nq\t"To be\nr\t"a ""b"""\ns\tthe end"\nt\t"Hi" he said\n'
+    table = read_table(save(tmp_path / "t.tsv", text))
+    assert table.written("doc") == ['"To be', 'a "b"', 'the end"', '"Hi" he said']
+
+
+def test_no_line_is_skipped_in_silence(tmp_path):
+    table = read_table(save(tmp_path / "t.csv", "a,b\n1,2\n# resumed\na,b\n3,4\n"))
+    assert "Left out, as comments or the header again: 2 line(s), from line 3." in table.notes
+    texts = save(tmp_path / "t.csv", "query,document\na,b\n#1 hit\nc,d\n")
+    assert "line 3 ('#1 hit') has 1 fields" in refusal(read_table, texts)

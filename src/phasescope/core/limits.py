@@ -33,6 +33,10 @@ def check_values(count: int, what: str) -> None:
     check_limit(count, MAX_ARRAY_VALUES, what=what, unit="values", fix="use a sample of its rows")
 
 
+def check_columns(count: int, what: str) -> None:
+    check_limit(count, MAX_COLUMNS, what=what, unit="columns", fix="write one row an example")
+
+
 def check_compression(packed: int, unpacked: int, what: str) -> None:
     """Refuse a small file that would unpack to a huge one."""
     if unpacked > max(HARMLESS_UNPACKED_BYTES, MAX_COMPRESSION_RATIO * packed):

@@ -1,9 +1,12 @@
 """Finding and opening users' files, and turning every failure to do so into one line."""
 
+import re
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from phasescope.core import limits
 from phasescope.core.errors import InputError, PhasescopeError
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".safetensors", ".pt", ".pth", ".h5", ".hdf5", ".mat")
@@ -13,10 +16,21 @@ DELIMITED_SUFFIXES = (".csv", ".tsv")
 PRINTED_SUFFIXES = (".txt", ".log", ".out")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES, *EXCEL_SUFFIXES)
-MERGE_CONFLICT = "<<<<<<<"
 
-_SNIFFED_BYTES = 2**16
+_SNIFFED_BYTES, _DETECTED_BYTES = 2**16, 2**20
 _CLUTTER = ("__macosx", "__pycache__", "thumbs.db", "desktop.ini")
+_NO_TEXT = {
+    b"\xd0\xcf\x11\xe0": "is an Excel 97 workbook, or one with a password; save it as plain .xlsx",
+    b"\x1f\x8b": "is packed with gzip; unpack it first",
+    b"PK\x03\x04": "is a zip archive, and not named as NumPy's or torch's; unpack or rename it",
+    **dict.fromkeys(
+        [b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"],
+        "is a Python pickle, which could run code and is never loaded; save it with numpy.savez",
+    ),
+}
+# No text has many of these. Tabs, line ends, backspaces and the escapes of colours are left out.
+_CONTROL = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f\x7f\ufffd]")
+_MOST_CONTROLS = 0.02
 
 
 def suffix_of(path: Path) -> str:
@@ -72,45 +86,82 @@ def reading(what: Path | str) -> Iterator[None]:
         ) from error
 
 
-def unmerged(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}, line {line} begins a merge conflict of git's, so two versions are mixed; keep "
-        "one of them and remove the marks"
-    )
+def encoding_of(path: Path) -> str:
+    """The encoding of a text file. A binary file is refused."""
+    import chardet
+
+    sample = first_bytes(path, _DETECTED_BYTES)
+    for signature, fault in _NO_TEXT.items():
+        if sample.startswith(signature):
+            raise InputError(f"{path} {fault}")
+    found = chardet.detect(
+        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_DETECTED_BYTES
+    )["encoding"]
+    # A file that begins as ASCII may go on as UTF-8, and chardet takes colour codes for binary.
+    encoding = "utf-8" if found in (None, "ascii") else str(found).lower()
+    text = sample.decode(encoding, errors="replace").rstrip("\0")  # A crash may leave padding.
+    if not any(sample) or len(_CONTROL.findall(text)) > max(1, _MOST_CONTROLS * len(text)):
+        raise InputError(
+            f"{path} is a binary file of unknown kind; save it as CSV, JSON Lines, Parquet, "
+            f".xlsx or one of {', '.join(ARRAY_SUFFIXES)}"
+        )
+    return encoding
 
 
-def first_bytes(path: Path, count: int) -> bytes:
-    """How a regular file begins, to tell its format by. Nothing, if it cannot be read."""
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(count)
-    except OSError:
-        return b""
+def read_text(path: Path) -> str:
+    """All of a text file, in whatever encoding it has."""
+    with reading(path):
+        limits.check_limit(
+            existing_file(path).stat().st_size, limits.MAX_JSON_BYTES, what=str(path),
+            unit="bytes", fix="save it as CSV or Parquet",
+        )  # fmt: skip
+        return path.read_text(encoding=encoding_of(path))
+
+
+def first_bytes(path: Path, count: int = _SNIFFED_BYTES, *, start: int = 0) -> bytes:
+    """A part of a regular file, to tell its format by. Nothing, if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                file.seek(start)
+                return file.read(count)
+    return b""
+
+
+def first_text(path: Path, *, start: int = 0) -> str:
+    """The ASCII in a part of a file, which shows the format of a text in any encoding."""
+    return first_bytes(path, start=start).replace(b"\0", b"").decode("ascii", errors="ignore")
+
+
+def last_text(path: Path) -> str:
+    """How a regular file ends, as far as `first_text` has not shown it."""
+    return first_text(path, start=max(_SNIFFED_BYTES, path.stat().st_size - _SNIFFED_BYTES))
 
 
 def is_workbook(path: Path) -> bool:
-    start = first_bytes(path, _SNIFFED_BYTES)
+    start = first_bytes(path)
     if not start.startswith(b"PK\x03\x04"):
         return False
     return suffix_of(path) in EXCEL_SUFFIXES or b"xl/workbook" in start or b"xl/worksheets" in start
 
 
-def first_text(path: Path) -> str:
-    """How a text file begins, well enough to tell its format by in any encoding."""
-    return _as_ascii(first_bytes(path, _SNIFFED_BYTES))
+def check_archive(path: Path) -> None:
+    """Refuse a zip bomb. No more than a member's stated size is ever unpacked."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+    limits.check_compression(path.stat().st_size, sum(m.file_size for m in members), str(path))
+    # The other methods unpack a whole block at once, whatever size the member states.
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise InputError(f"{path} is not packed as NumPy, torch and Excel do it; save it again")
 
 
-def later_text(path: Path) -> str:
-    """How a regular file ends, as far as `first_text` has not shown it."""
-    with reading(path), path.open("rb") as file:
-        file.seek(max(_SNIFFED_BYTES, path.stat().st_size - _SNIFFED_BYTES))
-        return _as_ascii(file.read(_SNIFFED_BYTES))
-
-
-def _as_ascii(data: bytes) -> str:
-    return data.replace(b"\0", b"").decode("ascii", errors="ignore")
+def check_is_merged(text: str, path: Path, lines_before: int = 0) -> None:
+    if (mark := f"\n{text}".find("\n<<<<<<< ")) >= 0:
+        line = lines_before + text.count("\n", 0, mark) + 1
+        raise InputError(
+            f"{path}, line {line} begins a merge conflict of git's, so two versions are mixed; "
+            "keep one of them and remove the marks"
+        )
 
 
 def shorten(text: str, length: int = 40) -> str:

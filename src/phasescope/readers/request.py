@@ -34,7 +34,7 @@ class Request:
     column: str | None = None
     run: str | None = None
     layer: str | None = None
-    sheet: str | None = None
+    sheet: Table | None = None
 
     @property
     def path(self) -> Path:
@@ -65,13 +65,15 @@ class Request:
     @cached_property
     def table_start(self) -> tuple[Table, bool]:
         """The first rows of a file that is a table, and whether they are all of it."""
-        parts = read_table_in_parts(self.path, self.sheet)
-        return next(parts), next(parts, None) is None
+        if self.sheet is not None:
+            return self.sheet.spread(), True
+        parts = read_table_in_parts(self.path)
+        return next(parts).spread(), next(parts, None) is None
 
     @cached_property
     def table(self) -> Table:
         start, is_whole = self.table_start
-        return start if is_whole else read_table(self.path, self.sheet)
+        return start if is_whole else read_table(self.path).spread()
 
     def read_instead(self, path: Path, *, run: str | None) -> list[History]:
         """Read a file or folder that lies in this one, with whichever reader knows it."""

@@ -10,7 +10,6 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy_format
 
-from phasescope.core import limits
 from phasescope.core.errors import InputError
 from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.arrays.stored import (
@@ -20,6 +19,7 @@ from phasescope.readers.arrays.stored import (
     StoredArray,
     bytes_of_file,
 )
+from phasescope.readers.files import check_archive
 
 # A zip member's local header: 26 fixed bytes, then the lengths of its name and its extra field.
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -35,7 +35,7 @@ def open_npy(path: Path) -> dict[str, StoredArray]:
 def open_npz(path: Path) -> dict[str, StoredArray]:
     arrays: dict[str, StoredArray] = {}
     with zipfile.ZipFile(path) as archive:
-        check_archive(archive, path)
+        check_archive(path)
         for member in archive.infolist():
             if not member.filename.endswith(".npy"):
                 continue
@@ -46,15 +46,6 @@ def open_npz(path: Path) -> dict[str, StoredArray]:
                 source = _bytes_of_member(path.absolute(), member, file.tell())
             arrays[name] = RawArray(what, shape, dtype, source, fortran_order)
     return arrays
-
-
-def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
-    """Refuse a zip bomb. No more than a member's stated size is ever unpacked."""
-    members = archive.infolist()
-    limits.check_compression(path.stat().st_size, sum(m.file_size for m in members), str(path))
-    # The other methods unpack a whole block at once, whatever size the member states.
-    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
-        raise InputError(f"{path} is not packed as NumPy, torch and Excel do it; save it again")
 
 
 def _header(file: IO[bytes], size: int, what: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -16,8 +16,8 @@ from safetensors import safe_open
 from phasescope.core import limits
 from phasescope.core.arrays import to_numpy
 from phasescope.core.errors import InputError
-from phasescope.readers.arrays.npy import check_archive
 from phasescope.readers.arrays.stored import RawArray, StoredArray, bytes_of_file
+from phasescope.readers.files import check_archive
 
 _SAFETENSORS_TYPES = {
     "F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2", "I64": "<i8", "I32": "<i4",
@@ -83,8 +83,7 @@ def _from_bfloat16(bits: NDArray[np.uint16]) -> NDArray[np.float32]:
 def open_pt(path: Path) -> dict[str, StoredArray]:
     """Load a tensor, a list of tensors, or a dictionary of those and of plain values."""
     if is_archive := zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            check_archive(archive, path)
+        check_archive(path)
     import torch
 
     try:

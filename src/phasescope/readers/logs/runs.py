@@ -115,12 +115,11 @@ def _without_noise(table: Table, columns: list[str]) -> Table:
     """Round the fractions in those of the columns that have few enough values to name runs."""
     frame = table.frame.copy()
     for column in columns:
-        if frame[column].dtype.kind == "f" and frame[column].nunique() <= len(frame) / 2:
-            fractions = [
-                value for value in frame[column].dropna().unique() if not value.is_integer()
-            ]
-            rounded = {value: float(f"{value:.{_DIGITS}g}") for value in fractions}
-            frame[column] = frame[column].map(rounded).fillna(frame[column])
+        if table.is_numeric(column) and frame[column].nunique() <= len(frame) / 2:
+            values = table.parse(column)[0]
+            fractions = np.isfinite(values) & (values != np.round(values))
+            rounded = [f"{value:.{_DIGITS}g}" for value in values.tolist()]
+            frame[column] = frame[column].astype(object).mask(fractions, np.array(rounded))
     return replace(table, frame=frame)
 
 

@@ -87,7 +87,7 @@ def _latents_of_file(path: Path, rows: int, ids: Ids) -> tuple[dict[str, Floats]
 
 def _table_and_ids(path: Path, rows: int, ids: Ids) -> tuple[Table, Ids]:
     """Read the table, and take its column of ids or row numbers out of it."""
-    table = _with_header_shown_by_count(read_table(path), rows)
+    table = _with_header_shown_by_count(read_table(path).spread(), rows)
     if len(table.columns) == 1:
         return table, None
     named = table.find(*names.ID)

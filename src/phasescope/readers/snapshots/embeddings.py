@@ -57,6 +57,7 @@ def read_matrix(path: Path, *, finite: bool = False) -> Embeddings:
 
 
 def matrix_of_table(table: Table, *, finite: bool = False) -> Embeddings:
+    table = table.spread()
     path, roles = table.path, roles_of(table)
     if roles.step and (steps := table.frame[roles.step].nunique()) > 1:
         raise SeveralSnapshots(

@@ -10,8 +10,7 @@ import numpy as np
 from phasescope.core import limits
 from phasescope.core.history import History
 from phasescope.readers.arrays.tensors import HeldArray
-from phasescope.readers.encodings import encoding_of
-from phasescope.readers.files import first_text, reading, suffix_of
+from phasescope.readers.files import encoding_of, first_text, reading, suffix_of
 from phasescope.readers.logs.arrays import read_curve_arrays
 from phasescope.readers.request import Request, check_no_run
 

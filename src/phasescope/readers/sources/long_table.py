@@ -46,7 +46,7 @@ def read(request: Request) -> list[History]:
     assert roles is not None
 
     def parts() -> Iterable[Table]:
-        return [start] if is_whole else read_table_in_parts(request.path, request.sheet)
+        return [start] if is_whole else map(Table.spread, read_table_in_parts(request.path))
 
     keys = [column for column in start.columns if names.find([column], names.RUN)]
     if request.run is not None or [names.key_of(key) for key in keys] != ["layer"]:

@@ -4,7 +4,7 @@ import re
 
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
-from phasescope.readers.files import PRINTED_SUFFIXES, first_text, later_text, shorten, suffix_of
+from phasescope.readers.files import PRINTED_SUFFIXES, first_text, last_text, shorten, suffix_of
 from phasescope.readers.request import Request
 
 _WORDS = r"[^{\n]{0,200}"
@@ -33,5 +33,5 @@ def _progress_lines(request: Request) -> list[str]:
     if not request.is_file or suffix_of(request.path) not in PRINTED_SUFFIXES:
         return []
     # Pages of settings or of source code may come before the first step.
-    text = first_text(request.path) + later_text(request.path)
+    text = first_text(request.path) + last_text(request.path)
     return [] if len(_RECORD.findall(text)) >= _FEWEST_LINES else _PROGRESS.findall(text)

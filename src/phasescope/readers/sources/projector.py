@@ -11,8 +11,8 @@ from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.spool import Spool
-from phasescope.readers.encodings import encoding_of
 from phasescope.readers.files import (
+    encoding_of,
     existing_file,
     first_text,
     reading,

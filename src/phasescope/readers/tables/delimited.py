@@ -1,67 +1,69 @@
-"""CSV, TSV and their kin, as blocks of text cells that know their line numbers."""
+"""CSV, TSV and their kin, a block of lines at a time."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from phasescope.core import limits
-from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
-from phasescope.readers.encodings import encoding_of
+from phasescope.readers.files import check_is_merged
 from phasescope.readers.names import clean
-from phasescope.readers.tables.cells import Block
-from phasescope.readers.tables.dialect import (
+from phasescope.readers.tables.layout import (
     CODE_FENCE,
     SEPARATORS,
+    Layout,
     Row,
     is_comment,
+    layout_of,
+    ragged,
     separator_of,
     split_rows,
 )
-from phasescope.readers.tables.layout import Layout, layout_of, ragged
+from phasescope.readers.tables.table import Table, frame_of
 
 BLOCK_CHARACTERS = 2**24
 _SAMPLE_LINES = 100
+# A field that begins with a quotation mark, and is not enclosed in them as a CSV writer does it.
+_STRAY_QUOTE = re.compile(r'(?<![^\t])(?!"(?:[^"\t]|"")*" *(?:\t|$))"[^\t\n]*')
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
-    encoding = encoding_of(path)
-    with path.open(encoding=encoding) as file:
-        yield from blocks_of_text(file, path, encoding=encoding)
-
-
-def blocks_of_text(
-    file: TextIO, path: Path, *, encoding: str = "utf-8", separator: str | None = None
-) -> Iterator[Block]:
+def read_delimited(file: TextIO, path: Path, separator: str | None = None) -> Iterator[Table]:
+    """Consecutive parts of the table, of which each may add a note to those of the first."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE_CHARACTERS))
-    lines = _next_lines(file, path)
-    sample = lines[:_SAMPLE_LINES] or [""]
-    layout = layout_of(sample, separator or separator_of(sample), path)
-    columns = _column_names(layout, path)
-    notes = _describe(layout, encoding)
+    lines = _next_lines(file, path, 0)
+    separator = separator or separator_of(lines[:_SAMPLE_LINES] or [""])
+    layout = layout_of(_stray_quotes_escaped(lines[:_SAMPLE_LINES], separator), separator, path)
+    columns, described = _column_names(layout, path), _describe(layout, file.encoding or "utf-8")
     done = layout.units_line or layout.skipped
     lines = lines[done:]
-    while lines := lines or _next_lines(file, path):
-        places: Ints
-        if (cells := _parse_plain(lines, layout, columns)) is not None:
-            places, used = done + 1 + np.arange(len(lines)), len(lines)
-        else:
-            rows = _parse_any(lines, file, layout, path, done)
-            cells, places = _tabulate(rows, layout, columns, path)
-            used = rows[-1].line - done
-        yield Block(cells, places, "line", notes, layout.decimal, layout.header is not None)
-        done, lines = done + used, []
+    while lines := lines or _next_lines(file, path, done):
+        places, notes, last = [*range(done + 1, done + len(lines) + 1)], [], done + len(lines)
+        if (cells := _parse_plain(lines, layout, columns)) is None:
+            rows = _parse_any(_stray_quotes_escaped(lines, separator), file, separator, path, done)
+            kept, notes = _rows_of_data(rows, layout, path)
+            cells = [
+                pa.array([row.cells[i] for row in kept], "string") for i in range(layout.width)
+            ]
+            places, last = [row.line for row in kept], rows[-1].line
+        filled = pa.table([pc.if_else(pc.equal(one, ""), None, one) for one in cells], columns)
+        frame = frame_of(filled, places, "line")
+        if columns[-1] == f"column {layout.width}" and not filled[-1].is_valid().to_numpy().any():
+            frame = frame.iloc[:, :-1]  # Every line ends in a separator.
+        yield Table(path, frame, (described, *notes), layout.header is not None, layout.decimal)
+        done, lines = last, []
 
 
-def _next_lines(file: TextIO, path: Path) -> list[str]:
+def _next_lines(file: TextIO, path: Path, done: int) -> list[str]:
     text = file.read(BLOCK_CHARACTERS) + file.readline(limits.MAX_LINE_CHARACTERS + 1)
+    check_is_merged(text, path, done)
     *whole, last = text.split("\n")
     lines = [line + "\n" for line in whole] + ([last] if last else [])
     if max(map(len, lines), default=0) > limits.MAX_LINE_CHARACTERS:
@@ -72,11 +74,14 @@ def _next_lines(file: TextIO, path: Path) -> list[str]:
     return lines
 
 
+def _stray_quotes_escaped(lines: list[str], separator: str) -> list[str]:
+    """TSV is mostly written without quoting. If each line has all fields, each line is a row."""
+    if separator != "\t" or len({line.count("\t") for line in lines if line.strip()}) > 1:
+        return lines
+    return [_STRAY_QUOTE.sub(lambda m: '"' + m[0].replace('"', '""') + '"', one) for one in lines]
+
+
 def _column_names(layout: Layout, path: Path) -> list[str]:
-    limits.check_limit(
-        layout.width, limits.MAX_COLUMNS, what=str(path), unit="columns",
-        fix="write one row an example",
-    )  # fmt: skip
     header = [clean(name) for name in layout.header or [""] * layout.width]
     if layout.header and not header[0]:
         header[0] = "Unnamed: 0"
@@ -89,19 +94,17 @@ def _column_names(layout: Layout, path: Path) -> list[str]:
     return columns
 
 
-def _parse_plain(lines: list[str], layout: Layout, columns: list[str]) -> pa.Table | None:
+def _parse_plain(lines: list[str], layout: Layout, columns: list[str]) -> list[pa.Array] | None:
     """Parse with Arrow, several times faster, if every line is one row and nothing is quoted."""
     text, filler = "".join(lines), f"{layout.separator} \t\n"
-    first_name = layout.header[0] if layout.header else ""
-    if any(mark in text for mark in ('"', "#", CODE_FENCE)) or (first_name and first_name in text):
-        return None
-    if not all(line.lstrip(filler) for line in lines):
+    marks = ['"', "#", CODE_FENCE, *filter(None, (layout.header or [])[:1])]
+    if any(mark in text for mark in marks) or not all(line.lstrip(filler) for line in lines):
         return None
     if layout.separator == " " and any(gap in f"\n{text}\n" for gap in ("  ", "\n ", " \n")):
         return None
     data = text.encode()
     try:
-        return pyarrow.csv.read_csv(
+        table = pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(use_threads=False, column_names=columns, block_size=len(data)),
             pyarrow.csv.ParseOptions(delimiter=layout.separator),
@@ -109,13 +112,14 @@ def _parse_plain(lines: list[str], layout: Layout, columns: list[str]) -> pa.Tab
         )
     except pa.ArrowInvalid:
         return None
+    return [pc.utf8_trim_whitespace(column) for column in table.columns]
 
 
-def _parse_any(lines: list[str], rest: TextIO, layout: Layout, path: Path, done: int) -> list[Row]:
+def _parse_any(lines: list[str], rest: TextIO, separator: str, path: Path, done: int) -> list[Row]:
     """Parse the lines, and as many more as it takes to close a quoted field."""
     rows: list[Row] = []
     try:
-        for row in split_rows(chain(lines, rest), layout.separator, strict=True):
+        for row in split_rows(chain(lines, rest), separator, strict=True):
             rows.append(Row(done + row.line, row.cells))
             if row.line >= len(lines):
                 break
@@ -128,24 +132,25 @@ def _parse_any(lines: list[str], rest: TextIO, layout: Layout, path: Path, done:
     return rows
 
 
-def _tabulate(
-    rows: list[Row], layout: Layout, columns: list[str], path: Path
-) -> tuple[pa.Table, Ints]:
-    """Keep the rows of data: not blanks, comments, or the header that a resumed log repeats."""
-    kept = []
+def _rows_of_data(rows: list[Row], layout: Layout, path: Path) -> tuple[list[Row], list[str]]:
+    """Leave out comments among numbers, and the header that a resumed log repeats, with a note."""
+    kept, skipped = [], []
     for row in rows:
         cells = row.cells if any(row.cells[layout.width :]) else row.cells[: layout.width]
-        if not cells or cells == layout.header:
-            continue
-        if len(cells) == layout.width:
+        is_header = cells == layout.header and (layout.width > 1 or layout.numeric[0])
+        if len(cells) == layout.width and not is_header:
             kept.append(Row(row.line, cells))
-        elif not is_comment(cells):
+        elif is_header or (cells and is_comment(cells) and any(layout.numeric)):
+            skipped.append(row.line)
+        elif cells:
             raise ragged(path, row, layout.width)
-    arrays = [pa.array([row.cells[i] for row in kept], pa.string()) for i in range(layout.width)]
-    return pa.table(arrays, names=columns), np.array([row.line for row in kept], dtype=np.int64)
+    if not skipped:
+        return kept, []
+    lines = f"{len(skipped):,} line(s), from line {skipped[0]}"
+    return kept, [f"Left out, as comments or the header again: {lines}."]
 
 
-def _describe(layout: Layout, encoding: str) -> tuple[str, ...]:
+def _describe(layout: Layout, encoding: str) -> str:
     facts = [
         f"fields split at {SEPARATORS[layout.separator]}" if layout.width > 1 else "one column",
         f"header on line {layout.skipped}" if layout.header else "no header",
@@ -158,4 +163,4 @@ def _describe(layout: Layout, encoding: str) -> tuple[str, ...]:
         facts.append("decimal commas")
     if not encoding.startswith("utf-8"):
         facts.append(f"{encoding.upper()} text")
-    return (f"Table: {', '.join(facts)}.",)
+    return f"Table: {', '.join(facts)}."

@@ -1,63 +1,117 @@
 """The one table reader. pandas and Arrow load only when a table is really read."""
 
+import csv
+import io
 import re
+import warnings
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
+from datetime import date, time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from phasescope.core import limits
-from phasescope.core.errors import InputError
-from phasescope.readers import names
-from phasescope.readers.files import (
-    JSON_SUFFIXES,
-    PARQUET_SUFFIXES,
-    PRINTED_SUFFIXES,
-    existing_file,
-    first_bytes,
-    first_text,
-    is_workbook,
-    reading,
-    suffix_of,
-)
-from phasescope.readers.tables.table import Table
+from phasescope.core.errors import InputError, import_extra
+from phasescope.readers import files, names
+from phasescope.readers.files import listing, reading, suffix_of
+from phasescope.readers.tables.table import Table, frame_of
 
-if TYPE_CHECKING:
-    from phasescope.readers.tables.cells import Block
-
+BLOCK_VALUES = 2**21
 _OPENS_A_RECORD = re.compile(r"""\s*\[?\s*\{\s*["'][^\n]*["']\s*:""")
 _OPENS_A_TABLE = re.compile(r"\w+([,;\t][\w/ ]+)+\r?\n")
 _ENDS_IN_A_RECORD = re.compile(r"""(^|\s)\{["'][^"'\n]+["']: .*\}\s*$""", re.MULTILINE)
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 _TOTALS = ("total", "totals", "sum", "mean", "average")
 
 
-def read_table(path: str | Path, sheet: str | None = None) -> Table:
+def read_table(path: str | Path) -> Table:
     """Read separated text however it was saved, Parquet, JSON, JSON Lines or an Excel sheet."""
-    import pyarrow as pa
-
-    path = existing_file(path)
-    blocks, values = [], 0
-    for block in _blocks(path, sheet):
-        blocks.append(block)
-        values += block.cells.num_rows * block.cells.num_columns
-        limits.check_values(values, str(path))
-    cells = pa.concat_tables([block.cells for block in blocks])
-    places = np.concatenate([block.places for block in blocks])
-    return _without_total(_table(replace(blocks[0], cells=cells, places=places), path))
+    return _joined(read_table_in_parts(Path(path)))
 
 
-def read_table_in_parts(path: Path, sheet: str | None = None) -> Iterator[Table]:
+def read_table_in_parts(path: Path) -> Iterator[Table]:
     """Read a table that may exceed memory, some consecutive rows at a time."""
-    return (_table(block, path) for block in _blocks(existing_file(path), sheet))
+    is_empty = True
+    with reading(files.existing_file(path)):
+        for part in _parts_by_content(path):
+            if part.frame.size:
+                is_empty = False
+                yield part
+    if is_empty:
+        raise InputError(f"{path} has no rows of data; save or export it again")
 
 
-def sheets_of(path: Path) -> list[str]:
-    """The sheets of a workbook that hold a table."""
-    from phasescope.readers.tables.excel import data_sheets
+def read_sheets(path: Path) -> dict[str, Table]:
+    """A workbook's visible sheets that hold a table of numbers, or else those that hold any.
 
-    return data_sheets(path)
+    A sheet is read as text, so that its titles and header are found as in CSV.
+    """
+    from phasescope.readers.tables.delimited import read_delimited
+
+    openpyxl = import_extra("openpyxl", extra="science")
+    with reading(path), warnings.catch_warnings(), path.open("rb") as file:
+        files.check_archive(path)
+        warnings.simplefilter("ignore")  # Of styles and extensions, which hold no data.
+        options = {"read_only": True, "data_only": True, "keep_links": False}
+        with closing(openpyxl.load_workbook(file, **options)) as book:
+            visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+            sheets = {sheet.title: own for sheet in visible if any(own := _rows(sheet, path))}
+        chosen = [name for name, rows in sheets.items() if _holds_numbers(rows)] or list(sheets)
+        others = [name for name in book.sheetnames if name not in chosen]
+        unread = f", and not {listing(others)}" if others else ""
+        tables = {}
+        for name in chosen:
+            parts = list(read_delimited(_as_text(sheets[name], path), path, "\t"))
+            if sum(map(len, parts)):
+                table = _joined(iter(parts))
+                notes = (f"The sheet {name!r} is read{unread}.", *table.notes[1:])
+                heights = [1 + "".join(map(str, row.values())).count("\n") for row in sheets[name]]
+                rows = 1 + np.searchsorted(np.cumsum(heights), table.frame.index)
+                frame = table.frame.set_axis(rows).rename_axis(f"sheet {name!r}, row")
+                tables[name] = replace(table, frame=frame, notes=notes)
+        return tables
+
+
+def _parts_by_content(path: Path) -> Iterator[Table]:
+    from phasescope.readers.tables.delimited import read_delimited
+    from phasescope.readers.tables.records import read_records
+
+    if files.is_workbook(path):
+        if len(sheets := read_sheets(path)) > 1:
+            raise InputError(f"{path} holds tables in the sheets {listing(sheets)}; keep one")
+        yield from sheets.values()
+    elif files.first_bytes(path, 4) == b"PAR1" or suffix_of(path) in files.PARQUET_SUFFIXES:
+        yield from _read_parquet(path)
+    elif _holds_records(path):
+        yield read_records(path)
+    else:
+        with path.open(encoding=files.encoding_of(path)) as file:
+            yield from read_delimited(file, path)
+
+
+def _holds_records(path: Path) -> bool:
+    """Whether it is JSON, or a program's output in which some lines end in a dictionary."""
+    text = files.first_text(path)
+    if _OPENS_A_RECORD.match(text):
+        return True
+    if suffix_of(path) in files.JSON_SUFFIXES:
+        return not _OPENS_A_TABLE.match(text)
+    return suffix_of(path) in files.PRINTED_SUFFIXES and bool(_ENDS_IN_A_RECORD.search(text))
+
+
+def _joined(parts: Iterator[Table]) -> Table:
+    import pandas as pd
+
+    tables, values = [], 0
+    for part in parts:
+        tables.append(part)
+        limits.check_values(values := values + part.frame.size, str(part.path))
+    frame = pd.concat([table.frame for table in tables]) if len(tables) > 1 else tables[0].frame
+    notes = dict.fromkeys(note for table in tables for note in table.notes)
+    return _without_total(replace(tables[0], frame=frame, notes=tuple(notes)))
 
 
 def _without_total(table: Table) -> Table:
@@ -74,45 +128,52 @@ def _without_total(table: Table) -> Table:
     return table
 
 
-def _blocks(path: Path, sheet: str | None) -> Iterator["Block"]:
-    rows = 0
-    with reading(path):
-        for block in _blocks_by_content(path, sheet):
-            if len(block.places):
-                rows += len(block.places)
-                yield block
-    if not rows:
-        raise InputError(f"{path} has no rows of data; save or export it again")
+def _read_parquet(path: Path) -> Iterator[Table]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        values = sum(g.column(i).num_values for g in groups for i in range(g.num_columns))
+        # A run of equal values takes no room even before compression, so count them too.
+        unpacked = max(4 * values, sum(group.total_byte_size for group in groups))
+        limits.check_compression(path.stat().st_size, unpacked, str(path))
+        rows, done = max(1, BLOCK_VALUES * file.metadata.num_rows // max(values, 1)), 0
+        for batch in file.iter_batches(batch_size=rows, use_threads=False):
+            plain = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch]
+            places = range(done + 1, (done := done + len(batch)) + 1)
+            yield Table(path, frame_of(pa.table(plain, batch.schema.names), places, "row"))
 
 
-def _blocks_by_content(path: Path, sheet: str | None) -> Iterator["Block"]:
-    from phasescope.readers.tables import delimited, excel, records
-
-    if is_workbook(path):
-        return excel.read_blocks(path, sheet)
-    if first_bytes(path, 4) == b"PAR1" or suffix_of(path) in PARQUET_SUFFIXES:
-        from phasescope.readers.tables import parquet
-
-        return parquet.read_blocks(path)
-    return records.read_blocks(path) if _holds_records(path) else delimited.read_blocks(path)
-
-
-def _holds_records(path: Path) -> bool:
-    """Whether it is JSON, or a program's output in which some lines end in a dictionary."""
-    text = first_text(path)
-    if _OPENS_A_RECORD.match(text):
-        return True
-    if suffix_of(path) in JSON_SUFFIXES:
-        return not _OPENS_A_TABLE.match(text)
-    return suffix_of(path) in PRINTED_SUFFIXES and bool(_ENDS_IN_A_RECORD.search(text))
+def _rows(sheet: Any, path: Path) -> list[dict[int, Any]]:
+    """Each row's filled cells. One that is merged down a column is the value of all its rows."""
+    sheet.reset_dimensions()  # Some programs state them wrongly.
+    rows, cells, size = [], 0, path.stat().st_size
+    for row in sheet.iter_rows(values_only=True):
+        limits.check_compression(size, 8 * (cells := cells + len(row) + 1), str(path))
+        rows.append({index: cell for index, cell in enumerate(row) if cell is not None})
+    with sheet._get_source() as source:  # A read-only sheet does not list its merged cells.
+        spans = _MERGED_DOWN.findall(source.read())
+    column_of = import_extra("openpyxl.utils", extra="science").column_index_from_string
+    for letters, first, last in spans:
+        column, spanned = column_of(letters.decode()) - 1, rows[int(first) - 1 : int(last)]
+        limits.check_compression(size, 8 * (cells := cells + len(spanned)), str(path))
+        for row in filter(None, spanned if spanned and column in spanned[0] else []):
+            row[column] = spanned[0][column]
+    return rows
 
 
-def _table(block: "Block", path: Path) -> Table:
-    from phasescope.readers.tables.cells import to_frame
+def _holds_numbers(rows: list[dict[int, Any]]) -> bool:
+    cells = [cell for row in rows for cell in row.values()]
+    return sum(type(cell) in (int, float) for cell in cells) > max(2, len(cells) / 4)
 
-    with reading(path):
-        frame = to_frame(block, path)
-    last = frame.columns[-1]
-    if last == f"column {frame.shape[1]}" and frame[last].isna().all():
-        frame = frame.drop(columns=last)  # Every line ends in a separator.
-    return Table(path, frame, block.notes, block.has_header, block.decimal)
+
+def _as_text(rows: list[dict[int, Any]], path: Path) -> io.StringIO:
+    """One line a row, without the columns that are empty throughout."""
+    columns, text = sorted({index for row in rows for index in row}), io.StringIO()
+    limits.check_compression(path.stat().st_size, 8 * len(rows) * len(columns), str(path))
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    for row in rows:
+        cells = [row.get(index, "") for index in columns] if row else []
+        writer.writerow(c.isoformat() if isinstance(c, date | time) else c for c in cells)
+    return io.StringIO(text.getvalue())

@@ -1,19 +1,39 @@
-"""Tell from the first lines of a text table where its header and its data are."""
+"""Tell from the first lines of a text table what parts its fields, and where its header is."""
 
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
+from phasescope.core import limits
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import MERGE_CONFLICT, shorten, unmerged
-from phasescope.readers.tables.dialect import Row, is_comment, split_rows, usual_width
+from phasescope.readers.files import shorten
 from phasescope.readers.tables.notation import Decimal, decimal_of, is_number, is_word
+
+ONE_COLUMN = "\x1f"  # A separator that no text holds.
+CODE_FENCE = "```"  # Comes along when a table is copied from a chat or a README.
+# Those that are rarer within a field come first, and win a tie.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", " ": "spaces", ",": "commas"}
 
 _KNOWN_NAMES = (
     *names.STEP, *names.ID, *names.LABEL, *names.GROUP, *names.TEXT, *names.QUERY, *names.DOCUMENT,
 )  # fmt: skip
+_EXCEL_HINT = re.compile(r'"?sep=([\t;|,])"?\s*')
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|#N/A|#{3,}")
+_ONE_NUMBER = re.compile(r"(tensor\([^()]*\)|-?\d+(,\d+)?)\s*")
+_ONLY_ONE_NUMBER = re.compile(r"tensor|-0,|-?\d+,0\d")
 _MOST_TITLES = 8  # How far down to look for the header of a table that has no numbers.
 _JUDGED_CELLS = 3_000  # Enough to know a column's kind; a folder may hold hundreds of tables.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
 
 
 @dataclass(frozen=True)
@@ -22,18 +42,81 @@ class Layout:
 
     separator: str
     decimal: Decimal
-    width: int
+    numeric: list[bool]
     header: list[str] | None
     skipped: int
     titles: int
     units_line: int | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.numeric)
+
+
+def split_rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[Row]:
+    """Split lines into rows, each with the number of its last line. Blank rows have no cells."""
+    if separator == " ":
+        lines = (line.strip(" \n") + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    for cells in reader:
+        cells = [cell.strip() for cell in cells]
+        is_blank = not any(cells) or (len(cells) == 1 and cells[0].startswith(CODE_FENCE))
+        yield Row(reader.line_num, [] if is_blank else cells)
+
+
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#") and not _SPREADSHEET_ERROR.fullmatch(cells[0])
+
+
+def separator_of(lines: list[str]) -> str:
+    """The one that splits the longest stretch of lines into equally many fields.
+
+    The header is a part of that stretch, so the commas of prose or of decimals do not win.
+    """
+    if hint := _EXCEL_HINT.fullmatch(lines[0]):
+        return hint[1]
+    first = names.clean(lines[0]).strip('"').casefold()
+    if first in _KNOWN_NAMES or _is_one_column_of_numbers(lines):
+        return ONE_COLUMN
+    stretches = {separator: _stretch(lines, separator) for separator in SEPARATORS}
+    best = max(stretches, key=stretches.__getitem__)
+    return best if stretches[best] else ONE_COLUMN
+
+
+def _is_one_column_of_numbers(lines: list[str]) -> bool:
+    """Lines such as `3,25` are two columns, unless a header of one field or a `3,05` says no."""
+    above = [line for line in lines if line.strip() and not _ONE_NUMBER.fullmatch(line)]
+    if 2 * len(above) > len(lines) or not any(map(_ONE_NUMBER.fullmatch, lines[-2:])):
+        return False
+    return "," not in above[-1] if above else any(map(_ONLY_ONE_NUMBER.match, lines))
+
+
+def _stretch(lines: list[str], separator: str) -> int:
+    if not any(separator in line for line in lines):
+        return 0
+    rows = [row for row in split_rows(lines, separator) if row.cells]
+    if not rows or (width := _usual_width(rows)) == 1:
+        return 0
+    if separator == " ":  # Neither names such as "class 1" nor lists such as "1, 2" are columns.
+        last = next(row.cells for row in reversed(rows) if len(row.cells) == width)
+        are_lists = any("," in cell and (is_word(cell) or cell[-1] == ",") for cell in last)
+        if are_lists or 2 * sum(not is_word(cell) for cell in last) <= width:
+            return 0
+    # A row may span several lines, which another separator would count as rows.
+    widths = [len(row.cells) for row in rows for _ in range(1 + "".join(row.cells).count("\n"))]
+    return max(len(list(alike)) for fields, alike in groupby(widths) if fields == width)
+
+
+def _usual_width(rows: list[Row]) -> int:
+    """The commonest number of fields. Titles come first, so later rows win a tie."""
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
 def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
     rows = [row for row in split_rows(lines, separator) if row.cells]
     if not rows:
         raise InputError(f"{path} holds only blank lines; save or export it again")
-    width = usual_width(rows)
+    limits.check_columns(width := _usual_width(rows), str(path))
     if separator == " ":
         rows = [_split_at_commas(row, width) for row in rows]
     regular = [row.cells for row in rows if len(row.cells) == width]
@@ -54,17 +137,15 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
         units = next(
             (row.line for row in rows[at + 1 : at + 2] if _is_units(row.cells, numeric)), None
         )
-        return Layout(separator, decimal, width, found[at], rows[at].line, at, units)
+        return Layout(separator, decimal, numeric, found[at], rows[at].line, at, units)
     at = next((i for i, row in enumerate(rows) if not _is_title(row.cells, numeric)), 0)
     if at and separator != " " and sum(map(is_word, rows[at - 1].cells)) > 1:
         raise ragged(path, rows[at - 1], width)  # A header that does not fit is no title.
     _check_titles(rows[:at], width, path)
-    return Layout(separator, decimal, width, None, rows[at - 1].line if at else 0, titles=at)
+    return Layout(separator, decimal, numeric, None, rows[at - 1].line if at else 0, titles=at)
 
 
 def ragged(path: Path, row: Row, width: int) -> InputError:
-    if row.cells[0].startswith(MERGE_CONFLICT):
-        return unmerged(path, row.line)
     return InputError(
         f"{path}, line {row.line} ({shorten(' '.join(row.cells))!r}) has {len(row.cells)} fields "
         f"where the table has {width}; mend or remove it, and quote values that hold the separator"

@@ -4,7 +4,15 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Literal
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from phasescope.core.arrays import Bools, Floats
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The decimal mark. With "?" nothing in the file tells, so 1,234 is refused and 1.234 is not.
 Decimal = Literal[".", ",", "?"]
@@ -40,6 +48,28 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     if decimal == ",":
         text = text.replace(".", "").replace(",", ".")
     return float(re.sub("[,' ]", "", text))
+
+
+def parse_numbers(cells: "pd.Series[Any]", decimal: Decimal) -> tuple[Floats, Bools]:
+    """Return each cell's value (NaN if it has none), and whether it is text that is no number."""
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    no_words = np.zeros(len(cells), dtype=bool)
+    if cells.dtype.kind in "fiu":
+        return cells.to_numpy(np.float64), no_words
+    if isinstance(cells.dtype, pd.StringDtype):
+        with suppress(pa.ArrowInvalid):  # Arrow is far faster, and knows only the plain notation.
+            text = pa.array(cells)
+            if decimal == ",":  # Then a point parts thousands, which Arrow must not accept.
+                text = pc.replace_substring(pc.replace_substring(text, ".", " "), ",", ".")
+            if not pc.any(pc.is_nan(plain := text.cast("double"))).as_py():
+                return plain.to_numpy(zero_copy_only=False), no_words
+    codes, distinct = cells.astype(str).where(cells.notna(), "").factorize()
+    parsed = [parse_number(cell, decimal) for cell in distinct.tolist()]
+    words = np.array([value is None for value in parsed], dtype=bool)
+    return np.array(parsed, dtype=np.float64)[codes], words[codes]
 
 
 def is_number(cell: str) -> bool:

@@ -6,38 +6,45 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from phasescope.core import limits
 from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
-from phasescope.readers.encodings import encoding_of
-from phasescope.readers.files import MERGE_CONFLICT, PRINTED_SUFFIXES, listing, suffix_of, unmerged
-from phasescope.readers.tables.cells import Block
+from phasescope.readers.files import (
+    PRINTED_SUFFIXES,
+    check_is_merged,
+    listing,
+    read_text,
+    suffix_of,
+)
 from phasescope.readers.tables.notation import is_word
+from phasescope.readers.tables.table import Table, frame_of
 
 _VALUE_COLUMN = "value"
 _AS_JSON = {"nan": "NaN", "inf": "Infinity"}
 _PYTHON_WORD = re.compile(r"(?<=[ -])(nan|inf)(?=[,}])")
 
 
-def read_blocks(path: Path) -> Iterator[Block]:
-    limits.check_limit(
-        path.stat().st_size, limits.MAX_JSON_BYTES, what=str(path), unit="bytes",
-        fix="save it as CSV or Parquet",
-    )  # fmt: skip
-    text = path.read_text(encoding=encoding_of(path))
+class _Number(str):
+    """A number as it was written, also in the text of a list."""
+
+    __slots__ = ()
+    __repr__ = str.__str__
+
+
+_decode = json.JSONDecoder(parse_float=_Number, parse_int=_Number).decode
+
+
+def read_records(path: Path) -> Table:
+    text = read_text(path)
     try:
-        records, notes = _records_of_document(json.loads(text), path)
-        place_name = "record"
+        (records, notes), place_name = _records_of_document(_decode(text), path), "record"
     except json.JSONDecodeError as error:
-        if (mark := f"\n{text}".find(f"\n{MERGE_CONFLICT} ")) >= 0:
-            raise unmerged(path, text.count("\n", 0, mark) + 1) from error
+        check_is_merged(text, path)
         if text.lstrip().partition("\n")[0].strip() in ("{", "["):
             raise _invalid(path, error.lineno, error) from error
-        records, notes = _records_of_lines(text, path)
-        place_name = "line"
+        (records, notes), place_name = _records_of_lines(text, path), "line"
     rows = [dict(_flatten(record)) for record in records.values()]
     if _begins_with_settings(rows):
         first = next(iter(records))
@@ -46,9 +53,8 @@ def read_blocks(path: Path) -> Iterator[Block]:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     # Records that share no keys make a table that grows as the square of the file.
     limits.check_compression(len(text), 4 * len(rows) * len(columns), str(path))
-    cells = {name: pa.array([row.get(name, "") for row in rows], pa.string()) for name in columns}
-    if cells:
-        yield Block(pa.table(cells), np.array(list(records)), place_name, notes)
+    cells = {name: pa.array([row.get(name) for row in rows], pa.string()) for name in columns}
+    return Table(path, frame_of(pa.table(cells), list(records) if cells else [], place_name), notes)
 
 
 def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tuple[str, ...]]:
@@ -80,7 +86,7 @@ def _records_of_lines(text: str, path: Path) -> tuple[dict[int, Any], tuple[str,
         if not line.strip() or line.lstrip().startswith(("//", "#", "```")):
             continue
         try:
-            records[number] = json.loads(line.rstrip(", \t"))
+            records[number] = _decode(line.rstrip(", \t"))
         except json.JSONDecodeError as error:
             if number == len(lines) and records:  # The log is still being written.
                 return records, (f"Line {number} is cut off, and is left out.",)
@@ -96,7 +102,7 @@ def _printed_records(lines: list[str]) -> tuple[dict[int, Any], tuple[str, ...]]
         if text.startswith("{'"):  # As Python prints a dictionary of numbers.
             text = _PYTHON_WORD.sub(lambda word: _AS_JSON[word[0]], text.replace("'", '"'))
         try:
-            record = json.loads(text)
+            record = _decode(text)
         except json.JSONDecodeError:
             record = None
         if isinstance(record, dict):
@@ -124,8 +130,8 @@ def _flatten(record: Any, name: str = "") -> Iterator[tuple[str, str]]:
     if isinstance(record, dict):
         for key, value in record.items():
             yield from _flatten(value, f"{name}/{key}" if name else key)
-    elif record is not None:
-        yield name or _VALUE_COLUMN, str(record)
+    elif record is not None and (text := str(record).strip()):
+        yield name or _VALUE_COLUMN, text
 
 
 def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> InputError:

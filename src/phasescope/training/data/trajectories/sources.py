@@ -10,7 +10,7 @@ from phasescope.core.arrays import to_numpy
 from phasescope.core.errors import InputError
 from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
-from phasescope.readers.tables.formats import read_table, sheets_of
+from phasescope.readers.tables.formats import read_sheets, read_table
 from phasescope.readers.tables.table import Table
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.arrays import (
@@ -55,9 +55,9 @@ def _open_path(path: Path, settings: TrajectoryData) -> Trajectories:
         return Trajectories.join({file.name: _open_path(file, settings) for file in found})
     if is_array_file(path):
         return _open_arrays(read_arrays(path, ARRAY_NAMES), settings, str(path))
-    if files.is_workbook(path) and len(sheets := sheets_of(path)) > 1:
-        return Trajectories.join({s: from_table(read_table(path, s), settings) for s in sheets})
-    return from_table(read_table(path), settings)
+    if files.is_workbook(path) and len(sheets := read_sheets(path)) > 1:
+        return Trajectories.join({s: from_table(sheets[s].spread(), settings) for s in sheets})
+    return from_table(read_table(path).spread(), settings)
 
 
 def _open_arrays(arrays: Mapping[str, Any], settings: TrajectoryData, what: str) -> Trajectories:

@@ -141,15 +141,9 @@ def _names_a_trajectory(column: str) -> bool:
 
 
 def _is_discrete(table: "Table", column: str) -> bool:
-    if table.frame[column].dtype.kind != "f":
-        return table.frame[column].dtype.kind in "iu" or not _has_fractions(table, column)
-    return bool((table.frame[column].dropna() % 1 == 0).all())
-
-
-def _has_fractions(table: "Table", column: str) -> bool:
-    """Whether a column of text is meant as measurements, of which some cell is faulty."""
-    cells = table.frame[column].astype(str)
-    return table.is_numeric(column) and bool(cells.str.contains("[.,]").any())
+    values, words = table.parse(column)
+    is_whole = not (words.any() or (values[np.isfinite(values)] % 1).any())
+    return is_whole or not table.is_numeric(column)
 
 
 def _is_measured(table: "Table", column: str) -> bool:
