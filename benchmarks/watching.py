@@ -20,7 +20,7 @@ from analysis import planted
 from threadpoolctl import threadpool_limits
 
 import phasescope as ps
-from phasescope.integrations.monitor import Monitor
+from phasescope.integrations import callback
 
 SHAPES = [(200, 1_000, 128), (200, 2_000, 128), (200, 1_000, 768), (2_000, 500, 32)]
 STEPS_A_SNAPSHOT = 20
@@ -41,7 +41,7 @@ class Recording:
         self.recorder.close()
 
 
-class Callback(Monitor):
+class Callback(callback.Callback):
     """A callback without its trainer, whose model has the embeddings ready."""
 
     def __init__(self, path, labels, **options):

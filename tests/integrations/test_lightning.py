@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
 from phasescope.analysis.quality import Basis
-from phasescope.integrations.guard import Guard
+from phasescope.integrations.failures import Guard
 from phasescope.recording import Examples, Recorder
 from phasescope.recording.watching import Watching
 

@@ -171,3 +171,12 @@ def test_jobs_at_once_get_a_default_folder_each_and_leave_no_empty_one():
 def test_a_run_can_be_reported_on_in_its_folder_while_it_is_recorded(command):
     with ps.Recorder("run", resume=True):
         assert command("analyze", "run", "--out", "run")[0] == 0
+
+
+def test_results_that_are_kept_below_a_folder_of_inputs_can_be_replaced():
+    with Output("run", inputs=["."], overwrite=True) as output:
+        ps.Recorder(output, overwrite=True).close()
+        Path("run/table.csv").write_text("mine")
+        with pytest.raises(ps.InputError, match="would destroy"):
+            output.write("table.csv", "ours")
+    assert not ps.Run("run").steps

@@ -13,14 +13,16 @@ import numpy as np
 import pytest
 
 from phasescope import InputError, Recorder, Run
-from phasescope.recording import is_writer, lock, ranks
+from phasescope.recording import distributed, lock
 
 SECOND_TASK = {"SLURM_PROCID": "1", "SLURM_NTASKS": "2"}
 
 
 @pytest.fixture
 def environment(monkeypatch):
-    return lambda variables: monkeypatch.setattr(ranks, "os", SimpleNamespace(environ=variables))
+    return lambda variables: monkeypatch.setattr(
+        distributed, "os", SimpleNamespace(environ=variables)
+    )
 
 
 @pytest.mark.parametrize(
@@ -42,17 +44,19 @@ def test_a_rank_counts_only_when_a_launcher_set_it(tmp_path, environment, variab
         recorder.record(0, np.eye(2), loss=1)
         recorder.log(1, loss=1)
         recorder.note_epoch_end(1)
-    assert (is_writer(), (tmp_path / "run").exists()) == (writes, writes)
+    assert (distributed.is_writer(), (tmp_path / "run").exists()) == (writes, writes)
 
 
 @pytest.mark.parametrize("joins", [True, False])
 def test_a_task_under_srun_writes_only_if_it_stays_alone(tmp_path, environment, monkeypatch, joins):
     environment(SECOND_TASK)
     with Recorder(tmp_path / "run") as recorder:
-        assert not is_writer()
+        assert not distributed.is_writer()
         assert not (tmp_path / "run").exists()
         if joins:
-            monkeypatch.setattr(ranks, "process_group", lambda: SimpleNamespace(get_rank=lambda: 1))
+            monkeypatch.setattr(
+                distributed, "process_group", lambda: SimpleNamespace(get_rank=lambda: 1)
+            )
         recorder.record(0, np.eye(2))
     assert (tmp_path / "run").exists() != joins
 

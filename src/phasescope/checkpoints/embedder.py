@@ -24,7 +24,7 @@ from phasescope.checkpoints.weights import load_weights
 from phasescope.core.errors import InputError
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
-from phasescope.recording.layers import UNNAMED
+from phasescope.recording.examples import UNNAMED
 
 
 class BrokenCheckpoint(InputError):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from phasescope.core.errors import import_extra
-from phasescope.integrations.monitor import Monitor
+from phasescope.integrations.callback import Callback
+from phasescope.integrations.listening import Tap
 from phasescope.integrations.pooling import usual_embed
-from phasescope.integrations.tap import Tap
 from phasescope.integrations.trainer_prompts import trainer_prompts
 
 transformers = import_extra("transformers", extra="huggingface")
@@ -18,8 +18,8 @@ accelerate = import_extra("accelerate", extra="huggingface")
 logger = logging.getLogger(__name__)
 
 
-class TrainerCallback(Monitor, transformers.TrainerCallback):  # type: ignore[name-defined,misc]
-    """Record a run for `phasescope analyze`. The arguments are `Monitor`'s.
+class TrainerCallback(Callback, transformers.TrainerCallback):  # type: ignore[name-defined,misc]
+    """Record a run for `phasescope analyze`. The arguments are `Callback`'s.
 
         Trainer(..., callbacks=[TrainerCallback("runs/mine", texts, labels)])
 
@@ -115,7 +115,7 @@ class TrainerCallback(Monitor, transformers.TrainerCallback):  # type: ignore[na
         """Log as `Trainer.log` does, though not to the terminal."""
         args, state, control, parts = self._call
         state.log_history.append({**metrics, "epoch": state.epoch, "step": state.global_step})
-        deaf = (Monitor, transformers.ProgressCallback, transformers.PrinterCallback)
+        deaf = (Callback, transformers.ProgressCallback, transformers.PrinterCallback)
         for callback in self._trainer.callback_handler.callbacks if self._trainer else ():
             if not isinstance(callback, deaf):
                 callback.on_log(args, state, control, logs=dict(metrics), **parts)

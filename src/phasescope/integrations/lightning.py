@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from phasescope.core.errors import import_extra
-from phasescope.integrations.monitor import Monitor
-from phasescope.integrations.tap import Tap
+from phasescope.integrations.callback import Callback
+from phasescope.integrations.listening import Tap
 
 _LOSS_NAMES = ("loss", "train_loss", "train/loss")
 
@@ -20,8 +20,8 @@ def _callback_bases() -> list[type]:
     return [import_extra(name, extra="lightning").Callback for name in names or ["lightning"]]
 
 
-class LightningCallback(Monitor, *_callback_bases()):  # type: ignore[misc]
-    """Record a run for `phasescope analyze`. The arguments are `Monitor`'s.
+class LightningCallback(Callback, *_callback_bases()):  # type: ignore[misc]
+    """Record a run for `phasescope analyze`. The arguments are `Callback`'s.
 
         Trainer(callbacks=[LightningCallback("runs/mine", images, labels)])
 

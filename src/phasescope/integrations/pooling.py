@@ -9,8 +9,7 @@ from typing import Any
 import torch
 
 from phasescope.core.errors import InputError, import_extra
-from phasescope.recording.examples import Embed
-from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED
+from phasescope.recording.examples import DOCUMENTS, QUERIES, UNNAMED, Embed
 
 transformers = import_extra("transformers", extra="huggingface")
 

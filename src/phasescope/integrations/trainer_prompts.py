@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED
+from phasescope.recording.examples import DOCUMENTS, QUERIES, UNNAMED
 
 logger = logging.getLogger(__name__)
 

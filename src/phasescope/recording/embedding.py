@@ -11,12 +11,9 @@ from torch import nn
 
 from phasescope.core.arrays import Floats, to_numpy
 from phasescope.core.errors import InputError
-from phasescope.recording import sharding
-from phasescope.recording.examples import Embed, Examples
-from phasescope.recording.layers import UNNAMED
-from phasescope.recording.undisturbed import undisturbed
-
-__all__ = ["Embed", "embed_examples", "embed_inputs", "embed_probes"]
+from phasescope.recording import distributed
+from phasescope.recording.examples import UNNAMED, Embed, Examples
+from phasescope.recording.preserve_state import preserve_state
 
 Embedders = Embed | Mapping[str, Embed] | None
 
@@ -33,7 +30,7 @@ def embed_inputs(
         embed: `embed(model, batch)` gives a batch's embeddings. By default `model(batch)` does.
         batch_size: Rows embedded at a time.
     """
-    with undisturbed(model) as bare:
+    with preserve_state(model) as bare:
         layers = _layers(bare, inputs, embed, batch_size)
     if UNNAMED not in layers:
         raise _not_embeddings(f"a mapping of {list(layers)}")
@@ -55,8 +52,8 @@ def embed_probes(
     model: nn.Module, probes: Mapping[str, Examples], embed: Embedders = None, batch_size: int = 256
 ) -> Any:
     """As `embed_examples`, for each probe by its name."""
-    sharding.check_supported(model)
-    with undisturbed(model) as bare:
+    distributed.check_supported(model)
+    with preserve_state(model) as bare:
         found = {name: _probe(bare, probes[name], embed, batch_size) for name in probes}
     return _or_unnamed(found)
 
@@ -154,7 +151,7 @@ def _named_rows(output: Any) -> dict[str, Floats]:
             found = f"shape {tuple(rows.shape)}" if hasattr(rows, "shape") else type(rows).__name__
             raise _not_embeddings(f"{found} as {name!r}" if name else found)
     return {
-        name: to_numpy(rows.full_tensor() if sharding.is_shard(rows) else rows)
+        name: to_numpy(rows.full_tensor() if distributed.is_shard(rows) else rows)
         for name, rows in named.items()
     }
 

@@ -12,7 +12,9 @@ import numpy as np
 
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval
-from phasescope.recording.layers import DOCUMENTS, QUERIES, UNNAMED, check_name
+
+UNNAMED = ""
+QUERIES, DOCUMENTS = "queries", "documents"
 
 Embed = Callable[[Any, Any], Any]
 
@@ -120,6 +122,11 @@ class Examples:
     def _image_files(self) -> list[Path]:
         lists = (part for part in self.parts.values() if isinstance(part, list))
         return [item for part in lists for item in part if isinstance(item, Path)]
+
+
+def check_name(name: object, what: str) -> None:
+    if not isinstance(name, str) or not name or name == "__metadata__":
+        raise InputError(f"{name!r} cannot name a {what}; use a text such as 'backbone'")
 
 
 def are_named(given: Any) -> bool:

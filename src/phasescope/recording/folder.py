@@ -5,16 +5,17 @@ import math
 import platform
 import re
 import zlib
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from phasescope.core.atomic import PARTIAL_SUFFIX, write_atomically
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.recording.layers import Layout
 
 FORMAT_VERSION = 2
 
@@ -59,7 +60,6 @@ class RunFolder:
         self.manifest = path / "run.json"
         self.config = path / "config.toml"
         self.task = path / "task.json"
-        self.probe = path / "probe.safetensors"
         self.scalars = path / "scalars.jsonl"
         self.epoch_ends = path / "epoch_ends.jsonl"
         self.noted_checkpoints = path / "checkpoints.json"
@@ -70,7 +70,7 @@ class RunFolder:
         self.report = path / "report.html"
 
     def probe_file(self, index: int) -> Path:
-        return self.path / f"probe_{index + 1}.safetensors" if index else self.probe
+        return self.path / (f"probe_{index + 1}.safetensors" if index else "probe.safetensors")
 
     def derived_for(self, layer: str) -> Path:
         """A layer may be called anything, so its folder is a safe spelling and a checksum."""
@@ -88,69 +88,86 @@ class RunFolder:
                 f"{self.path} already holds a run; choose another folder, "
                 "or ask to resume or overwrite it"
             )
-        self.read_manifest()
-
-    def write_manifest(
-        self,
-        unit: str,
-        config: dict[str, Any] | None,
-        layout: Layout,
-        criteria: dict[str, Criterion],
-    ) -> None:
-        manifest = {
-            "format_version": FORMAT_VERSION,
-            "unit": unit,
-            **layout.to_json(),
-            "criteria": {layer: asdict(each) for layer, each in criteria.items() if each.chosen_by},
-            "seed": (config or {}).get("seed"),
-            "config": config,
-            "versions": {"python": platform.python_version(), **_installed_versions()},
-        }
-        write_atomically(self.manifest, json.dumps(manifest, indent=2, default=str) + "\n")
-
-    def read_manifest(self) -> dict[str, Any]:
-        if not self.manifest.is_file():
-            cause = "it has no run.json" if self.path.exists() else "it does not exist"
-            raise InputError(f"{self.path} is not a run folder: {cause}")
-        try:
-            manifest = json.loads(self.manifest.read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(f"{self.manifest} cannot be read: {error}") from error
-        found = manifest.get("format_version") if isinstance(manifest, dict) else None
-        if isinstance(found, int) and found > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path} has format version {found}, and this phasescope reads up to "
-                f"{FORMAT_VERSION}; upgrade phasescope"
-            )
-        if found not in (1, FORMAT_VERSION) or not isinstance(manifest.get("unit"), str):
-            raise InputError(f"{self.manifest} is damaged, or was not written by phasescope")
-        return manifest
-
-    def drop_partial_files(self) -> None:
-        for folder in (self.path, self.snapshots.path, self.weights.path):
-            for file in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                file.unlink(missing_ok=True)
+        Manifest.read(self)
 
     def is_trained(self) -> bool:
         """Whether `config.toml` and `task.json` are our trainer's. Users choose such names too."""
         try:
-            return self.task.read_text("utf-8").startswith('{\n  "input_shape"')
-        except (OSError, ValueError):
+            return json.loads(self.task.read_bytes()).keys() == {"input_shape", "description"}
+        except (OSError, ValueError, AttributeError):
             return False
 
     def own_files(self) -> list[Path]:
-        """All that goes when the run is replaced. The checkpoint comes first, as it vouches for
-        the snapshots. The manifest stays, so that the folder is a run at every moment."""
+        """The tensors and the report, which go when the run is replaced. The checkpoint comes
+        first, as it vouches for the snapshots."""
         steps = (*self.snapshots.after(-math.inf), *self.weights.after(-math.inf))
         probes = takewhile(Path.exists, map(self.probe_file, count()))
         return [self.checkpoint, self.report, *steps, *probes]
 
+    def drop_partial_files(self) -> None:
+        for folder in (self.path, self.snapshots.path, self.weights.path):
+            for file in folder.glob(f".*.[0-9]*{PARTIAL_SUFFIX}"):
+                file.unlink(missing_ok=True)
 
-def _installed_versions() -> dict[str, str]:
-    versions = {}
-    for library in _LIBRARIES:
+
+@dataclass(frozen=True)
+class Manifest:
+    """What `run.json` says of a run. The empty text stands for no name.
+
+    Attributes:
+        unit: What a step is called.
+        config: The settings that the run was recorded with, if any.
+        probes: The probes' names, in order.
+        layers: For each layer in order, the name of its probe.
+        retrieval: Whether any probe holds queries and documents.
+        criteria: For a layer, what it was declared to be judged by.
+    """
+
+    unit: str
+    config: dict[str, Any] | None = None
+    probes: tuple[str, ...] = ("",)
+    layers: Mapping[str, str] = field(default_factory=lambda: {"": ""})
+    retrieval: bool = False
+    criteria: Mapping[str, Criterion] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self:
+        if not folder.manifest.is_file():
+            cause = "it has no run.json" if folder.path.exists() else "it does not exist"
+            raise InputError(f"{folder.path} is not a run folder: {cause}")
         try:
-            versions[library] = version(library)
-        except PackageNotFoundError:
-            continue
-    return versions
+            said = json.loads(folder.manifest.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{folder.manifest} cannot be read: {error}") from error
+        found = said.get("format_version") if isinstance(said, dict) else None
+        if isinstance(found, int) and found > FORMAT_VERSION:
+            raise InputError(
+                f"{folder.path} has format version {found}, and this phasescope reads up to "
+                f"{FORMAT_VERSION}; upgrade phasescope"
+            )
+        if found == 1 and isinstance(said.get("unit"), str):
+            return cls(said["unit"], said.get("config"))
+        with suppress(AttributeError, KeyError, TypeError):
+            probes, declared = tuple(said["probes"]), said.get("criteria", {})
+            layers = {layer["name"]: layer["probe"] for layer in said["layers"]}
+            layers = layers or {name: name for name in probes}
+            criteria = {layer: Criterion(**choices) for layer, choices in declared.items()}
+            unit, config = said["unit"], said.get("config")
+            if found and isinstance(unit, str) and probes and {*layers.values()} <= {*probes}:
+                return cls(unit, config, probes, layers, said["retrieval"], criteria)
+        raise InputError(f"{folder.manifest} is damaged, or was not written by phasescope")
+
+    def write(self, folder: RunFolder) -> None:
+        versions = {"python": platform.python_version()}
+        for library in _LIBRARIES:
+            with suppress(PackageNotFoundError):
+                versions[library] = version(library)
+        said = {
+            "format_version": FORMAT_VERSION,
+            **vars(self),
+            "criteria": {layer: asdict(each) for layer, each in self.criteria.items()},
+            "layers": [{"name": name, "probe": probe} for name, probe in self.layers.items()],
+            "seed": (self.config or {}).get("seed"),
+            "versions": versions,
+        }
+        write_atomically(folder.manifest, json.dumps(said, indent=2, default=str) + "\n")

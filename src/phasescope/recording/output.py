@@ -99,9 +99,10 @@ class Output:
 
     def check(self, *files: str | Path) -> None:
         """Refuse, before the work is done, to replace any of these files that must be kept."""
-        self.check_held()
+        if self._lock.is_lost:
+            raise InputError(f"another writer has taken over {self.path}")
         present = [file for file in map(self._home.joinpath, files) if os.path.lexists(file)]
-        spare(present, self.inputs)
+        self.spare(*present)
         for file in present:
             if file.is_dir() or not (self.overwrite or self.wrote(file) or self._vouched(file)):
                 raise InputError(
@@ -109,9 +110,13 @@ class Output:
                     "did not write it as it is; move it, or choose another folder"
                 )
 
-    def check_held(self) -> None:
-        if self._lock.is_lost:
-            raise InputError(f"another writer has taken over {self.path}")
+    def spare(self, *files: Path) -> None:
+        """Refuse to touch inputs. What we keep somewhere below a folder of data is not its data."""
+        above = self._home.resolve().parents
+        near = [source for source in self.inputs if source.resolve() not in above]
+        spare(files, near)
+        if len(near) < len(self.inputs):
+            spare((file for file in files if not self.wrote(file)), self.inputs)
 
     def write(self, name: str, content: str | bytes | Callable[[Path], object]) -> Path:
         """Write a file whole, or let the function `content` write it. Return its path."""
@@ -129,7 +134,7 @@ class Output:
     def remove(self, *files: str | Path) -> None:
         """Remove those of the files that are ours, in order. If one is an input, none goes."""
         ours = [file for file in map(self._home.joinpath, files) if self.wrote(file)]
-        spare(ours, self.inputs)
+        self.spare(*ours)
         for file in ours:
             file.unlink()
 

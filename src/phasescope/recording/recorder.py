@@ -1,28 +1,22 @@
 """Writing a run folder from any training loop."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from phasescope.core.arrays import to_numpy
-from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
-from phasescope.recording import ranks, scalars, sharding
-from phasescope.recording.examples import Embed, Examples, named_examples
-from phasescope.recording.folder import plain_step
-from phasescope.recording.journal import Journal
-from phasescope.recording.layers import UNNAMED
+from phasescope.recording import distributed, scalars
+from phasescope.recording.examples import UNNAMED, Embed, Examples, named_examples
+from phasescope.recording.folder import Manifest, plain_step
+from phasescope.recording.layout import Criteria, Layout
 from phasescope.recording.output import Output
-from phasescope.recording.shapes import Shapes
 from phasescope.recording.weights import weight_arrays
-from phasescope.recording.writer import Writer
-
-if TYPE_CHECKING:
-    from phasescope.transitions import Transition
+from phasescope.recording.writer import Hook, Writer
 
 
 class Recorder:
@@ -76,9 +70,9 @@ class Recorder:
         every: float = 0,
         unit: str = "step",
         config: dict[str, Any] | None = None,
-        criterion: Criterion | Mapping[str, Criterion] | None = None,
-        on_event: Callable[[Any], object] | None = None,
-        on_transition: "Callable[[Transition], object] | None" = None,
+        criterion: Criteria | None = None,
+        on_event: Hook = None,
+        on_transition: Hook = None,
         watch: bool = True,
         writes: bool | None = None,
         resume: bool = False,
@@ -99,29 +93,29 @@ class Recorder:
         has_inputs = all(examples.parts for examples in self._examples.values())
         if (model is None and inputs is not None) or (model is not None and not has_inputs):
             raise InputError("give both model and inputs, or neither")
-        sharding.check_supported(model)
+        distributed.check_supported(model)
 
-        self.path, self.writes = Path(path), ranks.is_writer() if writes is None else writes
-        self._undecided = writes is None and ranks.is_undecided()
+        self.path, self.writes = Path(path), distributed.is_writer() if writes is None else writes
+        self._undecided = writes is None and distributed.is_undecided()
         self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
-        self._shapes = Shapes(self._examples)
-        self._hooks = (on_event, on_transition) if watch else None
+        self._layout = Layout(self._examples, criterion)
+        hooks = (on_event, on_transition) if watch else None
         self._last_embedded, self._closed = -math.inf, False
         home = path if isinstance(path, Output) else self.path.absolute()
         modes = {"resume": resume, "overwrite": overwrite}
-        self._claim = partial(Writer, home, self._shapes, unit, config, criterion, **modes)
+        self._open = partial(Writer, home, self._layout, Manifest(unit, config), hooks, **modes)
         if self.writes:
-            self._open()
+            self._writer = self._open()
 
     @property
     def probe(self) -> Probe:
         """What is known about the rows of the first probe."""
-        return next(iter(self._shapes.probes.values()))
+        return next(iter(self._layout.probes.values()))
 
     @property
     def surely_worse(self) -> bool:
         """Whether the run is surely worse than it was at its best. Only rank 0 knows."""
-        return self.writes and self._journal.surely_worse
+        return bool(self.writes and self._writer.watching and self._writer.watching.surely_worse)
 
     def record(self, step: float, embeddings: Any = None, **values: Any) -> Any:
         """Store embeddings and any scalars at `step`. Return the snapshot, if one was due.
@@ -134,18 +128,18 @@ class Recorder:
         step = self._next(step)
         row = scalars.make_row(step, values)
         # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
-        gap = step - (self._last_embedded if self._is_sharded else self._journal.last_snapshot)
+        gap = step - (self._last_embedded if self._is_sharded else self._writer.last_snapshot)
         if gap == 0:
             raise InputError(f"step {step} has a snapshot already; steps must increase")
         if due := gap >= self._every or math.isclose(gap, self._every):
             embeddings, self._last_embedded = self._embedded(embeddings), step
         if not self.writes:  # It only lent its shard of the weights.
             return None
-        layers = self._shapes.checked(embeddings, step) if due else None
-        self._journal.add_scalars(row)
+        layers = self._layout.checked(embeddings, step) if due else None
+        self._writer.add_scalars(row)
         if layers is None:
             return None
-        self._journal.add_snapshot(step, layers)
+        self._writer.add_snapshot(step, layers)
         return layers.get(UNNAMED, layers)
 
     def metrics_at(self, step: float, layer: str = UNNAMED) -> dict[str, float] | None:
@@ -153,12 +147,13 @@ class Recorder:
 
         It gives None if that snapshot is not finite, is not the newest, or was not watched here.
         """
-        return self._journal.metrics_at(step, layer) if self.writes else None
+        watching = self._writer.watching if self.writes else None
+        return watching.metrics_at(step, layer) if watching else None
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
         if self._is_writer():
-            self._journal.add_scalars(scalars.make_row(self._next(step), values))
+            self._writer.add_scalars(scalars.make_row(self._next(step), values))
 
     def save_weights(self, step: float, weights: Any = None) -> None:
         """Keep a module's weights or a state dict; by default, those of the recorder's model.
@@ -167,19 +162,19 @@ class Recorder:
         """
         weights = self._model if weights is None else weights
         if self._is_writer():
-            self._journal.add_weights(self._next(step), weight_arrays(weights))
-        elif sharding.is_sharded(weights):
+            self._writer.add_weights(self._next(step), weight_arrays(weights))
+        elif distributed.is_sharded(weights):
             weight_arrays(weights, wanted=False)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
         if self._is_writer():
-            self._journal.note_checkpoint(self._checked(step), path)
+            self._writer.note_checkpoint(self._checked(step), path)
 
     def note_epoch_end(self, step: float) -> None:
         """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
         if self._is_writer():
-            self._journal.add_epoch_end(self._next(step))
+            self._writer.add_epoch_end(self._next(step))
 
     def insert(self, step: float, embeddings: Any = None, *, source: str | None = None) -> None:
         """Store a snapshot at any step, in place of one that is there, and drop nothing else.
@@ -188,13 +183,13 @@ class Recorder:
         """
         if self._is_writer():
             step = self._checked(step)
-            layers = self._shapes.checked(self._embedded(embeddings), step)
-            self._journal.insert(step, layers, source)
+            layers = self._layout.checked(self._embedded(embeddings), step)
+            self._writer.insert(step, layers, source)
 
     def remove(self, step: float) -> None:
         """Drop the snapshot and the weights of one step, and forget its checkpoints."""
         if self._is_writer():
-            self._journal.remove(self._checked(step))
+            self._writer.remove(self._checked(step))
 
     def replace_scalars(self, curves: Mapping[str, Curve]) -> None:
         """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
@@ -204,26 +199,26 @@ class Recorder:
                 for name, curve in curves.items()
                 for step, value in zip(*curve, strict=True)
             ]
-            self._journal.replace_scalars(rows)
+            self._writer.replace_scalars(rows)
 
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
         if self._last_embedded > step:
             self._last_embedded = -math.inf
         if self._is_writer():
-            self._journal.rewind(step)
+            self._writer.rewind(step)
 
     def sync(self) -> None:
         """Make all that was recorded safe from a power cut."""
         if self.writes:
-            self._journal.sync()
+            self._writer.sync()
 
     def close(self) -> None:
         """Free the folder for another writer."""
         self._undecided = False
         if self.writes and not self._closed:
             self._closed = True
-            self._journal.close()
+            self._writer.close()
 
     def __enter__(self) -> Self:
         return self
@@ -231,21 +226,18 @@ class Recorder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open(self) -> None:
-        self._journal = Journal(self._claim(), self._hooks)
-
     def _is_writer(self) -> bool:
         """A scheduler's task that is in no group by its first call trains a model of its own."""
         if self._undecided:
-            if ranks.is_undecided() or ranks.is_writer():
-                self._open()
+            if distributed.is_undecided() or distributed.is_writer():
+                self._writer = self._open()
                 self.writes = True
             self._undecided = False
         return self.writes
 
     @cached_property
     def _is_sharded(self) -> bool:
-        return sharding.is_sharded(self._model)
+        return distributed.is_sharded(self._model)
 
     def _checked(self, step: Any) -> float:
         if self._closed:
@@ -257,7 +249,7 @@ class Recorder:
 
     def _next(self, step: Any) -> float:
         checked = self._checked(step)
-        if self.writes and checked < (last := self._journal.last_step):
+        if self.writes and checked < (last := self._writer.last_step):
             raise InputError(f"step {checked} comes after {last}; steps must increase")
         return checked
 

@@ -13,14 +13,13 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, rate_jumps
 from phasescope.core.probe import Probe
-from phasescope.recording import checkpoints
-from phasescope.recording.folder import RunFolder
-from phasescope.recording.layers import UNNAMED, Layout
+from phasescope.recording.checkpoint_notes import surviving
+from phasescope.recording.examples import UNNAMED
+from phasescope.recording.folder import Manifest, RunFolder
 from phasescope.recording.lock import Lock
 from phasescope.recording.probe_file import read_probe
 from phasescope.recording.scalars import read_curves, read_rows
-from phasescope.recording.snapshot_file import read_layer, read_source
-from phasescope.recording.stamped import StampedSnapshots
+from phasescope.recording.snapshots import PinnedSnapshots, read_layer, read_source
 from phasescope.recording.tensor_file import Arrays, read_tensors
 
 
@@ -35,12 +34,13 @@ class Run(Sequence[Floats]):
         unit: What a step is, such as "epoch".
         config: The settings that the run was recorded with, if any.
         steps: The time of each snapshot.
+        layers: The layers' names, in order. A run of one unnamed array has the one name "".
         criteria: For each layer, what it was declared to be judged by.
     """
 
     def __init__(self, path: str | Path, layer: str | None = None) -> None:
         self.path, self._layer = Path(path), layer
-        RunFolder(self.path).read_manifest()  # An error names the path as it was given.
+        Manifest.read(RunFolder(self.path))  # An error names the path as it was given.
         self.folder = RunFolder(self.path.absolute())
         self.refresh()
 
@@ -48,15 +48,9 @@ class Run(Sequence[Floats]):
         """Take in what has been written since the run was opened."""
         # The steps come first, since a writer names the layers before its first snapshot.
         self.steps: list[float] = self.folder.snapshots.steps()
-        manifest = self.folder.read_manifest()
-        self.unit: str = manifest["unit"]
-        self.config: dict[str, Any] | None = manifest.get("config")
-        try:
-            self.layout = Layout.of_manifest(manifest)
-            declared = manifest.get("criteria", {})
-            self.criteria = {name: Criterion(**declared.get(name, {})) for name in self.layers}
-        except (AttributeError, KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{self.folder.manifest} is damaged: {error}") from error
+        self._manifest = manifest = Manifest.read(self.folder)
+        self.unit, self.config, self.layers = manifest.unit, manifest.config, list(manifest.layers)
+        self.criteria = {name: manifest.criteria.get(name, Criterion()) for name in self.layers}
         if self.steps:
             self._named(None)
 
@@ -83,11 +77,6 @@ class Run(Sequence[Floats]):
         """Whether a live `Recorder` has the folder open."""
         return Lock(self.folder.path).is_held
 
-    @property
-    def layers(self) -> list[str]:
-        """The layers' names, in order. A run of one unnamed array has the one name ""."""
-        return list(self.layout.layers)
-
     def at(self, step: float, layer: str | None = None) -> Floats:
         """The snapshot that was recorded at `step`."""
         return self._load(self._existing(step, self.steps, "snapshot"), layer)
@@ -99,7 +88,7 @@ class Run(Sequence[Floats]):
     @property
     def probe(self) -> Probe:
         """What is known about the rows."""
-        return self._probe(self.layout.layers[self._named(None)])
+        return self._probe(self._manifest.layers[self._named(None)])
 
     @property
     def scalars(self) -> dict[str, Curve]:
@@ -128,7 +117,7 @@ class Run(Sequence[Floats]):
     def checkpoints(self) -> dict[float, str]:
         """Where the weights of each step lie: in a checkpoint that was noted, or in this folder."""
         own = {step: str(self.folder.weights.at(step)) for step in self.weight_steps}
-        return dict(sorted((own | checkpoints.surviving(self.folder.noted_checkpoints)).items()))
+        return dict(sorted((own | surviving(self.folder.noted_checkpoints)).items()))
 
     @property
     def epoch_ends(self) -> list[float]:
@@ -145,8 +134,8 @@ class Run(Sequence[Floats]):
         return self._histories(self.layers)
 
     def _histories(self, layers: list[str]) -> dict[str, History]:
-        snapshots = StampedSnapshots(self.folder, self.steps)
-        scalars, weights, owners = self.scalars, self.checkpoints, self.layout.layers
+        snapshots = PinnedSnapshots(self.folder, self.steps)
+        scalars, weights, owners = self.scalars, self.checkpoints, self._manifest.layers
         probes = {name: self._probe(name) for name in {owners[layer] for layer in layers}}
         run = History(
             name=self.folder.path.resolve().name,
@@ -172,7 +161,7 @@ class Run(Sequence[Floats]):
         }
 
     def _probe(self, name: str) -> Probe:
-        file = self.folder.probe_file(self.layout.probes.index(name))
+        file = self.folder.probe_file(self._manifest.probes.index(name))
         if not self.steps and not file.exists():
             return Probe()  # The writer has only just begun.
         probe = read_probe(file)

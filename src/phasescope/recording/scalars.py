@@ -58,10 +58,6 @@ def read_rows(path: Path) -> list[Row]:
     return [_parse(line, path, number) for number, line in enumerate(lines, start=1)]
 
 
-def drop_rows_after(path: Path, last: float) -> None:
-    write_rows(path, [row for row in read_rows(path) if row["step"] <= last])
-
-
 def write_rows(path: Path, rows: list[Row]) -> None:
     write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows))
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from phasescope.core.arrays import to_numpy
 from phasescope.core.errors import InputError
-from phasescope.recording import sharding
+from phasescope.recording import distributed
 from phasescope.recording.tensor_file import Arrays
 
 
@@ -14,14 +14,14 @@ def weight_arrays(weights: Any, *, wanted: bool = True) -> Arrays:
 
     Every rank must call this for a sharded model. Those that only help pass `wanted=False`.
     """
-    sharding.check_supported(weights)
+    distributed.check_supported(weights)
     state = weights.state_dict() if hasattr(weights, "state_dict") else weights
     if not isinstance(state, Mapping):
         raise InputError("save_weights needs a module or a state dict")
     changing, arrays = _adapter_names(weights) & state.keys(), {}
     for name, value in state.items():
         if name in changing or not changing:
-            whole = value.full_tensor() if sharding.is_shard(value) else value
+            whole = value.full_tensor() if distributed.is_shard(value) else value
             if wanted:
                 arrays[name] = to_numpy(whole)
     if odd := [name for name in arrays if arrays[name].dtype.kind not in "fiubc"]:

@@ -1,6 +1,7 @@
-"""The one writer of a run folder: it claims the folder, and keeps what is in it consistent."""
+"""The one writer of a run folder, which keeps what is in it consistent and in the order of time."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -10,145 +11,203 @@ from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
-from phasescope.recording import checkpoints, scalars
-from phasescope.recording.folder import RunFolder
-from phasescope.recording.layers import UNNAMED, Layout
+from phasescope.recording import checkpoint_notes, scalars
+from phasescope.recording.examples import UNNAMED
+from phasescope.recording.folder import Manifest, RunFolder
+from phasescope.recording.layout import Layout
 from phasescope.recording.output import Output, spare
-from phasescope.recording.probe_file import read_probe, same_examples, write_probe
-from phasescope.recording.run import Run
-from phasescope.recording.shapes import Shapes
-from phasescope.recording.snapshot_file import read_stamps, write_snapshot
+from phasescope.recording.probe_file import read_probe, write_probe
+from phasescope.recording.snapshots import read_checksums, write_snapshot
+from phasescope.recording.tensor_file import Arrays, write_tensors
+from phasescope.recording.watching import Watching
+
+Hook = Callable[[Any], object] | None
 
 
 class Writer:
-    """Holds a folder's lock from its creation until `close`.
+    """What the `Recorder` of the writing process does to its folder, which it holds until `close`.
+
+    A resumed run keeps its old entries until the first new one, and then drops those from that
+    step on. So a job that fails before it trains loses nothing.
+
+    Args:
+        layout: What every snapshot must look like. A resume settles it as the stored run has it.
+        hooks: `on_event` and `on_transition`, or None for a run that is not watched.
 
     Attributes:
-        shapes: What every snapshot must look like. After a resume it holds the stored probes.
-        resumed: Whether the folder held the run already.
+        last_step, last_snapshot: The step of the latest entry, and of the latest snapshot.
+        watching: Is told of each entry once that is stored.
     """
 
     def __init__(
         self,
         path: Path | Output,
-        shapes: Shapes,
-        unit: str,
-        config: dict[str, Any] | None,
-        criterion: Criterion | Mapping[str, Criterion] | None,
+        layout: Layout,
+        manifest: Manifest,
+        hooks: tuple[Hook, Hook] | None,
         *,
         resume: bool,
         overwrite: bool,
     ) -> None:
-        self.unit, self._config, self.shapes = unit, config, shapes
-        self._criterion, self._stored_criteria = criterion, dict[str, Criterion]()
-        self._stack = ExitStack()
-        self.output = self._stack.enter_context(Output.of(path, overwrite=overwrite))
-        self.folder = RunFolder(self.output.path.absolute())
-        try:
-            self.folder.check_free(may_hold_run=resume or overwrite)
-            self.resumed = resume and self.folder.manifest.exists()
-            if self.resumed:
-                self._adopt(Run(self.folder.path))
-            else:
-                self._clear()
-                self._describe(shapes.layout, shapes.probes)
-            self.folder.drop_partial_files()
-        except BaseException:
-            self.close()
-            raise
+        self._layout, self._manifest = layout, manifest
+        self.last_step = self.last_snapshot = -math.inf
+        self._early_notes: list[checkpoint_notes.Note] = []
+        self._probes: dict[str, Probe] = {}
+        with ExitStack() as stack:
+            self._output = stack.enter_context(Output.of(path, overwrite=overwrite))
+            self._folder = folder = RunFolder(self._output.path.absolute())
+            folder.check_free(may_hold_run=resume or overwrite)
+            self._must_rewind = resume and folder.manifest.exists()
+            self._adopt() if self._must_rewind else self._begin()
+            folder.drop_partial_files()
+            unit = self._manifest.unit
+            self.watching = hooks and Watching(folder.path, unit, self._probes, *hooks)
+            self._release = stack.pop_all().close
 
-    def write_snapshot(
-        self, step: float, layers: Mapping[str, Floats], source: str | None = None
-    ) -> None:
-        """Store layers that `shapes` has checked. The first snapshot settles what they are."""
-        self.output.check(self.folder.snapshots.at(step))
-        if not self.shapes.by_layer:
-            self._describe(self.shapes.layout, self.shapes.probes)
-        write_snapshot(self.folder.snapshots.at(step), layers, source)
-        self.shapes.by_layer = {name: layers[name].shape for name in layers}
+    def add_scalars(self, row: scalars.Row) -> None:
+        self._reach(row["step"])
+        if len(row) > 1:
+            scalars.append_row(self._folder.scalars, row)
+            if self.watching:
+                self.watching.log(row["step"], scalars.readings(row))
 
-    def drop_after(self, step: float) -> None:
-        folder = self.folder
-        self.output.remove(
-            folder.report, *folder.snapshots.after(step), *folder.weights.after(step)
-        )
-        if notes := checkpoints.read_notes(folder.noted_checkpoints):
-            checkpoints.write_notes(folder.noted_checkpoints, [n for n in notes if n.step <= step])
-        scalars.drop_rows_after(folder.scalars, step)
-        if folder.epoch_ends.exists():
-            scalars.drop_rows_after(folder.epoch_ends, step)
+    def add_snapshot(self, step: float, layers: Mapping[str, Floats]) -> None:
+        self._reach(step)
+        self._write_snapshot(step, layers)
+        self.last_snapshot = step
+        if self.watching:
+            self._probes.update(self._layout.probe_by_layer)
+            # Copies, since a loop may fill the same buffer again.
+            self.watching.record(step, {name: layers[name].copy() for name in layers})
 
-    def drop(self, step: float) -> None:
-        """Remove one step's snapshot and weights, and the notes of its checkpoints."""
-        folder = self.folder
-        self.output.remove(folder.report, folder.snapshots.at(step), folder.weights.at(step))
-        if notes := checkpoints.read_notes(folder.noted_checkpoints):
-            checkpoints.write_notes(folder.noted_checkpoints, [n for n in notes if n.step != step])
+    def add_weights(self, step: float, arrays: Arrays) -> None:
+        self._reach(step)
+        self._output.check(file := self._folder.weights.at(step))
+        write_tensors(file, arrays)
 
-    def criteria(self, layout: Layout) -> dict[str, Criterion]:
-        """For each layer, what was declared for it or its probe, over what the run held."""
-        given, criteria = self._criterion or {}, {}
-        for layer, probe in (layout.layers or {name: name for name in layout.probes}).items():
-            own = given.get(layer, given.get(probe)) if isinstance(given, Mapping) else given
-            criteria[layer] = (own or Criterion()).over(
-                self._stored_criteria.get(layer, Criterion())
-            )
-        return criteria
+    def add_epoch_end(self, step: float) -> None:
+        self._reach(step)
+        scalars.append_row(self._folder.epoch_ends, {"step": step})
+        if self.watching:
+            self.watching.epoch_end(step)
+
+    def note_checkpoint(self, step: float, path: str | Path) -> None:
+        """A checkpoint may be of any step, so its note does not say where a run resumes."""
+        note = checkpoint_notes.make_note(step, path, self._folder.path)
+        checkpoint_notes.add_note(self._folder.noted_checkpoints, note)
+        if self._must_rewind:
+            self._early_notes.append(note)
+
+    def insert(self, step: float, layers: Mapping[str, Floats], source: str | None) -> None:
+        self._output.remove(self._folder.report)
+        self._write_snapshot(step, layers, source)
+        self._past_changed()
+
+    def remove(self, step: float) -> None:
+        self._drop(lambda other: other == step)
+        self._past_changed()
+
+    def replace_scalars(self, rows: list[scalars.Row]) -> None:
+        scalars.write_rows(self._folder.scalars, sorted(rows, key=lambda row: row["step"]))
+        self._past_changed()
+
+    def rewind(self, step: float) -> None:
+        self._drop(lambda other: other > step)
+        for log in filter(Path.exists, (self._folder.scalars, self._folder.epoch_ends)):
+            scalars.write_rows(log, [row for row in scalars.read_rows(log) if row["step"] <= step])
+        self.last_step, self._must_rewind = step, False
+        self._past_changed()
+
+    def sync(self) -> None:
+        scalars.sync(self._folder.scalars)
 
     def close(self) -> None:
-        self._stack.close()
+        try:
+            if self.watching:
+                self.watching.close()
+        finally:
+            self._release()
 
-    def _clear(self) -> None:
-        folder = self.folder
-        notes = [folder.scalars, folder.epoch_ends, folder.noted_checkpoints]
-        if folder.is_trained():
-            notes += [folder.config, folder.task]
-        spare(notes[:3], self.output.inputs)
-        self.output.remove(*folder.own_files())
-        for file in notes:
+    def _begin(self) -> None:
+        """The manifest is only replaced, so that the folder is a run at every moment. The cache
+        stays, as it is keyed by the snapshots' content."""
+        folder = self._folder
+        logs = [folder.scalars, folder.epoch_ends, folder.noted_checkpoints]
+        spare(logs, filter(Path.is_file, self._output.inputs))
+        self._output.remove(*folder.own_files())
+        for file in [*logs, folder.config, folder.task] if folder.is_trained() else logs:
             file.unlink(missing_ok=True)
+        self._describe()
 
-    def _describe(self, layout: Layout, probes: Mapping[str, Probe]) -> None:
-        self.folder.write_manifest(self.unit, self._config, layout, self.criteria(layout))
-        for index, probe in enumerate(probes.values()):
-            write_probe(self.folder.probe_file(index), probe)
-
-    def _adopt(self, run: Run) -> None:
-        """Take over a run's probes and layers, once sure that they are the caller's."""
-        self._stored_criteria = run.criteria
-        given, new_config = self.shapes.probes, self._config is not None
-        self.unit, self._config = run.unit, self._config if new_config else run.config
-        if list(given) != [UNNAMED] and set(given) != set(run.layout.probes):
-            raise self._other_probes(f"the probes {list(run.layout.probes)}")
-        stored = {}
-        for index, name in enumerate(run.layout.probes):
-            file, mine = self.folder.probe_file(index), given.get(name, given.get(UNNAMED, Probe()))
-            if not file.exists():
-                write_probe(file, mine)
-            stored[name] = read_probe(file)
-            if not _agrees(mine, stored[name]):
-                raise self._other_probes("other labels, latents, ids or relevant documents")
-        self.shapes.layout, self.shapes.probes = run.layout, stored
-        if run:
-            stamps = read_stamps(self.folder.snapshots.at(run.steps[0]))
-            self.shapes.by_layer = {name: stamp.shape for name, stamp in stamps.items()}
-        if new_config or self.criteria(run.layout) != run.criteria:
-            self.folder.write_manifest(
-                self.unit, self._config, run.layout, self.criteria(run.layout)
+    def _adopt(self) -> None:
+        """Take over the stored run's probes and layers, once sure that they are the caller's."""
+        folder, given = self._folder, self._layout.probes
+        stored, probes = Manifest.read(folder), {}
+        for index, name in enumerate(stored.probes):
+            if not (file := folder.probe_file(index)).exists():
+                write_probe(file, given.get(name, given.get(UNNAMED, Probe())))
+            probes[name] = read_probe(file)
+        firsts = (read_checksums(folder.snapshots.at(step)) for step in folder.snapshots.steps())
+        shapes = {layer: checksum.shape for layer, checksum in next(firsts, {}).items()}
+        if difference := self._layout.adopt(probes, stored.layers, shapes):
+            raise InputError(
+                f"{folder.path} was recorded with {difference}; "
+                "resume with the same probe, or choose another folder"
             )
+        declared = self._layout.criteria
+        criteria = {n: declared[n].over(stored.criteria.get(n, Criterion())) for n in declared}
+        config = stored.config if self._manifest.config is None else self._manifest.config
+        self._manifest = replace(stored, config=config, criteria=_stated(criteria))
+        if self._manifest != stored:
+            self._manifest.write(folder)
 
-    def _other_probes(self, what: str) -> InputError:
-        return InputError(
-            f"{self.folder.path} was recorded with {what}; "
-            "resume with the same probe, or choose another folder"
+    def _describe(self) -> None:
+        layout = self._layout
+        self._manifest = replace(
+            self._manifest,
+            probes=tuple(layout.probes),
+            layers=layout.layers,
+            retrieval=layout.is_retrieval,
+            criteria=_stated(layout.criteria),
         )
+        self._manifest.write(self._folder)
+        for index, probe in enumerate(layout.probes.values()):
+            write_probe(self._folder.probe_file(index), probe)
+
+    def _write_snapshot(
+        self, step: float, layers: Mapping[str, Floats], source: str | None = None
+    ) -> None:
+        """Store layers that the layout has checked. The first snapshot settles what they are."""
+        self._output.check(file := self._folder.snapshots.at(step))
+        if not self._layout.shapes:
+            self._describe()
+        write_snapshot(file, layers, source)
+        self._layout.shapes = {name: layers[name].shape for name in layers}
+
+    def _drop(self, goes: Callable[[float], bool]) -> None:
+        """Remove some steps' snapshots and weights, the newest first, and forget checkpoints."""
+        folder = self._folder
+        kinds = (folder.snapshots, folder.weights)
+        files = [kind.at(step) for kind in kinds for step in reversed(kind.steps()) if goes(step)]
+        self._output.remove(folder.report, *files)
+        if notes := checkpoint_notes.read_notes(folder.noted_checkpoints):
+            kept = [note for note in notes if not goes(note.step)]
+            checkpoint_notes.write_notes(folder.noted_checkpoints, kept)
+
+    def _reach(self, step: float) -> None:
+        if self._must_rewind:
+            self.rewind(math.nextafter(step, -math.inf))
+            for note in self._early_notes:
+                checkpoint_notes.add_note(self._folder.noted_checkpoints, note)
+        self.last_step = step
+
+    def _past_changed(self) -> None:
+        if not self._must_rewind:
+            self.last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
+            self.last_step = max(self.last_step, self.last_snapshot)
+        if self.watching:
+            self.watching.rewind()
 
 
-def _agrees(given: Probe, stored: Probe) -> bool:
-    """A caller may say nothing of the rows, or name rows that the run left unnamed."""
-    if stored.ids is None:
-        given = replace(given, ids=None)
-    if same_examples(given, Probe()):
-        return True
-    # Queries and documents that are not texts are counted, and compared, at the first snapshot.
-    return same_examples(replace(given, retrieval=given.retrieval or stored.retrieval), stored)
+def _stated(criteria: Mapping[str, Criterion]) -> dict[str, Criterion]:
+    return {layer: criterion for layer, criterion in criteria.items() if criterion.chosen_by}

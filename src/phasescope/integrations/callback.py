@@ -6,28 +6,25 @@ from dataclasses import replace
 from itertools import takewhile
 from numbers import Integral, Real
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 from torch import nn
 
+from phasescope.analysis import snapshot_metrics
+from phasescope.core.curve_names import OUR_PREFIX
 from phasescope.core.errors import InputError
-from phasescope.integrations.attempts import open_recorder
-from phasescope.integrations.cadence import Cadence
-from phasescope.integrations.guard import Guard
-from phasescope.integrations.logged_metrics import METRIC_PREFIX, logged_metrics, prefix_of
-from phasescope.integrations.step_losses import StepLosses
-from phasescope.recording import Recorder, Run, sharding
+from phasescope.integrations.failures import Guard, open_recorder
+from phasescope.integrations.listening import StepLosses
+from phasescope.recording import Recorder, Run, distributed
 from phasescope.recording.embedding import Embedders, embed_probes
-from phasescope.recording.examples import examples_to_embed
-from phasescope.recording.layers import UNNAMED
-from phasescope.recording.shapes import Shapes
-from phasescope.recording.weights import weight_arrays
-
-if TYPE_CHECKING:
-    from phasescope.transitions import Transition
+from phasescope.recording.examples import UNNAMED, examples_to_embed
+from phasescope.recording.layout import Layout
+from phasescope.recording.spacing import Cadence
+from phasescope.recording.writer import Hook
 
 
-class Monitor:
+class Callback:
     """Records a probe's embeddings while another library's trainer runs.
 
     Steps are optimiser steps. The first, the last and each one with a checkpoint get a snapshot.
@@ -70,8 +67,8 @@ class Monitor:
         batch_size: int = 256,
         weights_every: int | None = None,
         log_metrics: bool = True,
-        on_event: Callable[[Any], object] | None = None,
-        on_transition: "Callable[[Transition], object] | None" = None,
+        on_event: Hook = None,
+        on_transition: Hook = None,
         stop_when_worse: bool = False,
         overwrite: bool = False,
     ) -> None:
@@ -88,8 +85,10 @@ class Monitor:
         self._on_event, self._on_transition = on_event, on_transition
         self._stop_when_worse, self._overwrite = stop_when_worse, overwrite
         self._guard, self._losses, self._undo = Guard(), StepLosses(), ExitStack()
-        self._recorder: Recorder | None = None
-        self._prefix, self._has_written = METRIC_PREFIX, False
+        self._layout = Layout(self._examples)
+        # Other ranks, and the time between attempts, have a recorder that writes nothing.
+        self._recorder = self._idle = Recorder(path, writes=False)
+        self._prefix, self._has_written = OUR_PREFIX, False
         self._cadence = Cadence(1, dense_start=False)
         self._step = self._snapshot_step = self._weights_step = -1
 
@@ -114,7 +113,7 @@ class Monitor:
         self._cadence, self._weights_step = Cadence.of(self._every, total_steps), -1
         self._losses, recorded, embeddings = StepLosses(), [], None
         # Inputs that do not fit the model or the labels must fail before the folder is made.
-        refuse = InputError if step == 0 and sharding.is_supported(model) else ()
+        refuse = InputError if step == 0 and distributed.is_supported(model) else ()
         with self._guard.losing("a snapshot", step, refuse=refuse):
             embeddings = self._embeddings(model, step)
         if writes:
@@ -150,8 +149,7 @@ class Monitor:
         with self._guard.losing("a snapshot", step):
             self._store(step, self._embeddings(model, step))
         # Outside the guard, so that a rank whose snapshot failed still takes part.
-        worse = self._recorder is not None and self._recorder.surely_worse
-        if self._stop_when_worse and self._from_rank_zero(worse):
+        if self._stop_when_worse and self._from_rank_zero(self._recorder.surely_worse):
             self._stop()
 
     def _log(self, step: int, values: Mapping[str, Any]) -> None:
@@ -160,29 +158,32 @@ class Monitor:
             name: value
             for name, value in values.items()
             if name not in ("step", "self")
-            and not name.startswith(METRIC_PREFIX)
+            and not name.startswith(OUR_PREFIX)
             and (isinstance(value, Real) or getattr(value, "ndim", None) == 0)
         }
-        self._write("the trainer's log", step, lambda recorder: recorder.log(step, **scalars))
+        self._write("the trainer's log", step, lambda: self._recorder.log(step, **scalars))
 
     def _note_checkpoint(self, step: int, path: str | Path) -> None:
-        self._write("a checkpoint", step, lambda recorder: recorder.note_checkpoint(step, path))
+        self._write("a checkpoint", step, lambda: self._recorder.note_checkpoint(step, path))
 
     def _note_epoch_end(self, step: int) -> None:
-        self._write("an epoch's end", step, lambda recorder: recorder.note_epoch_end(step))
+        self._write("an epoch's end", step, lambda: self._recorder.note_epoch_end(step))
 
     def _end(self) -> None:
         self._undo.close()
         try:
             self._write_losses()
         finally:
-            self._write("the run's end", self._step, Recorder.close)
-            self._recorder = None
+            self._write("the run's end", self._step, self._recorder.close)
+            self._recorder = self._idle
         self._guard.sum_up()
 
     def _take_place_among(self, callbacks: Iterable[Any]) -> None:
+        """A trainer's later callbacks put their folder's name in their keys, to keep them apart."""
         earlier = takewhile(lambda callback: callback is not self, callbacks)
-        self._prefix = prefix_of(self.path, [c.path for c in earlier if isinstance(c, Monitor)])
+        names = [other.path.name for other in earlier if isinstance(other, Callback)]
+        number = f"-{len(names) + 1}" if self.path.name in names else ""
+        self._prefix = f"{OUR_PREFIX}{self.path.name}{number}/" if names else OUR_PREFIX
 
     def _open(self, step: int) -> list[float]:
         self._recorder = open_recorder(
@@ -200,34 +201,38 @@ class Monitor:
     def _embeddings(self, model: nn.Module, step: int) -> Any:
         with self._precision():
             embeddings = embed_probes(model, self._examples, self._embed, self._batch_size)
-        Shapes(self._examples).checked(embeddings, step, finite=False)
+        self._layout.checked(embeddings, step, finite=False)
         return embeddings
 
     def _store(self, step: int, embeddings: Any) -> None:
-        self._write("a snapshot", step, lambda recorder: recorder.record(step, embeddings))
-        if not self._log_metrics:
-            return
-        with self._guard.losing("a snapshot's metrics", step):
-            metrics = logged_metrics(embeddings, self._examples, step, self._prefix, self._recorder)
-            if metrics:
-                self._publish(metrics)
+        self._write("a snapshot", step, lambda: self._recorder.record(step, embeddings))
+        if self._log_metrics:
+            with self._guard.losing("a snapshot's metrics", step):
+                if metrics := self._metrics(step, embeddings):
+                    self._publish(metrics)
+
+    def _metrics(self, step: int, embeddings: Any) -> dict[str, float]:
+        """Those of every layer that is finite. The writing rank has measured them already."""
+        metrics: dict[str, float] = {}
+        for layer, z in self._layout.checked(embeddings, step, finite=False).items():
+            if np.isfinite(z).all():
+                probe, start = self._layout.probe_by_layer[layer], f"{layer}/" if layer else ""
+                values = self._recorder.metrics_at(step, layer) or snapshot_metrics(z, probe)
+                metrics |= {self._prefix + start + name: values[name] for name in values}
+        return metrics
 
     def _keep_weights(self, model: nn.Module, step: int) -> None:
-        if step > self._weights_step and (self._recorder or sharding.is_sharded(model)):
+        if step > self._weights_step:
             self._weights_step = step
-            with self._guard.losing("the weights", step):
-                arrays = weight_arrays(model, wanted=self._recorder is not None)
-                self._write("the weights", step, lambda to: to.save_weights(step, arrays))
+            self._write("the weights", step, lambda: self._recorder.save_weights(step, model))
 
     def _write_losses(self) -> None:
         with self._guard.losing("the loss", self._step):
             for step, scalars in self._losses.take():
-                if self._recorder:
-                    self._recorder.log(step, **scalars)
+                self._recorder.log(step, **scalars)
 
-    def _write(self, what: str, step: int, write: Callable[[Recorder], object]) -> None:
+    def _write(self, what: str, step: int, write: Callable[[], object]) -> None:
         """The losses that are waiting go first, since a run's steps must increase."""
-        if self._recorder:
-            self._write_losses()
-            with self._guard.losing(what, step):
-                write(self._recorder)
+        self._write_losses()
+        with self._guard.losing(what, step):
+            write()

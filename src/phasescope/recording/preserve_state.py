@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from phasescope.recording import sharding
+from phasescope.recording import distributed
 
 # Statistics and counters are smaller than this. Larger buffers are tables and quantised weights,
 # which a forward pass does not change and which would be costly to copy.
@@ -18,7 +18,7 @@ _LARGEST_KEPT_BUFFER = 2**20
 
 
 @contextmanager
-def undisturbed(model: nn.Module) -> Iterator[nn.Module]:
+def preserve_state(model: nn.Module) -> Iterator[nn.Module]:
     """The model without its wrappers, in evaluation mode and without gradients."""
     model = unwrapped(model)
     with ExitStack() as stack:
@@ -33,7 +33,7 @@ def undisturbed(model: nn.Module) -> Iterator[nn.Module]:
         if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
             # Compiling for the probe would use up the recompilations that training is allowed.
             stack.enter_context(torch.compiler.set_stance("force_eager"))
-        stack.enter_context(sharding.gathered(model))
+        stack.enter_context(distributed.gathered(model))
         yield model
 
 
@@ -105,7 +105,7 @@ def _has_own_modes(module: nn.Module) -> bool:
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:
-    if nn.parameter.is_lazy(tensor) or sharding.is_shard(tensor):
+    if nn.parameter.is_lazy(tensor) or distributed.is_shard(tensor):
         return False
     return tensor.layout == torch.strided and not tensor.is_meta
 
