@@ -12,7 +12,9 @@ import zlib
 
 import numpy as np
 
-from phasescope.analysis.quality import DeclineTest, advise, basis_for
+from phasescope.analysis.measurements import measure
+from phasescope.analysis.series import DeclineTest
+from phasescope.core.history import History
 from phasescope.core.probe import Probe, Retrieval
 
 WIDTH, SNAPSHOTS, FAULT = 16, 20, 12
@@ -58,10 +60,9 @@ def snapshots(kind, rows, strengths, rng):
 def trial(kind, rows, course, rng):
     """Whether the best was tied, the set's size, whether called worse, and the first alarm."""
     probe, series = snapshots(kind, rows, STRENGTHS[course], rng)
-    basis = basis_for(probe, series[0])
-    scores = [basis.score(z) for z in series]
-    keep, test = advise(TIME, scores, basis), DeclineTest(basis)
-    alarms = [step for step, score in enumerate(scores) if test.update(step, score)]
+    measured = measure(History(kind, steps=1.0 * TIME, snapshots=series, probe=probe), metrics=())
+    keep, test = measured.select(), DeclineTest(measured.scorer)
+    alarms = [step for step, score in measured.scores.items() if test.update(step, score)]
     held = STRENGTHS[course].argmax() in keep.tied
     return held, len(keep.tied), keep.trend == "worse", alarms[0] if alarms else np.nan
 

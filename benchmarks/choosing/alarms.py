@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 import phasescope as ps
-from phasescope.analysis.quality import basis_for
+from phasescope.analysis.scoring import scorer_for
 
 # A loss shows once the probe can resolve it. That is the usual minimum detectable effect: a single
 # test at 5%, told which two snapshots to compare, would find it four times in five.
@@ -71,7 +71,7 @@ def shown_from(run, truth):
     The loss is against the truly best snapshot so far. The probe gives only the standard error of
     that comparison, so its luck cannot put off the time from which an alarm is due.
     """
-    basis = basis_for(run.probe, run[0])
+    basis = scorer_for(run.probe, run[0])
     influences = np.array([basis.score(run.at(step)).influence for step in truth.index])
     best = [truth.to_numpy()[: count + 1].argmin() for count in range(len(truth))]
     errors = np.linalg.norm(influences - influences[best], axis=1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from phasescope.analysis import Analysis, Metrics, Progress, analyze_history, verdict
-from phasescope.analysis.quality import RowChange
+from phasescope.analysis.scoring import RowChange
 from phasescope.analysis.summary import summary
 from phasescope.core.errors import InputError
 from phasescope.core.history import History

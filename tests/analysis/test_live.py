@@ -10,7 +10,7 @@ import phasescope as ps
 from phasescope.analysis.lookout import Lookout
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss
-from tests.analysis.quality.simulated import series
+from tests.analysis.simulated import series
 
 
 def heard(path, snapshots, losses=None, every=1, **options):

@@ -4,23 +4,22 @@ docs/architecture.md shows how the parts fit together.
 """
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.analyzer import Analyzer, Progress
 from phasescope.analysis.assemble import analyze_history
 from phasescope.analysis.changes import Change
 from phasescope.analysis.comparison import RunComparison, compare
 from phasescope.analysis.events import Effect, Event
-from phasescope.analysis.meter import snapshot_metrics
-from phasescope.analysis.metrics.custom import Metrics
+from phasescope.analysis.measurements import Measurements, Progress, snapshot_metrics
+from phasescope.analysis.metrics import Metrics
 from phasescope.analysis.verdict import WHAT_HAPPENED, WHAT_TO_KEEP, Verdict, verdict
 
 __all__ = [
     "WHAT_HAPPENED",
     "WHAT_TO_KEEP",
     "Analysis",
-    "Analyzer",
     "Change",
     "Effect",
     "Event",
+    "Measurements",
     "Metrics",
     "Progress",
     "RunComparison",

@@ -3,19 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 
-import numpy as np
-
 from phasescope.analysis.changes import Change
-from phasescope.analysis.curves import CurveTable
+from phasescope.analysis.curves import Origin, Quantity, key_of
 from phasescope.analysis.events import KINDS, Event
 from phasescope.analysis.events.timeline import ranked
-from phasescope.analysis.quality import Basis, ClassCourse, Keep, RowChange, Score, worse_rows
-from phasescope.analysis.quantities import Origin, Quantity
+from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.rule import RuleOutcome
+from phasescope.analysis.scoring import RowChange, Score, Scorer
+from phasescope.analysis.selection import Selection
+from phasescope.analysis.series import ClassCourse
 from phasescope.analysis.shapes import PhaseMap
-from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
-from phasescope.core.wording import step as step_in_words
 from phasescope.transitions import Phase, Transition
 
 COLLAPSED = "collapsed"
@@ -52,7 +50,8 @@ class Analysis:
         skipped: Metrics that were left out, each with the reason.
         notes: How the source was understood, and what was cut down to size.
         searched_between: The steps between which a sudden change could have been seen, if any.
-        basis: The measure of quality that the probe allows, if any.
+        measurements: What all this was made from.
+        scorer: The measure of quality that the probe allows, if any.
         scores: The score of each snapshot that was scored, by step.
         classes: Each class's risk over time, with when it was learnt and whether it was lost.
         worse: The rows that lost most from `keep.step` to the last snapshot.
@@ -80,9 +79,10 @@ class Analysis:
     notes: list[str]
     _: KW_ONLY
     events: list[Event] = field(default_factory=list)
-    keep: Keep | None = None
+    keep: Selection | None = None
     searched_between: tuple[float, float] | None = None
-    basis: Basis | None = None
+    measurements: Measurements
+    scorer: Scorer | None = None
     scores: Mapping[float, Score] = field(default_factory=dict)
     classes: list[ClassCourse] = field(default_factory=list)
     worse: list[RowChange] = field(default_factory=list)
@@ -107,31 +107,18 @@ class Analysis:
 
     def measured(self, name: str) -> Curve | None:
         """A curve that the analysis measured, and never a logged or custom one of that name."""
-        return CurveTable(self.curves, self.quantities).get(name, Origin.MEASURED)
+        return self.curves.get(key_of(name, Origin.MEASURED, self.quantities) or "")
 
     def logged(self, name: str) -> Curve | None:
         """A curve that the run logged, and never a measured or custom one of that name."""
-        return CurveTable(self.curves, self.quantities).get(name, Origin.LOGGED)
+        return self.curves.get(key_of(name, Origin.LOGGED, self.quantities) or "")
 
     def score_at(self, step: float) -> Score:
         """The quality of the snapshot at `step`."""
-        steps = self.history.steps
-        if self.basis is None:
-            raise InputError(
-                "the probe has no measure of quality; give it labels, or queries and documents"
-            )
-        index = int(np.abs(steps - step).argmin())
-        if steps[index] != step:
-            raise InputError(
-                f"there is no snapshot at {self.unit} {step_in_words(step)}; "
-                f"the nearest is {step_in_words(steps[index])}"
-            )
-        score = self.scores.get(step) or self.basis.score(self.history.snapshots[index])
-        assert score is not None  # The history holds finite snapshots only.
-        return score
+        return self.measurements.score_at(step)
 
     def worse_between(self, first: float, second: float, most: int | None = 20) -> list[RowChange]:
         """The queries or examples that lost most from one step to another, the worst first."""
         before, after = self.score_at(first), self.score_at(second)
-        assert self.basis is not None
-        return worse_rows(before, after, self.basis, self.history.probe, most)
+        assert self.scorer is not None
+        return self.scorer.losers(before, after, most)

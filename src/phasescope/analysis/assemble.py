@@ -7,7 +7,7 @@ import numpy as np
 
 from phasescope import geometry
 from phasescope.analysis.analysis import COLLAPSED, Analysis
-from phasescope.analysis.analyzer import Analyzer, Progress
+from phasescope.analysis.curves import Origin
 from phasescope.analysis.events import (
     Collapse,
     Damage,
@@ -17,13 +17,12 @@ from phasescope.analysis.events import (
     timeline_of,
 )
 from phasescope.analysis.events.timeline import damaged_from, findings_in
-from phasescope.analysis.metrics import METRICS
-from phasescope.analysis.metrics.custom import Metrics, custom_metric
+from phasescope.analysis.measurements import Measurements, Progress, measure
+from phasescope.analysis.metrics import METRICS, Metrics, custom_metric
 from phasescope.analysis.notes import notes, skipped
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.pairing import with_pairing_checked
-from phasescope.analysis.quality import Keep, class_courses
-from phasescope.analysis.quantities import Origin
+from phasescope.analysis.rule import phase_names, rule_of
+from phasescope.analysis.selection import Selection
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.transitions import State
@@ -41,23 +40,20 @@ def analyze_history(
     """Analyse one history, or several that are the layers of one run. The first is the basis."""
     layers = [history] if isinstance(history, History) else list(history)
     custom = custom_metric(metrics)
-    total, done, analyzers = sum(len(layer.steps) for layer in layers), 0, []
+    chosen = (*METRICS, custom) if custom else METRICS
+    total, done, measured = sum(len(layer.steps) for layer in layers), 0, list[Measurements]()
     for layer in layers:
-        if not len(layer.steps) and not layer.scalars:
-            raise InputError(f"{layer.name} holds no snapshots and no curves; record some first")
-        checked = with_pairing_checked(layer)
-        analyzer = Analyzer(checked, (*METRICS, custom) if custom else METRICS, topology=topology)
-        analyzer.catch_up(checked, progress and _shifted(progress, done, total))
-        analyzers.append(analyzer)
+        asked = None if measured else Criterion.by("user", metric=select, better=direction)
+        shown = progress and _shifted(progress, done, total)
+        measured.append(measure(layer, asked, chosen, topology=topology, progress=shown))
         done += len(layer.steps)
-    first, *others = analyzers
-    analysis = assemble(first.observe(select, direction), [other.observe() for other in others])
-    for analyzer in analyzers:
-        analyzer.save()
+    analysis = assemble(measured[0], measured[1:])
+    for measurements in measured:
+        measurements.save()
     return analysis
 
 
-def assemble(seen: Observations, other_layers: Sequence[Observations] = ()) -> Analysis:
+def assemble(seen: Measurements, other_layers: Sequence[Measurements] = ()) -> Analysis:
     """The analysis of a run as it stands."""
     if seen.broken_steps and not len(seen.history.steps):
         raise InputError(
@@ -80,29 +76,28 @@ def assemble(seen: Observations, other_layers: Sequence[Observations] = ()) -> A
     return replace(alone, events=events, keep=keep, checkpoint=checkpoint, layers=layers)
 
 
-def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
-    history, table, search = seen.history, seen.table, seen.curve_search
+def _analysis(seen: Measurements, findings: list[Event]) -> Analysis:
+    history, table, search = seen.history, seen, seen.curve_search
     events, keep = timeline_of(findings), _keep(seen, findings)
     transitions = sorted(findings_in(events, PhaseTransition), key=lambda event: event.at)
     collapses = [event for event in findings_in(events, Collapse) if event.damage]
     broke = any(event.damage == Damage.CERTAIN for event in findings)
     state = State.UNKNOWN if broke else seen.detection.state
     is_log = seen.shapes is None
-    scores = {float(history.steps[index]): score for index, score in seen.scored.items()}
-    basis = seen.scores.basis if seen.scores else None
+    basis = seen.scorer
     analysis = Analysis(
         events=events,
         keep=keep,
         history=history,
         transitions=[event.transition for event in transitions],
         phases=seen.detection.phases,
-        phase_names=seen.phase_names,
+        phase_names=phase_names(seen),
         changes=[event.change for event in transitions],
         state=COLLAPSED if collapses else state.value,
         collapsed_at=collapses[0].at if collapses else None,
         checkpoint=keep.checkpoint if keep else None,
         polyhedron=_final_polyhedron(history),
-        rule=seen.rule,
+        rule=rule_of(seen),
         curves=table.curves,
         curve_steps={
             name: [step.curves[name] for step in search.steps if name in step.curves]
@@ -116,21 +111,24 @@ def _analysis(seen: Observations, findings: list[Event]) -> Analysis:
         skipped=skipped(seen),
         notes=notes(seen),
         searched_between=seen.detection.searched,
-        basis=basis,
-        scores=scores,
-        classes=class_courses([*scores], [*scores.values()], basis) if basis else [],
+        measurements=seen,
+        scorer=basis,
+        scores=seen.scores,
+        classes=seen.classes,
     )
     if basis is None or keep is None or keep.step not in history.steps:
         return analysis
     return replace(analysis, worse=analysis.worse_between(keep.step, history.steps[-1]))
 
 
-def _keep(seen: Observations, own: list[Event], elsewhere: Sequence[Event] = ()) -> Keep | None:
+def _keep(
+    seen: Measurements, own: list[Event], elsewhere: Sequence[Event] = ()
+) -> Selection | None:
     history = seen.history
     logged = (curve.steps for curve in history.scalars.values())
     steps = np.unique(np.concatenate([history.steps, history.weight_steps, *logged]))
     damaged = damaged_from([*own, *elsewhere], Damage.PRESUMED, steps)
-    return seen.judge.keep(damaged, damaged_from(own, Damage.CERTAIN, steps))
+    return seen.select(damaged, damaged_from(own, Damage.CERTAIN, steps))
 
 
 def _final_polyhedron(history: History) -> str | None:

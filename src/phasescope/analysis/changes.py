@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.analysis.curves import CurveTable
+from phasescope.analysis.curves import Role
+from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.movers import Mover, distances_moved, farthest_classes, farthest_points
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Role
 from phasescope.core.arrays import Floats
 from phasescope.core.history import Curve
 from phasescope.transitions import Transition
@@ -59,11 +58,11 @@ class Change:
     classes: list[Mover]
 
 
-def explain(seen: Observations, transitions: Sequence[Transition]) -> list[Change]:
+def explain(seen: Measurements, transitions: Sequence[Transition]) -> list[Change]:
     """Say what changed in each transition."""
     if not transitions:
         return []
-    history, table = seen.history, seen.table
+    history, table = seen.history, seen
     loss_key = seen.loss_key or ""
     loss_steps = [s.curves[loss_key] for s in seen.curve_search.steps if loss_key in s.curves]
     opening = min(float(curve.steps[0]) for curve in table.curves.values())
@@ -112,7 +111,7 @@ def _stretches_beside(
 
 
 def _typical_snapshots(
-    seen: Observations, stretches: tuple[Stretch, Stretch]
+    seen: Measurements, stretches: tuple[Stretch, Stretch]
 ) -> tuple[int, int] | None:
     if seen.shapes is None:
         return None
@@ -133,7 +132,7 @@ def _move(name: str, curve: Curve, stretches: tuple[Stretch, Stretch]) -> Move |
     return Move(name, float(np.median(before)), float(np.median(after)))
 
 
-def _least_move(table: CurveTable, name: str) -> tuple[float, float]:
+def _least_move(table: Measurements, name: str) -> tuple[float, float]:
     """The smallest move of a curve that stands out from its jitter, and the curve's range."""
     values, role = table.curves[name].values, table.quantities[name].role
     if role == Role.CONTEXT or len(values) < 2:
@@ -144,7 +143,7 @@ def _least_move(table: CurveTable, name: str) -> tuple[float, float]:
 
 
 def _moves(
-    table: CurveTable, least: dict[str, tuple[float, float]], stretches: tuple[Stretch, Stretch]
+    table: Measurements, least: dict[str, tuple[float, float]], stretches: tuple[Stretch, Stretch]
 ) -> list[Move]:
     """Scores come first, by their size; other curves follow, by the share of their range."""
     ranked = []

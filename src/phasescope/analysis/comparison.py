@@ -1,23 +1,173 @@
-"""Several runs side by side: which is better, how alike they are, and where they disagree."""
+"""Runs or models on the same rows: which is best, where they disagree, and how alike they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import combinations
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.quality import Likeness, Ranking, likenesses, quoted, rank
-from phasescope.analysis.verdict import Verdict
+from phasescope import geometry
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.scoring import RowChange, Score, Scorer, scorer_for
+from phasescope.analysis.selection import Selection
+from phasescope.analysis.ties import PairedScores
 from phasescope.core.arrays import Floats
+from phasescope.core.difference import Difference
+from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.core.probe import Probe
-from phasescope.core.wording import figures, listing, step
+from phasescope.core.wording import listing
+from phasescope.risk.sample import unit_rows
 
-_MOST_PAIRS_TOLD = 3
+RANKED_ROWS = 5_000  # Each model is scored once, so it can have more rows than a run's snapshots.
+MOST_DISAGREEMENTS = 10
+LIKENESS_ROWS = 2_000
+LIKENESS_QUERIES = 500
+NEIGHBOURS = 10
+
+
+class Standing(NamedTuple):
+    """One model against the best.
+
+    Attributes:
+        name: The model.
+        score: Its score, with `value`, `low` and `high`.
+        behind: From the best to this one, with an interval that allows for all the comparisons.
+        tied: Whether no other model is surely better.
+        loses: The rows on which it does worst beside the best model, whose values are `before`.
+        wins: The rows on which the best model, whose values are `after`, does worst beside it.
+    """
+
+    name: str
+    score: Score
+    behind: Difference
+    tied: bool
+    loses: list[RowChange]
+    wins: list[RowChange]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "value": self.score.value,
+            "interval": {"low": self.score.low, "high": self.score.high},
+            "behind": self.behind._asdict(),
+            "tied": self.tied,
+            "metrics": self.score.curves,
+            "loses": [row.to_json() for row in self.loses],
+            "wins": [row.to_json() for row in self.wins],
+        }
 
 
 @dataclass(frozen=True, eq=False)
-class RunComparison:
+class Ranking:
+    """Models in order, best first. `broken` names those whose embeddings are not finite."""
+
+    scorer: Scorer
+    standings: tuple[Standing, ...]
+    broken: tuple[str, ...] = ()
+
+    @property
+    def best(self) -> str:
+        return self.standings[0].name
+
+    @property
+    def tied(self) -> list[str]:
+        """The models that may be the best, with the leader first."""
+        return [one.name for one in self.standings if one.tied]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "basis": self.scorer.name,
+            "better": self.scorer.criterion.better,
+            "best": self.best,
+            "tied": self.tied,
+            "models": [one.to_json() for one in self.standings],
+            "broken": list(self.broken),
+        }
+
+
+def rank(snapshots: Mapping[str, Floats], probe: Probe) -> Ranking | None:
+    """Rank models by one snapshot each of the same probe. Their widths may differ.
+
+    None if the probe allows no measure of quality, or no snapshot is finite.
+    """
+    if len({len(z) for z in snapshots.values()}) > 1:
+        counts = listing([f"{name} has {len(z):,}" for name, z in snapshots.items()])
+        raise InputError(f"the models must embed the same rows, but {counts}")
+    finite = {name: z for name, z in snapshots.items() if np.isfinite(z).all()}
+    # Documents are identical only if they are so to the model that tells most of them apart.
+    witnesses = list(finite.values())[: None if probe.retrieval else 1]
+    scorers = filter(None, (scorer_for(probe, z, RANKED_ROWS) for z in witnesses))
+    if (scorer := max(scorers, key=lambda one: len(one.rows), default=None)) is None:
+        return None
+    sign, scores = scorer.criterion.sign, {name: scorer.score(z) for name, z in finite.items()}
+    names = sorted(scores, key=lambda name: sign * scores[name].value)
+    paired, best = PairedScores([scores[name] for name in names], sign), scores[names[0]]
+    tied, standings = paired.tied(range(len(names))), []
+    for place, name in enumerate(names):
+        score, behind = scores[name], paired.difference(0, place, picked=place)
+        loses = scorer.losers(best, score, MOST_DISAGREEMENTS)
+        wins = scorer.losers(score, best, MOST_DISAGREEMENTS)
+        is_tied = place in tied or behind.effect == "unknown"
+        standings.append(Standing(name, score, behind, is_tied, loses, wins))
+    return Ranking(
+        scorer, tuple(standings), tuple(name for name in snapshots if name not in finite)
+    )
+
+
+class Likeness(NamedTuple):
+    """Two encoders' linear CKA, and the share of 10 nearest neighbours by cosine that they share.
+
+    Each is None where it is not defined, as for a collapsed encoder.
+    """
+
+    first: str
+    second: str
+    cka: float | None
+    neighbour_overlap: float | None
+
+    def to_json(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def likenesses(snapshots: Mapping[str, Floats]) -> list[Likeness]:
+    """Compare every pair of named snapshots, whose row i is the same example."""
+    count = min(map(len, snapshots.values()), default=0)
+    rows = np.random.default_rng(0).permutation(count)[:LIKENESS_ROWS]
+    queries, k = np.arange(min(count, LIKENESS_QUERIES)), min(NEIGHBOURS, (count - 1) // 2)
+    clouds = {name: z[rows].astype(np.float64) for name, z in snapshots.items()}
+    clouds = {name: z for name, z in clouds.items() if np.isfinite(z).all() and (z != z[0]).any()}
+    near = {
+        name: geometry.nearest(unit_rows(z), queries, k).rows for name, z in clouds.items() if k
+    }
+
+    def compare(first: str, second: str) -> Likeness:
+        if first not in clouds or second not in clouds:
+            return Likeness(first, second, None, None)
+        cka = geometry.cka(*(clouds[name] / np.abs(clouds[name]).max() for name in (first, second)))
+        overlap = geometry.neighbour_overlap(near[first], near[second]) if k else None
+        return Likeness(first, second, min(cka, 1.0) if np.isfinite(cka) else None, overlap)
+
+    return [compare(*pair) for pair in combinations(snapshots, 2)]
+
+
+class Analysed(Protocol):
+    """What a comparison needs of a run's result."""
+
+    @property
+    def history(self) -> History: ...
+    @property
+    def measurements(self) -> Measurements: ...
+    @property
+    def keep(self) -> Selection | None: ...
+
+
+Run = TypeVar("Run", bound=Analysed)
+
+
+@dataclass(frozen=True, eq=False)
+class RunComparison(Generic[Run]):
     """Runs compared, each by the weights that it advises to keep.
 
     Attributes:
@@ -26,67 +176,12 @@ class RunComparison:
         similarity: How alike every two are at their last snapshots, if they share their rows.
     """
 
-    runs: dict[str, Analysis]
+    runs: dict[str, Run]
     ranking: Ranking | None
     similarity: list[Likeness]
 
-    @property
-    def verdict(self) -> Verdict:
-        """The comparison in words."""
-        kept = (_kept(name, run) for name, run in self.runs.items()) if self.ranking else ()
-        findings = {
-            "Compared at": "\n".join(kept),
-            "How alike": "\n".join(pair.words() for pair in self.similarity[:_MOST_PAIRS_TOLD]),
-            "They disagree on": self._disagreement(),
-        }
-        findings = {label: words for label, words in findings.items() if words}
-        if self.ranking:
-            return Verdict(self.ranking.headline, self.ranking.summary, findings)
-        return Verdict(*self._without_pairing(), findings)
 
-    def to_json(self) -> dict[str, Any]:
-        """The ranking and the similarities as plain values."""
-        return {
-            "ranking": self.ranking.to_json() if self.ranking else None,
-            "similarity": [pair.to_json() for pair in self.similarity],
-        }
-
-    def _disagreement(self) -> str:
-        if not self.ranking or len(self.ranking.standings) < 2:
-            return ""
-        best, second = self.ranking.standings[:2]
-        sides = ((best.name, second.loses), (second.name, second.wins))
-        return "\n".join(
-            f"{name} does better on {listing([quoted(row.name) for row in rows[:3]])}."
-            for name, rows in sides
-            if rows
-        )
-
-    def _without_pairing(self) -> tuple[str, str]:
-        """Runs that logged the same validation curve can be put in order, with no interval."""
-        keeps = {name: run.keep for name, run in self.runs.items()}
-        values = {n: k.value for n, k in keeps.items() if k is not None and k.value is not None}
-        measures = [keep.measure for keep in keeps.values() if keep and keep.measure]
-        if len(values) < len(keeps) or len({measure.name for measure in measures}) > 1:
-            return (
-                "It cannot be told which run is better",
-                "That takes one measure of quality for all of them: the same probe with labels or "
-                "with queries and documents, or the same logged validation curve.",
-            )
-        order = sorted(values, key=lambda name: measures[0].sign * values[name])
-        texts = figures(*(values[name] for name in order), digits=3)
-        each = listing([f"{text} for {name}" for name, text in zip(order, texts, strict=True)], 8)
-        level = values[order[0]] == values[order[1]]
-        return (
-            f"{order[0]} and {order[1]} are level"
-            if level
-            else f"{order[0]} has the best {measures[0].title}",
-            f"At the steps to keep, the {measures[0].noun} is {each}. The runs were not measured "
-            "on rows that are known to be the same, so it is not known whether that is luck.",
-        )
-
-
-def compare(analyses: Sequence[Analysis]) -> RunComparison:
+def compare(analyses: Sequence[Run]) -> RunComparison[Run]:
     """Compare runs. What needs the same rows is left out unless all of them have those."""
     names = [analysis.history.name for analysis in analyses]
     runs = {
@@ -100,18 +195,19 @@ def compare(analyses: Sequence[Analysis]) -> RunComparison:
     same_count = len({len(z) for z in last.values()}) == 1
     if not same_count or not all(_may_be_same(probes[0], probe) for probe in probes):
         return RunComparison(runs, None, [])
-    kept = {name: run.history.snapshots[_kept_index(run)] for name, run in runs.items()}
-    ranking = rank(kept, probes[0]) if all(run.basis for run in analyses) else None
+    kept = {name: _kept_snapshot(run) for name, run in runs.items()}
+    ranking = rank(kept, probes[0]) if all(run.measurements.scorer for run in analyses) else None
     return RunComparison(runs, ranking, likenesses(last))
 
 
-def _kept_index(run: Analysis) -> int:
-    steps: Floats = run.history.steps
-    return len(steps) - 1 if run.keep is None else int(np.abs(steps - run.keep.step).argmin())
+def kept_step(run: Analysed) -> float:
+    """The step of the snapshot that stands for a run: the nearest to the weights to keep."""
+    steps = run.history.steps
+    return float(steps[-1 if run.keep is None else np.abs(steps - run.keep.step).argmin()])
 
 
-def _kept(name: str, run: Analysis) -> str:
-    return f"{name}: {run.unit} {step(run.history.steps[_kept_index(run)])}."
+def _kept_snapshot(run: Analysed) -> Floats:
+    return run.history.snapshots[int(np.searchsorted(run.history.steps, kept_step(run)))]
 
 
 def _may_be_same(first: Probe, second: Probe) -> bool:

@@ -1,97 +1,156 @@
-"""All of a run's curves in one table, each under a name of its own and with its origin known."""
+"""What is known about a curve besides its values, its name among others, and which to judge by."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.analysis.logged import describe_logged
-from phasescope.analysis.meter import Meter
-from phasescope.analysis.metrics import Metric
-from phasescope.analysis.quantities import Origin, Quantity, Role
-from phasescope.analysis.shapes import Shapes
+from phasescope.core.criterion import Criterion
+from phasescope.core.curve_names import direction_of, held_out_metrics, is_bookkeeping, is_ours
+from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
+from phasescope.core.wording import listing
+
+
+class Origin(StrEnum):
+    """Where a curve came from. Only of a measured curve do we know the scale and the meaning."""
+
+    MEASURED = "measured"
+    LOGGED = "logged"
+    CUSTOM = "custom"
+
+
+class Role(StrEnum):
+    """How a curve takes part in the verdict."""
+
+    SCORE = "score"  # Out of 1, and tells what was learnt, so it is mentioned first.
+    PLAIN = "plain"
+    DETAIL = "detail"  # Listed among the curves that moved, but too technical for a sentence.
+    CONTEXT = "context"  # Restates a transition, qualifies another curve, or follows the clock.
+
+
+class Quantity(NamedTuple):
+    """The words for one curve.
+
+    Attributes:
+        title: Its name in a sentence or a table.
+        meaning: How to read it.
+        family: The title of the chart that it shares with curves of its kind, if any.
+        member: Its name within that chart.
+        better: +1 if higher is better, −1 if lower is, and 0 if neither is known to be.
+        role: How it takes part in the verdict.
+        watched: Whether it is searched for steps of its own, beside the shape of the cloud.
+        origin: Whether the analysis measured it, the run logged it, or a user's function gave it.
+    """
+
+    title: str
+    meaning: str
+    family: str = ""
+    member: str = ""
+    better: int = 0
+    role: Role = Role.PLAIN
+    watched: bool = False
+    origin: Origin = Origin.MEASURED
+
+
+def latent_title(name: str, probe: Probe) -> str:
+    """A latent's name, after its meaning where that is known: "energy (H)"."""
+    return f"{probe.meanings[name]} ({name})" if name in probe.meanings else name
+
 
 NamedCurve = tuple[str, Quantity, Curve]
 
 # Where names collide, the earlier origin keeps the name, and the other becomes "logged/NAME".
 _PRECEDENCE = (Origin.CUSTOM, Origin.MEASURED, Origin.LOGGED)
 
-_DISTANCE = Quantity(
-    "Distance from the final shape", "Flat in a phase, steep between.", role=Role.CONTEXT
-)
-_SPEED = Quantity(
-    "Speed of change", "What the detector sees: transitions are its peaks.", role=Role.CONTEXT
-)
-_CKA = Quantity(
-    "CKA with the last snapshot", "1 where they differ only by a rotation.", role=Role.CONTEXT
-)
+
+def named_apart(named: Sequence[NamedCurve]) -> Iterator[NamedCurve]:
+    """Each curve's finite readings, under its name, or its origin and name where two share one."""
+    origins = {(name, quantity.origin) for name, quantity, _ in named}
+    for name, quantity, (steps, values) in named:
+        stronger = _PRECEDENCE[: _PRECEDENCE.index(quantity.origin)]
+        if any((name, origin) in origins for origin in stronger):
+            if quantity.title == name:
+                quantity = quantity._replace(title=f"{name} ({quantity.origin})")
+            name = f"{quantity.origin}/{name}"
+        finite = np.isfinite(values)
+        yield name, quantity, Curve(steps[finite], values[finite])
 
 
-@dataclass(frozen=True)
-class CurveTable:
-    """The finite readings of each curve and its words, and the curves that had no such reading."""
-
-    curves: Mapping[str, Curve]
-    quantities: Mapping[str, Quantity]
-    skipped: Mapping[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, named: Sequence[NamedCurve]) -> Self:
-        """Give each curve its name, or its origin and its name where two share one."""
-        origins = {(name, quantity.origin) for name, quantity, _ in named}
-        curves, quantities, skipped = {}, {}, {}
-        for name, quantity, (steps, values) in named:
-            stronger = _PRECEDENCE[: _PRECEDENCE.index(quantity.origin)]
-            if any((name, origin) in origins for origin in stronger):
-                if quantity.title == name:
-                    quantity = quantity._replace(title=f"{name} ({quantity.origin})")
-                name = f"{quantity.origin}/{name}"
-            finite = np.isfinite(values)
-            if finite.any():
-                curves[name], quantities[name] = Curve(steps[finite], values[finite]), quantity
-            else:
-                skipped[quantity.title] = "it has no finite value"
-        return cls(curves, quantities, skipped)
-
-    def key(self, name: str, origin: Origin) -> str | None:
-        """Where the curve of this name and origin stands in the table, if there is one."""
-        keys = (key for key in (name, f"{origin}/{name}") if key in self.curves)
-        return next((key for key in keys if self.quantities[key].origin == origin), None)
-
-    def get(self, name: str, origin: Origin) -> Curve | None:
-        """The curve of this name and origin, if there is one."""
-        key = self.key(name, origin)
-        return None if key is None else self.curves[key]
-
-
-def measured_curves(
-    meter: Meter, metrics: Iterable[Metric], history: History, also: Iterable[int] = ()
-) -> Iterator[NamedCurve]:
-    """The curves of these metrics, each read on its grid and at the snapshots `also`."""
-    plan = {metric: sorted({*meter.grid(metric), *also}) for metric in metrics}
-    plan = {metric: indices for metric, indices in plan.items() if metric.curves(meter.sample)}
-    meter.measure(plan)
-    for metric, indices in plan.items():
-        readings = [meter.reading(metric, index) for index in indices]
-        across = metric.over_time(readings) if metric.over_time and history.paired else {}
-        for name, quantity in metric.curves(meter.sample).items():
-            if name in across or name in readings[-1]:
-                values = across.get(name) or [reading.get(name, np.nan) for reading in readings]
-                yield name, quantity, Curve(history.steps[indices], np.array(values, np.float64))
-
-
-def shape_curves(shapes: Shapes, history: History) -> Iterator[NamedCurve]:
-    """The curves that compare snapshots with each other."""
-    if history.paired:
-        yield "cka", _CKA, Curve(*shapes.cka_with_last())
-    yield "shape_distance", _DISTANCE, Curve(history.steps, shapes.distances_from_last())
-    yield "change", _SPEED, Curve(history.steps, shapes.detection.change)
+def key_of(name: str, origin: Origin, quantities: Mapping[str, Quantity]) -> str | None:
+    """What `named_apart` called the curve of this name and origin, if there is one."""
+    keys = (key for key in (name, f"{origin}/{name}") if key in quantities)
+    return next((key for key in keys if quantities[key].origin == origin), None)
 
 
 def logged_curves(history: History) -> Iterator[NamedCurve]:
     """The curves that came with the run."""
     for name, (steps, values) in history.scalars.items():
         curve = Curve(np.asarray(steps, np.float64), np.asarray(values, np.float64))
-        yield name, describe_logged(name, history), curve
+        yield name, _describe_logged(name, history), curve
+
+
+_CONSERVED = {
+    "conserved_share": ("Conserved share", "embedding"),
+    "state_persistence": ("State's own persistence", "the state itself"),
+    "linear_persistence": ("Slowest linear function", "slowest linear function"),
+}
+
+
+def _describe_logged(name: str, history: History) -> Quantity:
+    """The words for a curve that came with the run."""
+    aside = is_bookkeeping(name) or is_ours(name)
+    return _words(name, history)._replace(
+        better=0 if aside else {"higher": 1, "lower": -1, None: 0}[direction_of(name)],
+        role=Role.CONTEXT if aside else Role.PLAIN,
+        origin=Origin.LOGGED,
+    )
+
+
+def _words(name: str, history: History) -> Quantity:
+    if name == history.loss_name:
+        return Quantity("Training loss", "The objective on the training batches.")
+    if name in ("probe_loss", "chance_loss"):
+        family = f"Loss on {history.probe.meanings.get('groups', 'the probe')}"
+        meaning = "The same loss, on pairs of views that training never saw."
+        if name == "probe_loss":
+            return Quantity(family, meaning, family, "loss")
+        return Quantity("Loss at chance", meaning, family, "chance")
+    if name in _CONSERVED:
+        meaning = "1 where a quantity is constant along each trajectory."
+        return Quantity(_CONSERVED[name][0], meaning, "Conserved share", _CONSERVED[name][1])
+    return Quantity(name, "")
+
+
+def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion, list[str]] | None:
+    """The criterion among these curves, and the other curves that had as good a claim.
+
+    Unless one was asked for, it is the one whose name shows a metric of held-out data, if any does.
+    """
+    peers: list[str] = []
+    if (name := asked.metric) is None:
+        if asked.better is not None:
+            raise InputError("a direction needs the curve that it applies to; add --select NAME")
+        if not (held_out := held_out_metrics(name for name in curves if _varies(curves[name]))):
+            return None
+        name, *peers = held_out
+    if name not in curves:
+        near = get_close_matches(name, list(curves), n=5, cutoff=0.4) or list(curves)
+        choices = f"; choose one such as {listing(list(map(repr, near)))}" if near else ""
+        raise InputError(f"there is no curve named {name!r} to select by{choices}")
+    criterion = asked.over(Criterion.by("default", metric=name, better=direction_of(name)))
+    if criterion.better is None:
+        raise InputError(
+            f"the name {name!r} does not tell which way is better; "
+            "add --select-direction higher or --select-direction lower"
+        )
+    return criterion, peers
+
+
+def _varies(curve: Curve) -> bool:
+    """Whether a curve can tell two steps apart."""
+    finite = curve.values[np.isfinite(curve.values)]
+    return len(finite) > 1 and bool(np.ptp(finite))

@@ -4,16 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phasescope.analysis import quality
+from phasescope.analysis import words
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.changes import Change
 from phasescope.analysis.conservation import Conservation
+from phasescope.analysis.curves import latent_title
 from phasescope.analysis.events import PhaseTransition
 from phasescope.analysis.events.detected import went
-from phasescope.analysis.judges import CurveJudge
-from phasescope.analysis.quality import words
-from phasescope.analysis.quantities import latent_title
 from phasescope.analysis.rule import READINGS
+from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
 from phasescope.core.history import Curve
 from phasescope.core.wording import figure, figures, listing, step, with_article
@@ -42,13 +41,13 @@ def loss_sentence(change: Change) -> str:
 def dissenting_curves(analysis: Analysis) -> list[str]:
     """The peers of a logged basis that surely went the other way from start to end."""
     keep = analysis.keep
-    if keep is None or keep.measure is None or keep.course is None or keep.course.overall is None:
+    if keep is None or keep.series is None or keep.course is None or keep.course.overall is None:
         return []
     opposite = {"better": "worse", "worse": "better"}.get(keep.course.overall.effect)
     found = []
-    for name in keep.measure.peers:
+    for name in keep.series.peers:
         if (curve := analysis.logged(name)) is not None:
-            change = CurveJudge(analysis.history, keep.measure, curve).change(*curve.steps[[0, -1]])
+            change = CurveSeries(keep.series.criterion, curve).change(*curve.steps[[0, -1]])
             found += [name] if change and change.effect == opposite else []
     return found
 
@@ -62,12 +61,12 @@ def _other_layers(analysis: Analysis) -> str:
     """How each further layer or probe did, from its start to the step that is kept."""
     keep, sentences = analysis.keep, []
     for name, layer in list(analysis.layers.items())[1:]:
-        steps, basis = layer.history.steps, layer.basis
+        steps, basis = layer.history.steps, layer.scorer
         if keep is None or basis is None or keep.step not in steps or len(steps) < 2:
             continue
         until = keep.step if keep.step > steps[0] else steps[-1]
         before, after = layer.score_at(steps[0]), layer.score_at(until)
-        change = quality.paired_change(before, after, basis)
+        change = basis.change(before, after)
         first, then = figures(before.value, after.value, digits=3)
         sentences.append(
             f"In “{name}”, the {basis.title} went from {first} at the start to {then} at "
@@ -77,15 +76,15 @@ def _other_layers(analysis: Analysis) -> str:
 
 
 def _who_lost(analysis: Analysis) -> str:
-    keep, basis = analysis.keep, analysis.basis
+    keep, basis = analysis.keep, analysis.scorer
     if keep is None or basis is None or not keep.last_is_worse or analysis.collapsed_at is not None:
         return ""
     named = analysis.history.probe.ids is not None or not analysis.classes
-    return quality.rows_sentence(analysis.worse, basis) if named else ""
+    return words.rows_sentence(analysis.worse, basis) if named else ""
 
 
 def _classes(analysis: Analysis) -> str:
-    sentences = [quality.classes_sentence(analysis.classes, analysis.unit)]
+    sentences = [words.classes_sentence(analysis.classes, analysis.unit)]
     if accuracy := analysis.measured("knn_accuracy"):
         last = f"{analysis.unit} {step(accuracy.steps[-1])}"
         sentences.append(f"At {last}, kNN accuracy is {accuracy.values[-1]:.1%}.")

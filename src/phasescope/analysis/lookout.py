@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from phasescope.analysis.analyzer import DETECTOR_METRICS, Analyzer
+from phasescope.analysis.cache import Loader
 from phasescope.analysis.events import (
     KINDS,
     Damage,
@@ -20,12 +20,11 @@ from phasescope.analysis.events import (
 )
 from phasescope.analysis.events.detected import has_held
 from phasescope.analysis.events.gradual import Gradual
-from phasescope.analysis.meter import Loader
-from phasescope.analysis.metrics import LATENTS
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.metrics import DETECTOR_METRICS, LATENTS
 from phasescope.analysis.news import repeats, transitions_among
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quality import DeclineTest
 from phasescope.analysis.rises import HELD, LOOKBACK, just_jumped
+from phasescope.analysis.words import decline_sentence
 from phasescope.core.arrays import Floats
 from phasescope.core.history import History
 from phasescope.transitions import MIN_READINGS, Transition
@@ -52,13 +51,13 @@ class ShapeLookout:
     """Watches only for transitions of the shape, for which no snapshot needs to be kept."""
 
     def __init__(self, about: History) -> None:
-        self._analyzer, self._looks = Analyzer(about, DETECTOR_METRICS), _Looks()
+        self._analyzer, self._looks = Measurements(about, DETECTOR_METRICS), _Looks()
         self._found: list[Transition] = []
 
     def update(self, step: float, embeddings: Any) -> list[Transition]:
         """Take the next snapshot, and return the transitions that it confirms."""
         self._analyzer.update(step, embeddings, _not_kept)
-        seen = self._analyzer.observe()
+        seen = self._analyzer
         if Pace.OFTEN not in self._looks.due(len(seen.history.steps)):
             return []
         new = _newly_held(seen, self._found)
@@ -66,12 +65,12 @@ class ShapeLookout:
         return new
 
 
-def _newly_held(seen: Observations, known: list[Transition]) -> list[Transition]:
+def _newly_held(seen: Measurements, known: list[Transition]) -> list[Transition]:
     held = [found for found in seen.detection.transitions if has_held(found, seen.history.steps)]
     return [found for found in held if not any(overlap(found, old) for old in known)]
 
 
-def _confirmed(seen: Observations, kinds: list[type[Event]]) -> list[Event]:
+def _confirmed(seen: Measurements, kinds: list[type[Event]]) -> list[Event]:
     return [event for event in find_all(seen, kinds) if event.is_confirmed(seen.history.steps)]
 
 
@@ -109,16 +108,14 @@ class Lookout:
 
     def __init__(self, about: History, kinds: Collection[type[Event]] = KINDS) -> None:
         self.surely_worse = False
-        self.analyzer = Analyzer(about, (*DETECTOR_METRICS, LATENTS))
+        self.analyzer = Measurements(about, (*DETECTOR_METRICS, LATENTS))
         self.analyzer.catch_up(about, thorough=False)
         self._kinds, self._loss_name = kinds, about.loss_name
         self.found: list[Event] = []
         self._losses = deque[float](maxlen=LOOKBACK + HELD)
         self._suspicious = False
         self._looks = _Looks()
-        self._decline: DeclineTest | None = None
         self._declining: list[Event] = []
-        self._scored = 0
         if len(about.steps):
             self._look()  # What happened before a resume has been announced already.
 
@@ -132,18 +129,18 @@ class Lookout:
         stuck = len(recent) > HELD and not recent[-HELD:].any()
         was, self._suspicious = self._suspicious, stuck or not np.isfinite(recent[-1])
         if (self._suspicious and not was) or just_jumped(recent):
-            seen = self.analyzer.observe()
+            seen = self.analyzer
             return self._new(_confirmed(seen, self._kinds_of([Pace.AT_ONCE])))
         return []
 
     def update(self, step: float, embeddings: Any, load: Loader | None = None) -> list[Event]:
-        """Take the next snapshot; see `Analyzer.update`."""
+        """Take the next snapshot; see `Measurements.update`."""
         self.analyzer.update(step, embeddings, load)
         return self._look()
 
     def finish(self) -> list[Event]:
         """The run is over, so whatever else the analysis finds in it needs no confirming."""
-        seen = self.analyzer.observe()
+        seen = self.analyzer
         if not len(seen.history.steps) and not seen.history.scalars:
             return []
         found = find_all(seen, self._kinds)
@@ -153,7 +150,7 @@ class Lookout:
         return self._new([event for event in found if not isinstance(event, Gradual)] + untold)
 
     def _look(self) -> list[Event]:
-        seen = self.analyzer.observe()
+        seen = self.analyzer
         steps = seen.history.steps
         kinds = self._kinds_of(self._looks.due(len(steps)))
         if PhaseTransition in kinds and not _newly_held(seen, transitions_among(self.found)):
@@ -169,23 +166,17 @@ class Lookout:
     def _kinds_of(self, paces: list[Pace]) -> list[type[Event]]:
         return [kind for kind in self._kinds if kind.pace in paces]
 
-    def _test_decline(self, seen: Observations) -> list[Event]:
-        if seen.scores is None:
-            return []
-        basis, history, decline = seen.scores.basis, seen.history, None
-        self._decline = self._decline or DeclineTest(basis)
-        for index in range(self._scored, len(history.steps)):
-            decline = self._decline.update(float(history.steps[index]), seen.scores.at(index))
-        self._scored = len(history.steps)
-        if decline is None or decline.step <= seen.scores.opening_end(history):
+    def _test_decline(self, seen: Measurements) -> list[Event]:
+        decline, scorer, history = seen.decline(), seen.scorer, seen.history
+        if decline is None or scorer is None:
             return []
         event = Gradual(
             at=decline.since,
             start=decline.best_step,
             end=decline.step,
-            words=decline.words(basis, history.unit),
+            words=decline_sentence(decline, scorer, history.unit),
             effect=Effect.WORSE,
-            curves=(basis.name,),
+            curves=(scorer.name,),
         )
         return [in_layer(event, history.layer)]
 

@@ -2,32 +2,34 @@
 
 import numpy as np
 
-from phasescope.analysis.metrics.shape import LEADING
-from phasescope.analysis.observations import Observations
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.metrics import LEADING
 from phasescope.analysis.sample import Need
+from phasescope.analysis.words import scorer_notes
 from phasescope.core.wording import listing, plural, step
 
 
-def skipped(seen: Observations) -> dict[str, str]:
+def skipped(seen: Measurements) -> dict[str, str]:
     """The metrics that were left out, each with the reason."""
+    empty = dict.fromkeys(seen.empty, "it has no finite value")
     if seen.shapes is None:
-        return {"Metrics of embeddings": "the source holds only curves", **seen.table.skipped}
-    reasons = dict(seen.meter.sample.skipped)
+        return {"Metrics of embeddings": "the source holds only curves", **empty}
+    reasons = dict(seen.sample.skipped)
     if not seen.history.paired:  # The probe was set aside, whatever it held.
         for need in (Need.LABELS, Need.GROUPS, Need.LATENTS):
             reasons[need.value] = reasons[Need.PAIRED]
-    return reasons | dict(seen.table.skipped)
+    return reasons | empty
 
 
-def notes(seen: Observations) -> list[str]:
+def notes(seen: Measurements) -> list[str]:
     """How the source was understood, and on how much of it each metric was measured."""
     found = [*seen.history.notes, *_not_finite(seen)]
     if seen.shapes is not None:
         found += [*_limits_of_size(seen), *_grids(seen)]
-    return found + list(seen.scores.basis.notes if seen.scores else ())
+    return found + (scorer_notes(seen.scorer) if seen.scorer else [])
 
 
-def _not_finite(seen: Observations) -> list[str]:
+def _not_finite(seen: Measurements) -> list[str]:
     units, found = plural(seen.history.unit), []
     if seen.broken_steps:
         steps = listing([step(one) for one in seen.broken_steps])
@@ -40,8 +42,8 @@ def _not_finite(seen: Observations) -> list[str]:
     return found
 
 
-def _limits_of_size(seen: Observations) -> list[str]:
-    sample, found = seen.meter.sample, []
+def _limits_of_size(seen: Measurements) -> list[str]:
+    sample, found = seen.sample, []
     if len(sample.rows) < sample.examples:
         rows = f"{len(sample.rows):,} of the {sample.examples:,} rows"
         found.append(f"Metrics use the same {rows} throughout.")
@@ -54,14 +56,14 @@ def _limits_of_size(seen: Observations) -> list[str]:
     return found
 
 
-def _grids(seen: Observations) -> list[str]:
-    table, count = seen.table, len(seen.history.steps)
+def _grids(seen: Measurements) -> list[str]:
+    table, count = seen, len(seen.history.steps)
     names = [
         next(iter(curves))
-        for metric in seen.meter.metrics
-        if (curves := metric.curves(seen.meter.sample)) and len(seen.meter.grid(metric)) < count
+        for metric in seen.metrics
+        if (curves := metric.curves(seen.sample)) and len(seen.grid(metric)) < count
     ]
-    names += [seen.scores.basis.name] if seen.scores and len(seen.scored) < count else []
+    names += [seen.scorer.name] if seen.scorer and len(seen.scores) < count else []
     titles = dict.fromkeys(
         table.quantities[name].family or table.quantities[name].title
         for name in names

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from phasescope.core.arrays import Bools, Floats
+from phasescope.core.arrays import Floats
 
 # A jump is this many readings in a row that all lie above the LOOKBACK before them. Independent
 # noise does that once in 50,000 readings, and a single bad batch never does.
@@ -43,16 +43,6 @@ class Rise(NamedTuple):
 def just_jumped(values: Floats) -> bool:
     """Whether the latest readings could be a jump. It is cheap enough to ask at every step."""
     return len(values) > 2 * HELD and values[-HELD:].min() > values[-HELD - LOOKBACK : -HELD].max()
-
-
-def bad_from(bad: Bools) -> int:
-    """Where a last stretch of bad readings begins that is longer than any that they got over.
-
-    Without one, it is their number. Some logs write NaN in each row where a curve was not computed.
-    """
-    good = np.flatnonzero(~bad)
-    first = int(good.max(initial=-1)) + 1
-    return first if len(bad) - first >= np.diff(good, prepend=-1).max(initial=1) else len(bad)
 
 
 def lasting_rises(values: Floats) -> Iterator[Rise]:

@@ -1,14 +1,16 @@
 """How the cloud's shape moved: the phase map, and the transitions that the detector finds in it."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.analysis.meter import Meter
-from phasescope.analysis.metrics.shape import CLOUD, LEADING, SHAPE
+from phasescope.analysis.cache import Cache
+from phasescope.analysis.curves import NamedCurve, Quantity, Role
+from phasescope.analysis.metrics import CLOUD, LEADING, SHAPE
 from phasescope.core.arrays import Floats
-from phasescope.core.history import History
+from phasescope.core.history import Curve, History
 from phasescope.geometry import cka
 from phasescope.geometry.procrustes import (
     distances_from_products,
@@ -24,6 +26,16 @@ from phasescope.transitions.findings import phases_between
 MOST_MAPPED = 1_000
 # With fewer rows, any two clouds match once they are shifted, turned and scaled.
 FEWEST_ROWS = 3
+
+_DISTANCE = Quantity(
+    "Distance from the final shape", "Flat in a phase, steep between.", role=Role.CONTEXT
+)
+_SPEED = Quantity(
+    "Speed of change", "What the detector sees: transitions are its peaks.", role=Role.CONTEXT
+)
+_CKA = Quantity(
+    "CKA with the last snapshot", "1 where they differ only by a rotation.", role=Role.CONTEXT
+)
 
 
 class PhaseMap(NamedTuple):
@@ -52,12 +64,12 @@ class Shapes:
     proportion to the run. Where rows do not correspond, that vector is the spectrum.
     """
 
-    def __init__(self, meter: Meter, history: History) -> None:
-        self._meter, self._history = meter, history
-        count, sample = len(history.steps), meter.sample
+    def __init__(self, cache: Cache, history: History) -> None:
+        self._cache, self._history = cache, history
+        count, sample = len(history.steps), cache.sample
         if not history.paired:
             self.measure = "spectrum"
-        elif len(meter.grid(CLOUD)) < count:
+        elif len(cache.grid(CLOUD)) < count:
             self.measure = "CKA"
         else:
             self.measure = map_measure(count, 1, sample.shape[1])
@@ -76,36 +88,44 @@ class Shapes:
         """The transitions of the whole cloud, from the embeddings alone."""
         history = self._history
         steps, rates, epochs = history.steps, history.rate_changes, history.epoch_ends
-        if self._meter.sample.examples < FEWEST_ROWS:
+        if self._cache.sample.examples < FEWEST_ROWS:
             phases = phases_between(steps[0], steps[-1], [])
             return Detection([], phases, State.UNKNOWN, np.zeros(len(steps)))
         if len(self.phase_map.steps) == len(steps):
             return detect(steps, self.phase_map.distances, rates, epoch_ends=epochs)
         return detect_in_features(steps, self._features, rates, epoch_ends=epochs)
 
-    def distances_from_last(self) -> Floats:
+    def curves(self) -> Iterator[NamedCurve]:
+        """The curves that compare snapshots with each other."""
+        steps = self._history.steps
+        if self._history.paired:
+            yield "cka", _CKA, Curve(*self._cka_with_last())
+        yield "shape_distance", _DISTANCE, Curve(steps, self._distances_from_last())
+        yield "change", _SPEED, Curve(steps, self.detection.change)
+
+    def _distances_from_last(self) -> Floats:
         """The squared distance of each snapshot from the final one."""
         if self.measure == "Procrustes":
             return self.phase_map.distances[-1]
         last = self._features[-1]
         return np.array([np.sum((row - last) ** 2, dtype=np.float64) for row in self._features])
 
-    def cka_with_last(self) -> tuple[Floats, Floats]:
+    def _cka_with_last(self) -> tuple[Floats, Floats]:
         """Steps, and the CKA there with the final snapshot: exact where the clouds hold it all."""
         steps = self._history.steps
-        if self._meter.sample.shape[1] > LEADING:
+        if self._cache.sample.shape[1] > LEADING:
             spread = np.count_nonzero(self._features, axis=1) > 0
-            return steps, np.where(spread & spread[-1], 1 - self.distances_from_last(), np.nan)
-        clouds = self._meter.column(CLOUD, "points")
-        return steps[self._meter.grid(CLOUD)], np.array([cka(z, clouds[-1]) for z in clouds])
+            return steps, np.where(spread & spread[-1], 1 - self._distances_from_last(), np.nan)
+        clouds = self._cache.column(CLOUD, "points")
+        return steps[self._cache.grid(CLOUD)], np.array([cka(z, clouds[-1]) for z in clouds])
 
     @cached_property
     def _features(self) -> Floats:
-        return self._meter.column(SHAPE, "sketch" if self._history.paired else "spectrum")
+        return self._cache.column(SHAPE, "sketch" if self._history.paired else "spectrum")
 
     def _procrustes_distances(self) -> Floats:
-        ledger = self._meter.ledger
-        if len(ledger.overlaps) < len(self._history.steps):
-            clouds = np.array([unit_cloud(z).T for z in self._meter.column(CLOUD, "points")])
-            ledger.overlaps, ledger.unsaved = procrustes_overlaps(clouds, ledger.overlaps), True
-        return distances_from_products(ledger.overlaps)
+        cache = self._cache
+        if len(cache.overlaps) < len(self._history.steps):
+            clouds = np.array([unit_cloud(z).T for z in self._cache.column(CLOUD, "points")])
+            cache.overlaps, cache.unsaved = procrustes_overlaps(clouds, cache.overlaps), True
+        return distances_from_products(cache.overlaps)

@@ -3,10 +3,10 @@
 from collections import Counter
 
 from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.curves import Role
 from phasescope.analysis.events import Event, PhaseTransition
 from phasescope.analysis.events.gradual import Gradual
 from phasescope.analysis.events.step import Step
-from phasescope.analysis.quantities import Role
 from phasescope.core.wording import listing, plural, shape_called, step
 from phasescope.transitions import MIN_READINGS
 

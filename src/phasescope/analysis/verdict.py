@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from phasescope.analysis import words
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Damage, Event, PhaseTransition
 from phasescope.analysis.findings import dissenting_curves, findings
-from phasescope.analysis.quality import words
 from phasescope.analysis.story import story
 from phasescope.core.wording import figures, listing
 
@@ -39,7 +39,7 @@ def verdict(analysis: Analysis) -> Verdict:
         WHAT_TO_KEEP: words.what_to_keep(analysis.keep),
     }
     summary = words.opening(analysis.keep) or _unmeasured(analysis)
-    if analysis.basis is not None and len(analysis.layers) > 1:
+    if analysis.scorer is not None and len(analysis.layers) > 1:
         summary += f" This, and the advice, go by the first layer, “{analysis.history.layer}”."
     return Verdict(_headline(analysis), summary, answers | findings(analysis))
 

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from phasescope.analysis.quality import Ranking, rank
+from phasescope.analysis.comparison import Ranking, rank
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function

@@ -10,7 +10,7 @@ from phasescope.cli.output import note, print_findings, print_json, progress_bar
 from phasescope.recording.output import check_writable
 
 if TYPE_CHECKING:
-    from phasescope.analysis.quality import Ranking
+    from phasescope.analysis.comparison import Ranking
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
 Probes = Annotated[list[Path], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="FILE")]
@@ -77,18 +77,28 @@ def scan(
         if series.unit:
             analyze((work.out,), out=work.out, json=json)
         elif json:
-            documents = {name: ranking.to_json() for name, ranking in work.rankings().items()}
+            from phasescope.analysis import words
+
+            documents = {
+                name: words.ranking_json(ranking) for name, ranking in work.rankings().items()
+            }
             print_json({**next(iter(documents.values())), "probes": documents, "out": work.out})
         else:
             _print_rankings(work.rankings())
 
 
 def _print_rankings(rankings: dict[str, "Ranking"]) -> None:
+    from phasescope.analysis import words
+
     for name, ranking in rankings.items():
         places = {}
         for place, (model, score, *_) in enumerate(ranking.standings, start=1):
             tied = "tied" if len(ranking.tied) > 1 and model in ranking.tied else ""
             interval = f"({score.low:.3f} to {score.high:.3f})"
             places[f"{place}. {model}"] = f"{score.value:.3f} {interval} {tied}".rstrip()
-        headline = f"On {name}, {ranking.headline}" if len(rankings) > 1 else ranking.headline
-        print_findings(headline, ranking.summary, places)
+        headline = (
+            f"On {name}, {words.ranking_headline(ranking)}"
+            if len(rankings) > 1
+            else words.ranking_headline(ranking)
+        )
+        print_findings(headline, words.ranking_summary(ranking), places)

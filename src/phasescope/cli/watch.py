@@ -18,7 +18,7 @@ from phasescope.recording import Output
 
 if TYPE_CHECKING:
     from phasescope.analysis.news import Announcements
-    from phasescope.analysis.quality import Keep
+    from phasescope.analysis.selection import Selection
     from phasescope.recording import Run
     from phasescope.result import Result
 
@@ -126,7 +126,7 @@ def _tell(result: "Result", announcements: "Announcements", writing: bool, json:
         note(f"At {result.unit} {step(steps[-1])}: {_so_far(result.keep)}.")
 
 
-def _so_far(keep: "Keep") -> str:
+def _so_far(keep: "Selection") -> str:
     advice = f"keep {keep.unit} {step(keep.step)}"
     if keep.damaged_from is not None:
         return f"damaged, so {advice}"

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
+
+from phasescope.core.errors import InputError
 
 Direction = Literal["higher", "lower"]
 Similarity = Literal["cosine", "dot", "euclidean", "hamming"]
@@ -35,11 +37,28 @@ class Criterion:
     precision: Precision | None = None
     chosen_by: Mapping[str, Chooser] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        for what, value, kind in (
+            ("direction", self.better, Direction),
+            ("similarity", self.similarity, Similarity),
+            ("precision", self.precision, Precision),
+        ):
+            if value not in (None, *get_args(kind)):
+                allowed = " or ".join(map(repr, get_args(kind)))
+                raise InputError(f"the {what} is {value!r}; it must be {allowed}")
+
     @classmethod
     def by(cls, chooser: Chooser, **choices: Any) -> Self:
         """The choices of one source. Those that are None are left open."""
         made = {name: value for name, value in choices.items() if value is not None}
+        if (better := made.get("better")) in ("max", "min"):  # As Lightning and Keras say it.
+            made["better"] = "higher" if better == "max" else "lower"
         return cls(**made, chosen_by=dict.fromkeys(made, chooser))
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns a value of the metric into a cost, of which less is better."""
+        return 1 if self.better == "lower" else -1
 
     def over(self, weaker: "Criterion") -> Self:
         """These choices, with those of `weaker` wherever they are open."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from phasescope.analysis.quality import basis_for
+from phasescope.analysis.scoring import scorer_for
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
 from phasescope.evaluation.bounds import posterior_bound, run_of, theorem_bound, trained_posterior
@@ -130,7 +130,7 @@ def _read(
         raise InputError(f"{rows.name} has its own documents; leave out --documents and --labels")
     from phasescope.evaluation.retrieval import as_pairs  # Loads SciPy's graphs.
 
-    basis = basis_for(rows.probe, rows.values)
+    basis = scorer_for(rows.probe, rows.values)
     score = basis and basis.score(rows.values)
     return as_pairs(rows, rows.probe.retrieval), score.curves if score else {}
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from phasescope.analysis.quality.retrieval import document_copies
+from phasescope.analysis.scoring.retrieval import document_copies
 from phasescope.core.arrays import Ints
 from phasescope.core.probe import Probe, Retrieval
 from phasescope.evaluation.rows import Rows

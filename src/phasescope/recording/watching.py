@@ -111,7 +111,7 @@ class Watching:
     def _lookout(self, layer: str) -> "Lookout":
         if layer not in self._lookouts:
             early = self._lookouts.pop(None, None)
-            so_far = early.analyzer.observe().history if early else self._about
+            so_far = early.analyzer.history if early else self._about
             about = replace(so_far, layer=layer, probe=self._probes[layer])
             self._lookouts[layer] = self._watch(about)
         return self._lookouts[layer]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from phasescope.analysis import Analysis
-from phasescope.analysis.quality import ClassCourse
+from phasescope.analysis.series import ClassCourse
 from phasescope.core import wording
 from phasescope.report.names import shortened
 from phasescope.report.packing import StepLists, packed

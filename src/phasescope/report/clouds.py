@@ -82,7 +82,7 @@ def _pack_neighbours(run: Shown) -> dict[str, Any] | None:
 
 def _pack_scores(run: Shown, rows: Ints, step_lists: StepLists) -> dict[str, Any] | None:
     """Each drawn example's own score over time, for those that have one."""
-    analysis, basis = run.analysis, run.analysis.basis
+    analysis, basis = run.analysis, run.analysis.scorer
     if basis is None or len(analysis.scores) < 2 or run.neighbourhoods is None:
         return None
     steps = np.array(list(analysis.scores))

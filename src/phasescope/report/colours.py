@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.analysis import Analysis
-from phasescope.analysis.quantities import latent_title
+from phasescope.analysis.curves import latent_title
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.probe import Labels
 from phasescope.core.wording import figures

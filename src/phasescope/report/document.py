@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, Verdict, compare, verdict
+from phasescope.analysis.words import comparison_words
 from phasescope.core import wording
 from phasescope.report import opening
 from phasescope.report.charts import Chart, main_chart
@@ -47,6 +48,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         runs=runs,
         panels=parts,
         comparison=comparison,
+        comparison_verdict=lambda compared: Verdict(*comparison_words(compared)),
         places=places,
         likeness_cells=likeness_cells,
         verdicts=verdicts,

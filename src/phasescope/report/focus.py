@@ -18,7 +18,7 @@ def opens_with_clouds(analysis: Analysis) -> bool:
     keep, events = analysis.keep, told_events(analysis)
     if not len(analysis.history.steps):
         return False
-    if keep is None or keep.measure is None or _ends_in_collapse(analysis):
+    if keep is None or keep.series is None or _ends_in_collapse(analysis):
         return True
     is_transition = bool(events) and isinstance(events[0], PhaseTransition)
     return is_transition and keep.basis == "pair_risk" and keep.trend != "worse"

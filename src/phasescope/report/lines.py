@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from phasescope.analysis import Analysis
-from phasescope.analysis.quantities import Origin
+from phasescope.analysis.curves import Origin
 from phasescope.core.arrays import Floats
 from phasescope.core.history import Curve
 from phasescope.report.shown import Shown, Style

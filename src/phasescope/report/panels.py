@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from phasescope.analysis import Analysis, Event, RunComparison
-from phasescope.analysis.quality import RowChange
+from phasescope.analysis.scoring import RowChange
 from phasescope.core import wording
 from phasescope.report.charts import Chart, charts
 from phasescope.report.entries import Entry
@@ -34,7 +34,7 @@ class Panel:
 
     title: str
     runs: list[Shown]
-    comparison: RunComparison | None
+    comparison: RunComparison[Analysis] | None
 
     @cached_property
     def charts(self) -> list[Chart]:
@@ -92,7 +92,7 @@ class Panel:
         return [RowTable(title, run, run.analysis.worse[:MOST_TABLE_ROWS], (before, after), steps)]
 
 
-def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[Panel]:
+def panels(runs: dict[str, Analysis], comparison: RunComparison[Analysis] | None) -> list[Panel]:
     """A panel for each layer that all the runs have, or else one for their first layers."""
     first, *others = runs.values()
     names = list(first.layers) or [first.history.layer]
@@ -117,7 +117,7 @@ def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[
     return found
 
 
-def _join_rows(panel: Panel, comparison: RunComparison | None) -> None:
+def _join_rows(panel: Panel, comparison: RunComparison[Analysis] | None) -> None:
     """Runs that could be compared row by row draw the same examples."""
     together = comparison is not None and bool(comparison.similarity)
     for run in panel.runs:
@@ -127,7 +127,7 @@ def _join_rows(panel: Panel, comparison: RunComparison | None) -> None:
         table.run.also_listed += [row for row in named if row is not None]
 
 
-def _disagreements(comparison: RunComparison, runs: Sequence[Shown]) -> list[RowTable]:
+def _disagreements(comparison: RunComparison[Analysis], runs: Sequence[Shown]) -> list[RowTable]:
     """Where the best run beats the runner-up most, and the other way round."""
     if comparison.ranking is None or len(comparison.ranking.standings) < 2:
         return []

@@ -9,8 +9,8 @@ import numpy as np
 
 from phasescope.analysis import Analysis, Change
 from phasescope.analysis.movers import farthest_rows
-from phasescope.analysis.quality import Keep
-from phasescope.analysis.quality.rows import row_name
+from phasescope.analysis.scoring import row_name
+from phasescope.analysis.selection import Selection
 from phasescope.report.classes import ClassPicture
 from phasescope.report.entries import Entry, entries
 from phasescope.report.focus import telling_snapshots
@@ -61,7 +61,7 @@ class Shown:
     index: int
     name: str
     analysis: Analysis
-    keep: Keep | None
+    keep: Selection | None
     style: Style
     share: float
     same_rows: list["Shown"] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from phasescope.analysis import RunComparison
+from phasescope.analysis import Analysis, RunComparison
 from phasescope.core import wording
 from phasescope.report.focus import snapshot_at
 from phasescope.report.shown import Shown
@@ -27,7 +27,7 @@ class Place(NamedTuple):
     interval: str = ""
 
 
-def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
+def places(runs: Sequence[Shown], comparison: RunComparison[Analysis]) -> list[Place]:
     """The runs, with the best first if they could be ranked."""
     if comparison.ranking is None:
         return _by_own_readings(runs)
@@ -45,7 +45,7 @@ def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
     return [*found, *map(Place, unplaced.values())]
 
 
-def likeness_cells(comparison: RunComparison) -> dict[tuple[str, str], tuple[str, str]]:
+def likeness_cells(comparison: RunComparison[Analysis]) -> dict[tuple[str, str], tuple[str, str]]:
     """The CKA and the share of common neighbours, by the names of an earlier and a later run."""
     pairs = [pair for pair in comparison.similarity if pair.cka is not None]
     ckas = wording.readings(*(pair.cka or 0 for pair in pairs))
@@ -62,9 +62,9 @@ def _by_own_readings(runs: Sequence[Shown]) -> list[Place]:
     """Runs that were judged by the same curve are in its order, though with no intervals."""
     keeps = [run.keep for run in runs if run.keep]
     values = [keep.value for keep in keeps if keep.value is not None]
-    if len(values) < len(runs) or len({keep.basis for keep in keeps}) > 1 or not keeps[0].measure:
+    if len(values) < len(runs) or len({keep.basis for keep in keeps}) > 1 or not keeps[0].series:
         return [*map(Place, runs)]
-    texts, sign = wording.readings(*values), keeps[0].measure.sign
+    texts, sign = wording.readings(*values), keeps[0].series.criterion.sign
     order = sorted(range(len(runs)), key=lambda index: sign * values[index])
     return [Place(runs[index], texts[index]) for index in order]
 

@@ -12,7 +12,7 @@ from phasescope.analysis.events.spike import Excursion
 from phasescope.analysis.events.step import Step
 from phasescope.analysis.events.timeline import merge
 from phasescope.analysis.events.transition import PhaseTransition
-from phasescope.analysis.observations import Observations
+from phasescope.analysis.measurements import Measurements
 
 # Where several kinds see one happening, the first of them reports it.
 KINDS: tuple[type[Event], ...] = (
@@ -39,7 +39,7 @@ __all__ = [
 ]
 
 
-def find_all(seen: Observations, kinds: Iterable[type[Event]] = KINDS) -> list[Event]:
+def find_all(seen: Measurements, kinds: Iterable[type[Event]] = KINDS) -> list[Event]:
     """What each kind finds in one layer, before findings of one happening are merged."""
     findings = (found for kind in kinds for found in kind.find(seen))
     return [in_layer(found, seen.history.layer) for found in findings]

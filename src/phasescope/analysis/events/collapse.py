@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
+from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import SHAPE
-from phasescope.analysis.observations import Observations
 from phasescope.analysis.shapes import FEWEST_ROWS
 from phasescope.core.arrays import Floats
 from phasescope.core.history import Curve
@@ -59,7 +59,7 @@ class Collapse(Event):
     lasting: bool
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
+    def find(cls, seen: Measurements) -> list[Event]:
         found = [
             cls._of(seen, sign, curve, shown, *episode)
             for sign, curve, shown in _signs(seen)
@@ -70,7 +70,7 @@ class Collapse(Event):
     @classmethod
     def _of(
         cls,
-        seen: Observations,
+        seen: Measurements,
         sign: _Sign,
         curve: Curve,
         shown: str,
@@ -90,7 +90,7 @@ class Collapse(Event):
             words += f" The run had recovered by {unit} {step(steps[end])}."
         effect, damage = Effect.WORSE, sign.damage
         if damage != Damage.CERTAIN:
-            change = seen.judge.change_by_damage(steps[start], steps[end - 1])
+            change = seen.change(steps[start], steps[end - 1], broken=True)
             effect = Effect.of(change, unmeasured="worse" if damage else "unknown")
             if not counts and effect == Effect.UNKNOWN:  # No healthy run does this for no gain.
                 effect = Effect.WORSE
@@ -113,9 +113,9 @@ class Collapse(Event):
         )
 
 
-def _signs(seen: Observations) -> Iterator[tuple[_Sign, Curve, str]]:
+def _signs(seen: Measurements) -> Iterator[tuple[_Sign, Curve, str]]:
     """Each sign that this run can show, with its readings and the curve to show it in."""
-    history, meter = seen.history, seen.meter
+    history, meter = seen.history, seen
     if not len(history.steps):
         for name, (steps, values) in history.scalars.items():
             if _LOGGED_SPREAD.search(name) and (finite := np.isfinite(values)).any():

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis.changes import Move
+from phasescope.analysis.curves import Origin, Quantity
 from phasescope.analysis.events.event import Effect, Event
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin, Quantity
+from phasescope.analysis.measurements import Measurements
 from phasescope.core.arrays import Floats
 from phasescope.core.wording import figures, plural, step, time, times
 from phasescope.transitions import VERIFIED_EVIDENCE, Transition
@@ -27,7 +27,7 @@ class Detected(Event):
         return has_held(self.transition, steps)
 
     @staticmethod
-    def fields_of(transition: Transition, seen: Observations, *sentences: str) -> dict[str, Any]:
+    def fields_of(transition: Transition, seen: Measurements, *sentences: str) -> dict[str, Any]:
         """The fields that follow from the detector's record, given sentences on what changed."""
         causes = {
             "rate change": transition.at_rate_change,
@@ -48,7 +48,7 @@ class Detected(Event):
             "start": transition.start,
             "end": transition.end,
             "words": " ".join(filter(None, words)),
-            "effect": Effect.of(seen.judge.change(transition.start, transition.end)),
+            "effect": Effect.of(seen.change(transition.start, transition.end)),
             "certainty": timing(transition, seen.history.unit),
             "cause": cause,
         }

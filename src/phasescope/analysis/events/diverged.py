@@ -8,8 +8,9 @@ import numpy as np
 
 from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.rises import HELD, LOOKBACK, bad_from, lasting_rises
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.rises import HELD, LOOKBACK, lasting_rises
+from phasescope.analysis.series import bad_from
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.curve_names import is_rate
 from phasescope.core.history import Curve, History
@@ -39,12 +40,12 @@ class Diverged(Event):
         return not self.from_the_start
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
+    def find(cls, seen: Measurements) -> list[Event]:
         broken = sorted(cls._breaks(seen), key=lambda event: event.at)
         return [*broken, *cls._rises(seen)]
 
     @classmethod
-    def _breaks(cls, seen: Observations) -> Iterator[Event]:
+    def _breaks(cls, seen: Measurements) -> Iterator[Event]:
         history = seen.history
         for name, (steps, values) in history.scalars.items():
             if name == history.loss_name:
@@ -82,7 +83,7 @@ class Diverged(Event):
         )
 
     @classmethod
-    def _rises(cls, seen: Observations) -> Iterator[Event]:
+    def _rises(cls, seen: Measurements) -> Iterator[Event]:
         history = seen.history
         if (loss := history.scalars.get(history.loss_name)) is None:
             return
@@ -101,8 +102,8 @@ class Diverged(Event):
             if rates:
                 words += f" The learning rate rose from {figure(rates[0])} to {figure(rates[1])}."
             last = history.steps[-1] if len(history.steps) else steps[-1]
-            change = seen.judge.change_by_damage(start, last) if last >= end else None
-            change = change or seen.judge.change_by_damage(start, end)
+            change = seen.change(start, last, broken=True) if last >= end else None
+            change = change or seen.change(start, end, broken=True)
             effect = Effect.of(change, unmeasured="worse")
             if effect == Effect.BETTER:
                 continue  # The loss is no guide to this run, as where a teacher keeps changing.

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from phasescope.core.arrays import Floats
 
 if TYPE_CHECKING:
-    from phasescope.analysis.observations import Observations
-    from phasescope.analysis.quality import Difference
+    from phasescope.analysis.measurements import Measurements
+    from phasescope.core.difference import Difference
 
 
 class Effect(StrEnum):
@@ -90,7 +90,7 @@ class Event(ABC):
 
     @classmethod
     @abstractmethod
-    def find(cls, seen: "Observations") -> Sequence["Event"]:
+    def find(cls, seen: "Measurements") -> Sequence["Event"]:
         """All events of this kind in one layer of a run."""
 
     @property

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from phasescope.analysis.events.detected import between
 from phasescope.analysis.events.event import Damage, Effect, Event, Pace
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quality import Difference, Measure, Span
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.series import Series, Span
+from phasescope.analysis.words import noun
+from phasescope.core.difference import Difference
 from phasescope.core.wording import figures
 
 
@@ -23,23 +25,23 @@ class Gradual(Event):
     change_over: Callable[[float, float], Difference | None] = lambda start, end: None
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
-        judge, unit = seen.judge, seen.history.unit
-        if (measure := judge.measure) is None:
+    def find(cls, seen: Measurements) -> list[Event]:
+        series, unit = seen.series, seen.history.unit
+        if series is None:
             return []
         return [
             cls(
                 at=span.at,
                 start=span.start,
                 end=span.end,
-                words=_words(span, measure, unit),
+                words=_words(span, series, unit),
                 effect=Effect.of(span.change),
-                curves=(measure.name,),
-                logged=measure.name in seen.history.scalars and not measure.source,
+                curves=(series.criterion.metric or "",),
+                logged=series.logged,
                 weight=abs(span.change.estimate),
-                change_over=judge.change,
+                change_over=series.change,
             )
-            for span in judge.spans()
+            for span in series.spans()
         ]
 
     def is_part_of(self, host: Event) -> bool:
@@ -56,8 +58,8 @@ class Gradual(Event):
         return abs(during.estimate) >= self.weight / 2
 
 
-def _words(span: Span, measure: Measure, unit: str) -> str:
+def _words(span: Span, series: Series, unit: str) -> str:
     before, after = figures(span.before, span.after, digits=3)
     did = "improved" if span.change.effect == "better" else "got worse"
     stretch = between(span.start, span.end, unit)
-    return f"{stretch}, the {measure.noun} {did}, from {before} to {after}."
+    return f"{stretch}, the {noun(series)} {did}, from {before} to {after}."

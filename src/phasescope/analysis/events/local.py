@@ -7,8 +7,8 @@ import numpy as np
 
 from phasescope.analysis.events.detected import Detected, between
 from phasescope.analysis.events.event import Event
-from phasescope.analysis.metrics.shape import CLOUD, cloud_rows
-from phasescope.analysis.observations import Observations
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.metrics import CLOUD, cloud_rows
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.probe import Labels
 from phasescope.core.wording import listing, named, time
@@ -36,8 +36,8 @@ class Local(Detected):
     what: str
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
-        history, meter = seen.history, seen.meter
+    def find(cls, seen: Measurements) -> list[Event]:
+        history, meter = seen.history, seen
         if len(history.steps) < MIN_READINGS or not history.paired:
             return []
         rows = meter.sample.rows[cloud_rows(meter.sample)]
@@ -87,9 +87,9 @@ class Local(Detected):
         return super().to_json() | {"rows": list(self.rows)}
 
 
-def _members(seen: Observations, transition: Transition, searched: Ints, moved: Ints) -> Ints:
+def _members(seen: Measurements, transition: Transition, searched: Ints, moved: Ints) -> Ints:
     """The searched rows that moved, and each other row whose nearest searched one is among them."""
-    history, rows = seen.history, seen.meter.sample.rows
+    history, rows = seen.history, seen.sample.rows
     if len(searched) == len(rows):
         return moved
     edges = np.searchsorted(history.steps, [transition.start, transition.end]).tolist()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from phasescope.analysis.curves import Origin
 from phasescope.analysis.events.detected import mid_sentence
 from phasescope.analysis.events.event import Event
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin
+from phasescope.analysis.measurements import Measurements
 from phasescope.core.arrays import Floats
 from phasescope.core.wording import figures, step
 from phasescope.transitions import Spike
@@ -21,8 +21,8 @@ class Excursion(Event):
     kind = "spike"
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
-        table, events = seen.table, []
+    def find(cls, seen: Measurements) -> list[Event]:
+        table, events = seen, []
         for happening in seen.curve_search.spikes:
             names = [n for n in happening.curves if table.quantities[n].origin != Origin.MEASURED]
             if names:
@@ -37,7 +37,7 @@ class Excursion(Event):
         return [*cls._not_finite(seen), *events]
 
     @classmethod
-    def _not_finite(cls, seen: Observations) -> Iterator[Event]:
+    def _not_finite(cls, seen: Measurements) -> Iterator[Event]:
         """The snapshots that held NaN and were followed by a sound one."""
         steps, unit = seen.history.steps, seen.history.unit
         places, firsts = np.unique(np.searchsorted(steps, seen.broken_steps), return_index=True)
@@ -55,7 +55,7 @@ class Excursion(Event):
 
     @classmethod
     def _of(
-        cls, spike: Spike, seen: Observations, what: str, last: float, curves: tuple[str, ...]
+        cls, spike: Spike, seen: Measurements, what: str, last: float, curves: tuple[str, ...]
     ) -> Event:
         unit = seen.history.unit
         ending = f"and had recovered by {unit} {step(spike.end)}"
@@ -67,6 +67,6 @@ class Excursion(Event):
             end=spike.end,
             words=f"At {unit} {step(spike.at)} {what}, {ending}.",
             curves=curves,
-            logged=bool(curves) and seen.table.quantities[curves[0]].origin == Origin.LOGGED,
+            logged=bool(curves) and seen.quantities[curves[0]].origin == Origin.LOGGED,
             weight=spike.evidence,
         )

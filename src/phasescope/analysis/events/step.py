@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from phasescope.analysis.changes import SMALLEST_SCORE_CHANGE, Move, move_across
+from phasescope.analysis.curves import Origin, Role
 from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
 from phasescope.analysis.events.event import Effect, Event
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin, Role
+from phasescope.analysis.measurements import Measurements
 from phasescope.core.history import Curve
 from phasescope.core.wording import time
 from phasescope.transitions import Transition
@@ -26,11 +26,11 @@ class Step(Detected):
     kind = "step"
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
+    def find(cls, seen: Measurements) -> list[Event]:
         if seen.shapes is None:  # In a log of curves alone, the steps are the transitions.
             return []
         events: list[Event] = []
-        table, unit = seen.table, seen.history.unit
+        table, unit = seen, seen.history.unit
         for happening in seen.curve_search.steps:
             moves = [
                 move_across(n, table.curves[n], found) for n, found in happening.curves.items()
@@ -66,18 +66,18 @@ class Step(Detected):
         return super().is_part_of(host) or near
 
 
-def _matters(move: Move, found: Transition, seen: Observations) -> bool:
-    quantity, judge = seen.table.quantities[move.name], seen.judge
+def _matters(move: Move, found: Transition, seen: Measurements) -> bool:
+    quantity = seen.quantities[move.name]
     size = abs(move.after - move.before)
     if quantity.origin != Origin.MEASURED:
         return True
     if quantity.role == Role.DETAIL:
         return False
-    is_basis = judge.measure is not None and judge.measure.name == move.name
-    if is_basis and Effect.of(judge.change(found.start, found.end)) == Effect.UNKNOWN:
+    is_basis = seen.criterion.metric == move.name
+    if is_basis and Effect.of(seen.change(found.start, found.end)) == Effect.UNKNOWN:
         return False  # Another probe of this size might not show it.
     if quantity.better:
-        return size >= SMALLEST_SCORE_CHANGE and _is_fast(seen.table.curves[move.name], found)
+        return size >= SMALLEST_SCORE_CHANGE and _is_fast(seen.curves[move.name], found)
     return size >= _SMALLEST_SHARE * abs(move.before)
 
 

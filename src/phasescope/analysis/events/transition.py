@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from phasescope.analysis.changes import Change, explain, move_across
+from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events.detected import Detected, between, mid_sentence, went
 from phasescope.analysis.events.event import Event, Pace
-from phasescope.analysis.observations import Observations
-from phasescope.analysis.quantities import Origin, Role, latent_title
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.rule import phase_names
 from phasescope.core.wording import listing, named, shape_called, step, time
 
 _LEARNT = 0.25  # A smaller change of R² only refines what the model knew.
@@ -22,7 +23,7 @@ class PhaseTransition(Detected):
     change: Change
 
     @classmethod
-    def find(cls, seen: Observations) -> list[Event]:
+    def find(cls, seen: Measurements) -> list[Event]:
         events: list[Event] = []
         unit = seen.history.unit
         for number, change in enumerate(explain(seen, seen.detection.transitions)):
@@ -48,8 +49,8 @@ class PhaseTransition(Detected):
         return _classes_that_moved(self.change)
 
 
-def _in_curves(seen: Observations, change: Change, names: tuple[str, ...]) -> str:
-    found, table = change.transition, seen.table
+def _in_curves(seen: Measurements, change: Change, names: tuple[str, ...]) -> str:
+    found, table = change.transition, seen
     move = move_across(names[0], table.curves[names[0]], found)
     did = went(move) if move else "rose" if found.direction > 0 else "fell"
     return (
@@ -58,17 +59,17 @@ def _in_curves(seen: Observations, change: Change, names: tuple[str, ...]) -> st
     )
 
 
-def _in_shape(seen: Observations, change: Change, number: int) -> str:
+def _in_shape(seen: Measurements, change: Change, number: int) -> str:
     found = change.transition
-    before, after = [*seen.phase_names, ""][number : number + 2]
+    before, after = [*phase_names(seen), ""][number : number + 2]
     renamed = before and after and before != after
     shapes = f", from {shape_called(before)} into {shape_called(after)}" if renamed else ""
     stretch = between(found.start, found.end, seen.history.unit)
     return f"{stretch}, the embeddings changed shape{shapes}."
 
 
-def _what_moved(seen: Observations, change: Change) -> str:
-    table, probe = seen.table, seen.history.probe
+def _what_moved(seen: Measurements, change: Change) -> str:
+    table, probe = seen, seen.history.probe
     loss = seen.loss_key
     telling = (move for move in change.moves if table.quantities[move.name].role != Role.DETAIL)
     if (move := next((move for move in telling if move.name != loss), None)) is None:

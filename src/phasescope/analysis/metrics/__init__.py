@@ -1,15 +1,32 @@
-"""The built-in metrics. To add one, write its file here and list it in `METRICS`."""
+"""The built-in metrics. To add one, write its record beside those like it, and list it here."""
 
-from phasescope.analysis.metrics.accuracy import ACCURACY
-from phasescope.analysis.metrics.clusters import CLUSTERS
-from phasescope.analysis.metrics.latents import LATENTS
-from phasescope.analysis.metrics.metric import Metric, Reading
-from phasescope.analysis.metrics.neighbourhoods import NEIGHBOURHOODS
-from phasescope.analysis.metrics.rank import RANK
-from phasescope.analysis.metrics.shape import CLOUD, SHAPE
-from phasescope.analysis.metrics.topology import TOPOLOGY
-from phasescope.analysis.metrics.views import VIEWS
+from phasescope.analysis.metrics.cloud import (
+    CLOUD,
+    LEADING,
+    NEIGHBOURHOODS,
+    RANK,
+    SHAPE,
+    TOPOLOGY,
+    cloud_rows,
+)
+from phasescope.analysis.metrics.known import ACCURACY, CLUSTERS, LATENTS, VIEWS
+from phasescope.analysis.metrics.metric import CUSTOM, Metric, Metrics, Reading, custom_metric
 
 METRICS = (RANK, SHAPE, CLOUD, LATENTS, VIEWS, NEIGHBOURHOODS, ACCURACY, CLUSTERS, TOPOLOGY)
+# The detector needs only these, so they are read as each snapshot arrives.
+DETECTOR_METRICS = (SHAPE, CLOUD)
 
-__all__ = ["CLOUD", "LATENTS", "METRICS", "SHAPE", "Metric", "Reading"]
+__all__ = [
+    "CLOUD",
+    "CUSTOM",
+    "DETECTOR_METRICS",
+    "LATENTS",
+    "LEADING",
+    "METRICS",
+    "SHAPE",
+    "Metric",
+    "Metrics",
+    "Reading",
+    "cloud_rows",
+    "custom_metric",
+]

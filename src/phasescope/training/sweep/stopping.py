@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from phasescope.analysis import Analyzer
+from phasescope.analysis import Measurements
+from phasescope.analysis.rule import rule_of
 from phasescope.core.arrays import Floats
 from phasescope.recording import Run
 from phasescope.transitions import Detection, Transition
@@ -22,7 +23,7 @@ class StopRule:
     def __init__(self, folder: Path, delay: float) -> None:
         self._folder, self._delay = folder, delay
         self._snapshots = 0
-        self._analyzer: Analyzer | None = None
+        self._analyzer: Measurements | None = None
 
     def __call__(self, step: float, embeddings: Floats) -> bool:
         """Take note of one more snapshot, and say whether to stop at it."""
@@ -34,11 +35,11 @@ class StopRule:
         if not _is_checked(len(run)):
             return False
         history = run.history()
-        self._analyzer = self._analyzer or Analyzer(history)
+        self._analyzer = self._analyzer or Measurements(history)
         self._analyzer.catch_up(history, thorough=False)
-        seen = self._analyzer.observe()
-        if seen.rule:
-            since = seen.rule.at
+        seen = self._analyzer
+        if rule := rule_of(seen):
+            since = rule.at
         else:
             largest = largest_transition(seen.detection)
             since = largest.end if largest and not largest.unfinished else None

@@ -8,7 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from phasescope.analysis import Analyzer
+from phasescope.analysis import Measurements
+from phasescope.analysis.rule import order_parameter, rule_of
 from phasescope.core.arrays import Floats
 from phasescope.core.atomic import write_atomically
 from phasescope.recording import Run
@@ -51,10 +52,10 @@ class RunTimes:
     def of(cls, run: Run) -> Self:
         """Measure a run with the analyzer that also makes its own report, so that both agree."""
         history = run.history()
-        analyzer = Analyzer(history)
+        analyzer = Measurements(history)
         analyzer.catch_up(history, thorough=False)
-        seen = analyzer.observe()
-        largest, rule, r2 = largest_transition(seen.detection), seen.rule, seen.order_parameter
+        seen = analyzer
+        largest, rule, r2 = largest_transition(seen.detection), rule_of(seen), order_parameter(seen)
         analyzer.save()
         return cls(
             end=run.steps[-1],

@@ -1,0 +1,451 @@
+"""From a history and a criterion to curves and scores. All callers of the analysis share this."""
+
+import zlib
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from phasescope.analysis.cache import Cache, Loader
+from phasescope.analysis.curves import (
+    NamedCurve,
+    Origin,
+    Quantity,
+    Role,
+    key_of,
+    logged_curves,
+    named_apart,
+    pick_curve,
+)
+from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
+from phasescope.analysis.pairing import with_pairing_checked
+from phasescope.analysis.sample import Sample
+from phasescope.analysis.scoring import Score, Scorer, scorer_for
+from phasescope.analysis.selection import Selection, select, worth_scoring
+from phasescope.analysis.series import (
+    ClassCourse,
+    CurveSeries,
+    Decline,
+    DeclineTest,
+    ScoreSeries,
+    Series,
+    class_courses,
+)
+from phasescope.analysis.shapes import Shapes
+from phasescope.core import wording
+from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.criterion import Criterion
+from phasescope.core.difference import Difference
+from phasescope.core.errors import InputError
+from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
+from phasescope.core.probe import Probe
+from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_curves
+
+Progress = Callable[[int, int], None]
+
+_SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
+# Costly metrics are also read at the start, middle and end of this many transitions.
+_DETAILED_TRANSITIONS = 8
+# A snapshot is known by its first column and about this many whole rows. That is cheap.
+_CHECKED_ROWS = 16
+
+
+class Measurements:
+    """The curves and scores of one layer of a run, as it stands.
+
+    Give it snapshots with `update` and scalars with `log`, or a whole history with `catch_up`.
+    Each attribute is computed on first use, and holds until more is added. The answers depend only
+    on what was given, and not on how it was given or how often they were asked for. No snapshot
+    is measured twice.
+
+    Args:
+        about: Gives the run's name, unit and probe. If it has a store, readings are cached there.
+        metrics: The metrics whose curves are wanted.
+        criterion: The user's choices, which come before those that the history holds.
+        topology: Whether to add persistent homology.
+
+    Attributes:
+        broken_steps: The steps whose snapshots were not finite.
+        cache: The readings of the other snapshots.
+    """
+
+    def __init__(
+        self,
+        about: History,
+        metrics: Sequence[Metric] = METRICS,
+        *,
+        criterion: Criterion | None = None,
+        topology: bool = False,
+    ) -> None:
+        self.broken_steps: tuple[float, ...] = ()
+        self.cache = Cache(about, topology=topology)
+        self._about, self._metrics, self._asked = about, metrics, criterion or Criterion()
+        self._scorer: tuple[str, Scorer | None] | None = None
+        self._decline: DeclineTest | None = None
+        self._logged: dict[str, tuple[array[float], array[float]]] = defaultdict(
+            lambda: (array("d"), array("d"))
+        )
+
+    # Taking in the run
+
+    def update(self, step: float, embeddings: Any, load: Loader | None = None) -> None:
+        """Add the N×d snapshot at `step`. With `load` to fetch it again, it is not held."""
+        latest = max([-np.inf, *self.cache.steps[-1:], *self.broken_steps[-1:]])
+        if not latest < step < np.inf:
+            raise InputError(f"step {step} comes after step {latest}; steps must increase")
+        z = to_matrix(embeddings, finite=False)
+        self._outdate()
+        self.cache.forget_later()
+        if self.cache.take(step, load or z.copy().view, "", z):
+            self.cache.measure_latest(DETECTOR_METRICS, len(self.cache.steps))
+            self.cache.thin_out()
+        else:
+            self.broken_steps += (step,)
+
+    def log(self, step: float, values: Mapping[str, float]) -> None:
+        """Add scalars at `step`, which must not lie before an earlier one."""
+        self._outdate()
+        for name, value in values.items():
+            is_new, (steps, readings) = name not in self._logged, self._logged[name]
+            if is_new and (earlier := self._about.scalars.get(name)):
+                steps.extend(earlier.steps.tolist())
+                readings.extend(earlier.values.tolist())
+            if steps and steps[-1] == step:
+                del steps[-1], readings[-1]
+            steps.append(step)
+            readings.append(value)
+
+    def end_epoch(self, step: float) -> None:
+        """Note that an epoch ended at `step`."""
+        self._outdate()
+        self._about = replace(self._about, epoch_ends=(*self._about.epoch_ends, step))
+
+    def catch_up(
+        self, history: History, progress: Progress | None = None, *, thorough: bool = True
+    ) -> None:
+        """Take in the run as it now stands, paying only for the snapshots that are new or changed.
+
+        Args:
+            history: The same layer with the same probe. Without a store, it may only have grown.
+            progress: Called with the number of snapshots taken in and their total.
+            thorough: Whether all curves will be wanted. They are then read in the same pass.
+        """
+        self._outdate()
+        self._about, self.broken_steps, self._decline, count = history, (), None, len(history.steps)
+        self._logged.clear()
+        self.cache.restart()
+        for index, step in enumerate(history.steps.tolist()):
+            fingerprint = history.store.fingerprint(index) if history.store else ""
+            if self.cache.take(step, _loader(history, index), fingerprint):
+                self.cache.measure_latest(self.metrics if thorough else DETECTOR_METRICS, count)
+            else:
+                self.broken_steps += (step,)
+            if progress:
+                progress(index + 1, count)
+        self.cache.forget_later()
+
+    def save(self) -> None:
+        """Cache the readings in the run's store, if it has one and there are new ones."""
+        if self._about.store and self.cache.unsaved:
+            self.cache.save(self._about.store.folder)
+
+    def _outdate(self) -> None:
+        for name in _DERIVED.intersection(vars(self)):
+            delattr(self, name)
+
+    # Curves
+
+    @cached_property
+    def history(self) -> History:
+        """The run so far, with its finite snapshots only."""
+        about, loaders = self._about, list(self.cache.loaders)
+        logged = {name: Curve(*map(np.array, columns)) for name, columns in self._logged.items()}
+        scalars = {**about.scalars, **logged}
+        return replace(
+            about,
+            steps=np.array(self.cache.steps, dtype=np.float64),
+            snapshots=LazySnapshots(len(loaders), lambda index: loaders[index]()),
+            scalars=scalars,
+            rate_changes=rate_jumps(scalars) if logged else about.rate_changes,
+            store=None,
+        )
+
+    @property
+    def sample(self) -> Sample:
+        """The rows that are measured. There must be a snapshot."""
+        return self.cache.sample
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """The metrics that the probe allows."""
+        return [metric for metric in self._metrics if metric.applies(self.sample)]
+
+    def grid(self, metric: Metric) -> list[int]:
+        """The snapshots at which a metric is read."""
+        return self.cache.grid(metric)
+
+    def column(self, metric: Metric, name: str) -> Floats:
+        """One value of a metric's readings, at each snapshot of its grid."""
+        return self.cache.column(metric, name)
+
+    @cached_property
+    def curves(self) -> dict[str, Curve]:
+        """The finite readings of every curve that has some: measured, custom and logged."""
+        return {name: curve for name, _, curve in self._named if len(curve.steps)}
+
+    @cached_property
+    def quantities(self) -> dict[str, Quantity]:
+        """How to show each of `curves`."""
+        return {name: quantity for name, quantity, curve in self._named if len(curve.steps)}
+
+    @property
+    def empty(self) -> list[str]:
+        """The titles of the curves that have no finite reading."""
+        return [quantity.title for _, quantity, curve in self._named if not len(curve.steps)]
+
+    def key(self, name: str, origin: Origin) -> str | None:
+        """Where the curve of this name and origin stands in `curves`, if there is one."""
+        return key_of(name, origin, self.quantities)
+
+    @property
+    def loss_key(self) -> str | None:
+        """Where the training loss stands in `curves`, if it was logged."""
+        return self.key(self.history.loss_name, Origin.LOGGED)
+
+    def metrics_at(self, step: float) -> dict[str, float] | None:
+        """What a callback logs of the newest finite snapshot, if that is the one at `step`."""
+        if self.cache.steps[-1:] != [step]:
+            return None
+        values: dict[str, float] = {}
+        for metric in METRICS:
+            if metric.instant and metric.applies(self.sample):
+                reading = self.cache.reading(metric, len(self.cache.steps) - 1)
+                values |= {name: reading.get(name, np.nan) for name in metric.curves(self.sample)}
+        if scorer := self.scorer:  # Its interval and its chance level would clutter a dashboard.
+            curves = self.score_at(step).curves
+            values |= {n: curves[n] for n in curves if scorer.quantity(n).role != Role.CONTEXT}
+        return {name: float(value) for name, value in values.items() if np.isfinite(value)}
+
+    @cached_property
+    def _named(self) -> list[NamedCurve]:
+        measured = []
+        if self.shapes is not None:
+            measured = [*self._metric_curves(), *self._score_curves(), *self.shapes.curves()]
+        return list(named_apart([*measured, *logged_curves(self.history)]))
+
+    def _metric_curves(self) -> Iterator[NamedCurve]:
+        drawn = (metric for metric in self.metrics if metric.curves(self.sample))
+        plan = {metric: sorted({*self.grid(metric), *self._details}) for metric in drawn}
+        self.cache.measure(plan)
+        for metric, indices in plan.items():
+            steps, paired = self.history.steps[indices], self.history.paired
+            readings = [self.cache.reading(metric, index) for index in indices]
+            across = metric.over_time(readings) if metric.over_time and paired else {}
+            for name, quantity in metric.curves(self.sample).items():
+                if name in across or name in readings[-1]:
+                    values = across.get(name) or [one.get(name, np.nan) for one in readings]
+                    yield name, quantity, Curve(steps, np.array(values, np.float64))
+
+    def _score_curves(self) -> Iterator[NamedCurve]:
+        if scorer := self.scorer:
+            steps, scores = np.array([*self.scores]), [*self.scores.values()]
+            for name in scores[0].curves:
+                values = np.array([score.curves[name] for score in scores])
+                yield name, scorer.quantity(name), Curve(steps, values)
+
+    # Sudden changes
+
+    @cached_property
+    def shapes(self) -> Shapes | None:
+        """The comparisons between snapshots. None for a log of curves alone."""
+        return Shapes(self.cache, self.history) if self.cache.steps else None
+
+    @property
+    def detection(self) -> Detection:
+        """The transitions: of the cloud's shape, or else of the logged curves."""
+        return self.curve_search.detection if self.shapes is None else self.shapes.detection
+
+    @cached_property
+    def searched(self) -> list[str]:
+        """The curves that are searched for steps of their own."""
+        quantities = self.quantities
+        if self.shapes is not None:
+            also = self.loss_key, self.criterion.metric
+            return [name for name, what in quantities.items() if what.watched or name in also]
+        telling = [name for name, what in quantities.items() if what.role != Role.CONTEXT]
+        chosen = telling or list(quantities)
+        return [name for name in chosen if len(self.curves[name].steps) >= MIN_READINGS] or chosen
+
+    @cached_property
+    def curve_search(self) -> LogSearch:
+        """The steps and spikes in those curves."""
+        history = self.history
+        curves = {name: self.curves[name] for name in self.searched}
+        curves = curves or dict(history.scalars) or {"": Curve(*np.zeros((2, 1)))}
+        measured = [name for name, what in self.quantities.items() if what.origin != Origin.LOGGED]
+        ends = dict.fromkeys(measured, self.shapes.detection.opening_end) if self.shapes else None
+        return search_curves(
+            curves, history.rate_changes, epoch_ends=history.epoch_ends, opening_ends=ends
+        )
+
+    @cached_property
+    def _details(self) -> list[int]:
+        largest = sorted(self.detection.transitions, key=lambda found: -found.size)
+        times = [time for t in largest[:_DETAILED_TRANSITIONS] for time in (t.start, t.at, t.end)]
+        return [int(np.abs(self.history.steps - time).argmin()) for time in times]
+
+    # Quality
+
+    @property
+    def criterion(self) -> Criterion:
+        """What the run is judged by."""
+        return self.series.criterion if self.series else Criterion()
+
+    @property
+    def scorer(self) -> Scorer | None:
+        """What scores the snapshots, if the probe allows. It depends on the first of them."""
+        if not self.cache.steps or not self._about.paired:
+            return None
+        first = self.cache.fingerprints[0]
+        if self._scorer is None or self._scorer[0] != first:
+            self._scorer = first, scorer_for(self._about.probe, self.cache.loaders[0]())
+        return self._scorer[1]
+
+    @cached_property
+    def scores(self) -> dict[float, Score]:
+        """Scores by step, in order: on a grid, where weights are, and near the best."""
+        if (scorer := self.scorer) is None:
+            return {}
+        history, scores = self.history, dict[int, Score]()
+        wanted = [*self.grid(_scoring(scorer)), *self._details]
+        while wanted:
+            scores |= {index: self._score(scorer, index) for index in wanted}
+            costs = {index: scorer.criterion.sign * one.value for index, one in scores.items()}
+            wanted = worth_scoring(history.steps, costs, history.weight_steps)
+        return {float(history.steps[index]): scores[index] for index in sorted(scores)}
+
+    def score_at(self, step: float) -> Score:
+        """The quality of the snapshot at `step`."""
+        if self.scorer is None:
+            raise InputError(
+                "the probe has no measure of quality; give it labels, or queries and documents"
+            )
+        steps = self.history.steps
+        index = int(np.abs(steps - step).argmin())
+        if steps[index] != step:
+            raise InputError(
+                f"there is no snapshot at {self.history.unit} {wording.step(step)}; "
+                f"the nearest is {wording.step(steps[index])}"
+            )
+        return self._score(self.scorer, index)
+
+    @cached_property
+    def series(self) -> Series | None:
+        """The criterion over time: the probe's scores, or else a validation curve."""
+        asked, scores = self._asked, self._score_series
+        if scores and asked.metric in (None, scores.criterion.metric):
+            return scores
+        curves = {name: curve for name, _, curve in logged_curves(self.history)}
+        if not (logged := asked.metric is None or asked.metric in curves):
+            curves = self.curves
+        if (picked := pick_curve(curves, asked)) is None:
+            return None
+        criterion, peers = picked
+        return CurveSeries(criterion, curves[criterion.metric or ""], peers, logged=logged)
+
+    def change(self, start: float, end: float, *, broken: bool = False) -> Difference | None:
+        """What a stretch of the run did to its quality, if that is known; see `Series.change`."""
+        return self.series.change(start, end, broken=broken) if self.series else None
+
+    def decline(self) -> Decline | None:
+        """Whether a live run is now surely worse than its best, allowing for every earlier look."""
+        if (series := self._score_series) is None:
+            return None
+        test = self._decline = self._decline or DeclineTest(series.scorer)
+        for step in self.history.steps[len(test.costs) :].tolist():
+            test.update(step, self.score_at(step))
+        return test.ongoing if test.ongoing and test.ongoing.step > series.transient_end() else None
+
+    @cached_property
+    def classes(self) -> list[ClassCourse]:
+        """Each class's risk over time, with when it was learnt and whether it was lost."""
+        return class_courses(self.scores, self.scorer) if self.scorer else []
+
+    def select(
+        self, damaged_from: float | None = None, ruled_out_from: float | None = None
+    ) -> Selection | None:
+        """Which weights to keep; see `selection.select`."""
+        return select(self.history, self.series, damaged_from, ruled_out_from)
+
+    @cached_property
+    def _score_series(self) -> ScoreSeries | None:
+        if (scorer := self.scorer) is None:
+            return None
+        return ScoreSeries(
+            scorer, self.history, self.score_at, lambda: self.scores, self.broken_steps
+        )
+
+    def _score(self, scorer: Scorer, index: int) -> Score:
+        return Score.from_reading(self.cache.reading(_scoring(scorer), index))
+
+
+_DERIVED = {name for name, part in vars(Measurements).items() if isinstance(part, cached_property)}
+
+
+def measure(
+    history: History,
+    criterion: Criterion | None = None,
+    metrics: Sequence[Metric] = METRICS,
+    *,
+    topology: bool = False,
+    progress: Progress | None = None,
+) -> Measurements:
+    """The measurements of a whole history, whose rows need not correspond between snapshots."""
+    if not len(history.steps) and not history.scalars:
+        raise InputError(f"{history.name} holds no snapshots and no curves; record some first")
+    history = with_pairing_checked(history)
+    measurements = Measurements(history, metrics, criterion=criterion, topology=topology)
+    measurements.catch_up(history, progress)
+    return measurements
+
+
+def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
+    """The built-in metrics of one N×d snapshot that are defined and cheap enough to log."""
+    matrix = to_matrix(z)
+    alone = Measurements(History("", probe=probe or Probe()))
+    alone.update(0, matrix, matrix.view)
+    return alone.metrics_at(0) or {}
+
+
+def _scoring(scorer: Scorer) -> Metric:
+    """A scorer as a metric, so that its scores are cached with the other readings."""
+    return Metric(
+        name=f"score/{scorer.name}",
+        measure=lambda snapshot: scorer.score(snapshot.raw).to_reading(),
+        curves=lambda sample: {},
+        most_readings=lambda sample: _SCORED_IN_FULL,
+    )
+
+
+def _loader(history: History, index: int) -> Loader:
+    """Loads a snapshot, and refuses another in its place: the source may hold a new run by now."""
+    first: int | None = None
+
+    def load() -> Floats:
+        nonlocal first
+        z = np.asarray(history.snapshots[index])
+        z = z if z.dtype in (np.float32, np.float64) else to_matrix(z, finite=False)
+        checksum = zlib.crc32(z[:, :1].tobytes() + z[:: len(z) // _CHECKED_ROWS + 1].tobytes())
+        first = checksum if first is None else first
+        if checksum != first:
+            raise InputError(
+                f"{history.name} has changed since it was analysed: it now holds other embeddings "
+                f"at {history.unit} {wording.step(history.steps[index])}; analyse it again"
+            )
+        return z
+
+    return load

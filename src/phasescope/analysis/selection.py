@@ -1,0 +1,285 @@
+"""Which weights to keep: by the criterion where there is one, and otherwise by damage alone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from phasescope.analysis.series import NoisyValues, Readings, Series
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.difference import Difference
+from phasescope.core.history import History
+
+Trend = Literal["better", "no better", "worse"]
+
+LASTING = 3  # This many readings in a row behind the best end the steps that are tied with it.
+MOST_WEIGHTS = 100  # So many of the steps with weights are scored before the search narrows.
+LEADERS = 3  # It narrows around this many of the best scores.
+
+
+class Point(NamedTuple):
+    """The metric at one step. The value is NaN where the run had stopped being finite."""
+
+    step: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Course:
+    """How the metric went from the start of a run, through its best, to its end.
+
+    Attributes:
+        start: The first reading.
+        best: The best reading, whether or not its weights were saved.
+        end: The last reading.
+        gain: From the start to the best. Its interval allows for the best having been picked.
+        loss: From the best to the end, likewise. None if the end is not finite.
+        overall: From the start to the end. None if the end is not finite.
+        trend: "worse" if the run ended clearly behind its best, by more than it wavers, or
+            behind its start. Otherwise "better" or "no better", for the end against the start.
+        good_until: The latest step whose reading is level with the best.
+    """
+
+    start: Point
+    best: Point
+    end: Point
+    gain: Difference
+    loss: Difference | None
+    overall: Difference | None
+    trend: Trend
+    good_until: float
+
+    def to_json(self) -> dict[str, Any]:
+        readings = {"start": self.start, "best": self.best, "end": self.end}
+        changes = {"gain": self.gain, "loss": self.loss, "overall": self.overall}
+        return {
+            "trend": self.trend,
+            **{
+                name: {"step": step, "value": value if math.isfinite(value) else None}
+                for name, (step, value) in readings.items()
+            },
+            **{name: change and change._asdict() for name, change in changes.items()},
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which weights to keep, and why.
+
+    Attributes:
+        step: The step to keep. It has weights if any step is known to have them.
+        tied: The steps that could be kept and cannot be told from the best of them, in order.
+        last_is_worse: Whether the run ended surely behind its best. None if nothing can tell.
+        unit: What a step is.
+        has_weights: Whether weights are known to have been saved at `step`.
+        path: Where they lie, if that is known.
+        series: What the advice rests on. None if quality was not measured.
+        course: How that went.
+        value: The metric at `step`. None if it was not measured at that very step.
+        shortfall: From the run's best reading to `step`, where the two differ.
+        unbroken: Whether every step that could be kept between the first and last tied is tied.
+        damaged_from: The step from which the run showed lasting damage, if it did.
+        noise: For a curve without scores, the noise of a reading, on which its ties rest.
+        short: Whether that curve is too short to show its noise well.
+    """
+
+    step: float
+    tied: tuple[float, ...]
+    last_is_worse: bool | None
+    unit: str = "step"
+    has_weights: bool = False
+    path: str | None = None
+    series: Series | None = None
+    course: Course | None = None
+    value: float | None = None
+    shortfall: Difference | None = None
+    unbroken: bool = True
+    damaged_from: float | None = None
+    noise: float | None = None
+    short: bool = False
+
+    @property
+    def basis(self) -> str | None:
+        """The name of the curve that the advice rests on."""
+        return None if self.series is None else self.series.criterion.metric
+
+    @property
+    def earliest(self) -> float:
+        """The first tied step: training could have stopped there."""
+        return self.tied[0]
+
+    @property
+    def checkpoint(self) -> float | None:
+        """`step`, if it is known to have weights."""
+        return self.step if self.has_weights else None
+
+    @property
+    def trend(self) -> Trend | None:
+        return None if self.course is None else self.course.trend
+
+    def to_json(self) -> dict[str, Any]:
+        course = dict.fromkeys(("trend", "start", "best", "end", "gain", "loss", "overall"))
+        return {
+            "step": self.step,
+            "basis": self.basis,
+            "tied": list(self.tied),
+            "earliest": self.earliest,
+            "last_is_worse": self.last_is_worse,
+            "path": self.path,
+            "value": self.value,
+            "better": None if self.series is None else self.series.criterion.better,
+            "damaged_from": self.damaged_from,
+            **(course if self.course is None else self.course.to_json()),
+        }
+
+
+def select(
+    history: History,
+    series: Series | None,
+    damaged_from: float | None = None,
+    ruled_out_from: float | None = None,
+) -> Selection | None:
+    """Choose among the steps with weights, or among all if none has any. None if none is usable.
+
+    Args:
+        history: The run.
+        series: Its criterion over time. Without one, the latest step before any damage is kept.
+        damaged_from: Weights from this step on are advised only if they prove surely better.
+        ruled_out_from: Weights from this step on are never advised, whatever they score.
+    """
+    damage, ruin = (np.inf if step is None else step for step in (damaged_from, ruled_out_from))
+    if readings := series and series.readings(damage, ruin):
+        found = _by_readings(readings, history.weight_steps, damage)
+    else:
+        found, series = _latest_sound(history, damage), None
+    return found and replace(
+        found,
+        series=series,
+        damaged_from=damaged_from,
+        unit=history.unit,
+        has_weights=found.step in history.weight_steps,
+        path=history.checkpoints.get(found.step),
+    )
+
+
+def _latest_sound(history: History, damage: float) -> Selection | None:
+    steps = history.steps
+    if not len(steps):
+        steps = np.concatenate([[], *(curve.steps for curve in history.scalars.values())])
+    if not (sound := [float(step) for step in history.weight_steps or steps if step < damage]):
+        return None
+    last_is_worse = True if damage < np.inf else None
+    return Selection(step=max(sound), tied=(max(sound),), last_is_worse=last_is_worse)
+
+
+def _by_readings(run: Readings, weight_steps: Sequence[float], damage: float) -> Selection | None:
+    values, measured = run.values, set(run.steps.tolist())
+    offered = sorted(map(float, set(weight_steps))) or run.steps.tolist()
+    places = {
+        step: place
+        for step in offered
+        if (step in measured or step < damage) and (place := _place_of(step, run)) is not None
+    }
+    if not places:
+        return None
+    level = set(values.tied(sorted(set(places.values()))))
+    tied = [step for step, place in places.items() if place in level]
+    tied = [step for step in tied if step < damage] or tied
+    leading = values.leading([places[step] for step in tied])
+    step = max((step in measured, step) for step in tied if places[step] in leading)[1]
+
+    costs, everyone = values.costs, range(len(values.costs))
+    if set(places.values()) != set(everyone):
+        level = set(values.tied(everyone))
+    last_is_worse = not (run.usable[-1] and everyone[-1] in level)
+    if last_is_worse:
+        # After a decline the paired errors are wide, so a step there may be tied by chance.
+        declined = _decline_after(step, level, run)
+        tied = [one for one in tied if one == step or one < declined]
+    kept = places[step]
+    best = kept if costs[kept] == costs.min() else int(np.flatnonzero(costs == costs.min())[-1])
+    return Selection(
+        step=step,
+        tied=tuple(tied),
+        last_is_worse=last_is_worse,
+        course=_course(run, best, last_tied=max(level)),
+        value=float(values.values[kept]) if step in measured else None,
+        shortfall=None if kept == best else values.difference(best, kept, picked=kept),
+        unbroken=len(tied) == sum(tied[0] <= one <= tied[-1] for one in offered),
+        noise=values.noise if isinstance(values, NoisyValues) else None,
+        short=isinstance(values, NoisyValues) and values.short,
+    )
+
+
+def _place_of(step: float, run: Readings) -> int | None:
+    """Which value stands for a step. Between two readings, it is the worse of them."""
+    after = min(int(np.searchsorted(run.steps, step)), len(run.steps) - 1)
+    around = [after - 1, after] if after and run.steps[after] > step else [after]
+    if not run.usable[around[0]]:
+        return None
+    places = [np.count_nonzero(run.usable[:one]) for one in around if run.usable[one]]
+    return int(max(places, key=lambda one: run.values.costs[one]))
+
+
+def _decline_after(step: float, level: set[int], run: Readings) -> float:
+    """The first of `LASTING` later steps in a row that are behind the best, or the last."""
+    for place, time in enumerate(run.steps[run.usable][: 1 - LASTING].tolist()):
+        if time > step and level.isdisjoint(range(place, place + LASTING)):
+            return float(time)
+    return float(run.steps[-1])
+
+
+def _course(run: Readings, best: int, last_tied: int) -> Course:
+    values, steps = run.values, run.steps[run.usable]
+    last = len(steps) - 1
+    start, top, end = (Point(float(steps[i]), float(values.values[i])) for i in (0, best, last))
+    gain = values.difference(0, best, picked=0)
+    until = float(steps[values.leading(range(len(steps)))[-1]])
+    if not run.usable[-1]:
+        end = Point(float(run.steps[-1]), np.nan)
+        return Course(start, top, end, gain, None, None, "worse", until)
+    loss, overall = values.difference(best, last, picked=last), values.difference(0, last)
+    trend: Trend = "better" if overall.effect == "better" else "no better"
+    if (
+        last_tied < last
+        and loss.effect == "worse"
+        and (run.has_sunk() or overall.effect == "worse")
+    ):
+        trend = "worse"
+    return Course(start, top, end, gain, loss, overall, trend, until)
+
+
+def worth_scoring(
+    steps: Floats, costs: Mapping[int, float], weight_steps: Sequence[float] = ()
+) -> list[int]:
+    """The indices of a long run's snapshots to score next, given the costs so far by index.
+
+    Call it until it returns none. It asks for the first and last snapshots and those with
+    weights, and then halves the gaps beside the best scores. Begin with the costs of a grid.
+    """
+    everything = np.arange(len(steps))
+    saved = np.flatnonzero(np.isin(steps, weight_steps))
+    wanted = {*_spread(everything, 1), *_spread(saved, MOST_WEIGHTS)}
+    if wanted <= costs.keys():
+        wanted = {*_beside_leaders(everything, costs), *_beside_leaders(saved, costs)}
+    return sorted(wanted - costs.keys())
+
+
+def _spread(indices: Ints, most: int) -> list[int]:
+    """The last index, and others at a stride that is a power of two, which stays as a run grows."""
+    stride = 1 << (max(len(indices) - 1, 0) // most).bit_length()
+    return [*indices[::stride].tolist(), *indices[-1:].tolist()]
+
+
+def _beside_leaders(indices: Ints, costs: Mapping[int, float]) -> list[int]:
+    """Of `indices`, those midway between each leader and its scored neighbours."""
+    done = np.flatnonzero(np.isin(indices, list(costs))).tolist()
+    turns = sorted(range(len(done)), key=lambda turn: (costs[indices[done[turn]]], -turn))
+    return [
+        int(indices[(done[turn] + done[beside]) // 2])
+        for turn in turns[:LEADERS]
+        for beside in (turn - 1, turn + 1)
+        if 0 <= beside < len(done)
+    ]

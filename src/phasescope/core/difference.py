@@ -1,0 +1,36 @@
+"""A difference between two values, with its interval: of steps, classes, runs or models."""
+
+from statistics import NormalDist
+from typing import Literal, NamedTuple, Self
+
+Effect = Literal["better", "worse", "unknown"]
+
+ALPHA = 0.05
+NORMAL_95 = 1.959964
+MARGIN = 0.005  # A smaller difference in a score that runs from 0 to 1 does not matter.
+
+
+class Difference(NamedTuple):
+    """The later value minus the earlier, with an approximate 95% interval.
+
+    The effect is "unknown" if the interval holds zero or the difference is too small to matter.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    effect: Effect
+
+    @classmethod
+    def of(cls, estimate: float, radius: float, sign: int, margin: float = MARGIN) -> Self:
+        """`radius` is half of the interval, and `sign` is 1 if lower is better, or else −1."""
+        estimate, radius = float(estimate), float(radius)
+        effect: Effect = "unknown"
+        if abs(estimate) > max(radius, margin):
+            effect = "worse" if sign * estimate > 0 else "better"
+        return cls(estimate, estimate - radius, estimate + radius, effect)
+
+
+def normal_quantile(tail: float) -> float:
+    """The value that a standard normal variable exceeds with the probability `tail`."""
+    return -NormalDist().inv_cdf(tail)

@@ -1,0 +1,76 @@
+"""Which classes were lost, and when a run is surely worse than its best."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from phasescope.analysis.series import DeclineTest, _student, class_courses
+from phasescope.analysis.words import classes_sentence
+from tests.analysis.simulated import scored
+
+
+def courses_of(steps, scores, scorer):
+    return class_courses(dict(zip(steps, scores, strict=True)), scorer)
+
+
+def alarms(steps, scores, basis):
+    test = DeclineTest(basis)
+    return [found for found in map(test.update, steps, scores) if found]
+
+
+def test_one_class_is_learnt_late_and_another_lost():
+    strengths = np.full((10, 5), 2.0)
+    strengths[0], strengths[:4, 1], strengths[7:, 3] = 0, 0, 0.2
+    courses = courses_of(*scored(strengths, rows=300))
+    assert [one.learnt_at for one in courses] == [10, 40, 10, 10, 10]
+    assert courses[3].lost_at == 70
+    assert courses[3].loss.estimate == max(one.loss.estimate for one in courses)
+    assert "“3” (risk " in classes_sentence(courses, "step")
+
+
+def test_no_class_is_lost_by_luck_or_on_a_few_rows():
+    runs = [courses_of(*scored([0.7] * 8, rows=100, seed=seed)) for seed in range(40)]
+    assert sum(any(one.lost_at for one in courses) for courses in runs) <= 2
+    assert not any(one.lost_at for one in courses_of(*scored([5, 0], rows=20)))
+
+
+@pytest.mark.parametrize("freedom", [4, 30, 1000])
+def test_the_approximation_of_students_quantile(freedom):
+    expected = stats.t.isf(stats.norm.sf(3.5), freedom)
+    assert 0.999 < _student(3.5, freedom) / expected < 1.06  # It errs on the safe side.
+
+
+def test_a_fault_is_flagged_at_its_second_snapshot_and_a_spike_never():
+    steps, scores, basis = scored([0.5, 1, 0.3, 1, 1, 0.5, 0.5, 0.5, 1], memory=0.99)
+    found = alarms(steps, scores, basis)
+    assert [(one.step, one.since) for one in found] == [(60, 50), (70, 50)]
+
+
+def test_a_slow_decline_is_flagged_soon_after_the_probe_can_resolve_it():
+    strengths, delays = np.r_[0.3, 0.6, 0.8 - 0.012 * np.arange(28)], []
+    for seed in range(8):
+        steps, scores, basis = scored(strengths, seed=seed, memory=0.999)
+        resolved = [
+            (score.value - scores[2].value)
+            > 2.8 * np.linalg.norm(score.influence - scores[2].influence)
+            and score.value - scores[2].value > 0.005
+            for score in scores[3:]
+        ]
+        delays.append((alarms(steps, scores, basis)[0].step - steps[3 + np.argmax(resolved)]) / 10)
+    assert max(delays) <= 2
+
+
+def test_a_long_run_that_wavers_is_seldom_flagged_but_its_fault_is():
+    rng, flagged = np.random.default_rng(0), 0
+    for _ in range(10):
+        setbacks = rng.exponential(0.03, 120)
+        strengths = np.r_[0.8 - 0.5 * np.exp(-np.arange(120) / 8) - setbacks, 0.3, 0.3, 0.3]
+        found = alarms(*scored(strengths, rows=100, memory=1))
+        flagged += found[0].step < 1200
+        assert found[-1].step == 1220
+    assert flagged <= 1
+
+
+def test_repeated_looks_at_a_level_run_raise_no_alarm():
+    runs = [scored([0.7] * 40, rows=100, seed=seed, memory=0.8) for seed in range(20)]
+    assert sum(bool(alarms(*run)) for run in runs) <= 1
