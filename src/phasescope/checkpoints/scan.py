@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Self
 
 from phasescope.analysis.comparison import Ranking, rank
 from phasescope.checkpoints.embedder import Embedder
@@ -108,7 +107,7 @@ class Scan:
         out: str | Path | None,
         *,
         overwrite: bool,
-    ) -> Iterator[Self]:
+    ) -> Iterator["Scan"]:
         """Without `out`, take the first folder under results/ that is free or holds this scan."""
         first = next(iter(probes.values()))
         if series.unit is None and not (first.probe.labels or first.probe.retrieval):
@@ -117,7 +116,7 @@ class Scan:
                 "labels, or with queries and documents"
             )
 
-        def within(output: Output) -> Self:
+        def within(output: Output) -> Scan:
             return cls(series, probes, embedder, output, overwrite)
 
         inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]

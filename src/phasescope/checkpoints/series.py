@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from phasescope.core import curve_names
 from phasescope.core.checkpoint import (
     TRAINER_STATE,
     WEIGHT_SUFFIXES,
@@ -17,13 +16,13 @@ from phasescope.core.checkpoint import (
     of_other_runs,
     time_of,
 )
+from phasescope.core.curve_names import is_bookkeeping, is_ours, is_rate
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import read_history
 from phasescope.readers.weights.checkpoints import steps_in
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-_OF_THE_MACHINE = ("_runtime", "_per_second", "_time", "_tokens_seen", "_flos")
 
 Source = Path | str
 """A model's folder, a file of weights, or a name on the Hugging Face hub."""
@@ -84,7 +83,7 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
     if len(sources) == 1 and not folder.exists():
         raise InputError(f"{folder} does not exist; give a folder of checkpoints")
     inside = _in_folder(folder) if len(sources) == 1 and folder.is_dir() else []
-    found = inside or list(dict.fromkeys(map(_named, sources)))
+    found: Sequence[Source] = inside or list(dict.fromkeys(map(_named, sources)))
     series = _as_one_run(found, may_leave_out=bool(inside), fewest=1 if base else 2)
     if series is None:
         note = "The names do not give the steps of one run, so these are ranked as separate models."
@@ -151,7 +150,7 @@ def _as_one_run(found: Sequence[Source], *, may_leave_out: bool, fewest: int) ->
         damaged = [path for path in paths if path.suffix == ".ckpt" and path not in stepped]
     untimed = [path for path in paths if path not in times and path not in damaged]
     times = {path: time for path, time in times.items() if path not in damaged}
-    states = [state for path in times if (state := path / TRAINER_STATE).is_file()]
+    states = list(filter(Path.is_file, (path / TRAINER_STATE for path in times)))
     state = newest_state(states) if states else None
     foreign = of_other_runs(times, state) if state else []
     units = {time.unit or "step" for time in times.values()}
@@ -197,7 +196,7 @@ def _with_log(series: Series, state: Path | None) -> Series:
     curves = {
         "loss" if name == log.loss_name else name: Curve(at + np.interp(at, rows, shifts), values)
         for name, (at, values) in log.scalars.items()
-        if not name.endswith(_OF_THE_MACHINE) and not curve_names.is_ours(name)
+        if is_rate(name) or not (is_bookkeeping(name) or is_ours(name))
     }
     notes = (*series.notes, f"The trainer's log is {file}.")
     return replace(series, log=replace(log, scalars=curves), notes=notes) if curves else series
