@@ -9,55 +9,41 @@ import sys
 import pytest
 
 from phasescope import InputError, load_config
-from phasescope.cli.output import print_findings
-from phasescope.cli.streams import forgiving_streams
+from phasescope.cli import main
 from phasescope.recording.output import check_writable
 from tests.training.small import FLAGS
 
 
-def printed_in(encoding, monkeypatch, show):
-    stream = io.TextIOWrapper(io.BytesIO(), encoding=encoding)
+def printed_in(encoding, monkeypatch, *arguments):
+    stream = io.TextIOWrapper(io.BytesIO(), encoding=encoding, write_through=True)
     monkeypatch.setattr(sys, "stdout", stream)
-    with forgiving_streams():
-        show()
-    assert (sys.stdout, stream.errors) == (stream, "strict")
+    assert main(list(map(str, arguments))) == 0
     return stream.buffer.getvalue()
 
 
 @pytest.mark.parametrize(
     ("encoding", "expected"),
-    [
-        ("utf-8", "α ≤ −1, R² of E₊ in 实"),
-        ("cp1252", r"alpha <= -1, R² of E+ in \u5b9e"),
-        ("ascii", r"alpha <= -1, R2 of E+ in \u5b9e"),
-    ],
+    [("utf-8", "é实?[2J.csv"), ("cp1252", r"é\u5b9e?[2J.csv"), ("ascii", r"\xe9\u5b9e?[2J.csv")],
 )
-def test_what_an_encoding_lacks_is_spelled_out(monkeypatch, encoding, expected):
-    shown = printed_in(
-        encoding, monkeypatch, lambda: print_findings("α ≤ −1, R² of E₊ in 实", "", {})
-    )
-    assert shown.decode(encoding).strip() == expected
+def test_a_name_is_shown_as_text_in_any_encoding(monkeypatch, tmp_path, encoding, expected):
+    log = tmp_path / "é实\x1b[2J.csv"
+    log.write_text("step,loss\n" + "".join(f"{t},{1 / t}\n" for t in range(1, 30)))
+    shown = printed_in(encoding, monkeypatch, "analyze", log, "--out", tmp_path / "out")
+    assert expected in shown.decode(encoding)
+    assert b"\x1b" not in shown
 
 
-def test_a_file_name_that_the_locale_cannot_read_keeps_its_bytes(monkeypatch):
-    name = "实验.npy".encode()
-    shown = printed_in("ascii", monkeypatch, lambda: print(name.decode("ascii", "surrogateescape")))
-    assert shown.strip() == name
-
-
-def test_a_printed_config_reads_back_from_any_code_page(monkeypatch, command, tmp_path):
+def test_a_printed_config_reads_back_from_any_code_page(monkeypatch, tmp_path):
     arguments = ("train", "trajectories", "--data", "α é 实.csv", "--print-config")
     file = tmp_path / "mine.toml"
-    file.write_bytes(printed_in("cp1252", monkeypatch, lambda: command(*arguments)))
+    file.write_bytes(printed_in("cp1252", monkeypatch, *arguments))
     assert load_config(file).data.path == "α é 实.csv"
 
 
 def test_work_goes_on_when_the_reader_has_gone():
     script = (
         "from phasescope.cli.output import note, print_json, stdout\n"
-        "from phasescope.cli.streams import forgiving_streams\n"
-        "with forgiving_streams():\n"
-        "    stdout.print('a'); note('b'); print_json({'c': 'c' * 10**5})\n"
+        "stdout.print('a'); note('b'); print_json({'c': 'c' * 10**5})\n"
         "raise SystemExit(7)"
     )
     read, write = os.pipe()

@@ -18,7 +18,6 @@ from phasescope.core.errors import InputError
 from phasescope.readers.probes import ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
-from phasescope.recording.output import spare
 from phasescope.result import Result, analyze
 
 Progress = Callable[[int, int, str], object]
@@ -185,7 +184,7 @@ class Scan:
             return f"{self.out} holds other work; choose a new or empty folder as --out"
         for folder in self._folders:
             try:
-                spare(RunFolder(Path(folder.out)).own_files(), self._output.inputs)
+                self._output.spare(*RunFolder(Path(folder.out).absolute()).own_files())
             except InputError as error:
                 return str(error)
             if not self._afresh and (what := folder.obstacle()):

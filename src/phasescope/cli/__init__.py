@@ -3,12 +3,12 @@
 Only the chosen one is imported, which keeps `--help` instant.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from phasescope import __version__
-from phasescope.cli.streams import forgiving_streams
 from phasescope.core.errors import InputError, PhasescopeError
 
 COMMANDS = {
@@ -26,17 +26,19 @@ COMMANDS = {
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
-@forgiving_streams()
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A notebook's is not.
+            stream.reconfigure(errors="backslashreplace")
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         return _run(name, rest)
     except (PhasescopeError, OSError) as error:
-        print("error:", " ".join(str(error).splitlines()), file=sys.stderr)
+        _complain("error", " ".join(str(error).splitlines()))
         return FAILED if isinstance(error, RuntimeError) else BAD_INPUT
     except KeyboardInterrupt as interrupt:
-        print("interrupted", *getattr(interrupt, "__notes__", ()), sep=": ", file=sys.stderr)
+        _complain("interrupted", *getattr(interrupt, "__notes__", ()))
         return INTERRUPTED
 
 
@@ -54,6 +56,12 @@ def _run(name: str, arguments: list[str]) -> int:
     else:
         raise InputError(f"there is no command {name!r}; choose from {', '.join(COMMANDS)}")
     return DONE
+
+
+def _complain(*parts: str) -> None:
+    from phasescope.cli.output import stderr
+
+    stderr.out(*parts, sep=": ")
 
 
 def _help() -> str:

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import os
 import textwrap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,11 +12,30 @@ from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.segment import Segment
 from rich.text import Text
 
-# Markup is off, so that brackets in users' names stay text. Style with rich.text.Text.
-stdout = Console(markup=False, highlight=False, emoji=False)
-stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
+
+
+class _Terminal(Console):
+    """Shows users' names and texts as text, and outlives whoever reads it."""
+
+    def __init__(self, *, stderr: bool) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, stderr=stderr)
+
+    def render(self, *arguments: Any, **options: Any) -> Iterator[Segment]:
+        for text, style, control in super().render(*arguments, **options):
+            yield Segment(text if control else text.translate(_CONTROLS), style, control)
+
+    def on_broken_pipe(self) -> None:
+        """So `phasescope analyze ... | head -1` still writes its report."""
+        # Python flushes the stream again as it exits, so the descriptor itself must change.
+        with Path(os.devnull).open("wb") as null:
+            os.dup2(null.fileno(), self.file.fileno())
+
+
+stdout, stderr = _Terminal(stderr=False), _Terminal(stderr=True)
 
 Advance = Callable[[float, float, str], None]
 
@@ -39,7 +59,7 @@ def print_findings(headline: str, summary: str, findings: Mapping[str, str]) -> 
 
 def print_json(document: Mapping[str, Any]) -> None:
     """Print strict JSON: NumPy values become plain ones, and what is not finite becomes null."""
-    print(json.dumps(_plain(document), indent=2, allow_nan=False))
+    stdout.out(json.dumps(_plain(document), indent=2, allow_nan=False))
 
 
 def note(message: str) -> None:
