@@ -63,6 +63,20 @@ def pick_device(name: str) -> torch.device:
     return device
 
 
+def autocast_type(precision: str, device: torch.device) -> torch.dtype | None:
+    """The type that a network computes in, or None for its own.
+
+    "mixed" is half precision only where the hardware has it, since emulating it is slower.
+    """
+    if precision != "mixed":
+        return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native else None
+
+
 def agree(decision: bool, shard: Shard) -> bool:
     """Rank 0's decision, on every rank."""
     if shard.world == 1:

@@ -21,7 +21,7 @@ from phasescope.training.models.encoders import build_encoder
 from phasescope.training.steppers import Stepper
 
 # These change how fast a run goes, not what it is.
-_FREE_ON_RESUME = ("device", "threads")
+_FREE_ON_RESUME = ("device", "threads", "compile")
 
 
 def load_encoder(run: Run | str | Path, step: float | None = None) -> nn.Module:

@@ -39,6 +39,8 @@ class Config(Settings):
     chunk_size: Annotated[int, Field(ge=3)] | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     precision: Literal["float32", "bfloat16", "float16", "mixed"] = "float32"
+    # Run the network through torch.compile, which takes about a minute at the start.
+    compile: bool = False
     threads: PositiveInt | None = None
     # A file of kept weights to start from, in place of random ones.
     initial_weights: str | None = None

@@ -21,6 +21,7 @@ from phasescope.core.errors import InputError, import_extra
 from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
 from phasescope.training.config.sections import OptimizerSettings
+from phasescope.training.devices import autocast_type
 from phasescope.training.interfaces import Batch, Method, Shard, generator
 from phasescope.training.steppers.batch_norm import share_statistics
 
@@ -42,8 +43,10 @@ class AutogradStepper:
             if config.chunk_size is None:  # A chunk has its own statistics, wherever it is.
                 share_statistics(method, device)
             self._network = DistributedDataParallel(method)
+        if config.compile:
+            self._network.compile(dynamic=False)
         self._optimizer = _build_optimizer(config.optimizer, method)
-        self._dtype = _compute_dtype(config.precision, device)
+        self._dtype = autocast_type(config.precision, device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype == torch.float16)
 
     def __call__(self, batch: Batch, step: int, rate: float) -> Tensor:
@@ -144,14 +147,6 @@ class AutogradStepper:
         torch.default_generator.manual_seed(seed)
         if self._device.type != "cpu":
             torch.get_device_module(self._device).manual_seed(seed)
-
-
-def _compute_dtype(precision: str, device: torch.device) -> torch.dtype | None:
-    """The type to autocast to. "mixed" is the fast one on CUDA, and full precision elsewhere."""
-    if precision == "mixed" and device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    return {"bfloat16": torch.bfloat16, "float16": torch.float16}.get(precision)
 
 
 def _trainable(module: nn.Module) -> dict[str, nn.Parameter]:

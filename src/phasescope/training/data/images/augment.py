@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from phasescope.core.accelerators import constant, upload
+from phasescope.core.accelerators import upload
 
 # Uniform numbers that one view uses: for the crop, the colour and the blur.
 _DRAWS = (5, 6, 2)
@@ -43,16 +43,19 @@ def _crop_and_flip(images: Tensor, draws: Tensor, min_area: float) -> Tensor:
     side = (min_area + (1 - min_area) * area).sqrt()
     stretch = MAX_ASPECT ** (aspect - 0.5)
     width, height = (side * stretch).clamp(max=1), (side / stretch).clamp(max=1)
-    maps = images.new_zeros(len(images), 2, 3)
-    maps[:, 0, 0], maps[:, 0, 2] = (
-        torch.where(flip < 0.5, -width, width),
-        _signed(across, 1 - width),
-    )
-    maps[:, 1, 1], maps[:, 1, 2] = height, _signed(down, 1 - height)
-    grid = functional.affine_grid(maps, list(images.shape), align_corners=False)
+    x = _positions(images.shape[3], torch.where(flip < 0.5, -width, width), across)
+    y = _positions(images.shape[2], height, down)
+    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=3)
+    return functional.grid_sample(images, grid, align_corners=False)
+
+
+def _positions(pixels: int, extent: Tensor, draws: Tensor) -> Tensor:
+    """N×pixels places in [−1, 1] along one axis of each crop. A negative extent flips it."""
+    edge = 1 - 1 / pixels
+    centres = torch.linspace(-edge, edge, pixels, dtype=extent.dtype, device=extent.device)
+    places = extent[:, None] * centres + _signed(draws, 1 - extent.abs())[:, None]
     # This repeats the border. grid_sample's own mode for that is missing on MPS.
-    edge = constant([1 - 1 / images.shape[3], 1 - 1 / images.shape[2]], grid)
-    return functional.grid_sample(images, grid.clamp(-edge, edge), align_corners=False)
+    return places.clamp(-edge, edge)
 
 
 def _recolour(images: Tensor, draws: Tensor, strength: float) -> Tensor:
