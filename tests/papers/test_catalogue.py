@@ -3,7 +3,7 @@ import re
 import pytest
 
 from phasescope import InputError
-from phasescope.papers import SCALES, Paper
+from phasescope.papers import COMMON_SCALES, Paper
 from phasescope.papers.catalogue import AREAS, find_experiments
 
 
@@ -28,7 +28,7 @@ def test_every_experiment_is_complete_and_found_by_its_name(area):
     for experiment in find_experiments(area):
         assert experiment.name.startswith(f"{area}-")
         assert find_experiments(experiment.name) == [experiment]
-        assert set(experiment.sizes) == set(SCALES)
+        assert set(experiment.sizes) >= set(COMMON_SCALES)
         assert experiment.claims
         assert experiment.figures
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phasescope import InputError, load_config
-from phasescope.papers import SCALES, Claim, Context, Finding, Size
+from phasescope.papers import COMMON_SCALES, Claim, Context, Finding, Size
 from phasescope.papers.context import load_data, save_data
 from phasescope.papers.experiment import Ruling
 from phasescope.papers.reproduction import run_experiment, saved_result
@@ -43,7 +43,7 @@ def test_a_measurement_is_reused_until_its_size_changes_or_it_is_asked_for_again
     assert run_experiment(toy(measure=must_not_run), context).judgements[0].measured == "mean 1"
     with pytest.raises(AssertionError, match="measured before"):
         run_experiment(toy(measure=must_not_run), context, again=True)
-    resized = toy(sizes=dict.fromkeys(SCALES, Size(1, "larger")))
+    resized = toy(sizes=dict.fromkeys(COMMON_SCALES, Size(1, "larger")))
     assert saved_result(resized, tmp_path) is None
 
 

@@ -1,14 +1,42 @@
+import json
+
 import numpy as np
 import pytest
+import torch
 
-from phasescope.papers.vision.local import judge_local, row_scores
-from phasescope.papers.vision.seeds import by_majority
+from phasescope.papers.vision.agreement import AGREEMENT, row_scores
+from phasescope.papers.vision.image_runs import seed_claim
+from phasescope.training import devices
+from tests.training.test_accelerators import run_python
 
 
 def test_a_claim_needs_most_seeds():
-    assert by_majority([True, False, True], "").holds
-    assert not by_majority([True, False, False], "").holds
-    assert not by_majority([True, False], "").holds
+    judge = seed_claim("", "", "", lambda met: (met, "")).judge
+    assert judge({"seeds": [True, False, True]}).holds
+    assert not judge({"seeds": [True, False, False]}).holds
+    assert not judge({"seeds": [True, False]}).holds
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("vision-stages", "sees no GPU"), ("linear", "only for vision-stages")]
+)
+def test_the_gpu_scale_is_refused_where_it_cannot_run(
+    name, message, command, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(devices, "pick_device", lambda name: torch.device("cpu"))
+    status, _, err = command("reproduce", name, "--scale", "gpu", "--out", tmp_path)
+    assert status == 2
+    assert message in " ".join(err.split())
+
+
+@pytest.mark.slow
+def test_the_gpu_scale_gives_every_verdict_and_loses_no_work_in_slices(tmp_path):
+    found = json.loads(run_python("-m", "tests.papers.gpu_rehearsal", tmp_path).splitlines()[-1])
+    # Ten runs, since the two experiments on classes share one.
+    assert found["updates"] == 10 * 2
+    assert found["slices"] == 7
+    assert len(found["verdicts"]) == 8
+    assert set(found["verdicts"]) <= {"holds", "differs"}
 
 
 def test_row_scores_agree_with_counting_sets():
@@ -27,4 +55,4 @@ def test_row_scores_agree_with_counting_sets():
 )
 def test_local_transitions_must_be_many_brief_and_hold_the_rise(count, credited, covered, holds):
     local = {"times": [0] * count, "credited": credited, "covered": covered}
-    assert judge_local({"seeds": [{"local": local}]}).holds is holds
+    assert AGREEMENT.claims[-1].judge({"seeds": [{"local": local}]}).holds is holds

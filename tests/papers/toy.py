@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from phasescope.papers import SCALES, Claim, Experiment, Finding, Paper, Size
+from phasescope.papers import COMMON_SCALES, Claim, Experiment, Finding, Paper, Size
 
 
 def mean_is_above(level):
@@ -17,7 +17,8 @@ def toy(**changes):
         title="A <toy>",
         paper=Paper.TRANSITIONS,
         sizes={
-            scale: Size(3600 * 10**index, f"{scale} size") for index, scale in enumerate(SCALES)
+            scale: Size(3600 * 10**index, f"{scale} size")
+            for index, scale in enumerate(COMMON_SCALES)
         },
         measure=lambda context: {"values": np.arange(context.pick(quick=3, standard=5, paper=7))},
         figures={"line": lambda data, figure: figure.set_figheight(data["values"][1])},

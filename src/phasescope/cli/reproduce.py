@@ -32,7 +32,8 @@ def reproduce(
 
     Args:
         name: An experiment, an area (linear, physics, vision, risk), or all.
-        scale: quick shows that everything runs; paper uses the papers' sizes.
+        scale: quick shows that everything runs; gpu tests the CIFAR-10 claims on one GPU; paper
+            uses the papers' sizes.
         data: A folder with the data sets that some experiments need.
         out: The folder for data, figures and the scorecard. Finished work in it is reused.
         again: Repeat a measurement that is saved. Finished training runs are still reused.
@@ -71,12 +72,16 @@ def _list(experiments: Sequence[Experiment], *, json: bool) -> None:
         table.add_column(scale, justify="right", no_wrap=True)
     for each in experiments:
         needs = f" (--data: {each.data_set})" if each.data_set else ""
-        times = (duration(each.sizes[scale].seconds) for scale in SCALES)
+        times = (_time([each], scale) for scale in SCALES)
         table.add_row(each.name, Text(each.title + needs), *times)
-    totals = (sum(each.sizes[scale].seconds for each in experiments) for scale in SCALES)
-    table.add_row("all", "", *map(duration, totals))
+    table.add_row("all", "", *(_time(experiments, scale) for scale in SCALES))
     stdout.print(table)
-    note("Times are rough, for one core. Run one with `phasescope reproduce NAME`.")
+    note("Times are rough, for one core or GPU. Run one with `phasescope reproduce NAME`.")
+
+
+def _time(experiments: Sequence[Experiment], scale: Scale) -> str:
+    seconds = [each.sizes[scale].seconds for each in experiments if scale in each.sizes]
+    return duration(sum(seconds)) if seconds else ""
 
 
 def _print_result(result: ExperimentResult) -> None:

@@ -4,12 +4,13 @@ This holds what an experiment is written with. `catalogue` lists the experiments
 them, and `scorecard` shows the verdicts.
 """
 
-from phasescope.papers.context import SCALES, Context, Data, MissingData, Scale
+from phasescope.papers.context import COMMON_SCALES, SCALES, Context, Data, MissingData, Scale
 from phasescope.papers.experiment import Cause, Claim, Experiment, Finding, Paper, Size
 from phasescope.papers.style import COLOURS, GREY
 
 __all__ = [
     "COLOURS",
+    "COMMON_SCALES",
     "GREY",
     "SCALES",
     "Cause",

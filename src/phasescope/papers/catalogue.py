@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from phasescope.core.errors import InputError
-from phasescope.papers import Experiment, vision
+from phasescope.papers import Experiment
 from phasescope.papers.linear.plateaus import DETECTION, PLATEAUS
 from phasescope.papers.linear.propositions import COSINE, DECAY, FACTOR, SUPERVISED
 from phasescope.papers.physics.augmentations import NOISE, PUSH
@@ -14,11 +14,15 @@ from phasescope.papers.physics.sweeps import TIMING
 from phasescope.papers.risk.gap import GAP
 from phasescope.papers.risk.population import ESTIMATORS
 from phasescope.papers.risk.tuple_reuse import TUPLE_REUSE
+from phasescope.papers.vision.agreement import AGREEMENT
+from phasescope.papers.vision.class_clusters import POLYHEDRA, SUBCLUSTERS
+from phasescope.papers.vision.noncontrastive import NONCONTRASTIVE
+from phasescope.papers.vision.stages import STAGES
 
 AREAS: dict[str, tuple[Experiment, ...]] = {
     "linear": (FACTOR, DECAY, SUPERVISED, COSINE, PLATEAUS, DETECTION),
     "physics": (ORBITS, TIMING, PHASES, DOUBLE_PENDULUM, BOWL, VARIANTS, NOISE, PUSH),
-    "vision": vision.EXPERIMENTS,
+    "vision": (AGREEMENT, STAGES, POLYHEDRA, SUBCLUSTERS, NONCONTRASTIVE),
     "risk": (ESTIMATORS, TUPLE_REUSE, GAP),
 }
 

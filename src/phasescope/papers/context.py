@@ -19,8 +19,10 @@ from phasescope.recording import Run
 from phasescope.recording.folder import RunFolder
 from phasescope.training.config import Config, load_config
 
-Scale = Literal["quick", "standard", "paper"]
+Scale = Literal["quick", "standard", "gpu", "paper"]
 SCALES: tuple[Scale, ...] = get_args(Scale)
+COMMON_SCALES: tuple[Scale, ...] = ("quick", "standard", "paper")
+"""The scales that every experiment has."""
 
 T = TypeVar("T")
 Data = dict[str, Any]

@@ -104,7 +104,7 @@ class Judgement(NamedTuple):
 
 
 class Size(NamedTuple):
-    """An experiment at one scale: its rough time on one core, and what is run, in words."""
+    """An experiment at one scale: its rough time on one core or GPU, and what is run, in words."""
 
     seconds: float
     description: str
@@ -118,7 +118,7 @@ class Experiment:
         name: Its area, a hyphen and a word or two: "linear-plateaus".
         title: One line for the list.
         paper: Where its claims come from.
-        sizes: One for each scale. Saved data are reused while the description stays the same.
+        sizes: One for each scale that it has. Saved data are reused while the description stays.
         measure: Runs the real code.
         figures: By file name, a function that draws the data on an empty, styled figure.
         claims: What the data decide.

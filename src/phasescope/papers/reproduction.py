@@ -50,6 +50,10 @@ def reproduce(
     `phasescope reproduce`.
     """
     out, data, results = context.out, context.data, []
+    experiments = [each for each in experiments if context.scale in each.sizes]
+    if not experiments:
+        having = ", ".join(each.name for each in find_experiments() if context.scale in each.sizes)
+        raise InputError(f"--scale {context.scale} is only for {having}; choose another scale")
     if data is not None and not data.exists():
         raise InputError(f"--data {data} does not exist; give the folder that holds the data sets")
     _check_folder(out, must_exist=saved)

@@ -12,7 +12,7 @@ from scipy.integrate import solve_ivp
 
 from phasescope.core.arrays import Floats
 from phasescope.linear import one_negative_gradient
-from phasescope.papers import GREY, SCALES, Context, Scale, Size
+from phasescope.papers import COMMON_SCALES, GREY, Context, Scale, Size
 from phasescope.training.config import load_config
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ SIZE = f"{PROBLEMS} random singular problems; training for 1,000 steps at batch 
 
 def at_every_scale(seconds: float, description: str) -> dict[Scale, Size]:
     """The paper gives these claims no size, and a small one settles them."""
-    return dict.fromkeys(SCALES, Size(seconds, description))
+    return dict.fromkeys(COMMON_SCALES, Size(seconds, description))
 
 
 def random_problems() -> Iterator[tuple[Floats, Floats]]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.papers import (
+    COMMON_SCALES,
     GREY,
-    SCALES,
     Cause,
     Claim,
     Context,
@@ -71,7 +71,7 @@ ORBITS = Experiment(
     name="physics-orbits",
     title="The Kepler data",
     paper=Paper.TRANSITIONS,
-    sizes=dict.fromkeys(SCALES, Size(1, f"{_ORBITS:,} orbits of {_STATES} states")),
+    sizes=dict.fromkeys(COMMON_SCALES, Size(1, f"{_ORBITS:,} orbits of {_STATES} states")),
     measure=measure_orbits,
     figures={"figure-3": draw_orbits},
     claims=(

@@ -11,7 +11,7 @@ from phasescope.geometry.regression import linear_r2
 from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.papers.physics.cloud_views import cloud_of, r2_of
 from phasescope.papers.physics.sweeps import sparing
-from phasescope.papers.vision.runs import readings
+from phasescope.papers.vision.image_runs import readings
 from phasescope.recording import Run
 from phasescope.training.config import Config, load_config
 from phasescope.transitions import detect
@@ -118,7 +118,7 @@ def _size(seconds: float, search: str, runs: str) -> Size:
     return Size(seconds, f"Kepler at α = {ALPHA}; the best of {search}, then {runs}")
 
 
-EXPERIMENT = Experiment(
+NONCONTRASTIVE = Experiment(
     name="vision-noncontrastive",
     title="Methods without negatives on Kepler orbits",
     paper=Paper.NEITHER,

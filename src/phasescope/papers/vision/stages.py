@@ -1,6 +1,5 @@
 """Figure 15: the stages of SimCLR in three dimensions, with Euclidean distance."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,10 +7,10 @@ import numpy as np
 from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.clusters import MIN_SAMPLES, clusters_per_class
 from phasescope.geometry.dbscan import NOISE, dbscan_labels, nearest_points
-from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
+from phasescope.papers import GREY, Context, Data, Size
+from phasescope.papers.vision import image_runs
 from phasescope.papers.vision.drawing import scatter_classes
-from phasescope.papers.vision.runs import QUICK, classes_of, image_run, readings
-from phasescope.papers.vision.seeds import IN_MOST_SEEDS, by_majority, each_seed, measure_seeds
+from phasescope.papers.vision.image_runs import Tally, classes_of, each_seed, readings, seed_claim
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +23,7 @@ _SHOWN_AT = (0.02, 0.1, 0.3, 1.0)
 
 
 def measure(context: Context, seed: int) -> Data:
-    run = image_run(context, "cifar10-simclr", "cifar10", {"seed": seed})
+    run = image_runs.image_run(context, "cifar10-simclr", {"seed": seed})
     classes, (epochs, snapshots) = classes_of(run), readings(run)
     purity, islands, per_class = np.transpose([_structure(z, classes) for z in snapshots])
     shown = [int(np.ceil(share * (len(epochs) - 1))) for share in _SHOWN_AT]
@@ -67,10 +66,9 @@ def draw(data: Data, figure: "Figure") -> None:
         curve.set(title="Neighbours in class", xlabel="epoch", ylim=(0, None))
 
 
-def judge_sorting(data: Data) -> Finding:
-    runs = data["seeds"]
+def _draw_apart(runs: list[Data]) -> Tally:
     first, last = ([run["purity"][index] for run in runs] for index in (0, -1))
-    return by_majority(
+    return (
         [bool(run["purity"][0] < 2 * run["chance"] <= run["purity"][-1]) for run in runs],
         f"From {each_seed(first, '.0%')} to {each_seed(last, '.0%')}, with "
         f"{runs[0]['chance']:.0%} by chance.",
@@ -82,44 +80,43 @@ def _has_three_stages(run: Data) -> bool:
     return bool(apart[-1] and fine[-1] and apart.argmax() < fine.argmax())
 
 
-def judge_islands(data: Data) -> Finding:
-    runs = data["seeds"]
+def _form_islands(runs: list[Data]) -> Tally:
     islands, each = ([run[key][-1] for run in runs] for key in ("islands", "islands_per_class"))
-    return by_majority(
+    return (
         [_has_three_stages(run) for run in runs],
         f"Large islands at the end: {each_seed(islands, 'g')}; {each_seed(each, '.1f')} a class.",
     )
 
 
-EXPERIMENT = Experiment(
-    name="vision-stages",
-    title="The stages of SimCLR in three dimensions",
-    paper=Paper.TRANSITIONS,
-    sizes={
-        "quick": Size(5, QUICK),
+STAGES = image_runs.image_experiment(
+    "vision-stages",
+    "The stages of SimCLR in three dimensions",
+    {
         "standard": Size(
             100, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, one seed"
         ),
+        "gpu": Size(450, "CIFAR-10, ResNet-18, 80 epochs, 3 seeds"),
         "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
     },
-    measure=partial(measure_seeds, "stages", measure, standard=1),
+    measure,
+    standard_seeds=1,
     figures={"figure-15": draw},
     claims=(
-        Claim(
+        seed_claim(
             "Figure 15",
             "Without labels, the classes start mixed and then draw apart.",
-            f"{IN_MOST_SEEDS} the share of a point's 10 neighbours that are of its class starts "
-            "below twice chance and ends above it.",
-            judge_sorting,
-            needs="paper",  # A small SimCLR hardly learns CIFAR-10 at all.
+            "the share of a point's 10 neighbours that are of its class starts below twice chance "
+            "and ends above it.",
+            _draw_apart,
+            needs="gpu",  # A small SimCLR hardly learns CIFAR-10 at all.
         ),
-        Claim(
+        seed_claim(
             "Figure 15",
             "Margins open between classes, and later finer clusters form within them.",
-            f"{IN_MOST_SEEDS} two islands of 2% of the points appear, later two islands a class, "
-            "and both last. Islands are DBSCAN's clusters when 90% of the points are cores.",
-            judge_islands,
-            needs="paper",
+            "two islands of 2% of the points appear, later two islands a class, and both last. "
+            "Islands are DBSCAN's clusters when 90% of the points are cores.",
+            _form_islands,
+            needs="gpu",
         ),
     ),
     data_set="CIFAR-10",
