@@ -17,7 +17,7 @@ from sklearn.metrics import r2_score
 
 import phasescope as ps
 from phasescope.training.kinds import build_method
-from phasescope.training.state_encoder import StateEncoder
+from phasescope.training.new_data import StateEncoder
 
 WIDE = 64
 

@@ -11,9 +11,9 @@ from phasescope.geometry.clusters import class_polyhedron
 from phasescope.recording import Run
 from phasescope.training import train
 from phasescope.training.config import load_config
-from phasescope.training.data.images import loading
 from phasescope.training.interfaces import Shard
 from phasescope.training.kinds import build_task
+from phasescope.training.tasks import image_batches
 from tests.training.small_images import small_images
 
 
@@ -46,7 +46,7 @@ def test_an_epoch_visits_each_image_once_with_its_label():
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_workers_stream_the_batches_that_memory_gives(photos, monkeypatch):
-    monkeypatch.setattr(loading, "PIECE_ROWS", 5)
+    monkeypatch.setattr(image_batches, "PIECE_ROWS", 5)
     held = build_task(small_images(data__path=str(photos)))
     streamed = build_task(small_images(data__path=str(photos), data__memory_mb=0, data__workers=2))
     torch.testing.assert_close(batches(streamed, 1, 4), batches(held, 0, 4)[1:], rtol=0, atol=0)

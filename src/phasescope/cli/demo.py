@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from phasescope.cli.training_run import train_and_report
+from phasescope.cli.train import train_and_report
 from phasescope.training.config import load_config
 
 

@@ -6,10 +6,6 @@ from typing import Annotated
 import tyro
 
 from phasescope.cli.output import note, print_json, stdout
-from phasescope.core.errors import InputError
-from phasescope.recording.output import check_writable, spare
-
-SUFFIXES = (".npy", ".npz", ".csv", ".tsv", ".parquet")
 
 
 def embed(
@@ -32,21 +28,11 @@ def embed(
         overwrite: Replace the file if it exists.
         json: Print one JSON document instead of words.
     """
-    if out.suffix.lower() not in SUFFIXES:
-        raise InputError(f"cannot write {out}; end its name in one of {', '.join(SUFFIXES)}")
-    spare([out], [data, run if run.is_file() else None])
-    if out.exists() and not overwrite:
-        raise InputError(f"{out} exists; choose another name, or add --overwrite")
-    if not run.exists():
-        raise InputError(f"{run} does not exist; give a run folder or a saved encoder")
-    check_writable(out.parent)
+    from phasescope.training.new_data import embed_to_file  # Loads torch.
 
-    from phasescope.training.new_data import apply  # Loads torch.
-
-    embedded = apply(run, data, epoch)
+    embedded = embed_to_file(run, data, out, epoch=epoch, overwrite=overwrite)
     for line in embedded.notes:
         note(line)
-    embedded.save(out)
     rows, width = embedded.rows.shape
     if json:
         print_json({"out": out, "rows": rows, "width": width, "shape": embedded.array.shape})

@@ -1,14 +1,17 @@
-"""`phasescope train`."""
+"""`phasescope train`: train under a live display, then say what happened. `demo` shares that."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import tyro
 
-from phasescope.cli.output import print_json
-from phasescope.cli.training_run import train_and_report
+from phasescope.cli.output import note, print_json, progress_bar, stdout
 from phasescope.core.errors import InputError
-from phasescope.training.config import load_config, parse_changes, preset_names
+from phasescope.recording import Output, Run, is_run_folder
+from phasescope.recording.folder import RunFolder
+from phasescope.recording.output import check_writable, numbered
+from phasescope.training.config import Config, load_config, parse_changes, preset_names
 
 Source = Annotated[
     str,
@@ -54,13 +57,9 @@ def train(
         print_config: Print the settings as TOML, and do not train.
         json: Print one JSON document instead of words.
     """
-    if data is not None and Path(data).exists():
-        data = str(Path(data).resolve())  # So that a resume finds it from any folder.
-    flags = {"data.path": data, "alpha": alpha, "epochs": epochs, "seed": seed, "device": device}
-    overrides = parse_changes(change for group in changes for change in group)
-    config = load_config(source, overrides)
-    if data is not None and "data.path" not in config.flat():
-        raise InputError(f"{config.data.kind} data is simulated; leave out --data")
+    flags = {"alpha": alpha, "epochs": epochs, "seed": seed, "device": device}
+    config = load_config(source, parse_changes(change for group in changes for change in group))
+    config = config if data is None else config.with_data(data)
     config = config.updated({key: value for key, value in flags.items() if value is not None})
 
     if print_config and json:
@@ -78,3 +77,62 @@ def train(
 def _in_ascii(toml: str) -> str:
     """The same settings in any code page, since a TOML file is always read back as UTF-8."""
     return "".join(each if each.isascii() else f"\\U{ord(each):08x}" for each in toml)
+
+
+def train_and_report(
+    config: Config,
+    source: str,
+    out: Path | None,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+    report: bool = True,
+    json: bool = False,
+) -> None:
+    """Without `out`, the run gets a new folder that is named after the config's `source`."""
+    stem = Path("runs", Path(source).stem)
+    check_writable(out or stem)
+    from phasescope.training import TrainingStep, launch  # Loads torch, so bad input fails first.
+    from phasescope.training.placement import placement
+
+    if placement().rank != 0:
+        out = out or next(path for path in numbered(stem) if not is_run_folder(path))
+        launch.train(config, out, resume=resume, overwrite=overwrite)
+        return
+
+    def show(now: TrainingStep) -> None:
+        advance(now.step, now.steps, f"epoch {int(now.epoch)}/{config.epochs}  loss {now.loss:.3f}")
+
+    output = Output(out, overwrite=overwrite) if out else Output.first_free(stem)
+    output.reads(source if Path(source).is_file() else None)
+    out = output.path
+    try:
+        with output, progress_bar("Training") as advance:
+            output.check(*["report.html"] * report)
+            run = launch.train(config, output, resume=resume, overwrite=overwrite, on_progress=show)
+    except KeyboardInterrupt as interrupt:
+        if (stored := RunFolder(out).config).exists():
+            words = ["phasescope", "train", str(stored), "--out", str(out), "--resume"]
+            interrupt.add_note(f"go on with `{shlex.join(words)}`")
+        raise
+
+    if report:
+        _report(run, overwrite, json=json)
+    elif json:
+        print_json({"unit": run.unit, "run": out, "snapshots": len(run)})
+    else:
+        stdout.print(f"Recorded {len(run)} snapshots in {out}.", soft_wrap=True)
+
+
+def _report(run: Run, overwrite: bool, *, json: bool) -> None:
+    from phasescope.cli.verdict import print_verdict
+    from phasescope.result import analyze
+
+    note(f"Analysing {len(run)} snapshots.")
+    result = analyze(run)
+    with Output(run.folder.path, overwrite=overwrite, guest=True) as output:
+        path = output.write("report.html", result.save_report)
+    if json:
+        print_json({**result.to_json(), "run": run.path, "report": path})
+    else:
+        print_verdict(result, path)

@@ -4,5 +4,5 @@ from .interfaces import Shard as Shard
 from .interfaces import Task as Task
 from .interfaces import generator as generator
 from .launch import train as train
-from .loop import Progress as Progress
+from .loop import TrainingStep as TrainingStep
 from .trainer_files import load_encoder as load_encoder

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from phasescope.training.config import Config, load_config
 from phasescope.training.data.persistence import conserved_share
 from phasescope.training.data.trajectories.sources import is_list_of_trajectories
 from phasescope.training.launch import train
-from phasescope.training.state_encoder import StateEncoder
+from phasescope.training.new_data import StateEncoder
 from phasescope.training.tasks.trajectories import TrajectoryTask
 
 Columns = Sequence[str | int] | str | int
@@ -40,6 +41,7 @@ _KEYS = {
 }
 
 
+@dataclass(eq=False, repr=False)  # scikit-learn has its own.
 class ContrastiveEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Maps each state to coordinates that stay constant along its trajectory.
 
@@ -67,46 +69,25 @@ class ContrastiveEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         held_out_score_: `score` on them.
     """
 
-    def __init__(
-        self,
-        n_components: int = 3,
-        *,
-        hidden: Sequence[int] = (64, 64, 64, 64),
-        epochs: int = 100,
-        batch_size: int = 128,
-        learning_rate: float = 0.04,
-        temperature: float = 0.5,
-        straighten: float = 10.0,
-        alpha: float = 1.0,
-        window: float | None = None,
-        held_out: float = 0.2,
-        columns: Columns | None = None,
-        latents: Columns = (),
-        angles: Columns | None = None,
-        degrees: Columns = (),
-        trajectory_column: Columns | None = None,
-        time_column: str | None = None,
-        out: str | Path | None = None,
-        random_state: int | np.random.RandomState | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.hidden = hidden
-        self.epochs = epochs
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.temperature = temperature
-        self.straighten = straighten
-        self.alpha = alpha
-        self.window = window
-        self.held_out = held_out
-        self.columns = columns
-        self.latents = latents
-        self.angles = angles
-        self.degrees = degrees
-        self.trajectory_column = trajectory_column
-        self.time_column = time_column
-        self.out = out
-        self.random_state = random_state
+    n_components: int = 3
+    _: KW_ONLY
+    hidden: Sequence[int] = (64, 64, 64, 64)
+    epochs: int = 100
+    batch_size: int = 128
+    learning_rate: float = 0.04
+    temperature: float = 0.5
+    straighten: float = 10.0
+    alpha: float = 1.0
+    window: float | None = None
+    held_out: float = 0.2
+    columns: Columns | None = None
+    latents: Columns = ()
+    angles: Columns | None = None
+    degrees: Columns = ()
+    trajectory_column: Columns | None = None
+    time_column: str | None = None
+    out: str | Path | None = None
+    random_state: int | np.random.RandomState | None = None
 
     def fit(self, trajectories: Any, y: None = None) -> Self:
         """Train on a 3-D array, a list of 2-D arrays, one long recording, a table or a path."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import count
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from phasescope.core.accelerators import upload
-from phasescope.core.arrays import Floats
+from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 
@@ -70,6 +71,15 @@ def generator(seed: int, purpose: str, index: int = 0) -> np.random.Generator:
     Nothing is drawn from a running generator, so a checkpoint needs no random state.
     """
     return np.random.default_rng([seed, index, *purpose.encode()])
+
+
+def shuffled_batches(seed: int, examples: int, size: int, steps: int, start: int) -> Iterator[Ints]:
+    """The examples of batch `start` and of all after it. A pass has `steps` batches of `size`."""
+    first, skipped = divmod(start, steps)
+    for number in count(first):
+        order = generator(seed, "batches", number).permutation(examples)
+        yield from order[: steps * size].reshape(steps, size)[skipped:]
+        skipped = 0
 
 
 class Task(ABC):

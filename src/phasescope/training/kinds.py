@@ -21,7 +21,7 @@ from phasescope.training.methods.minimisers import AllTuples, ListedTuples
 from phasescope.training.methods.negative_free import Byol, SimSiam, barlow_twins, vicreg
 from phasescope.training.models.encoders import build_encoder
 from phasescope.training.tasks.gaussian import GaussianTask
-from phasescope.training.tasks.images import image_task
+from phasescope.training.tasks.image_batches import image_task
 from phasescope.training.tasks.labelled import labelled_task
 from phasescope.training.tasks.simulated import KeplerTask, PendulumTask
 from phasescope.training.tasks.trajectories import trajectory_task

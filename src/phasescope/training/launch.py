@@ -1,6 +1,7 @@
 """Starting or resuming a run. Everything is checked before anything on disk changes."""
 
 import math
+from contextlib import ExitStack
 from pathlib import Path
 
 from phasescope.core.errors import InputError, TrainingError, WriteError
@@ -15,7 +16,7 @@ from phasescope.training.placement import placement
 from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper
-from phasescope.training.trainer_files import TrainerState, check_same_data, resumable_config, store
+from phasescope.training.trainer_files import resumable_config, state_to_resume, store
 
 _FILE_SETTINGS = ("data.path", "data.labels", "initial_weights")
 
@@ -42,37 +43,24 @@ def train(
         on_progress: Called after each step.
     """
     config = config if isinstance(config, Config) else load_config(config)
-    path = Path(out)
-    if placement().rank != 0:
-        return _train(config, path, resume, overwrite, task, until, on_progress)
-    with Output.of(out, overwrite=overwrite) as output:
-        data = (value for key, value in config.flat().items() if key in _FILE_SETTINGS)
-        output.reads(*data)
-        RunFolder(path).check_free(may_hold_run=resume or overwrite)
-        if not RunFolder(path).is_trained():
-            output.check("config.toml", "task.json")
-        return _train(config, output, resume, overwrite, task, until, on_progress)
+    path, folder = Path(out), RunFolder(Path(out))
+    with ExitStack() as held:
+        if placement().rank == 0:
+            out = held.enter_context(Output.of(out, overwrite=overwrite))
+            out.reads(*map(config.flat().get, _FILE_SETTINGS))
+            folder.check_free(may_hold_run=resume or overwrite)
+            if not folder.is_trained():
+                out.check("config.toml", "task.json")
+        earlier = Run(path) if resume and is_run_folder(path) else None
+        config = (
+            with_default_spacing(config) if earlier is None else resumable_config(config, earlier)
+        )
+        shard = held.enter_context(hardware(config))
 
-
-def _train(
-    config: Config,
-    output: Output | Path,
-    resume: bool,
-    overwrite: bool,
-    task: Task | None,
-    until: Until | None,
-    on_progress: OnProgress | None,
-) -> Run:
-    out = Path(output)
-    folder = RunFolder(out)
-    earlier = Run(out) if resume and is_run_folder(out) else None
-    config = with_default_spacing(config) if earlier is None else resumable_config(config, earlier)
-
-    with hardware(config) as shard:
         task = task or build_task(config)
         shard.rows(config.batch_size)
         schedule = Schedule(config, task.steps_per_epoch)
-        checkpoint = None if earlier is None else _checkpoint_of(earlier, task)
+        checkpoint = None if earlier is None else state_to_resume(earlier, task)
         method = build_method(config, task.input_shape, load_initial=checkpoint is None)
         if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
             raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
@@ -85,10 +73,10 @@ def _train(
             checkpoint.restore(method, stepper)
             resumed_at = checkpoint.step
             if resumed_at == schedule.steps:
-                return Run(out)
+                return Run(path)
 
         with Recorder(
-            output,
+            out,
             probe=task.probe,
             unit="epoch",
             config=config.to_dict(),
@@ -106,18 +94,5 @@ def _train(
             try:
                 loop.run(resumed_at)
             except WriteError as error:
-                raise TrainingError(f"{error}. Mend that and resume the run in {out}") from error
-    return Run(out)
-
-
-def _checkpoint_of(run: Run, task: Task) -> TrainerState | None:
-    """Where a run goes on from. One that was stopped before its first update has none."""
-    check_same_data(task, run)
-    if run.folder.checkpoint.exists():
-        return TrainerState.read(run.folder.checkpoint)
-    if len(run) > 1:
-        raise InputError(
-            f"cannot resume {run.path}: it has {len(run)} snapshots, but no checkpoint; "
-            f"restore {run.folder.checkpoint.name}, or ask to overwrite the run"
-        )
-    return None
+                raise TrainingError(f"{error}. Mend that and resume the run in {path}") from error
+    return Run(path)

@@ -27,7 +27,9 @@ logger = logging.getLogger(__name__)
 _COLLAPSED = 1e-5
 
 
-class Progress(NamedTuple):
+class TrainingStep(NamedTuple):
+    """An update that has been made: its number among `steps`, and its loss."""
+
     step: int
     steps: int
     epoch: float
@@ -35,7 +37,7 @@ class Progress(NamedTuple):
 
 
 Until = Callable[[float, Floats], bool]
-OnProgress = Callable[[Progress], object]
+OnProgress = Callable[[TrainingStep], object]
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Loop:
             losses.append(loss)
             if self.on_progress:
                 self.on_progress(
-                    Progress(step, self.schedule.steps, self.schedule.epoch(step), loss)
+                    TrainingStep(step, self.schedule.steps, self.schedule.epoch(step), loss)
                 )
             if self.schedule.snapshot_due(step):
                 if self._pause(step, fmean(losses)):

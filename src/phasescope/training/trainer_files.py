@@ -65,11 +65,6 @@ def resumable_config(config: Config, run: Run) -> Config:
     return config
 
 
-def check_same_data(task: Task, run: Run) -> None:
-    if run.folder.task.exists() and run.task != json.loads(_task_json(task)):
-        raise InputError(f"cannot resume {run.path}: the data has changed since the run began")
-
-
 def _task_json(task: Task) -> str:
     facts = {"input_shape": task.input_shape, "description": dict(task.description)}
     return json.dumps(facts, indent=2) + "\n"
@@ -105,3 +100,17 @@ class TrainerState:
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:
     return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+
+def state_to_resume(run: Run, task: Task) -> TrainerState | None:
+    """Where a run goes on from. One that was stopped before its first update has none."""
+    if run.folder.task.exists() and run.task != json.loads(_task_json(task)):
+        raise InputError(f"cannot resume {run.path}: the data has changed since the run began")
+    if run.folder.checkpoint.exists():
+        return TrainerState.read(run.folder.checkpoint)
+    if len(run) > 1:
+        raise InputError(
+            f"cannot resume {run.path}: it has {len(run)} snapshots, but no checkpoint; "
+            f"restore {run.folder.checkpoint.name}, or ask to overwrite the run"
+        )
+    return None

@@ -5,8 +5,8 @@ from safetensors.torch import load_file
 from sklearn.datasets import load_sample_image
 
 from phasescope.core.errors import InputError
-from phasescope.training.data.images.loading import standardize, to_unit_range
 from phasescope.training.models.resnet import ResNet
+from phasescope.training.tasks.image_batches import standardize, to_unit_range
 
 # ImageNet's bell cote, castle, monastery, palace and stupa.
 TEMPLE_LIKE = {442, 483, 663, 698, 832}

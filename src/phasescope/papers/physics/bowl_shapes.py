@@ -66,7 +66,7 @@ def _quadratic_fits(cloud: Data) -> dict[str, float]:
 
 def _slice(run: Run, varied: str) -> Floats:
     """orbits×states×3 embeddings of orbits that differ in one conserved quantity."""
-    from phasescope.training.state_encoder import StateEncoder
+    from phasescope.training.new_data import StateEncoder
 
     values = {name: np.full(_SLICE_ORBITS, value) for name, value in _CENTRE.items()}
     values[varied] = np.linspace(*_RANGES[varied], _SLICE_ORBITS)

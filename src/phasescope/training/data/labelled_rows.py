@@ -1,6 +1,7 @@
 """A user's labelled rows: split into those to train on and a probe, or all trained on."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,17 +80,16 @@ def read_labelled(
     ids = found.probe.ids or tuple(map(str, range(len(values))))
     groups = owners[held] if things < len(classes) else None
     probe = Probe(tuple(ids[row] for row in held), classes.take(held), groups)
-    description = {
-        "columns": list(found.columns),
-        "mean": mean.tolist(),
-        "scale": scale.tolist(),
-        "scaled_by_data": standardize,
-    }
+    description = _described(found.columns, mean, scale) | {"scaled_by_data": standardize}
     split = f"Training on {len(kept):,} rows; {len(held):,} are held out at random as the probe."
     split += "" if groups is None else " Rows of one group or id stay on one side."
     return LabelledRows(
         values[kept], classes.take(kept), values[held], probe, description, (*found.notes, split)
     )
+
+
+def _described(columns: Sequence[str], mean: Floats, scale: Floats) -> dict[str, Any]:
+    return {"columns": list(columns), "mean": mean.tolist(), "scale": scale.tolist()}
 
 
 def _scaling(rows: Floats, standardize: bool) -> tuple[Floats, Floats]:
@@ -108,7 +108,7 @@ def _split_images(folder: Path) -> LabelledRows:
     width = images[0].size
     scale = np.float32(255 / 2 * np.sqrt(width))
     inputs, held_out = (x.reshape(len(x), -1) / scale for x in (images, tests))
-    description = {"columns": [], "mean": [0.0] * width, "scale": [float(scale)] * width}
+    description = _described((), np.zeros(width), np.full(width, scale))
     split = f"Training on {len(inputs):,} images; the {len(tests):,} test images are the probe."
     probe = Probe.of(labels=test_labels)
     return LabelledRows(inputs, Labels.of(labels), held_out, probe, description, (split,))
@@ -120,43 +120,27 @@ def read_unsplit(path: Path, labels: str | None) -> LabelledRows:
     Rows of one group or id are dependent, so only the first of each is kept. The probe is a sample
     of the training rows, or an IDX folder's test images. Images keep their height and width.
     """
-    if _holds_idx_images(path, labels):
-        return _unsplit_images(path)
-    found, classes = _read_with_classes(path, labels)
-    kept = np.sort(np.unique(found.probe.owners(len(classes)), return_index=True)[1])
-    notes = found.notes
-    if len(kept) < len(classes):
-        notes = (*notes, "Rows of one group or id are dependent, so the first of each is used.")
-    return _probed_by_a_sample(found.values[kept], classes.take(kept), list(found.columns), notes)
-
-
-def _unsplit_images(folder: Path) -> LabelledRows:
-    images, labels = read_idx_folder(folder)
-    if not any(folder.glob("t10k-images*")):
-        return _probed_by_a_sample(images, Labels.of(labels), [], ())
-    tests, test_labels = read_idx_folder(folder, "t10k")
-    note = f"Training on all {len(images):,} images; the {len(tests):,} test images are the probe."
-    return _rows(images, Labels.of(labels), tests, Probe.of(labels=test_labels), [], (note,))
-
-
-def _probed_by_a_sample(
-    values: NDArray[Any], labels: Labels, columns: list[str], notes: tuple[str, ...]
-) -> LabelledRows:
-    rows = np.sort(np.random.default_rng(0).permutation(len(values))[:PROBE_ROWS])
-    probe = Probe(labels=labels.take(rows), trained_on=True)
-    note = f"Training on all {len(values):,} rows; {len(rows):,} of them are also the probe."
-    return _rows(values, labels, values[rows], probe, columns, (*notes, note))
-
-
-def _rows(
-    values: NDArray[Any],
-    labels: Labels,
-    probed: NDArray[Any],
-    probe: Probe,
-    columns: list[str],
-    notes: tuple[str, ...],
-) -> LabelledRows:
-    width = values[0].size
-    unscaled = {"columns": columns, "mean": [0.0] * width, "scale": [1.0] * width}
+    values: NDArray[Any]
+    columns: Sequence[str] = ()
+    notes: tuple[str, ...] = ()
+    if is_idx := _holds_idx_images(path, labels):
+        values, codes = read_idx_folder(path)
+        classes = Labels.of(codes)
+    else:
+        found, classes = _read_with_classes(path, labels)
+        kept = np.sort(np.unique(found.probe.owners(len(classes)), return_index=True)[1])
+        columns, notes = found.columns, found.notes
+        if len(kept) < len(classes):
+            notes += ("Rows of one group or id are dependent, so the first of each is used.",)
+        values, classes = found.values[kept], classes.take(kept)
+    if is_idx and any(path.glob("t10k-images*")):
+        probed, codes = read_idx_folder(path, "t10k")
+        probe, which = Probe.of(labels=codes), f"images; the {len(probed):,} test images are"
+    else:
+        rows = np.sort(np.random.default_rng(0).permutation(len(values))[:PROBE_ROWS])
+        probed, probe = values[rows], Probe(labels=classes.take(rows), trained_on=True)
+        which = f"rows; {len(rows):,} of them are also"
+    notes += (f"Training on all {len(values):,} {which} the probe.",)
+    unscaled = _described(columns, np.zeros(values[0].size), np.ones(values[0].size))
     inputs, probed = values.astype(np.float32), probed.astype(np.float32)
-    return LabelledRows(inputs, labels, probed, probe, unscaled, notes)
+    return LabelledRows(inputs, classes, probed, probe, unscaled, notes)

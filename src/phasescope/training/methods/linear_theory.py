@@ -10,7 +10,7 @@ from phasescope.core.errors import InputError
 from phasescope.training.config import Config
 from phasescope.training.config.sections import RegressionMethod, TripletMethod
 from phasescope.training.interfaces import Batch, Method
-from phasescope.training.models.layers import LinearEncoder
+from phasescope.training.models.plain_networks import LinearEncoder
 
 
 class Triplet(Method):

@@ -16,7 +16,7 @@ from phasescope.training.config.sections import (
     VicRegMethod,
 )
 from phasescope.training.interfaces import Batch, BatchNeed, Method
-from phasescope.training.models.layers import projector
+from phasescope.training.models.plain_networks import projector
 
 
 class PairMethod(Method):

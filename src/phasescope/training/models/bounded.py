@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from phasescope.core.accelerators import traits
-from phasescope.training.models.layers import check_weights
+from phasescope.training.models.plain_networks import check_weights
 
 # Aim this far inside a limit, so that rounding to float32 cannot carry the weights back over it.
 INSIDE = 1 - 1e-6

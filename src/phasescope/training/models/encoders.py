@@ -9,7 +9,7 @@ from torch import nn
 from phasescope.core.errors import InputError
 from phasescope.training.config import Config, sections
 from phasescope.training.models.bounded import BoundedNetwork
-from phasescope.training.models.layers import LinearEncoder, mlp, projector
+from phasescope.training.models.plain_networks import LinearEncoder, mlp, projector
 from phasescope.training.models.randomised import BiasFreeNetwork, EdgeFeatures
 from phasescope.training.models.resnet import ResNet
 

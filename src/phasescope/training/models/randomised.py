@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from phasescope.training.models.layers import check_weights
+from phasescope.training.models.plain_networks import check_weights
 
 # The prior's deviation is exp(j / SCALE_STEPS), for a whole j up to SCALE_STEPS × SCALE_REACH.
 SCALE_STEPS, SCALE_REACH = 100, 10

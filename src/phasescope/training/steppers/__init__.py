@@ -1,27 +1,16 @@
-"""One update of the weights: through autograd anywhere, or written out for small CPU networks."""
+"""One update of the weights: through autograd anywhere, or written out for small CPU networks.
 
-from typing import Protocol, SupportsFloat
+`stepper(batch, step, rate)` makes the update and returns the loss before it. An accelerator may
+still be at work, and calling `float` on the loss waits for it. `state` is the optimiser's memory,
+as "ENTRY/PARAMETER". Both steppers name it alike, so either resumes the other's checkpoint.
+"""
 
-from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
-from phasescope.training.interfaces import Batch, Method, Shard
+from phasescope.training.interfaces import Method, Shard
 from phasescope.training.steppers.autograd import AutogradStepper
 from phasescope.training.steppers.fused import FusedStepper
 
-
-class Stepper(Protocol):
-    """Both steppers name their state alike, so either resumes the other's checkpoint."""
-
-    def __call__(self, batch: Batch, step: int, rate: float) -> SupportsFloat:
-        """Update the method's weights, and return the loss before the update.
-
-        An accelerator may still be at work. Calling `float` on the loss waits for it.
-        """
-
-    def state(self) -> Arrays:
-        """The optimiser's memory, as "ENTRY/PARAMETER"."""
-
-    def restore(self, state: Arrays) -> None: ...
+Stepper = AutogradStepper | FusedStepper
 
 
 def build_stepper(config: Config, method: Method, shard: Shard) -> Stepper:

@@ -14,7 +14,7 @@ from phasescope.core.probe import Probe
 from phasescope.training.config import Config
 from phasescope.training.config.sections import LinearData
 from phasescope.training.interfaces import Batch, Shard, Task, generator
-from phasescope.training.models.layers import LinearEncoder
+from phasescope.training.models.plain_networks import LinearEncoder
 
 
 class GaussianTask(Task):

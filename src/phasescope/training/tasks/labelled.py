@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from phasescope.training.config.sections import (
     TupleMethod,
 )
 from phasescope.training.data.labelled_rows import LabelledRows, read_labelled, read_unsplit
-from phasescope.training.interfaces import Batch, Shard, Task, generator
+from phasescope.training.interfaces import Batch, Shard, Task, generator, shuffled_batches
 
 logger = logging.getLogger(__name__)
 
@@ -61,13 +60,11 @@ class LabelledTask(Task):
         size = self._batch_size
         if size == len(self._examples) >= shard.world:  # Not the user's choice, so never refused.
             size -= size % shard.world
-        first_pass, skipped = divmod(start, self._steps_per_pass)
-        for number in count(first_pass):
-            order = generator(self._seed, "batches", number).permutation(len(self._examples))
-            for step in range(skipped if number == first_pass else 0, self._steps_per_pass):
-                chosen = order[step * size : (step + 1) * size][shard.rows(size)]
-                views = self._inputs[torch.from_numpy(self._examples[chosen].T)].unbind()
-                yield Batch(views, None if self._labels is None else self._labels[chosen])
+        sizes = len(self._examples), size, self._steps_per_pass
+        for batch in shuffled_batches(self._seed, *sizes, start):
+            chosen = batch[shard.rows(size)]
+            views = self._inputs[torch.from_numpy(self._examples[chosen].T)].unbind()
+            yield Batch(views, None if self._labels is None else self._labels[chosen])
 
 
 def task_of_rows(config: Config, rows: LabelledRows) -> LabelledTask:

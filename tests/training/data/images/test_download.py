@@ -18,10 +18,10 @@ FILES = {
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        content = self.server.files.get(self.path[1:])
-        self.send_response(404 if content is None else 200)
-        self.end_headers()
-        self.wfile.write(content or b"")
+        if content := self.server.files.get(self.path[1:]):  # Otherwise it hangs up.
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(content)
 
     def log_message(self, *arguments):
         pass
@@ -50,7 +50,7 @@ def test_a_set_is_downloaded_once(server):
 
 def test_a_cut_off_download_is_not_kept(server, tmp_path):
     server.files = {name: content[:-1] for name, content in FILES.items()}
-    with pytest.raises(InputError, match="checksum"):
+    with pytest.raises(InputError, match="does not match"):
         open_images("toy")
     assert not list(tmp_path.glob("toy/*ubyte*"))
     server.files = FILES
@@ -67,8 +67,8 @@ def test_out_of_reach_the_error_says_where_to_put_the_files(server, tmp_path):
     assert len(open_images("toy")) == 2
 
 
-def test_a_damaged_cache_is_named(server, tmp_path):
+def test_a_damaged_cache_is_fetched_again(server, tmp_path):
     open_images("toy")
     (tmp_path / "toy/train-labels-idx1-ubyte.gz").write_bytes(b"rot")
-    with pytest.raises(InputError, match=r"train-labels.*delete it"):
-        open_images("toy")
+    assert open_images("toy").labels.names == ("4", "7")
+    assert server.requests == 3

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from phasescope.core.errors import InputError
-from phasescope.training.data.images import folders, open_images
+from phasescope.training.data.images import image_sources, open_images
 
 ORANGE = (200, 100, 40)
 
@@ -148,7 +148,7 @@ def test_a_clean_check_is_remembered_until_a_file_changes(tmp_path, monkeypatch)
     save(tmp_path / "a.png")
     open_images(tmp_path, memory_mb=0)
     with monkeypatch.context() as patch:
-        patch.delattr(folders, "decode_images")
+        patch.delattr(image_sources, "decode_images")
         open_images(tmp_path, memory_mb=0)
     (tmp_path / "a.png").write_text("no longer")
     with pytest.raises(InputError, match="not an image"):

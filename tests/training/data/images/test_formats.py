@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from phasescope.core.errors import InputError
-from phasescope.training.data.images import open_images, read_idx
+from phasescope.training.data.images import open_images
+from phasescope.training.data.images.idx import read_idx
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 32, 32, 3), dtype=np.uint8)
 PLANES = PIXELS.transpose(0, 3, 1, 2).reshape(6, -1)

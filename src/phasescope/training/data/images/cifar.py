@@ -1,19 +1,21 @@
 """CIFAR-10's training set, in its binary or its Python layout, unpacked or as the archive."""
 
+import io
 import pickle
 import re
 import tarfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
 from phasescope.training.data.images.imageset import ImageSet, Pixels
-from phasescope.training.data.images.unpickle import unpickle_table
 
 _CLASS_NAMES = "airplane automobile bird cat deer dog frog horse ship truck"
 CLASSES = tuple(_CLASS_NAMES.split())
@@ -84,7 +86,7 @@ def _parse(content: bytes, path: Path) -> tuple[Pixels, Ints]:
             records = np.frombuffer(content, np.uint8).reshape(-1, 1 + _IMAGE_BYTES)
             rows, codes = records[:, 1:], records[:, 0]
         else:
-            table = unpickle_table(content)
+            table = _unpickle_table(content)
             rows, codes = np.asarray(table.get("data")), np.asarray(table.get("labels"))
         if rows.dtype != np.uint8 or codes.ndim != 1 or rows.shape != (len(codes), _IMAGE_BYTES):
             raise ValueError("expected 'data' of N×3072 bytes, and N 'labels'")
@@ -93,3 +95,62 @@ def _parse(content: bytes, path: Path) -> tuple[Pixels, Ints]:
     except (ValueError, pickle.UnpicklingError) as error:
         raise InputError(f"{path} is not a CIFAR-10 batch: {error}; copy it again") from None
     return rows, codes
+
+
+def _unpickle_table(content: bytes) -> dict[str, Any]:
+    """A pickled dictionary with string keys. Raises UnpicklingError for anything else.
+
+    None of its code is run. NumPy's own constructors are not safe to hand to a pickle, so stand-ins
+    for plain integer arrays take their place.
+    """
+    try:
+        table = _Unpickler(io.BytesIO(content), encoding="bytes").load()
+        return {
+            _text(key): value.array if isinstance(value, _Array) else value
+            for key, value in table.items()
+        }
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise pickle.UnpicklingError(str(error) or type(error).__name__) from error
+
+
+def _text(value: str | bytes) -> str:
+    return value.decode() if isinstance(value, bytes) else value
+
+
+class _IntegerType:
+    def __init__(self, code: str | bytes, *flags: object) -> None:
+        self.dtype = np.dtype(_text(code))
+        if self.dtype.kind not in "iu":
+            raise pickle.UnpicklingError(f"it holds an array of {self.dtype}, not of integers")
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = self.dtype.newbyteorder(_text(state[1]))  # type: ignore[arg-type]
+
+
+class _Array:
+    def __init__(self, *ignored: object) -> None:
+        self.array: NDArray[Any] = np.empty(0)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, shape, kind, is_fortran, content = state
+        self.array = _from_buffer(content, kind, shape, "F" if is_fortran else "C")
+
+
+def _from_buffer(content: bytes, kind: _IntegerType, shape: Any, order: Any) -> NDArray[Any]:
+    return np.frombuffer(content, kind.dtype).reshape(shape, order=order)
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        match module.replace("numpy._core", "numpy.core"), name:
+            case ("numpy", "ndarray") | ("numpy.core.multiarray", "_reconstruct"):
+                return _Array
+            case "numpy", "dtype":
+                return _IntegerType
+            case "numpy.core.numeric", "_frombuffer":
+                return _from_buffer
+            case "numpy.core.multiarray", "scalar":
+                return lambda kind, content: _from_buffer(content, kind, (), "C").item()
+            case "_codecs", "encode":  # How Python 3 writes bytes in protocol 2.
+                return lambda text, encoding: text.encode("latin-1")
+        raise pickle.UnpicklingError(f"it asks to run {module}.{name}")

@@ -1,21 +1,11 @@
 """Public data sets, fetched once into a cache and checked against their checksums."""
 
-import hashlib
 import os
-import shutil
 from collections.abc import Mapping
-from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
-from urllib.error import HTTPError
-from urllib.request import urlopen
 
-from filelock import FileLock
-
-from phasescope.core.atomic import PARTIAL_SUFFIX
 from phasescope.core.errors import InputError
-
-_TIMEOUT_SECONDS = 30
 
 
 class PublicSet(NamedTuple):
@@ -55,41 +45,15 @@ def cache_folder() -> Path:
 
 
 def fetch(public: PublicSet, folder: Path) -> Path:
-    """Make sure that the folder holds the set's files, and return it."""
+    """Make sure that the folder holds the set's files, whole, and return it."""
+    import pooch
+
     for name, checksum in public.files.items():
-        path, address = folder / name, public.address + name
-        if path.exists():
-            if _sha256(path) != checksum:
-                raise InputError(f"{path} does not match its checksum; delete it and try again")
-            continue
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / ".lock"):  # Under torchrun, every process comes here at once.
-                if not path.exists():
-                    _download(address, path, checksum)
-        except (OSError, HTTPException) as error:
+            pooch.retrieve(public.address + name, checksum, name, folder)
+        except (OSError, ValueError) as error:  # The latter is a wrong checksum.
             raise InputError(
-                f"cannot download {address} ({error}); put {' and '.join(public.files)} in "
-                f"{folder}, or give your own copy with --data"
+                f"cannot download {public.address}{name} ({error}); put "
+                f"{' and '.join(public.files)} in {folder}, or give your own copy with --data"
             ) from error
     return folder
-
-
-def _download(address: str, path: Path, checksum: str) -> None:
-    partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
-    try:
-        with urlopen(address, timeout=_TIMEOUT_SECONDS) as reply, partial.open("wb") as file:
-            shutil.copyfileobj(reply, file)
-        if _sha256(partial) != checksum:
-            raise OSError("what arrived does not match its checksum")
-        partial.replace(path)
-    except HTTPError as error:
-        error.close()  # It holds the connection.
-        raise
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,18 +1,24 @@
 """From a path or a name to images, whatever their format."""
 
+import hashlib
+import json
+import os
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 
+from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
 from phasescope.readers import is_array_file, read_arrays
+from phasescope.readers.images import decode_images, list_images, training_split
 from phasescope.training.data.images.cifar import find_cifar, read_cifar
 from phasescope.training.data.images.download import PUBLIC_SETS, cache_folder, fetch
-from phasescope.training.data.images.folders import check_files, list_folder, load_files
 from phasescope.training.data.images.idx import is_idx_folder, read_idx_folder
 from phasescope.training.data.images.imageset import ImageSet, Pixels
 
@@ -20,6 +26,10 @@ from phasescope.training.data.images.imageset import ImageSet, Pixels
 _IMAGE_KEYS = ("images", "x_train", "train_images", "x", "data")
 _LABEL_KEYS = ("labels", "y_train", "train_labels", "y", "targets")
 _DIGITS_WHITE = 16
+DEFAULT_SIZE = 224
+_BROKEN_FILES_SHOWN = 5
+# A check reads all of a file at any size, and a JPEG fastest at the smallest.
+_CHECK_SIZE = 1
 
 
 def open_images(
@@ -48,7 +58,9 @@ def open_images(
     images = replace(images, size=size or images.size)
     fits = len(images) * images.size**2 * images.channels <= memory_mb * 2**20
     if isinstance(images.source, Path):
-        return (load_files if fits else check_files)(images, images.source, skip_broken=skip_broken)
+        return (_load_files if fits else _check_files)(
+            images, images.source, skip_broken=skip_broken
+        )
     return replace(images, source=images.read(np.arange(len(images)))) if fits else images
 
 
@@ -69,7 +81,9 @@ def _locate(source: str | Path) -> ImageSet:
         pixels, labels = read_idx_folder(path)
         return ImageSet.of(pixels[..., None], Labels.of(labels))
     if path.is_dir():
-        return list_folder(path)
+        folder = training_split(path) or path
+        names, classes, notes = list_images(folder, ", CIFAR-10 batches or IDX files")
+        return ImageSet(folder, np.array(names), classes, DEFAULT_SIZE, notes)
     return _from_arrays(path)
 
 
@@ -113,3 +127,55 @@ def _as_pixels(array: NDArray[Any], source: object) -> Pixels:
     if images.dtype.kind in "fb":
         images = np.rint(images * (255 if high <= 1 else 1))
     return np.ascontiguousarray(images, dtype=np.uint8)
+
+
+def _load_files(images: ImageSet, folder: Path, *, skip_broken: bool) -> ImageSet:
+    """Decode every file into memory."""
+    pixels = np.empty((len(images), images.size, images.size, 3), np.uint8)
+    faults = {}
+    for row, result in enumerate(decode_images(folder, images.ids, images.size)):
+        if isinstance(result, str):
+            faults[row] = result
+        else:
+            pixels[row] = result
+    return _without(replace(images, source=pixels), faults, skip_broken)
+
+
+def _check_files(images: ImageSet, folder: Path, *, skip_broken: bool) -> ImageSet:
+    """Decode every file and keep none, so that no broken one stops training halfway.
+
+    The result is remembered until a file's name, size, time or permissions change. Of processes
+    that start together, one does the work.
+    """
+    digest = hashlib.sha256(os.fsencode(folder.resolve()))
+    for name in images.ids:
+        with suppress(OSError):  # Decoding will name it.
+            status = (folder / name).stat()
+            digest.update(f"{status.st_size} {status.st_mtime_ns} {status.st_mode} ".encode())
+        digest.update(os.fsencode(name))
+    receipt = cache_folder() / "checked" / digest.hexdigest()
+    with ExitStack() as stack:
+        with suppress(OSError):  # A cache that cannot be used costs only time.
+            stack.enter_context(FileLock(receipt.with_suffix(".lock")))
+        try:
+            faults = dict(json.loads(receipt.read_bytes()))
+        except (OSError, ValueError):
+            results = enumerate(decode_images(folder, images.ids, _CHECK_SIZE))
+            faults = {row: result for row, result in results if isinstance(result, str)}
+            with suppress(InputError):
+                write_atomically(receipt, json.dumps(list(faults.items())))
+    return _without(images, faults, skip_broken)
+
+
+def _without(images: ImageSet, faults: dict[int, str], skip_broken: bool) -> ImageSet:
+    if not faults:
+        return images
+    shown = list(faults.values())[:_BROKEN_FILES_SHOWN]
+    more = f" and {len(faults) - len(shown):,} more" if len(faults) > len(shown) else ""
+    summary = f"{len(faults):,} of {len(images):,} images cannot be read: {', '.join(shown)}{more}"
+    if len(faults) == len(images):
+        raise InputError(f"{summary}; replace them")
+    if not skip_broken:
+        raise InputError(f"{summary}; remove them, or set data.skip_broken=true")
+    kept = images.subset(np.delete(np.arange(len(images)), list(faults)))
+    return replace(kept, notes=(*images.notes, f"{summary}. They were left out."))

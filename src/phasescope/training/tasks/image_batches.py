@@ -1,32 +1,33 @@
-"""Images: the image itself for supervised methods, or two distorted views of it."""
+"""Images as batches: read ahead by worker processes, then scaled and distorted on the device.
+
+Supervised methods may take the image itself, and all others take two distorted views of it.
+"""
 
 import hashlib
 import logging
-from collections.abc import Iterator
+import multiprocessing
+import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count, tee
+from itertools import tee
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
-from phasescope.core.accelerators import upload
+from phasescope.core.accelerators import constant, upload
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
+from phasescope.core.limits import usable_cores
 from phasescope.core.probe import Probe
 from phasescope.training.config import Config
 from phasescope.training.config.sections import ImageData
 from phasescope.training.data.images import ImageSet, open_images
 from phasescope.training.data.images.augment import DRAWS_PER_VIEW, simclr_view
-from phasescope.training.data.images.loading import (
-    PlainImages,
-    in_pieces,
-    read_pieces,
-    standardize,
-    to_unit_range,
-)
-from phasescope.training.interfaces import Batch, Shard, Task, generator
+from phasescope.training.interfaces import Batch, Shard, Task, generator, shuffled_batches
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +35,12 @@ DEFAULT_PROBE_ROWS = 2048
 THUMBNAIL_SIZE = 32
 # Their thumbnails take 60 MB.
 MAX_THUMBNAILS = 20_000
+# Images that a worker reads at a time. Whole batches in flight would take gigabytes.
+PIECE_ROWS = 128
+# ImageNet's statistics, which published weights expect.
+MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+_STARTING = threading.Lock()
 
 
 class ImageTask(Task):
@@ -54,12 +61,13 @@ class ImageTask(Task):
         self.probe = _probe(images.subset(rows))
         self.probe_inputs, self._probe_rows = PlainImages(images, rows, data.workers), rows
 
-    def probe_inputs_for(self, device: torch.device) -> PlainImages:
+    def probe_inputs_for(self, device: torch.device) -> "PlainImages":
         return PlainImages(self._images, self._probe_rows, self._data.workers, device)
 
     def batches(self, start: int, shard: Shard) -> Iterator[Batch]:
         share, labels = shard.rows(self._batch_size), self._images.labels
-        ahead, current = tee(rows[share] for rows in self._rows(start))
+        sizes = len(self._images), self._batch_size, self.steps_per_epoch
+        ahead, current = tee(rows[share] for rows in shuffled_batches(self._seed, *sizes, start))
         wanted = (piece for rows in ahead for piece in in_pieces(rows))
         pieces = read_pieces(self._images, wanted, self._data.workers)
         for step, rows in enumerate(current, start):
@@ -67,14 +75,6 @@ class ImageTask(Task):
             views = self._views(to_unit_range(upload(pixels, shard.device)), step, share)
             codes = None if labels is None else torch.from_numpy(labels.codes[rows])
             yield Batch(tuple(map(standardize, views)), labels=codes)
-
-    def _rows(self, start: int) -> Iterator[Ints]:
-        first_epoch, skip = divmod(start, self.steps_per_epoch)
-        for epoch in count(first_epoch):
-            order = generator(self._seed, "batches", epoch).permutation(len(self._images))
-            used = order[: self.steps_per_epoch * self._batch_size]
-            yield from used.reshape(self.steps_per_epoch, -1)[skip:]
-            skip = 0
 
     def _views(self, images: Tensor, step: int, share: slice) -> list[Tensor]:
         data = self._data
@@ -125,3 +125,78 @@ def image_task(config: Config, data: ImageData) -> Task:
     classes = "no labels" if images.labels is None else f"{len(images.labels.names):,} classes"
     logger.info("%s images at %d pixels, %s", f"{len(images):,}", images.size, classes)
     return ImageTask(config, data, images)
+
+
+def in_pieces(rows: Ints) -> list[Ints]:
+    """The rows, in the portions that workers take."""
+    return [rows[start : start + PIECE_ROWS] for start in range(0, len(rows), PIECE_ROWS)]
+
+
+def read_pieces(images: ImageSet, pieces: Iterable[Ints], workers: int) -> Iterator[Tensor]:
+    """The bytes of each piece, in order. Only files are worth other processes."""
+    workers = min(workers, usable_cores()) if isinstance(images.source, Path) else 0
+    reader = _Pieces(images)
+    for result in (
+        _read_ahead(reader, pieces, workers) if workers else map(reader.__getitem__, pieces)
+    ):
+        if isinstance(result, InputError):
+            raise result
+        yield result
+
+
+def _read_ahead(reader: "_Pieces", pieces: Iterable[Ints], workers: int) -> Iterator[Any]:
+    """Start the workers, even in a daemon process such as a Dask worker.
+
+    Python forbids a daemon children because they could outlive it. A DataLoader's workers cannot:
+    each ends when it finds its parent gone.
+    """
+    process = multiprocessing.current_process()
+    with _STARTING:
+        daemon, process.daemon = process.daemon, False
+        try:
+            return iter(DataLoader(reader, batch_size=None, sampler=pieces, num_workers=workers))
+        finally:
+            process.daemon = daemon
+
+
+def to_unit_range(pixels: Tensor) -> Tensor:
+    """N×H×W×C bytes as N×C×H×W floats in [0, 1]."""
+    return pixels.permute(0, 3, 1, 2).float().div_(255)
+
+
+def standardize(images: Tensor) -> Tensor:
+    """What encoders take: N×C×H×W images in [0, 1], centred and scaled by channel."""
+    statistics = constant([MEAN, DEVIATION], images)
+    if images.shape[1] == 1:
+        statistics = statistics.mean(dim=1, keepdim=True)
+    mean, deviation = statistics[..., None, None]
+    return (images - mean).div_(deviation)
+
+
+class PlainImages(DataLoader[Tensor]):
+    """Some rows of a set, in order and ready for an encoder, without holding them all.
+
+    The images travel to `device` as bytes, and are scaled there.
+    """
+
+    def __init__(
+        self, images: ImageSet, rows: Ints, workers: int, device: torch.device | str = "cpu"
+    ) -> None:
+        super().__init__(_Pieces(images), batch_size=None, sampler=in_pieces(rows))
+        self._images, self._workers, self._device = images, workers, torch.device(device)
+
+    def __iter__(self) -> Iterator[Tensor]:  # type: ignore[override]
+        pieces = read_pieces(self._images, self.sampler, self._workers)
+        return (standardize(to_unit_range(upload(piece, self._device))) for piece in pieces)
+
+
+class _Pieces(Dataset[Any]):
+    def __init__(self, images: ImageSet) -> None:
+        self.images = images
+
+    def __getitem__(self, rows: Ints) -> Tensor | InputError:
+        try:
+            return torch.from_numpy(self.images.read(rows))
+        except InputError as error:
+            # Returned, since a DataLoader would bury a raised message in the worker's traceback.
+            return InputError(f"an image can no longer be read: {error}; restore it and resume")
