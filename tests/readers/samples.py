@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from phasescope.core.errors import InputError
+from phasescope.readers import open_source
 
 STEPS = [0, 5, 20, 100, 1500]
 IDS = [f"p{row}" for row in range(6)]
@@ -32,6 +33,11 @@ def save(path, text):
 
 def save_records(path, records):
     return save(path, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def history_of_array(array, steps=None, labels=None, latents=None):
+    (history,) = open_source(array, labels, latents, steps=steps).values()
+    return history
 
 
 def curves(history):

@@ -6,13 +6,18 @@ import torch
 from safetensors.torch import save_file
 
 from phasescope.readers import (
-    history_of_array,
-    read_array,
     read_arrays,
     read_history,
 )
-from phasescope.readers.arrays import spool, stored
-from tests.readers.samples import LABELS, SNAPSHOTS, STEPS, assert_is_sample, names_of, refusal
+from tests.readers.samples import (
+    LABELS,
+    SNAPSHOTS,
+    STEPS,
+    assert_is_sample,
+    history_of_array,
+    names_of,
+    refusal,
+)
 
 
 def all_snapshots(path):
@@ -22,9 +27,7 @@ def all_snapshots(path):
 @pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["<f2", "<f4", ">f8"])
-def test_an_archive_reads_as_numpy_wrote_it(tmp_path, monkeypatch, write, order, dtype):
-    monkeypatch.setattr(stored, "CHUNK_BYTES", 100)
-    monkeypatch.setattr(spool, "IN_MEMORY_BYTES", 300)
+def test_an_archive_reads_as_numpy_wrote_it(tmp_path, write, order, dtype):
     embeddings, latents = SNAPSHOTS.astype(dtype, order=order), SNAPSHOTS[0, :, :2]
     path, loss = tmp_path / "run.npz", [5, 4, np.nan, 2, 1]
     write(path, steps=STEPS, embeddings=embeddings, labels=LABELS, latents=latents, loss=loss)
@@ -132,9 +135,9 @@ def test_cut_off_and_appended_arrays_are_refused(tmp_path):
     np.save(path, SNAPSHOTS)
     content = path.read_bytes()
     path.write_bytes(content[:-8])
-    assert "claims the shape (5, 6, 3), or 720 bytes, but holds 712" in refusal(read_array, path)
+    assert "claims the shape (5, 6, 3), or 720 bytes, but holds 712" in refusal(read_arrays, path)
     path.write_bytes(content * 2)
-    assert "if arrays were appended" in refusal(read_array, path)
+    assert "if arrays were appended" in refusal(read_arrays, path)
 
 
 class MakesAFolder:

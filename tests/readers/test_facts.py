@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 import torch
 
-from phasescope.readers import history_of_array, read_embeddings, read_history, read_labels
+from phasescope.readers import read_embeddings, read_history
+from phasescope.readers.probes.from_files import read_labels
 from tests.readers.samples import (
     IDS,
     LABELS,
     SNAPSHOTS,
+    history_of_array,
     long_table,
     names_of,
     refusal,

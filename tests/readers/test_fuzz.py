@@ -10,8 +10,16 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from phasescope.core.errors import InputError
-from phasescope.readers import history_of_array, read_embeddings, read_history, read_labels
-from tests.readers.samples import SNAPSHOTS, STEPS, assert_is_sample, long_table, save
+from phasescope.readers import read_embeddings, read_history
+from phasescope.readers.probes.from_files import read_labels
+from tests.readers.samples import (
+    SNAPSHOTS,
+    STEPS,
+    assert_is_sample,
+    history_of_array,
+    long_table,
+    save,
+)
 
 ARRAYS = {"embeddings": SNAPSHOTS, "steps": np.array(STEPS)}
 LOG = [{"step": step, "loss": 1 / (1 + step), "lr": 0.1} for step in STEPS]

@@ -14,8 +14,8 @@ import torch
 from numpy.lib import format as npy_format
 
 from phasescope.core import limits
-from phasescope.readers import history_of_array, read_embeddings, read_history, read_table
-from tests.readers.samples import SNAPSHOTS, refusal, save
+from phasescope.readers import read_embeddings, read_history, read_table
+from tests.readers.samples import SNAPSHOTS, history_of_array, refusal, save
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets rlimits")
 

@@ -7,7 +7,8 @@ import pytest
 from scipy.io import savemat
 
 from phasescope.core import limits
-from phasescope.readers import read_embeddings, read_history, read_labels
+from phasescope.readers import read_embeddings, read_history
+from phasescope.readers.probes.from_files import read_labels
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.sources import open_trajectories
 from tests.readers.samples import (
@@ -315,3 +316,13 @@ def test_labels_in_excel_and_the_place_of_a_fault(tmp_path):
 def test_a_binary_file_of_unknown_kind_is_called_that(tmp_path, name, values):
     path = save(tmp_path / name, values.tobytes())
     assert "is a binary file of unknown kind" in refusal(read_history, path)
+
+
+def test_hdf5_is_read_while_it_is_open_here_or_being_written(tmp_path):
+    save_hdf5(path := tmp_path / "run.h5", RUN)
+    with h5py.File(path):
+        assert_is_run(read_history(path))
+    with h5py.File(path := tmp_path / "live.h5", "w", libver="latest") as file:
+        file.update(RUN)
+        file.swmr_mode = True
+        assert_is_run(read_history(path))

@@ -6,7 +6,7 @@ from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 from torch.utils.tensorboard import SummaryWriter
 
 from phasescope.readers import read_history
-from phasescope.readers.logs.event_records import checksums
+from phasescope.readers.logs.tensorboard import checksums
 from tests.readers.samples import SNAPSHOTS, STEPS, assert_is_sample, curves, refusal
 
 

@@ -72,3 +72,11 @@ def test_checkpoints_belong_to_their_own_run(tmp_path):
     assert history.scalars["loss"].steps.tolist() == list(history.weight_steps) == STEPS
     assert history.checkpoints[20] == str(tmp_path / "b" / "checkpoint-20")
     assert any("phasescope scan" in note for note in history.notes)
+
+
+def test_lists_of_losses_beside_weights_are_a_log(tmp_path):
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)).state_dict()
+    torch.save({"model": model, **model, "val_losses": [3.0, 1.0, 2.0]}, tmp_path / "run.pth")
+    for source in (tmp_path, tmp_path / "run.pth"):
+        ((name, curve),) = read_history(source).scalars.items()
+        assert (name, curve.values.tolist()) == ("val_losses", [3, 1, 2])

@@ -14,7 +14,7 @@ from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
 from phasescope.readers import SeveralSnapshots, is_array_file, open_source, read_embeddings
 from phasescope.readers.arrays.formats import open_arrays
-from phasescope.readers.snapshots.stack_with_facts import retrieval_keys
+from phasescope.readers.snapshots.stacks import retrieval_keys
 from phasescope.recording import Run
 
 ENDS = {"first": 0, "last": -1}

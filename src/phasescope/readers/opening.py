@@ -6,13 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from phasescope.core.curve_names import is_rate, training_loss
 from phasescope.core.errors import InputError
-from phasescope.core.history import History
-from phasescope.readers import sources
+from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.probe import Labels
 from phasescope.readers.files import listing
-from phasescope.readers.finishing import described, with_column, with_facts, with_schedule
-from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request
-from phasescope.readers.weights.checkpoints import with_checkpoints
+from phasescope.readers.logs.curves import find_curve
+from phasescope.readers.logs.readings import EPOCH_OF_ROWS, epoch_ends
+from phasescope.readers.probes.from_arrays import describe_probe
+from phasescope.readers.probes.from_files import annotate
+from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request, check_no_run
+from phasescope.readers.snapshots.stacks import read_in_memory
+from phasescope.readers.sources import read_path
 from phasescope.recording import Run
 
 
@@ -49,17 +56,21 @@ def open_source(
     if steps is not None and isinstance(source, Path | Run | History):
         raise InputError("steps go only with embeddings in memory; this source has its own")
     histories = {}
-    for name in _runs_asked_for(run):
-        request = Request(source, steps, column, name, layer)
-        found = _of_layer(sources.read(request), request)
-        if request.is_file:
-            found = [with_checkpoints(history, request.path) for history in found]
-        found = [with_column(with_schedule(history), column) for history in found]
+    runs = [] if run is None else [run] if isinstance(run, str | int) else run
+    for name in list(dict.fromkeys(map(str, runs))) or [None]:
+        if isinstance(source, Path):
+            found = read_path(Request(source, column, name, layer))
+        else:
+            check_no_run(name, "a source in memory")
+            found = _in_memory(source, steps)
+        found = [
+            _with_column(_with_schedule(one), column) for one in _of_layer(found, layer, source)
+        ]
         for history in _with_facts_where_they_fit(found, labels, latents, groups):
             if name is not None:
                 history = replace(history, name=f"{history.name} {name}")
             if not isinstance(source, History):
-                history = described(history)
+                history = _described(history)
             histories["/".join(filter(None, [history.name, history.layer]))] = history
     return histories
 
@@ -81,20 +92,23 @@ def read_history(
     return first
 
 
-def history_of_array(
-    array: Any, steps: Any = None, labels: Any = None, latents: Any = None, name: str = "embeddings"
-) -> History:
-    """Wrap a T×N×d array or tensor, or a list of N×d ones, without copying it."""
-    (history,) = open_source(array, labels, latents, steps=steps).values()
-    return replace(history, name=name)
+def _in_memory(source: Any, steps: Any) -> list[History]:
+    if isinstance(source, Run):
+        return list(source.histories().values())
+    return [source] if isinstance(source, History) else read_in_memory(source, steps)
 
 
-def _runs_asked_for(run: str | Sequence[str] | None) -> Sequence[str | None]:
-    if run is None:
-        return [None]
-    if isinstance(run, str | int):
-        return [str(run)]
-    return list(dict.fromkeys(map(str, run))) or [None]
+def _of_layer(histories: list[History], layer: str | None, source: Any) -> list[History]:
+    if layer is None:
+        return histories
+    if chosen := [history for history in histories if history.layer == layer]:
+        return chosen
+    what = source if isinstance(source, Path) else repr(histories[0].name)
+    if layers := [history.layer for history in histories if history.layer]:
+        raise InputError(
+            f"{what} has no layer {layer!r}; choose among {listing(layers, 12)} with {LAYER_OPTION}"
+        )
+    raise InputError(f"{what} has no named layers; leave out {LAYER_OPTION}")
 
 
 def _with_facts_where_they_fit(layers: list[History], *facts: Any) -> list[History]:
@@ -102,7 +116,7 @@ def _with_facts_where_they_fit(layers: list[History], *facts: Any) -> list[Histo
     annotated, errors = [], []
     for history in layers:
         try:
-            annotated.append(with_facts(history, *facts))
+            annotated.append(_with_facts(history, *facts))
         except InputError as error:
             errors.append(error)
             annotated.append(replace(history, notes=(*history.notes, f"Not used here: {error}.")))
@@ -111,15 +125,65 @@ def _with_facts_where_they_fit(layers: list[History], *facts: Any) -> list[Histo
     return annotated
 
 
-def _of_layer(histories: list[History], request: Request) -> list[History]:
-    if request.layer is None:
-        return histories
-    if chosen := [history for history in histories if history.layer == request.layer]:
-        return chosen
-    what = request.source if isinstance(request.source, Path) else repr(histories[0].name)
-    if layers := [history.layer for history in histories if history.layer]:
-        raise InputError(
-            f"{what} has no layer {request.layer!r}; choose among {listing(layers, 12)} "
-            f"with {LAYER_OPTION}"
-        )
-    raise InputError(f"{what} has no named layers; leave out {LAYER_OPTION}")
+def _with_facts(history: History, labels: Any, latents: Any, groups: Any) -> History:
+    """Give any history labels and latents, each as values, a file or None, and groups."""
+    if labels is None and latents is None and groups is None:
+        return history
+    if not len(history.snapshots):
+        unused = "There are no embeddings here, so the labels and latents are not used."
+        return replace(history, notes=(*history.notes, unused))
+    probe = history.probe
+    if groups is not None:
+        probe = replace(probe, groups=Labels.of(groups, "groups").codes)
+    probe, notes = annotate(probe, len(history.snapshots[0]), labels, latents)
+    return replace(history, probe=probe, notes=(*history.notes, *notes))
+
+
+def _with_column(history: History, column: str | None) -> History:
+    """Keep only this curve of a history that has no snapshots."""
+    if column is None:
+        return history
+    if len(history.snapshots):
+        unused = f"Transitions are sought in the embeddings, not in the column {column!r}."
+        return replace(history, notes=(*history.notes, unused))
+    name = find_curve(list(history.scalars), column, history.name)
+    return replace(history, scalars={name: history.scalars[name]})
+
+
+def _with_schedule(history: History) -> History:
+    """Find the training loss among the curves, the jumps of the rate, and the ends of epochs."""
+    scalars = {name: curve for name, curve in history.scalars.items() if name != EPOCH_OF_ROWS}
+    loss = history.loss_name if history.loss_name in scalars else training_loss(scalars)
+    jumps = {*history.rate_changes}
+    for name in filter(is_rate, scalars):  # Each group of parameters may have its own rate.
+        steps, values = scalars[name]
+        jumps |= {
+            *rate_jumps({name: Curve(steps[np.isfinite(values)], values[np.isfinite(values)])})
+        }
+    return replace(
+        history,
+        scalars=scalars,
+        loss_name=loss or history.loss_name,
+        rate_changes=tuple(sorted(jumps)),
+        epoch_ends=history.epoch_ends or epoch_ends(history),
+    )
+
+
+def _described(history: History) -> History:
+    """Put what the history holds before its notes, and what is known of its rows after them."""
+    notes = []
+    if count := len(history.snapshots):
+        rows, width = history.snapshots[0].shape
+        span = f"{history.unit}s {history.steps[0]:.12g} to {history.steps[-1]:.12g}"
+        notes.append(f"{count:,} snapshots of {rows:,} rows × {width:,} coordinates, {span}.")
+    if history.scalars:
+        longest = max((curve.steps for curve in history.scalars.values()), key=len)
+        span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"
+        notes.append(f"Curves {listing(history.scalars)}: up to {len(longest):,} readings, {span}.")
+    notes += [*history.notes, *describe_probe(history.probe)]
+    return replace(history, name=_as_text(history.name), notes=tuple(map(_as_text, notes)))
+
+
+def _as_text(words: str) -> str:
+    """Python escapes the bytes of a file's name that the locale lacks, which cannot be saved."""
+    return words.encode(errors="surrogateescape").decode(errors="replace")

@@ -1,85 +1,99 @@
 """An array whose shape is known and whose values are read only when they are asked for."""
 
 import math
-from collections.abc import Callable
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phasescope.core import limits
+from phasescope.core.arrays import to_numpy
 from phasescope.core.errors import InputError
-from phasescope.readers.arrays.spool import Spool
 from phasescope.readers.files import reading
 
-CHUNK_BYTES = 2**24
-
-# Returns `count` bytes from an offset. A memory map would keep every page it touched resident.
-ByteSource = Callable[[int, int], NDArray[np.uint8]]
-
-
-class StoredArray(Protocol):
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-    def read(self) -> NDArray[Any]:
-        """Load all of it."""
-
-    def read_slice(self, index: int) -> NDArray[Any]:
-        """Load `array[index]` alone."""
+IN_MEMORY_BYTES = 2**26
+Index = tuple[slice | int, ...]
 
 
 @dataclass(frozen=True)
-class RawArray:
-    """Values that lie end to end in a file. `decode` converts a type that NumPy lacks."""
+class StoredArray:
+    """`load(index)` gives `array[index]`, for `()` or an index that fixes one axis.
+
+    An entry with a `fault` is no array that may be read, which matters only if it is needed.
+    """
 
     what: str
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    source: ByteSource
-    fortran_order: bool = False
-    decode: Callable[[NDArray[Any]], NDArray[Any]] = np.asarray
+    load: Callable[[Index], Any]
+    fault: str = ""
 
-    def read(self) -> NDArray[Any]:
-        return self._load(self.source, 0, self.shape)
+    @classmethod
+    def held(cls, what: str, values: Any) -> "StoredArray":
+        """An array or tensor in memory, or a list that stands for their stack. None is copied."""
+        if not isinstance(values, list | tuple) or not values or np.isscalar(values[0]):
+            array = values if hasattr(values, "shape") else to_numpy(values, what)
+            return cls(what, tuple(array.shape), lambda index: array[index] if index else array)
+        items = [item if hasattr(item, "shape") else to_numpy(item, what) for item in values]
 
-    def read_slice(self, index: int) -> NDArray[Any]:
-        limits.check_values(math.prod(self.shape[1:]), self.what)
-        source = self._regrouped.read if self.fortran_order else self.source
-        return self._load(source, index, self.shape[1:])
+        def load(index: Index) -> Any:
+            return items[index[0]] if index else [to_numpy(item, what) for item in items]
 
-    def _load(self, source: ByteSource, index: int, shape: tuple[int, ...]) -> NDArray[Any]:
-        if self.dtype.hasobject:
-            raise InputError(
-                f"{self.what} holds pickled Python objects, which could run code and are never "
-                "loaded; save it with .astype(float) or .astype(str)"
-            )
-        limits.check_values(math.prod(shape), self.what)
-        size = math.prod(shape) * self.dtype.itemsize
+        return cls(what, (len(items), *items[0].shape), load)
+
+    @classmethod
+    def unreadable(cls, what: str, fault: str, shape: tuple[int, ...] = (0,)) -> "StoredArray":
+        return cls(what, shape, np.empty, fault)
+
+    def read(self, *index: int) -> NDArray[Any]:
+        """Load all of it, or `array[index]` alone."""
+        if self.fault:
+            raise InputError(f"{self.what} {self.fault}")
+        limits.check_values(math.prod(self.shape[len(index) :]), self.what)
         with reading(self.what):
-            values = source(index * size, size).view(self.dtype)
-            values = values.astype(self.dtype.newbyteorder("="), copy=False)
-            return self.decode(values.reshape(shape, order="F" if self.fortran_order else "C"))
-
-    @cached_property
-    def _regrouped(self) -> Spool:
-        """In Fortran order a slice is spread over the whole file: gather all in one pass."""
-        spool, item = Spool(), self.dtype.itemsize
-        count, each = self.shape[0], math.prod(self.shape[1:])
-        stride = max(1, CHUNK_BYTES // (count * item))
-        for start in range(0, each, stride):
-            length = min(stride, each - start)
-            with reading(self.what):
-                chunk = self.source(start * count * item, length * count * item)
-                chunk = chunk.reshape(length, count, item)
-            for index in range(count):
-                spool.write((index * each + start) * item, chunk[:, index].tobytes())
-        return spool
+            values = to_numpy(self.load(index), self.what)
+        return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
-def bytes_of_file(path: Path, start: int) -> ByteSource:
-    path = path.absolute()
-    return lambda offset, count: np.fromfile(path, np.uint8, count, offset=start + offset)
+Arrays = Mapping[str, StoredArray]
+
+
+class Spool:
+    """Keeps arrays that were slow to parse. They move to a temporary file when they grow large."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def keep(self, array: NDArray[Any]) -> Callable[[], NDArray[Any]]:
+        """Store an array, and return the function that fetches it."""
+        dtype, shape = array.dtype, array.shape
+        with self._lock, unpacking():
+            start = self._file.seek(0, 2)
+            self._file.write(array.tobytes())
+
+        def fetch() -> NDArray[Any]:
+            values = np.empty(shape, dtype)
+            with self._lock:
+                self._file.seek(start)
+                self._file.readinto(values.data)
+            return values
+
+        return fetch
+
+
+@contextmanager
+def unpacking() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot unpack the input into {tempfile.gettempdir()}: {error.strerror}; "
+            "set TMPDIR to a folder with room for it"
+        ) from error

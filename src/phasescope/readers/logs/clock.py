@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.core.arrays import Bools, Floats
+from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.core.curve_names import is_held_out, is_measure, is_rate
+from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.logs.headerless import are_steps, first_column
+from phasescope.readers.logs.readings import Readings, runs_on_another_clock, steps_when_written
 from phasescope.readers.tables.table import Table
 
 _FEWEST_COUNTS = 8  # Fewer whole numbers may rise evenly by chance.
@@ -37,7 +38,12 @@ def clock_columns(table: Table) -> list[str]:
 def step_column(table: Table) -> str | None:
     """The finest column that counts the steps of training."""
     if not table.has_header:
-        return first_column(table)
+        if len(table.columns) > 1 and not are_steps(table.parse(table.columns[0])[0]):
+            raise InputError(
+                f"{table.path} has no header, and its first column is not a rising step; name the "
+                "columns in a first line, or for embeddings give a folder with one file a step"
+            )
+        return table.columns[0] if len(table.columns) > 1 else None
     grouped = _grouped_counters(table)
     named = [c for name in names.CLOCK if (c := table.find(name) or grouped.get(name))]
     # `total_steps` is a setting where it never changes, and a step of −1 is the end of an epoch.
@@ -79,6 +85,46 @@ def read_clock(table: Table, step: str | None, training: Bools) -> Clock:
             return _within_epochs(epochs, steps, known, str(epoch), step)
         steps = np.where((steps == _END_OF_EPOCH) & (epochs == _END_OF_EPOCH), np.nan, steps)
     return Clock(steps, names.unit_of(step), f"Time is the column {step!r}.", step)
+
+
+def on_training_clock(
+    table: Table, clock: Clock, training: Bools, kind: str | None
+) -> tuple[Floats, Bools]:
+    """Rows that state no time, or count another, get that of the training row before them.
+
+    Returns the times, and which rows were moved. mmengine, for one, logs the epoch as the step
+    of a validation row, or else 0, and mmcv logs the number of validation batches.
+    """
+    times = clock.times
+    counts = table.parse(clock.column)[0] if clock.column else times
+    places, stated = np.arange(len(table), dtype=np.float64), ~np.isnan(times)
+    main = Readings(places, times, times).take(training & stated)
+    written, moved = steps_when_written(main, places), ~training & ~stated
+    epochs_then = np.full(len(table), np.nan)
+    if epoch := table.find(*names.EPOCH):
+        epochs = table.parse(epoch)[0]
+        epochs_then = steps_when_written(main._replace(steps=epochs[training & stated]), places)
+        epochs_then[~np.isnan(epochs)] = np.nan  # A row that has its own epoch means a step.
+    is_off = (times < written) | (times > main.steps.max(initial=0))
+    for rows in _alike(table, ~training & stated, kind):
+        if not is_off[rows].any():
+            continue
+        side = Readings(places, times, times).take(rows)
+        stands_still = np.ptp(counts[rows]) == 0 and len(np.unique(written[rows])) > 1
+        counts_epochs = ((times == epochs_then) & (times < written))[rows].all()
+        moved[rows] = stands_still or counts_epochs or runs_on_another_clock(main, side)
+    if len(main.steps):  # A test before training has begun is at its start, if it counts from 0.
+        written = np.where(np.isnan(written) & stated, np.minimum(times, main.steps[0]), written)
+    return np.where(moved, written, times), moved & ~np.isnan(written)
+
+
+def _alike(table: Table, rows: Bools, kind: str | None) -> list[Ints]:
+    """Group the rows by which of their cells are filled, and by their kind."""
+    marks = table.frame.notna().to_numpy()[rows]
+    filled = np.unique(np.packbits(marks, axis=1), axis=0, return_inverse=True)[1].ravel()
+    kinds = table.frame[kind].factorize()[0][rows] if kind else 0
+    order = np.argsort(codes := filled + len(table) * (kinds + 1), kind="stable")
+    return np.split(np.flatnonzero(rows)[order], np.flatnonzero(np.diff(codes[order])) + 1)
 
 
 def _within_epochs(epochs: Floats, steps: Floats, known: Bools, epoch: str, step: str) -> Clock:
@@ -141,3 +187,7 @@ def _mostly_rises(values: Floats) -> bool:
     """A time of day does, but not the time that each step took."""
     changes = np.diff(values[np.isfinite(values)])
     return not len(changes) or bool(max(np.mean(changes >= 0), np.mean(changes <= 0)) > _MOST)
+
+
+def are_steps(values: Floats) -> bool:
+    return bool((values[1:] > values[:-1]).all() and (values == np.round(values)).all())

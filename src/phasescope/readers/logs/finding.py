@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from phasescope.readers.files import (
     first_text,
     suffix_of,
 )
-from phasescope.readers.logs.events import is_event_file
+from phasescope.readers.logs.tensorboard import is_event_file
+from phasescope.readers.request import Request
 from phasescope.readers.snapshots.numbering import numbered_files
 
 # mmengine, Ultralytics, timm, DINO and MAE, DINOv2 and Detectron2, and sentence-transformers.
@@ -36,9 +37,10 @@ class FoundLog(NamedTuple):
     home: Path
 
 
-def logs_of_runs(folder: Path, files: Sequence[Path], tree: Sequence[Path]) -> dict[str, FoundLog]:
+def logs_of_runs(request: Request) -> dict[str, FoundLog]:
     """The logs by the names of their runs. What lies in the folder hides what lies deeper."""
-    if tables := tables_of_runs(folder, files):
+    files, tree = request.files, request.tree
+    if tables := tables_of_runs(request):
         return {file.stem: FoundLog(file, file) for file in tables}
     sure = (_is_named("metrics.csv"), _is_named(TRAINER_STATE))
     # A file of arrays beside a log of any other name is what the user means.
@@ -47,12 +49,14 @@ def logs_of_runs(folder: Path, files: Sequence[Path], tree: Sequence[Path]) -> d
     searches = [(kind, among) for among in (files, tree) for kind in kinds]
     searches += [] if holds_arrays else [(_reads_as_log, files), (_reads_as_log, tree)]
     logs = next((found for kind, among in searches if (found := list(filter(kind, among)))), [])
-    return _by_run(logs, folder)
+    return _by_run(logs, request.path)
 
 
-def tables_of_runs(folder: Path, files: Sequence[Path]) -> list[Path]:
+def tables_of_runs(request: Request) -> list[Path]:
     """Tables named like `seed3.csv`, whose one number counts runs and not steps."""
-    for pattern, tables in list(numbered_files(folder, files, TABLE_SUFFIXES).items())[:1]:
+    for pattern, tables in list(
+        numbered_files(request.path, request.files, TABLE_SUFFIXES).items()
+    )[:1]:
         if len(tables) > 1 and _ONE_RUN_A_FILE.fullmatch(pattern):
             return tables
     return []

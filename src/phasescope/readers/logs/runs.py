@@ -6,11 +6,10 @@ import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.core.curve_names import is_rate
-from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing
-from phasescope.readers.logs.restarts import restarts
-from phasescope.readers.request import RUN_OPTION
+from phasescope.readers.logs.curves import restarts
+from phasescope.readers.request import RUN_OPTION, choose_run
 from phasescope.readers.tables.table import Table
 
 # Rows that share a step with another, up to this share, are a resumed run's overlap.
@@ -78,12 +77,7 @@ def rows_of_run(table: Table, keys: list[str], run: str | None) -> tuple[Bools, 
     if run in as_written:
         run = of_rows[as_written.index(run)]
     runs, told_by = list(dict.fromkeys(of_rows)), f"told apart by {listing(keys)}"
-    if run not in runs:
-        lacks = "" if run is None else f"has no run {run!r}; it "
-        raise InputError(
-            f"{table.path} {lacks}holds {len(runs)} runs, {told_by}: {listing(runs)}; "
-            f"choose one or more with {RUN_OPTION}, as in --run {runs[0]}"
-        )
+    run = choose_run(runs, run, table.path, apart=told_by)
     return np.array(of_rows) == run, f"Run {run!r} of {len(runs)}, {told_by}."
 
 

@@ -1,30 +1,49 @@
 """Tables of logged curves: Lightning's, W&B's, Hugging Face's and anyone's own."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats
-from phasescope.core.curve_names import is_measure, is_rate
+from phasescope.core.curve_names import is_held_out, is_measure, is_rate, training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import listing
-from phasescope.readers.logs.clock import clock_columns, read_clock, step_column
-from phasescope.readers.logs.curves import find_curve, has_several_a_step, history_of_readings
-from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
-from phasescope.readers.logs.headerless import with_roles
-from phasescope.readers.logs.readings import Logged, Readings, main_curve
-from phasescope.readers.logs.restarts import SHORTEST_RUN, conflict, latest_try
-from phasescope.readers.logs.rows import (
-    evaluation_cells,
-    kind_column,
+from phasescope.readers.logs.clock import (
+    are_steps,
+    clock_columns,
     on_training_clock,
-    training_rows,
+    read_clock,
+    step_column,
 )
-from phasescope.readers.logs.runs import joined_note, named_runs, rows_of_run, run_columns
-from phasescope.readers.logs.two_clocks import moved_note
+from phasescope.readers.logs.curves import (
+    SHORTEST_RUN,
+    conflict,
+    find_curve,
+    has_several_a_step,
+    history_of_readings,
+    latest_try,
+)
+from phasescope.readers.logs.readings import (
+    EPOCH_OF_ROWS,
+    Logged,
+    Readings,
+    main_curve,
+    moved_note,
+    users_own,
+)
+from phasescope.readers.logs.runs import (
+    joined_note,
+    named_runs,
+    overlap_in_time,
+    rows_of_run,
+    run_columns,
+)
 from phasescope.readers.tables.table import Table
+
+_COST = re.compile(r"\b(time|memory)$")  # What it took to compute the row.
 
 
 def read_log(table: Table, column: str | None, run: str | None, step: str | None = None) -> History:
@@ -32,16 +51,16 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
 
     `step` names the clock, where the format of the file tells it.
     """
-    table = with_roles(table)
+    table = _with_roles(table)
     step = step or step_column(table)
-    kind = kind_column(table, step)
+    kind = _kind_column(table, step)
     measures = _measures(table, step, kind, column)
     if step is None and (keys := named_runs(table)):
         # A counter may rise evenly within one run, and else its rows count from its own start.
         chosen, note = rows_of_run(table, keys, run)
         own = table.take(chosen).with_columns([c for c in table.columns if c not in keys])
         return read_log(replace(own, notes=(*table.notes, note)), column, None)
-    main, training = training_rows(table, measures, kind)
+    main, training = _training_rows(table, measures, kind)
     clock = read_clock(table, step, training)
     times, moved = on_training_clock(table, clock, training, kind)
     rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times), measures)]
@@ -68,9 +87,59 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
         raise InputError(f"{table.path} holds no readings of {listing(measures)} in that run")
     _check_is_one_run(logged, clock.unit, str(table.path))
     if clock.unit == "step" and (epoch := table.find(*names.EPOCH)) and table.is_numeric(epoch):
-        logged |= _epoch_readings(table, times, epoch)
+        epochs = Readings(np.arange(len(table), dtype=np.float64), times, table.parse(epoch)[0])
+        if (known := np.isfinite(epochs.values)).any():
+            logged[EPOCH_OF_ROWS] = epochs.take(known)
     history = history_of_readings(logged, table.path.stem, clock.unit, str(table.path), run)
     return replace(history, notes=(*table.notes, *notes, *history.notes))
+
+
+def _with_roles(table: Table) -> Table:
+    """Name the columns of rows such as `250 val 3.5`, and drop pandas' index before the steps."""
+    if table.has_header or len(table.columns) < 3:
+        return table
+    first, second = (table.parse(column)[0] for column in table.columns[:2])
+    if _is_tagged(table, first):
+        note = "Each row is read as a step, the name of a curve and its value."
+        frame = table.frame.set_axis(["step", "tag", "value"], axis=1)
+        return replace(table, frame=frame, has_header=True, notes=(*table.notes, note))
+    if np.array_equal(first, np.arange(len(table))) and are_steps(second):
+        return table.with_columns(table.columns[1:])
+    return table
+
+
+def _is_tagged(table: Table, steps: Floats) -> bool:
+    if [table.is_numeric(column) for column in table.columns] != [True, False, True]:
+        return False
+    recur = 1 < table.frame[table.columns[1]].nunique() <= len(table) / 2
+    return recur and bool((steps == np.round(steps)).all() and np.mean(np.diff(steps) >= 0) > 0.9)
+
+
+def _kind_column(table: Table, step: str | None) -> str | None:
+    """The column that says which curve a row is of: `tag` beside `value`, or train and test."""
+    tag = table.find(*names.METRIC_NAME) if table.find("value") else None
+    kind = tag or table.find(*names.SPLIT)
+    if kind is None or table.is_numeric(kind):
+        return None
+    named = table.frame[kind].notna().to_numpy()
+    steps = table.parse(step)[0] if step else np.arange(len(table), dtype=np.float64)
+    if not named[~np.isnan(steps)].all() or np.isnan(steps).all():
+        return None
+    # `warmup` and then `main` are stages of one curve; `train` and `val` are two curves.
+    is_test = any(is_held_out(str(one)) for one in table.frame[kind].unique())
+    return kind if tag or is_test or overlap_in_time(table, steps, kind) else None
+
+
+def _training_rows(table: Table, measures: list[str], kind: str | None) -> tuple[str, Bools]:
+    """The column of the training loss, or else the most varied one, and the rows that hold it."""
+    own = users_own(measures)
+    varied = table.frame[own].nunique()
+    loss = training_loss(own)
+    main = loss if loss is not None and varied[loss] > 1 else str(varied.idxmax())
+    rows = table.frame[main].notna().to_numpy()
+    if kind is not None and len(counts := table.frame[kind][rows].value_counts()):
+        rows = rows & (table.frame[kind] == counts.idxmax()).to_numpy(bool, na_value=False)
+    return main, rows
 
 
 def _measures(table: Table, step: str | None, kind: str | None, column: str | None) -> list[str]:
@@ -152,7 +221,7 @@ def _readings(
     present = ~table.gaps(measures)
     places = np.arange(len(table), dtype=np.float64)
     if kind is None:
-        apart = moved[:, None] | evaluation_cells(table, measures, times, training)
+        apart = moved[:, None] | _evaluation_cells(table, measures, times, training)
         kinds = {"": ~apart, "eval": apart}
     else:
         texts = np.array(table.texts(kind))[:, None]
@@ -173,8 +242,19 @@ def _readings(
     return logged
 
 
-def _epoch_readings(table: Table, times: Floats, epoch: str) -> dict[str, Readings]:
-    epochs = table.parse(epoch)[0]
-    readings = Readings(np.arange(len(table), dtype=np.float64), times, epochs)
-    known = np.isfinite(epochs)
-    return {EPOCH_OF_ROWS: readings.take(known)} if known.any() else {}
+def _evaluation_cells(table: Table, measures: list[str], times: Floats, training: Bools) -> Bools:
+    """The cells, of rows × measures, in which an evaluation reuses a name of training's.
+
+    mmengine logs `time` and `data_time` for both, and they are different curves.
+    """
+    filled, present = table.frame.notna().to_numpy(), ~table.gaps(measures)
+    evaluating = ~training & filled[:, ~filled[training].any(axis=0)].any(axis=1)
+    cells = present & evaluating[:, None] & present[training].any(axis=0)
+    for index in np.flatnonzero(cells.any(axis=0)):
+        main, side = training & present[:, index], cells[:, index]
+        _, here, there = np.intersect1d(times[main], times[side], return_indices=True)
+        values = table.parse(measures[index])[0]
+        agree = np.allclose(values[main][here], values[side][there], equal_nan=True)
+        if agree and not _COST.search(names.words_of(measures[index])):
+            cells[:, index] = False
+    return cells

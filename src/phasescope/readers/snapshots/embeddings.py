@@ -13,7 +13,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
-from phasescope.readers.arrays.stored import StoredArray
+from phasescope.readers.arrays.stored import Arrays
 from phasescope.readers.files import listing
 from phasescope.readers.probes.from_arrays import describe_probe, probe_of_arrays, with_latents
 from phasescope.readers.probes.from_files import annotate
@@ -132,7 +132,7 @@ def _of_array_file(path: Path, finite: bool) -> Embeddings:
 
 
 def single_numbers(
-    arrays: Mapping[str, StoredArray],
+    arrays: Arrays,
 ) -> tuple[dict[str, float], tuple[float, str] | None]:
     """The values that were logged beside one snapshot, and its step and unit if they are stated."""
     single = {name: a.read() for name, a in arrays.items() if a.shape in ((), (1,))}

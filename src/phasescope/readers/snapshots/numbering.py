@@ -2,14 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.readers import names as known
-from phasescope.readers.arrays.stored import StoredArray
+from phasescope.readers.arrays.stored import Arrays
 from phasescope.readers.files import suffix_of
 
 _NUMBER = re.compile(r"(\d+)(?:\.(\d+))?(?:([kKM])(?![a-zA-Z]))?")
@@ -44,7 +49,7 @@ def series_of(names: Iterable[str]) -> dict[str, list[str]]:
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def one_array_a_step(arrays: Mapping[str, StoredArray]) -> list[str]:
+def one_array_a_step(arrays: Arrays) -> list[str]:
     """The names of the arrays `step_0`, `step_100` and so on, if that is what a file holds."""
     if any(len(array.shape) == 3 for array in arrays.values()):
         return []
@@ -85,3 +90,20 @@ def _values(matches: Sequence[re.Match[str]]) -> list[float]:
     if is_version and matches[0][1] != "0" and any(part[-1] == "0" for part in fractions):
         return [float(part) for part in fractions]
     return [float(f"{match[1]}.{match[2] or 0}") * _SCALES[match[3] or ""] for match in matches]
+
+
+def checked_steps(steps: NDArray[Any], count: int, what: str) -> Floats:
+    """One distinct, finite step for each of `count` snapshots."""
+    if steps.shape != (count,):
+        raise InputError(
+            f"{what} has {count} snapshots, but its steps have the shape {steps.shape}; "
+            "give one step a snapshot"
+        )
+    times = to_matrix(steps[:, None], f"the steps of {what}")[:, 0].astype(np.float64)
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < count:
+        raise InputError(
+            f"{what} has the step {distinct[counts.argmax()]:.12g} {counts.max()} times; "
+            "keep one snapshot a step"
+        )
+    return times

@@ -52,6 +52,7 @@ def check_snapshot_count(count: int, what: str) -> None:
 
 def join(snapshots: Sequence[SavedSnapshot], name: str, unit: str, notes: Sequence[str]) -> History:
     """Put the snapshots in time order, and their rows in the first one's order."""
+    check_snapshot_count(len(snapshots), repr(name))
     snapshots = sorted(snapshots, key=lambda snapshot: snapshot.step)
     for before, after in pairwise(snapshots):
         _check_neighbours(before, after)

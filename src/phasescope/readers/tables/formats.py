@@ -111,10 +111,10 @@ def _joined(parts: Iterator[Table]) -> Table:
         limits.check_values(values := values + part.frame.size, str(part.path))
     frame = pd.concat([table.frame for table in tables]) if len(tables) > 1 else tables[0].frame
     notes = dict.fromkeys(note for table in tables for note in table.notes)
-    return _without_total(replace(tables[0], frame=frame, notes=tuple(notes)))
+    return without_total(replace(tables[0], frame=frame, notes=tuple(notes)))
 
 
-def _without_total(table: Table) -> Table:
+def without_total(table: Table) -> Table:
     """Drop a spreadsheet's last row, if it says that it is a total and its numbers bear it out."""
     if len(table) < 3 or not names.find(map(str, table.frame.iloc[-1]), _TOTALS):
         return table

@@ -9,7 +9,7 @@ import numpy as np
 from phasescope.core import checkpoint
 from phasescope.core.history import History
 from phasescope.readers.files import listing, visible_files
-from phasescope.readers.logs.epochs import epoch_curve
+from phasescope.readers.logs.readings import epoch_curve
 from phasescope.readers.weights.recognising import is_weight_file
 
 

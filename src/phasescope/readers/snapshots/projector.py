@@ -10,59 +10,47 @@ from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.readers import names
-from phasescope.readers.arrays.spool import Spool
+from phasescope.readers.arrays.stored import Spool
 from phasescope.readers.files import (
-    encoding_of,
-    existing_file,
     first_text,
-    reading,
+    read_text,
     suffix_of,
     visible_files,
 )
-from phasescope.readers.logs.events import NoScalars, is_event_file, read_events
+from phasescope.readers.logs.tensorboard import NoScalars, is_event_file, read_events
 from phasescope.readers.request import Request, choose_run
 from phasescope.readers.snapshots.embeddings import Embeddings, coordinates_of
-from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.snapshots.series import SavedSnapshot, join
 from phasescope.readers.tables.formats import read_table
 
 _ENTRY = re.compile(r"^\s*embeddings\s*\{", re.MULTILINE)
 _FIELD = re.compile(r'(\w+)\s*:\s*"([^"]*)"')
 _TAG_AND_STEP = re.compile(r"(.*):(\d+)")
-
-
 PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 
-def matches(request: Request) -> bool:
-    if request.is_file:
-        return suffix_of(request.path) == ".pbtxt"
-    return bool(_configs(request))
-
-
-def read(request: Request) -> list[History]:
-    if request.is_file:
-        return [_read_log(request.path, request.run)]
-    folder, run, configs = request.path, request.run, _configs(request)
-    if "." in configs or len(configs) == 1:
-        history = _read_log(configs.get(".") or next(iter(configs.values())), run)
-    else:
-        history = _read_log(configs[choose_run(configs, run, folder)], None)
-    return [replace(history, name=folder.resolve().name)]
-
-
-def _configs(request: Request) -> dict[str, Path]:
-    """Keras writes this file too, for an embedding layer's weights, which it does not list so."""
-    return {
-        file.parent.relative_to(request.path).as_posix(): file
+def read_projector(request: Request) -> list[History]:
+    path, run = request.path, request.run
+    if not path.is_dir():
+        return [_read_log(path, run)] if suffix_of(path) == ".pbtxt" else []
+    # Keras writes this file too, for an embedding layer's weights, which it does not list so.
+    configs = {
+        file.parent.relative_to(path).as_posix(): file
         for file in request.tree
         if file.name == PROJECTOR_CONFIG and ("tensor_path" in first_text(file) or _on_disk(file))
     }
+    if not configs:
+        return []
+    if "." in configs or len(configs) == 1:
+        history = _read_log(configs.get(".") or next(iter(configs.values())), run)
+    else:
+        history = _read_log(configs[choose_run(configs, run, path)], None)
+    return [replace(history, name=path.resolve().name)]
 
 
 def _read_log(config: Path, run: str | None) -> History:
     folder, tags = config.parent, _entries_by_tag(config)
-    tag = choose_run(tags, run, config, "tags")
-    check_snapshot_count(len(tags[tag]), str(config))
+    tag = choose_run(tags, run, config, "tag")
     spool, snapshots = Spool(), []
     for step, entry in tags[tag].items():
         table = read_table(_inside(folder, entry["tensor_path"]))
@@ -101,10 +89,8 @@ def _on_disk(config: Path) -> defaultdict[str, dict[float, dict[str, str]]]:
 
 
 def _entries_by_tag(config: Path) -> dict[str, dict[float, dict[str, str]]]:
-    with reading(config):
-        text = existing_file(config).read_text(encoding=encoding_of(config))
     tags = _on_disk(config)
-    for block in _ENTRY.split(text)[1:]:
+    for block in _ENTRY.split(read_text(config))[1:]:
         entry = dict(_FIELD.findall(block))
         named = _TAG_AND_STEP.fullmatch(entry.get("tensor_name", ""))
         if named and "tensor_path" in entry:
@@ -127,8 +113,7 @@ def _inside(folder: Path, name: str) -> Path:
 
 def _read_metadata(path: Path, rows: int) -> Probe:
     """The format quotes nothing, and has a header exactly if it has several columns."""
-    with reading(path):
-        text = existing_file(path).read_text(encoding=encoding_of(path))
+    text = read_text(path)
     lines = [[names.clean(cell) for cell in line.split("\t")] for line in text.rstrip().split("\n")]
     header = lines.pop(0) if len(lines[0]) > 1 or len(lines) == rows + 1 else ["label"]
     if len(lines) != rows or any(len(line) != len(header) for line in lines):

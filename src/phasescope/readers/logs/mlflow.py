@@ -17,8 +17,7 @@ from phasescope.core.history import History
 from phasescope.readers.files import first_bytes, first_text, reading
 from phasescope.readers.logs.curves import history_of_readings
 from phasescope.readers.logs.finding import logs_of_runs
-from phasescope.readers.logs.readings import Readings
-from phasescope.readers.logs.two_clocks import on_one_clock
+from phasescope.readers.logs.readings import Readings, on_one_clock
 from phasescope.readers.request import Request, choose_run
 
 _SQLITE = b"SQLite format 3\0"
@@ -34,13 +33,9 @@ class _Place(NamedTuple):
     run: str | None = None
 
 
-def matches(request: Request) -> bool:
-    return _place(request) is not None
-
-
-def read(request: Request) -> list[History]:
-    place = _place(request)
-    assert place is not None
+def read_mlflow(request: Request) -> list[History]:
+    if (place := _place(request)) is None:
+        return []
     with _client(place.store) as client:
         runs = _runs(client, place)
         by_id = {run.info.run_id: name for name, run in runs.items()}
@@ -56,7 +51,7 @@ def read(request: Request) -> list[History]:
 
 
 def _place(request: Request) -> _Place | None:
-    if request.is_file:
+    if not request.path.is_dir():
         return _Place(request.path.resolve()) if first_bytes(request.path, 16) == _SQLITE else None
     folder = request.path.resolve()
     if "run_id:" in first_text(folder / "meta.yaml"):
@@ -66,7 +61,7 @@ def _place(request: Request) -> _Place | None:
     if any(_is_experiment(meta.parent) for meta in folder.glob("*/meta.yaml")):
         return _Place(folder)
     inside = [path for path in (folder / "mlflow.db", folder / "mlruns") if path.exists()]
-    if inside and not logs_of_runs(request.path, request.files, request.tree):
+    if inside and not logs_of_runs(request):
         return _Place(inside[0])
     return None
 

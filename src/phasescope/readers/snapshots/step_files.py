@@ -1,4 +1,4 @@
-"""A folder with one file a step."""
+"""A folder with one file a step, or a workbook with one sheet a step."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
-from phasescope.readers.arrays.spool import Spool
+from phasescope.readers.arrays.stored import Spool
 from phasescope.readers.files import (
     ARRAY_SUFFIXES,
     JSON_SUFFIXES,
@@ -22,10 +22,17 @@ from phasescope.readers.files import (
 from phasescope.readers.logs.finding import tables_of_runs
 from phasescope.readers.probes.from_files import annotate
 from phasescope.readers.request import RUN_OPTION, Request
-from phasescope.readers.snapshots.embeddings import read_matrix
-from phasescope.readers.snapshots.numbering import FileSeries, name_in, numbered_files, steps_of
+from phasescope.readers.snapshots.embeddings import matrix_of_table, read_matrix
+from phasescope.readers.snapshots.numbering import (
+    FileSeries,
+    name_in,
+    numbered_files,
+    series_of,
+    steps_of,
+)
+from phasescope.readers.snapshots.projector import PROJECTOR_CONFIG
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
-from phasescope.readers.sources.projector import PROJECTOR_CONFIG
+from phasescope.readers.tables.table import Table
 from phasescope.readers.weights.recognising import is_weight_file
 from phasescope.recording import is_run_folder
 
@@ -40,29 +47,46 @@ _ENDS = ("init", "initial", "start", "final", "last", "end", "best")
 _MOST_NOTES = 4  # Files of one series are nearly always read alike.
 
 
-def matches(request: Request) -> bool:
-    return request.is_folder and bool(_series_in(request))
-
-
-def read(request: Request) -> list[History]:
-    return [read_step_files(request.path, _series_in(request), request.run)]
-
-
-def _series_in(request: Request) -> FileSeries:
+def read_step_files(request: Request) -> list[History]:
     """The numbered files of embeddings in the folder, or else those in its subfolders."""
     folder = request.path
-    if tables_of_runs(folder, request.files) or folder / PROJECTOR_CONFIG in request.files:
-        return {}
+    if tables_of_runs(request) or folder / PROJECTOR_CONFIG in request.files:
+        return []
     below = visible_files(folder, "*/*")
     holds_runs = any(is_run_folder(parent) for parent in {file.parent for file in below})
     for files in (request.files, [] if holds_runs else below):
-        series = without_weights(numbered_files(folder, files, SNAPSHOT_SUFFIXES))
+        series = _without_weights(numbered_files(folder, files, SNAPSHOT_SUFFIXES))
         if sum(map(len, _may_be_embeddings(series).values())) > 1:
-            return series
-    return {}
+            return [_read_series(folder, series, request.run)]
+    return []
 
 
-def without_weights(series: FileSeries) -> FileSeries:
+def read_any_series(request: Request) -> list[History]:
+    """Numbered files whose names are unlikely for embeddings, where a folder holds nothing else."""
+    for suffixes in (SNAPSHOT_SUFFIXES, [".txt"]):
+        series = numbered_files(request.path, request.files, suffixes)
+        if sum(map(len, series.values())) > 1:
+            return [_read_series(request.path, series, request.run)]
+    return []
+
+
+def read_step_sheets(sheets: dict[str, Table], path: Path) -> list[History]:
+    """The sheets that are named like `step 100`, or by a number alone."""
+    pattern, series = next(iter(series_of(sheets).items()), ("", []))
+    if len(series) < 2 or (names.words_of(pattern) and not _mentions(pattern, names.STEP)):
+        return []
+    steps, unit = steps_of(series, str(path))
+    snapshots = []
+    for sheet, step in zip(series, steps, strict=True):
+        found, what = matrix_of_table(sheets[sheet]), f"{path}, sheet {sheet!r},"
+        snapshots.append(SavedSnapshot.of(found, what, step, found.values.copy))
+    notes = [f"One sheet a step: {listing(series)}.", *found.notes[1:]]
+    if unused := [sheet for sheet in sheets if sheet not in series]:
+        notes.append(f"Not used: {listing(unused)}.")
+    return [join(snapshots, path.stem, unit, notes)]
+
+
+def _without_weights(series: FileSeries) -> FileSeries:
     return {pattern: files for pattern, files in series.items() if not is_weight_file(files[0])}
 
 
@@ -74,7 +98,7 @@ def _may_be_embeddings(series: FileSeries) -> FileSeries:
     }
 
 
-def read_step_files(folder: Path, series: FileSeries, run: str | None) -> History:
+def _read_series(folder: Path, series: FileSeries, run: str | None) -> History:
     """Read the series of embeddings, and the labels and latents that lie beside it."""
     pattern, chosen = _choose_series(series, folder, run)
     check_snapshot_count(len(chosen), str(folder))

@@ -1,25 +1,28 @@
 """Curves that were saved as arrays or lists, which need not be equally long."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from phasescope.core.curve_names import is_measure
+from phasescope.core.curve_names import held_out_metrics, is_measure, training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
-from phasescope.readers.arrays.stored import StoredArray
-from phasescope.readers.files import listing
+from phasescope.readers.arrays.stored import Arrays, StoredArray
+from phasescope.readers.files import first_text, listing, read_text, reading, suffix_of
 from phasescope.readers.logs.curves import history_of_readings
-from phasescope.readers.logs.epochs import EPOCH_OF_ROWS
-from phasescope.readers.logs.readings import Readings
+from phasescope.readers.logs.readings import EPOCH_OF_ROWS, Readings
 from phasescope.readers.probes.from_arrays import PROBE_ARRAYS
-from phasescope.readers.snapshots.stack import checked_steps
+from phasescope.readers.request import Request, check_no_run
+from phasescope.readers.snapshots.numbering import checked_steps
 
 
-def read_curve_arrays(arrays: Mapping[str, StoredArray], path: Path) -> History:
+def read_curve_arrays(arrays: Arrays, path: Path) -> History:
     """Each array goes with the steps that are as long as it is, such as `eval_steps`."""
     lengths = {name: array.shape[0] for name, array in arrays.items() if len(array.shape) == 1}
     clocks = [name for name in lengths if _is_clock(name)]
@@ -55,6 +58,40 @@ def read_curve_arrays(arrays: Mapping[str, StoredArray], path: Path) -> History:
         notes.append(f"Not used, as they are not one number a step: {listing(unused)}.")
     history = history_of_readings(logged, path.stem, unit, str(path))
     return replace(history, notes=(*notes, *history.notes))
+
+
+def read_json_lists(request: Request) -> list[History]:
+    """A JSON document with a list for each curve, where the lists do not form one table."""
+    path, lists = request.path, {}
+    if suffix_of(path) == ".json" and first_text(path).lstrip().startswith("{"):
+        with reading(path), suppress(json.JSONDecodeError):
+            lists = dict(_named_lists(json.loads(read_text(path))))
+    if any(isinstance(item, dict) for values in lists.values() for item in values):
+        return []  # A list of records is the document's log.
+    arrays = {
+        name: StoredArray.held(f"{path}, list {name!r}", np.array(values, dtype=np.float64))
+        for name, values in lists.items()
+        if all(value is None or type(value) in (int, float) for value in values)
+    }
+    if len({array.shape for array in arrays.values()}) < 2 and "/" not in "".join(arrays):
+        return []
+    check_no_run(request.run, path)
+    return [read_curve_arrays(arrays, path)]
+
+
+def curves_among_weights(arrays: Arrays) -> Arrays:
+    """The lists that were saved beside a model's weights, if a loss or a metric is among them."""
+    # A parameter is named after its module, as `head.bias` is.
+    lists = {k: a for k, a in arrays.items() if len(a.shape) == 1 < a.shape[0] and "." not in k}
+    return lists if training_loss(lists) or held_out_metrics(lists) else {}
+
+
+def _named_lists(document: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from _named_lists(value, f"{prefix}{key}/")
+        elif isinstance(value, list):
+            yield f"{prefix}{key}", value
 
 
 def _is_clock(name: str) -> bool:

@@ -14,13 +14,12 @@ from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
-from phasescope.readers.arrays.spool import Spool
+from phasescope.readers.arrays.stored import Spool
 from phasescope.readers.files import listing
 from phasescope.readers.request import Request, check_no_run, choose_run
 from phasescope.readers.snapshots.columns import Roles, coordinate_family, roles_of
 from phasescope.readers.snapshots.embeddings import coordinates_of, facts_of, probe_and_scalars
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
-from phasescope.readers.tables.formats import read_table_in_parts
 from phasescope.readers.tables.table import Table
 
 
@@ -36,24 +35,18 @@ class _Step:
         return np.concatenate([piece() for piece in self.pieces])
 
 
-def matches(request: Request) -> bool:
-    return request.is_file and _roles(request.table_start[0]) is not None
-
-
-def read(request: Request) -> list[History]:
-    start, is_whole = request.table_start
-    roles = _roles(start)
-    assert roles is not None
-
-    def parts() -> Iterable[Table]:
-        return [start] if is_whole else map(Table.spread, read_table_in_parts(request.path))
-
+def read_long_table(
+    start: Table, parts: Callable[[], Iterable[Table]], request: Request
+) -> list[History]:
+    """`start` is the table's first rows, and `parts` goes through all of it."""
+    if (roles := _roles(start)) is None:
+        return []
     keys = [column for column in start.columns if names.find([column], names.RUN)]
     if request.run is not None or [names.key_of(key) for key in keys] != ["layer"]:
-        return [_read_parts(start, parts(), roles, request.run)]
+        return [_read_parts(start, parts(), roles, keys, request.run)]
     layers = dict.fromkeys(name for part in parts() for name in part.texts(keys[0]))
     wanted = [name for name in layers if name == request.layer] or layers
-    return [replace(_read_parts(start, parts(), roles, name), layer=name) for name in wanted]
+    return [replace(_read_parts(start, parts(), roles, keys, name), layer=name) for name in wanted]
 
 
 def _roles(table: Table) -> Roles | None:
@@ -90,11 +83,11 @@ def _is_log(table: Table, family: list[str]) -> bool:
     return not named and any(map(is_measure, table.columns))
 
 
-def _read_parts(first: Table, parts: Iterable[Table], roles: Roles, run: str | None) -> History:
-    assert roles.step is not None
-    unit = names.unit_of(roles.step)
+def _read_parts(
+    first: Table, parts: Iterable[Table], roles: Roles, keys: list[str], run: str | None
+) -> History:
+    """`keys` are the columns that tell runs apart."""
     spool, path = Spool(), first.path
-    keys = [column for column in first.columns if names.find([column], names.RUN)]
     steps: defaultdict[float, _Step] = defaultdict(_Step)
     runs: dict[str, None] = {}
     for part in parts:
@@ -113,7 +106,7 @@ def _read_parts(first: Table, parts: Iterable[Table], roles: Roles, run: str | N
         snapshots = [replace(one, probe=replace(one.probe, ids=None)) for one in snapshots]
         roles = replace(roles, id=None)
     notes = [*first.notes, roles.describe(first)]
-    return join(snapshots, path.stem, unit, notes)
+    return join(snapshots, path.stem, names.unit_of(str(roles.step)), notes)
 
 
 def _ids_never_recur(snapshots: list[SavedSnapshot]) -> bool:
@@ -122,8 +115,7 @@ def _ids_never_recur(snapshots: list[SavedSnapshot]) -> bool:
 
 
 def _add_part(part: Table, roles: Roles, spool: Spool, steps: defaultdict[float, _Step]) -> None:
-    assert roles.step is not None
-    times, values = part.numbers([roles.step])[:, 0], coordinates_of(part, roles.coordinates)
+    times, values = part.numbers([str(roles.step)])[:, 0], coordinates_of(part, roles.coordinates)
     facts = facts_of(part, roles)
     order = np.argsort(times, kind="stable")
     distinct, starts = np.unique(times[order], return_index=True)
