@@ -55,7 +55,7 @@ def enumerated_risk(z, labels, k, loss):
     return np.mean(list(by_anchor(listed(z, z, all_tuples(labels, k), loss)).values()))
 
 
-def enumerated_influence(losses, labels, k):
+def enumerated_influence(losses, labels, k, paired=False):
     """φ from its definition, given every tuple's loss."""
     means, rows = by_anchor(losses), len(labels)
     overall, influence = np.mean(list(means.values())), np.zeros(rows)
@@ -63,7 +63,7 @@ def enumerated_influence(losses, labels, k):
         if j in means:
             own_class = np.mean([mean for i, mean in means.items() if labels[i] == labels[j]])
             as_positive = np.mean([value for t, value in losses.items() if t[1] == j])
-            influence[j] = means[j] - overall + as_positive - own_class
+            influence[j] = means[j] - overall + as_positive - (means[j] if paired else own_class)
         for i, mean in means.items():
             if labels[i] != labels[j]:
                 given = np.mean([v for t, v in losses.items() if t[0] == i and j in t[2:]])

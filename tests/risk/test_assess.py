@@ -4,8 +4,6 @@ import torch
 
 from phasescope import risk
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Labels
-from phasescope.risk import quick
 from tests.risk.reference import blobs
 
 Z, LABELS = blobs(120)
@@ -99,18 +97,6 @@ def test_pairing_sees_what_separate_intervals_cannot():
 def test_a_comparison_needs_the_same_rows_and_settings(other, words):
     with pytest.raises(InputError, match=words):
         risk.compare(risk.assess(Z, LABELS), risk.assess(*other))
-
-
-def test_quick_risk_is_the_cosine_assessment_of_fixed_rows(monkeypatch):
-    labels = Labels.of(LABELS)
-    full = risk.assess(Z, labels)
-    assert risk.quick_risk(5 * Z, labels) == pytest.approx(
-        (full.estimate, *full.interval, 5 / 6, 5)
-    )
-    monkeypatch.setattr(quick, "MOST_ROWS", 50)
-    assert risk.quick_risk(Z, labels) == risk.quick_risk(Z, labels)
-    assert risk.quick_risk(Z, labels).estimate != pytest.approx(full.estimate)
-    assert risk.quick_risk(Z, Labels.of(np.arange(120))) is None
 
 
 @pytest.mark.parametrize("scale", [0.1, 1, 30])

@@ -7,8 +7,8 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from phasescope import risk
-from phasescope.risk import TupleLoss, exact
-from phasescope.risk.exact import exact_estimate, exact_gradient, exact_risks
+from phasescope.risk import TupleLoss, exact, zero_one
+from phasescope.risk.exact import exact_estimate, exact_gradient
 from phasescope.risk.kernels import Detail, anchor_means, binned
 from phasescope.risk.kernels.recurrence import recurrence_means
 from phasescope.risk.sample import Sample
@@ -48,9 +48,11 @@ def test_value_and_influence_equal_enumeration(sample, loss):
     losses = reference.listed(z, z, reference.all_tuples(labels, k), loss)
     expected = np.mean(list(reference.by_anchor(losses).values()))
     assert risk.u_statistic(z, labels, k, loss) == pytest.approx(expected, abs=1e-8, rel=0)
-    risks, influence = exact_estimate(Sample.of(z, labels, k), loss)
+    risks = exact_estimate(Sample.of(z, labels, k), loss)
     assert risks.value == pytest.approx(expected, abs=1e-8, rel=0)
-    assert influence == pytest.approx(reference.enumerated_influence(losses, labels, k), abs=1e-7)
+    assert risks.influence == pytest.approx(
+        reference.enumerated_influence(losses, labels, k), abs=1e-7
+    )
 
 
 @settings(max_examples=40, deadline=None)
@@ -59,10 +61,10 @@ def test_pairs_equal_enumeration(count, seed, loss):
     k = 1 + seed % (count - 1)
     queries, documents = np.random.default_rng(seed).normal(size=(2, count, 3))
     losses = reference.listed(queries, documents, reference.all_pair_tuples(count, k), loss)
-    risks, influence = exact_estimate(Sample.of_pairs(queries, documents, k), loss)
+    risks = exact_estimate(Sample.of_pairs(queries, documents, k), loss)
     assert risks.value == pytest.approx(np.mean(list(losses.values())), abs=1e-8, rel=0)
     expected = reference.enumerated_influence(losses, np.arange(count), k)
-    assert influence == pytest.approx(expected, abs=1e-7)
+    assert risks.influence == pytest.approx(expected, abs=1e-7)
 
 
 @pytest.mark.parametrize("name", ["logistic", "hinge"])
@@ -108,10 +110,11 @@ def test_large_k_matches_the_hypergeometric_sum(k):
 def test_block_size_changes_nothing(name, monkeypatch):
     sample = Sample.of(*reference.blobs(61), 3)
     whole = exact_estimate(sample, TupleLoss(name))
-    monkeypatch.setattr(exact, "PAIRS_AT_ONCE", 1)
-    monkeypatch.setattr(exact, "FEWEST_ANCHORS", 7)
+    for module in (exact, zero_one):
+        monkeypatch.setattr(module, "PAIRS_AT_ONCE", 1)
+        monkeypatch.setattr(module, "FEWEST_ANCHORS", 7)
     split = exact_estimate(sample, TupleLoss(name))
-    assert split.risks.by_class == pytest.approx(whole.risks.by_class, abs=1e-9)
+    assert split.by_class == pytest.approx(whole.by_class, abs=1e-9)
     assert split.influence == pytest.approx(whole.influence, abs=1e-9)
 
 
@@ -128,9 +131,49 @@ def test_a_collapsed_encoder_loses_every_tie(width):
 
 def test_memory_stays_far_below_the_similarity_matrix():
     sample = Sample.of(*reference.blobs(4000), 5)
-    exact_risks(Sample.of(*reference.blobs(40), 5), TupleLoss("logistic"))  # Loads the kernels.
+    exact_estimate(Sample.of(*reference.blobs(40), 5), TupleLoss("logistic"))  # Loads the kernels.
     tracemalloc.start()
     exact_estimate(sample, TupleLoss("logistic"))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 4000**2 / 5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pairs_that_share_documents_equal_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    owners, loss = rng.permutation([0, 0, 0, 1, 2, 2, 3]), TupleLoss("zero-one")
+    queries, documents = rng.normal(size=(7, 3)), rng.normal(size=(4, 3))[owners]
+    tuples = [t for t in reference.all_pair_tuples(7, 2) if owners[t[0]] not in owners[list(t[2:])]]
+    losses = reference.listed(queries, documents, tuples, loss)
+    found = exact_estimate(Sample.of_pairs(queries, documents, 2).sharing(owners), loss)
+    assert found.value == pytest.approx(np.mean(list(reference.by_anchor(losses).values())))
+    assert found.influence == pytest.approx(
+        reference.enumerated_influence(losses, owners, 2, paired=True)
+    )
+
+
+@pytest.mark.parametrize("k", [1, 150, 299])
+def test_zero_one_at_a_large_k_with_unequal_classes(k):
+    z, labels = np.random.default_rng(k).normal(size=(600, 2)), np.repeat([0, 1, 2], [300, 297, 3])
+    z += 9 * np.eye(3, 2)[labels] - 3
+    products, same = z @ z.T, labels[:, None] == labels
+    wins = []
+    for row in range(600):
+        negatives = products[row, ~same[row]]
+        positives = products[row, same[row] & (np.arange(600) != row)]
+        beaten = (positives[:, None] > negatives).sum(axis=1).tolist()
+        wins.append(
+            sum(math.comb(r, k) for r in beaten) / math.comb(len(negatives), k) / len(beaten)
+        )
+    assert risk.u_statistic(z, labels, k, "zero-one") == pytest.approx(1 - np.mean(wins), abs=1e-9)
+
+
+def test_float32_similarities_give_the_precise_risk():
+    z, labels = reference.blobs(200)
+    sample = Sample.of(z + 3, labels, 5)
+    for coarse, rows in (zero_one.products, sample), (zero_one.similarities, sample.normalized()):
+        found = zero_one.row_risks(coarse(z + 3), sample.classes).estimate()
+        expected = exact_estimate(rows, TupleLoss("zero-one"))
+        assert found.value == pytest.approx(expected.value, abs=1e-4)
+        assert found.influence == pytest.approx(expected.influence, abs=2e-3)

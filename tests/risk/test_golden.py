@@ -41,8 +41,9 @@ def test_u_statistic(k, temperature, values):
 
 def test_by_class():
     expected = {"0": 0.741601826381, "1": 0.490742316112, "2": 1.372327216990}
-    assert risk.u_statistic_by_class(Z, LABELS, 2) == pytest.approx(expected, abs=1e-9)
-    assert risk.u_statistic_by_class(Z, LABELS, 5)["0"] is None
+    found = risk.assess(Z, LABELS, 2, "logistic").by_class
+    assert {one.name: one.risk for one in found} == pytest.approx(expected, abs=1e-9)
+    assert "0" in risk.assess(Z, LABELS, 5, "logistic").dropped_classes
 
 
 def test_clips():

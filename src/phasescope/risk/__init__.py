@@ -13,13 +13,11 @@ from phasescope.risk.estimators import (
     sample_tuples,
     tuple_risk,
     u_statistic,
-    u_statistic_by_class,
 )
 from phasescope.risk.held_out import assess, certify
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.model_classes import LinearMaps, Networks
 from phasescope.risk.pac_bayes import TrainingBound, pac_bayes_bound
-from phasescope.risk.quick import QuickRisk, quick_risk
 from phasescope.risk.theorems import ExcessRiskBound, excess_risk_bound
 
 __all__ = [
@@ -35,7 +33,6 @@ __all__ = [
     "LinearMaps",
     "LossName",
     "Networks",
-    "QuickRisk",
     "TrainingBound",
     "TupleLoss",
     "assess",
@@ -44,9 +41,7 @@ __all__ = [
     "disjoint_tuples",
     "excess_risk_bound",
     "pac_bayes_bound",
-    "quick_risk",
     "sample_tuples",
     "tuple_risk",
     "u_statistic",
-    "u_statistic_by_class",
 ]

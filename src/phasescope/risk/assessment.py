@@ -36,7 +36,7 @@ class Assessment:
 
     @property
     def estimate(self) -> float:
-        return self.measured.risks.value
+        return self.measured.value
 
     @property
     def standard_error(self) -> float:
@@ -64,13 +64,13 @@ class Assessment:
     @property
     def sampled_tuples(self) -> int | None:
         """How many tuples were sampled, or None if the estimate is exact."""
-        sampled = self.measured.risks.sampled
+        sampled = self.measured.sampled
         return None if sampled is None else int(sampled.sum())
 
     @property
     def by_class(self) -> list[ClassRisk]:
         """The classes that have a risk, worst first. Pairs have no classes."""
-        counts, risks = self.classes.counts.tolist(), self.measured.risks.by_class.tolist()
+        counts, risks = self.classes.counts.tolist(), self.measured.by_class.tolist()
         rated = map(ClassRisk, self.classes.names, counts, risks)
         return sorted((one for one in rated if not math.isnan(one.risk)), key=lambda c: -c.risk)
 

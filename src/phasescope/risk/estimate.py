@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -22,26 +21,49 @@ class Interval(NamedTuple):
     high: float
 
 
-@dataclass(frozen=True, eq=False)
-class Risks:
+class Estimate(NamedTuple):
     """The mean loss over the tuples of a sample.
 
     Attributes:
         value: The mean over the anchors of feasible classes.
         by_class: Each class's own mean; NaN where it has no tuple.
+        influence: φ for each row: to first order, the value errs by the mean of φ.
         sampled: How many tuples each class got, or None if all tuples were averaged.
     """
 
     value: float
     by_class: Floats
+    influence: Floats
     sampled: Ints | None = None
 
 
-class Estimate(NamedTuple):
-    """Risks with φ, each row's influence: to first order, the value errs by the mean of φ."""
+class RowRisks(NamedTuple):
+    """The part that each of N rows plays in the mean over all tuples.
 
-    risks: Risks
-    influence: Floats
+    Attributes:
+        as_anchor: The mean loss of its own tuples; NaN if it has none.
+        as_positive: The mean loss of the tuples in which it is the positive; NaN likewise.
+        as_negative: How much its presence among the negatives adds to the anchors' losses, in sum.
+        rivals: Under the zero-one loss, the nearest row of another class. −1 if every positive is
+            nearer.
+    """
+
+    classes: Classes
+    as_anchor: Floats
+    as_positive: Floats
+    as_negative: Floats
+    rivals: Ints
+
+    def estimate(self) -> Estimate:
+        """U_N is the mean over anchors of each anchor's mean loss."""
+        codes, anchors = self.classes.codes, self.classes.anchors
+        own = self.as_anchor[anchors]
+        value, by_class = float(own.mean()), class_means(codes[anchors], own, codes.max() + 1)
+        # A document is the positive of its own query alone, so that is counted with the anchor.
+        usual = own if self.classes.paired else by_class[codes[anchors]]
+        influence = self.as_negative.copy()
+        influence[anchors] += own - value + self.as_positive[anchors] - usual
+        return Estimate(value, by_class, influence * (len(codes) / len(anchors)))
 
 
 def class_means(codes: Ints, values: Floats, classes: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.risk.checks import check_count
-from phasescope.risk.exact import exact_risks
+from phasescope.risk.exact import exact_estimate
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Classes, Sample
 from phasescope.risk.tuples import deal_tuples, draw_tuples, is_complete, tuple_losses
@@ -20,23 +20,10 @@ def u_statistic(
 
     Exact to 1e-8 at any k, in O(N²) time and O(N) memory. A class with one row, or with fewer
     than k rows outside it, gives no anchors, but its rows still serve as negatives;
-    `u_statistic_by_class` and `assess` name such classes.
+    `assess` names such classes.
     """
-    return exact_risks(Sample.of(z, labels, k), TupleLoss.of(loss, temperature)).value
-
-
-def u_statistic_by_class(
-    z: Any, labels: Any, k: int = 5, loss: LossName | TupleLoss = "logistic", temperature: float = 1
-) -> dict[str, float | None]:
-    """The mean loss over each class's own anchors; None for a class too small for a tuple."""
     sample = Sample.of(z, labels, k)
-    means = exact_risks(sample, TupleLoss.of(loss, temperature)).by_class.tolist()
-    return {
-        name: mean if feasible else None
-        for name, mean, feasible in zip(
-            sample.classes.names, means, sample.classes.feasible, strict=True
-        )
-    }
+    return exact_estimate(sample, TupleLoss.of(loss, temperature), influence=False).value
 
 
 def sample_tuples(labels: Any, k: int, count: int, seed: int = 0) -> Ints:

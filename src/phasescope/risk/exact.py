@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
-from phasescope.risk.estimate import DECIMALS, Estimate, Progress, Risks, class_means
+from phasescope.risk.estimate import Estimate, Progress, RowRisks
 from phasescope.risk.kernels import Detail, Means, anchor_means
 from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Sample
+from phasescope.risk.zero_one import precise, row_risks
 
 PAIRS_AT_ONCE = 2**18  # Similarities in a block: small enough for the cache.
 FEWEST_ANCHORS = 32  # With fewer, the matrix product waits on memory.
@@ -35,61 +36,56 @@ class _Block(NamedTuple):
         return table
 
 
-def exact_risks(sample: Sample, loss: TupleLoss) -> Risks:
-    """U_N, and U(f|c) for each class."""
-    by_anchor = np.zeros(len(sample.classes))
-    for block in _blocks(sample, loss, Detail.NONE):
-        by_anchor[block.anchors] = block.means.anchors
-    return _averages(by_anchor, sample, loss)
-
-
-def exact_estimate(sample: Sample, loss: TupleLoss, progress: Progress | None = None) -> Estimate:
-    """U_N with each row's influence: what it adds as an anchor, a positive and a negative."""
+def exact_estimate(
+    sample: Sample, loss: TupleLoss, progress: Progress | None = None, *, influence: bool = True
+) -> Estimate:
+    """U_N, and U(f|c) for each class. Without `influence` it is quicker, and that field is NaN."""
     classes = sample.classes
-    by_anchor, as_positive, as_negative = np.zeros((3, len(classes)))
-    for block in _blocks(sample, loss, Detail.GIVEN, progress):
-        means = block.means
-        by_anchor[block.anchors] = means.anchors
-        shares = means.positives / means.positives.shape[1]
-        as_positive += np.bincount(block.positive_columns.ravel(), shares.ravel(), len(classes))
-        shifts = block.spread(0.0, means.negatives - means.anchors[:, None])
-        as_negative += classes.k / means.negatives.shape[1] * shifts.sum(axis=0)
+    if loss.name == "zero-one":
+        sample.reach(loss.temperature)
+        parts = row_risks(precise(sample), classes, progress, influence=influence)
+    else:
+        parts = _row_risks(sample, loss, Detail.GIVEN if influence else Detail.NONE, progress)
+    found = parts.estimate()
+    return found if influence else found._replace(influence=np.full(len(classes), np.nan))
 
-    risks = _averages(by_anchor, sample, loss)
-    influence = np.empty(len(classes))
-    influence[classes.by_class] = as_positive + as_negative
-    anchors = classes.anchors
-    # A document is the positive of its own query alone, so that part is counted with the anchor.
-    usual = by_anchor[anchors] if classes.paired else risks.by_class[classes.codes[anchors]]
-    influence[anchors] += by_anchor[anchors] - risks.value - usual
-    return Estimate(risks, influence * (len(classes) / len(anchors)))
+
+def _row_risks(
+    sample: Sample, loss: TupleLoss, detail: Detail, progress: Progress | None
+) -> RowRisks:
+    classes = sample.classes
+    by_anchor, as_positive, as_negative = (
+        np.full(len(classes), np.nan),
+        *np.zeros((2, len(classes))),
+    )
+    for block in _blocks(sample, loss, detail, progress):
+        means = block.means
+        by_anchor[block.anchors] = np.clip(means.anchors, 0.0, loss.clip)  # Rounding only.
+        if detail is Detail.GIVEN:
+            shares = means.positives / means.positives.shape[1]
+            as_positive += np.bincount(block.positive_columns.ravel(), shares.ravel(), len(classes))
+            shifts = block.spread(0.0, means.negatives - means.anchors[:, None])
+            as_negative += classes.k / means.negatives.shape[1] * shifts.sum(axis=0)
+    places = np.argsort(classes.by_class)
+    unknown = np.full(len(classes), -1)
+    return RowRisks(classes, by_anchor, as_positive[places], as_negative[places], unknown)
 
 
 def exact_gradient(sample: Sample, loss: TupleLoss) -> tuple[float, Floats]:
     """U_N of labelled rows, and its N×d gradient by their embeddings."""
     classes = sample.classes
     keys = sample.keys[classes.by_class]
-    by_anchor, gradient = np.zeros(len(classes)), np.zeros_like(keys)
+    total, gradient = 0.0, np.zeros_like(keys)
     for block in _blocks(sample, loss, Detail.SLOPE):
         means = block.means
-        by_anchor[block.anchors] = means.anchors
+        total += float(np.clip(means.anchors, 0.0, loss.clip).sum())
         slopes = block.spread(
             means.positives / means.positives.shape[1],
             means.negatives * (classes.k / means.negatives.shape[1]),
         )
         gradient[block.anchors] += slopes @ keys
         gradient[classes.by_class] += slopes.T @ sample.queries[block.anchors]
-    value = _averages(by_anchor, sample, loss).value
-    return value, gradient / (len(classes.anchors) * loss.temperature)
-
-
-def _averages(by_anchor: Floats, sample: Sample, loss: TupleLoss) -> Risks:
-    classes = sample.classes
-    means = np.clip(by_anchor[classes.anchors], 0.0, loss.ceiling(classes.k))  # Rounding only.
-    if loss.name == "zero-one":
-        means[means < 10**-DECIMALS] = 0
-    by_class = class_means(classes.codes[classes.anchors], means, len(classes.counts))
-    return Risks(float(means.mean()), by_class)
+    return total / len(classes.anchors), gradient / (len(classes.anchors) * loss.temperature)
 
 
 def _blocks(
@@ -99,7 +95,6 @@ def _blocks(
     sample.reach(loss.temperature)
     order = classes.by_class
     keys, codes = sample.keys[order].T.copy(), classes.codes[order].astype(np.int32)
-    query_norms, key_norms = sample.norms[:, order]
     done = 0
     for places, size in _places_by_class_size(sample):
         similarities = (sample.queries[order[places]] / loss.temperature) @ keys
@@ -109,9 +104,6 @@ def _blocks(
             columns = classes.starts[codes[places], None] + np.arange(size - 1)
             columns += columns >= places[:, None]
         positives = np.take_along_axis(similarities, columns, axis=1)
-        if loss.tie_tolerance:
-            allowance = loss.tie_tolerance / loss.temperature * query_norms[places, None]
-            positives -= allowance * key_norms[columns]
         is_negative = codes[places, None] != codes
         negatives = similarities[is_negative].reshape(len(places), -1)
         means = anchor_means(positives, negatives, classes.k, loss, detail)

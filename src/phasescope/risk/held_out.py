@@ -10,8 +10,8 @@ from phasescope.core.probe import Labels
 from phasescope.risk.assessment import Assessment
 from phasescope.risk.certificates import Certificate, Terms, make_certificate
 from phasescope.risk.duplicates import first_copies
-from phasescope.risk.estimate import Design, Estimate, Progress, Risks
-from phasescope.risk.exact import exact_estimate, exact_risks
+from phasescope.risk.estimate import Design, Estimate, Progress
+from phasescope.risk.exact import exact_estimate
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Sample
 from phasescope.risk.sampled import sampled_estimate, tuples_to_sample
@@ -64,7 +64,7 @@ def assess(
     terms = Terms(design, delta, norm_bound, class_shares, seed)
     sample, terms = _prepare(_sample(z, labels, documents, document_ids, k), loss, terms, normalize)
     measured = _sampled(sample, loss, terms, progress) or exact_estimate(sample, loss, progress)
-    certificate = _certificate(sample, loss, terms, measured.risks) if design else None
+    certificate = _certificate(sample, loss, terms, measured) if design else None
     return Assessment(sample.classes, loss, terms, measured, certificate)
 
 
@@ -98,16 +98,16 @@ def certify(
 
 
 def _certificate(
-    sample: Sample, loss: TupleLoss, terms: Terms, known: Risks | None = None
+    sample: Sample, loss: TupleLoss, terms: Terms, known: Estimate | None = None
 ) -> Certificate:
     if sample.classes.shares_documents:
         sample, known = sample.one_query_a_document(), None
 
-    def risks() -> Risks:
+    def risks() -> Estimate:
         if known is not None:
             return known
         sampled = _sampled(sample, loss, terms, None)
-        return sampled.risks if sampled else exact_risks(sample, loss)
+        return sampled or exact_estimate(sample, loss, influence=False)
 
     return make_certificate(sample, loss, terms, risks)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phasescope.risk.estimate import Estimate, Progress, Risks, class_means
+from phasescope.risk.estimate import Estimate, Progress, class_means
 from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Classes, Sample
 from phasescope.risk.tuples import draw_tuples, tuple_losses
@@ -59,4 +59,4 @@ def sampled_estimate(
     for column in tuples.T[1:]:
         influence += np.bincount(column, losses - usual, rows)
     sampled = np.bincount(codes, minlength=len(classes.counts))
-    return Estimate(Risks(value, by_class, sampled), influence * (rows / count))
+    return Estimate(value, by_class, influence * (rows / count), sampled)

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phasescope.analysis.quality.zero_one import nearness, row_risks, similarities
 from phasescope.analysis.scoring.scorer import Score, Scorer
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Labels, Probe
-from phasescope.risk.estimate import class_means
 from phasescope.risk.sample import Classes, NoTupleError
+from phasescope.risk.zero_one import nearness, row_risks, similarities
 
 NEGATIVES = 5
 ROWS_A_CLASS = 5  # If the classes cannot all keep this many rows, some are left out whole.
@@ -29,14 +28,12 @@ class RiskScorer(Scorer):
         return self.chance / 2
 
     def score(self, z: Floats) -> Score:
-        codes, anchors = self.tuples.codes, self.tuples.anchors
+        codes = self.tuples.codes
         compare = similarities if self.criterion.similarity == "cosine" else nearness
         parts = row_risks(compare(z[self.rows]), self.tuples)
-        value = float(parts.as_anchor[anchors].mean())
-        by_class = class_means(codes[anchors], parts.as_anchor[anchors], len(self.tuples.counts))
+        value, by_class, influence, _ = parts.estimate()
         within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])
-        influence = within + np.nan_to_num(by_class[codes] - value) + parts.as_negative
-        low, high, pooled = self._pooled(value, influence * (len(codes) / len(anchors)))
+        low, high, pooled = self._pooled(value, influence)
         ends = {"": value, "_low": low, "_high": high, "_chance": self.chance}
         shown = slice(None if self.classes else 0)
         return Score(

@@ -19,7 +19,7 @@ from phasescope.risk.certificates.chernoff import (
 )
 from phasescope.risk.certificates.kl import kl_lower, kl_upper
 from phasescope.risk.certificates.terms import Certificate, CertificateError, Terms
-from phasescope.risk.estimate import Interval, Risks
+from phasescope.risk.estimate import Estimate, Interval
 from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Sample
 from phasescope.risk.tuples import deal_at_shares, deal_tuples, tuple_losses
@@ -30,7 +30,7 @@ SAMPLING_SHARE = 0.1  # Of delta, spent on the distance from sampled tuples to a
 
 
 def make_certificate(
-    sample: Sample, loss: TupleLoss, terms: Terms, risks: Callable[[], Risks]
+    sample: Sample, loss: TupleLoss, terms: Terms, risks: Callable[[], Estimate]
 ) -> Certificate:
     """Certify under `terms`, which the caller has checked. Not every method asks for `risks`."""
     assert terms.design is not None
@@ -90,7 +90,7 @@ class _Limits:
 
         return self._bet(deal, capacity, self.terms.delta)
 
-    def by_class(self, risks: Risks, delta: float) -> Interval:
+    def by_class(self, risks: Estimate, delta: float) -> Interval:
         counts = self.classes.counts
         lows, highs = self._widened(risks.by_class)
         spent = self._spent_on_sampling(risks, delta)
@@ -101,7 +101,7 @@ class _Limits:
             lows, highs = kl_lower(lows, budgets), kl_upper(highs, budgets)
         return iid_limits(counts, self.classes.k, lows, highs, delta - spent)
 
-    def overall(self, risks: Risks, capacity: float, gap: float) -> Interval:
+    def overall(self, risks: Estimate, capacity: float, gap: float) -> Interval:
         delta = self.terms.delta
         low, high = self._widened(np.array(risks.value))
         spent = self._spent_on_sampling(risks, delta)
@@ -110,7 +110,7 @@ class _Limits:
             low, high = kl_lower(low, budget), kl_upper(high, budget)
         return finner_limits(Interval(float(low), float(high)), capacity, gap, delta - spent)
 
-    def _spent_on_sampling(self, risks: Risks, delta: float) -> float:
+    def _spent_on_sampling(self, risks: Estimate, delta: float) -> float:
         """Where the rows' norms decide whether to sample, the exact mean pays this share too."""
         rows_decide = self.loss.name == "logistic" and self.terms.norm_bound is None
         return SAMPLING_SHARE * delta if rows_decide or risks.sampled is not None else 0.0

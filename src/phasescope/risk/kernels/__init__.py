@@ -1,4 +1,4 @@
-"""Each anchor's mean loss over all of its tuples, from its similarities, with no tuple listed."""
+"""Each anchor's mean hinge or logistic loss over all of its tuples, with no tuple listed."""
 
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
@@ -16,9 +16,8 @@ def anchor_means(
 
     `positives` (b×p) and `negatives` (b×m) are similarities, already divided by the temperature.
     """
-    # These load numba, which would slow the start of every analysis.
+    # It loads numba, which would slow the start of every analysis.
     from phasescope.risk.kernels.logistic import logistic_means
-    from phasescope.risk.kernels.zero_one import zero_one_means
 
     if not loss.has_exact_mean:
         raise InputError(
@@ -27,8 +26,6 @@ def anchor_means(
         )
 
     def unclipped(positives: Floats) -> Means:
-        if loss.name == "zero-one":
-            return zero_one_means(positives, negatives, k, detail)
         if loss.name == "hinge":
             return hinge_means(positives, negatives, k, detail, loss.margin)
         return logistic_means(positives, negatives, k, detail)

@@ -1,1 +1,0 @@
-"""The zero-one risk."""
