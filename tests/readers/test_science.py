@@ -10,7 +10,7 @@ from phasescope.core import limits
 from phasescope.readers import read_embeddings, read_history
 from phasescope.readers.probes.from_files import read_labels
 from phasescope.training.config.sections import TrajectoryData
-from phasescope.training.data.trajectories.sources import open_trajectories
+from phasescope.training.data.trajectories.layouts import open_trajectories
 from tests.readers.samples import (
     IDS,
     LABELS,

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from phasescope.core.errors import InputError
 from phasescope.training.config import Config, load_config
 from phasescope.training.data.persistence import conserved_share
-from phasescope.training.data.trajectories.sources import is_list_of_trajectories
+from phasescope.training.data.trajectories.layouts import is_list_of_trajectories
 from phasescope.training.launch import train
 from phasescope.training.new_data import StateEncoder
 from phasescope.training.tasks.trajectories import TrajectoryTask

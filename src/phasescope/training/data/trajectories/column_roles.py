@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +10,11 @@ from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing, shorten
+from phasescope.readers.tables.table import Table
 from phasescope.training.config.sections import TrajectoryData
-from phasescope.training.data.trajectories.arrays import TIMES
 from phasescope.training.data.trajectories.collection import Trajectories
 
-if TYPE_CHECKING:
-    from phasescope.readers.tables.table import Table
-
+TIMES = ("time", "times", "t", "ts", "timestamp", "timestamps")
 _CLOCKS = (*TIMES, "datetime", "date", "seconds", "elapsed", "timestep", "step", "frame", "tick")
 # These count time only if they rise from row to row.
 _SPANS = ("year", "years", "month", "day", "days", "hour", "hours", "minute", "minutes")
@@ -30,7 +27,7 @@ _REPEATED_TIMES = 0.25  # Up to this share, repeated times come from a coarse cl
 _COUNTING = {"no", "nr", "num", "number", "index", "idx", "name"}
 
 
-def from_table(table: "Table", settings: TrajectoryData) -> Trajectories:
+def from_table(table: Table, settings: TrajectoryData) -> Trajectories:
     """Every column of numbers that is neither a name nor a clock is part of the state."""
     state, latents = (_named(table, given) for given in (settings.columns or (), settings.latents))
     free = [column for column in table.columns if column not in state + latents]
@@ -66,7 +63,7 @@ def from_table(table: "Table", settings: TrajectoryData) -> Trajectories:
     )
 
 
-def _named(table: "Table", wanted: Sequence[int | str]) -> list[str]:
+def _named(table: Table, wanted: Sequence[int | str]) -> list[str]:
     columns = table.columns
     return [
         columns[key] if isinstance(key, int) and key < len(columns) else table.require(str(key))
@@ -74,7 +71,7 @@ def _named(table: "Table", wanted: Sequence[int | str]) -> list[str]:
     ]
 
 
-def _clocks(table: "Table", columns: list[str]) -> list[str]:
+def _clocks(table: Table, columns: list[str]) -> list[str]:
     """The columns that count time, the likeliest first."""
     if not table.has_header:
         return [column for column in columns[:2] if _mostly_rises(table, column)][:1]
@@ -94,14 +91,14 @@ def _clocks(table: "Table", columns: list[str]) -> list[str]:
     return sorted(ranks, key=ranks.__getitem__)
 
 
-def _mostly_rises(table: "Table", column: str) -> bool:
+def _mostly_rises(table: Table, column: str) -> bool:
     """A clock falls only where a trajectory ends."""
     if len(table) < 2 or not table.is_numeric(column):
         return False
     return bool(np.mean(np.diff(table.numbers([column], gaps=True)[:, 0]) > 0) > 0.8)
 
 
-def _keys(table: "Table", columns: list[str], time: str | None) -> list[str]:
+def _keys(table: Table, columns: list[str], time: str | None) -> list[str]:
     """The columns that tell trajectories apart: by their names, or else by their values."""
     frame = table.frame
     repeating = [
@@ -126,7 +123,7 @@ def _keys(table: "Table", columns: list[str], time: str | None) -> list[str]:
     return []
 
 
-def _are_apart(table: "Table", keys: list[str], time: str | None) -> bool:
+def _are_apart(table: Table, keys: list[str], time: str | None) -> bool:
     """Whether each value of the keys has every time once or, with no time, one block of rows."""
     cells = table.frame[keys]
     if time is not None:
@@ -140,20 +137,20 @@ def _names_a_trajectory(column: str) -> bool:
     return "id" in words or glued in _OWNERS or bool(words and words <= _OWNERS)
 
 
-def _is_discrete(table: "Table", column: str) -> bool:
+def _is_discrete(table: Table, column: str) -> bool:
     values, words = table.parse(column)
     is_whole = not (words.any() or (values[np.isfinite(values)] % 1).any())
     return is_whole or not table.is_numeric(column)
 
 
-def _is_measured(table: "Table", column: str) -> bool:
+def _is_measured(table: Table, column: str) -> bool:
     counter = names.find([column], (*names.INDEX, *names.ID)) or _names_a_trajectory(column)
     if table.has_header and column == "column 1":  # pandas leaves its index without a name.
         counter = True
     return table.is_numeric(column) and not (counter and _is_discrete(table, column))
 
 
-def _owners(table: "Table", keys: list[str]) -> tuple[Ints, tuple[str, ...]]:
+def _owners(table: Table, keys: list[str]) -> tuple[Ints, tuple[str, ...]]:
     if not keys:
         return np.zeros(len(table), int), ("0",)
     codes: dict[tuple[str, ...], int] = {}
@@ -162,7 +159,7 @@ def _owners(table: "Table", keys: list[str]) -> tuple[Ints, tuple[str, ...]]:
     return owners, tuple("/".join(row) for row in codes)
 
 
-def _stamps(table: "Table", column: str) -> NDArray[np.str_] | None:
+def _stamps(table: Table, column: str) -> NDArray[np.str_] | None:
     """The cells of a clock as text, unless they are numbers."""
     cells = table.frame[column]
     if cells.dtype.kind not in "mM" and table.is_numeric(column):
@@ -170,7 +167,7 @@ def _stamps(table: "Table", column: str) -> NDArray[np.str_] | None:
     return np.array(cells.astype(str).tolist(), dtype=str)
 
 
-def _times(table: "Table", column: str, stamps: NDArray[np.str_] | None) -> Floats:
+def _times(table: Table, column: str, stamps: NDArray[np.str_] | None) -> Floats:
     """Numbers as they are, and dates or times of day in seconds."""
     import pandas as pd
 

@@ -1,8 +1,10 @@
-"""Trajectories from arrays, and from files of named arrays."""
+"""From whatever a user holds to `Trajectories`: arrays, tables, files, and lists of them."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,17 @@ from numpy.typing import NDArray
 from phasescope.core.arrays import Floats, to_matrix, to_numpy
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
-from phasescope.readers import names
+from phasescope.readers import files, names
+from phasescope.readers.arrays.formats import is_array_file, read_arrays
 from phasescope.readers.files import listing
+from phasescope.readers.tables.formats import read_sheets, read_table
+from phasescope.readers.tables.table import Table
+from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.collection import Trajectories
+from phasescope.training.data.trajectories.column_roles import TIMES, from_table
 
-STATES = ("trajectories", "trajectory", "states", "state", "data", "observations", "x", "y")
-TIMES = ("time", "times", "t", "ts", "timestamp", "timestamps")
+_SUFFIXES = (*files.ARRAY_SUFFIXES, *files.TABLE_SUFFIXES)
+_STATES = ("trajectories", "trajectory", "states", "state", "data", "observations", "x", "y")
 _OWNERS = (
     "trajectory_id",
     "trajectory",
@@ -31,10 +38,96 @@ _OWNERS = (
 _NUMBER = re.compile(r"\d+")
 _COLUMNS = ("columns", "column_names", "feature_names")
 _LATENTS = (*names.LATENTS, "params", "parameters")
-ARRAY_NAMES = (*STATES, *TIMES, *_OWNERS, *_COLUMNS, *_LATENTS)
+_ARRAY_NAMES = (*_STATES, *TIMES, *_OWNERS, *_COLUMNS, *_LATENTS)
 
 
-def from_array(values: Any, what: str) -> Trajectories:
+def open_trajectories(source: Any, settings: TrajectoryData) -> Trajectories:
+    """Read an array, a DataFrame, a file, a list of any of them, or a folder of files.
+
+    The rows keep the source's order.
+    """
+    return _open(source, settings, "the data")
+
+
+def _open(source: Any, settings: TrajectoryData, what: str) -> Trajectories:
+    if isinstance(source, str | os.PathLike):
+        return _open_path(Path(source), settings)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        return from_table(_as_table(source, what), settings)
+    if isinstance(source, Mapping):
+        arrays = {str(name): to_numpy(values, what) for name, values in source.items()}
+        return _open_arrays(arrays, settings, what)
+    if is_list_of_trajectories(source):
+        named = {f"trajectory {index}": part for index, part in enumerate(source)}
+        return Trajectories.join({name: _open(p, settings, name) for name, p in named.items()})
+    return _chosen_columns(_from_array(source, what), settings)
+
+
+def _open_path(path: Path, settings: TrajectoryData) -> Trajectories:
+    if path.is_dir():
+        found = [file for file in files.visible_files(path) if files.suffix_of(file) in _SUFFIXES]
+        if not found:
+            raise InputError(f"{path} holds no files of trajectories ({', '.join(_SUFFIXES)})")
+        return Trajectories.join({file.name: _open_path(file, settings) for file in found})
+    if is_array_file(path):
+        return _open_arrays(read_arrays(path, _ARRAY_NAMES), settings, str(path))
+    if files.is_workbook(path) and len(sheets := read_sheets(path)) > 1:
+        return Trajectories.join({s: from_table(sheets[s].spread(), settings) for s in sheets})
+    return from_table(read_table(path).spread(), settings)
+
+
+def _open_arrays(arrays: Mapping[str, Any], settings: TrajectoryData, what: str) -> Trajectories:
+    if not (columns := _columns_of_table(arrays)):
+        return _chosen_columns(_from_named_arrays(arrays, what), settings)
+    import pandas as pd
+
+    found = from_table(_as_table(pd.DataFrame(columns), what), settings)
+    if single := [name for name in arrays if name not in columns]:
+        return found.noting(f"Not used, as they are single values: {listing(single)}.")
+    return found
+
+
+def is_list_of_trajectories(source: Any) -> bool:
+    """Whether this is a sequence of whole trajectories, as opposed to one of rows."""
+    listed = isinstance(source, list | tuple) or getattr(source, "dtype", None) == "O"
+    if not listed or getattr(source, "ndim", 1) != 1 or not len(source):
+        return False
+    return isinstance(source[0], str | os.PathLike) or to_numpy(source[0], "the states").ndim > 1
+
+
+def _as_table(frame: Any, what: str) -> Table:
+    if not len(frame):
+        raise InputError(f"{what} has no rows")
+    if frame.index.dtype.kind in "mM" and frame.index.name is None:
+        frame = frame.rename_axis("time")
+    has_meaning = any(frame.index.names) and frame.columns.intersection(frame.index.names).empty
+    frame = frame.reset_index(drop=not has_meaning).rename(columns=str)
+    if frame.columns.has_duplicates:
+        raise InputError(f"{what} repeats a name in {listing(frame.columns)}; rename one")
+    return Table(Path(what), frame.rename_axis("row"))
+
+
+def _chosen_columns(found: Trajectories, settings: TrajectoryData) -> Trajectories:
+    if settings.time_column or any(key != "" for key in settings.trajectory_column or ()):
+        raise InputError(
+            "time_column and trajectory_column name a table's columns, and this is an array; "
+            "give a table, or arrays named 'states', 'time' and 'trajectory'"
+        )
+    given = settings.columns or ()
+    if found.columns is None and any(isinstance(column, str) for column in given):
+        if len(given) != found.states.shape[1]:
+            raise InputError(
+                f"the array has {found.states.shape[1]} columns, but a state has the "
+                f"{len(given)} columns {listing(given, 12)}; give just those, in that order"
+            )
+        found = replace(found, columns=tuple(map(str, given)))
+    latents = found.positions(settings.latents)
+    others = [index for index in range(found.states.shape[1]) if index not in latents]
+    state = others if settings.columns is None else found.positions(settings.columns)
+    return found.with_columns(state, latents)
+
+
+def _from_array(values: Any, what: str) -> Trajectories:
     """One trajectory as states×columns, or many as trajectories×states×columns.
 
     Rows of NaN at the end of a trajectory, in the second form, are padding.
@@ -56,18 +149,18 @@ def from_array(values: Any, what: str) -> Trajectories:
     return Trajectories(array[real].astype(np.float64), owners, ids, shape=array.shape[:2])
 
 
-def from_named_arrays(arrays: Mapping[str, NDArray[Any]], what: str) -> Trajectories:
+def _from_named_arrays(arrays: Mapping[str, NDArray[Any]], what: str) -> Trajectories:
     """The states among a file's arrays, with the times, column names and latents beside them."""
     beside = {names.find(arrays, wanted) for wanted in (TIMES, _COLUMNS, _LATENTS)}
     fitting = {k: a for k, a in arrays.items() if a.ndim in (2, 3) and k not in beside}
     fitting = {k: a for k, a in fitting.items() if a.ndim == 3} or fitting or dict(arrays)
     # "x" beside "y" or "v" is part of a state, not all of it.
-    name = next(iter(fitting)) if len(fitting) == 1 else names.find(fitting, STATES[:-2])
+    name = next(iter(fitting)) if len(fitting) == 1 else names.find(fitting, _STATES[:-2])
     if name is not None:
         states, note = arrays[name], f"The states are the array {name!r}."
         if name == "y" and _is_from_solve_ivp(arrays):
             states, note = states.T, f"{note[:-1]}, with a column for each time."
-        found = _with_facts(from_array(states, what), arrays, what)
+        found = _with_facts(_from_array(states, what), arrays, what)
         return found.noting(note) if len(arrays) > 1 else found
     if len({names.words_of(key) for key in fitting}) == 1:  # arr_0, arr_1, ...
         return Trajectories.join({key: _one_of_many(arrays, key, what) for key in fitting})
@@ -75,7 +168,7 @@ def from_named_arrays(arrays: Mapping[str, NDArray[Any]], what: str) -> Trajecto
     raise InputError(f"{what} holds {held}; save all columns in one array named 'trajectories'")
 
 
-def columns_of_table(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+def _columns_of_table(arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """The arrays, if all but single numbers are lists of one length, like a table's columns."""
     lists = {name: array for name, array in arrays.items() if array.size > 1}
     are_alike = len({array.shape for array in lists.values()}) == 1
@@ -90,7 +183,7 @@ def _is_from_solve_ivp(arrays: Mapping[str, NDArray[Any]]) -> bool:
 
 def _one_of_many(arrays: Mapping[str, NDArray[Any]], key: str, what: str) -> Trajectories:
     """`trial_3/states` goes with the times `trial_3/t` or `t_3`, or else with those for all."""
-    found, number = from_array(arrays[key], f"{what}, {key}"), _NUMBER.findall(key)
+    found, number = _from_array(arrays[key], f"{what}, {key}"), _NUMBER.findall(key)
     own = {
         names.words_of(name.rpartition("/")[2]): array
         for name, array in arrays.items()
