@@ -46,6 +46,12 @@ SETTINGS = [
 ]
 
 
+def blurred(population):
+    """The same members under a slightly worse encoder."""
+    shifts = np.random.default_rng(1).normal(0, 0.05, population.members.shape)
+    return replace(population, members=unit(population.members + shifts))
+
+
 def labelled(data, design, loss, rows):
     """The true value, and a function from a generator to (interval, certificate)."""
     if data == "near-perfect":  # A sample holds about two rows that cause all of the risk.
@@ -66,13 +72,13 @@ def labelled(data, design, loss, rows):
 
     if "B − A" not in data:
         return target.risk(K, loss), one
-    second = first.blurred(0.05)
+    second = blurred(first)
 
     def both(rng):
         drawn = first.draw(rows, design, rng)
         return compare(measure(second, *drawn, 0), measure(first, *drawn, 0)).interval, None
 
-    return target.blurred(0.05).risk(K, loss) - target.risk(K, loss), both
+    return blurred(target).risk(K, loss) - target.risk(K, loss), both
 
 
 def paired(loss, rows, size=3000):

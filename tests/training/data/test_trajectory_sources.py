@@ -169,3 +169,13 @@ def test_an_array_of_ids_tells_trajectories_apart():
     assert_is_the_oscillators(opened(arrays), timed=False)
     with pytest.raises(InputError, match="this is an array"):
         opened(STATES, time_column="0")
+
+
+@pytest.mark.parametrize(
+    ("other", "is_doubtful"), [("anna 1.1", True), ("Anna 1.1.", True), ("Anna 11", False)]
+)
+def test_a_name_that_may_be_typed_in_two_ways_is_pointed_out(other, is_doubtful):
+    subjects = np.repeat(["Anna 1.1", other, "Tom"], 4)
+    found = opened(pd.DataFrame({"subject": subjects, "x": np.arange(12) / 7}))
+    assert found.ids == ("Anna 1.1", other, "Tom")
+    assert any(f"'Anna 1.1', {other!r} differ" in note for note in found.notes) == is_doubtful

@@ -1,6 +1,6 @@
 """Bias and variance of the estimators, on finite populations whose true risk is known."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -45,11 +45,6 @@ class Population:
         own = np.repeat(np.arange(classes)[:, None], size // classes, axis=1)
         true = np.where(rng.random(own.shape) < mislabelled, rng.permuted(own, axis=0), own)
         return cls(unit(centres[true] + noise * rng.normal(size=(*own.shape, WIDTH))), shares)
-
-    def blurred(self, noise: float) -> Self:
-        """The same members under a slightly worse encoder."""
-        shifts = np.random.default_rng(1).normal(0, noise, self.members.shape)
-        return replace(self, members=unit(self.members + shifts))
 
     def counts(self, rows: int) -> Ints:
         """The class counts of a stratified sample of about this size."""

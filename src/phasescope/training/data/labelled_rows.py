@@ -121,6 +121,7 @@ def read_unsplit(path: Path, labels: str | None) -> LabelledRows:
     of the training rows, or an IDX folder's test images. Images keep their height and width.
     """
     values: NDArray[Any]
+    probed: NDArray[Any]
     columns: Sequence[str] = ()
     notes: tuple[str, ...] = ()
     if is_idx := _holds_idx_images(path, labels):

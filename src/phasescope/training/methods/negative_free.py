@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from phasescope.core.errors import InputError
-from phasescope.losses.noncontrastive import BarlowTwins, NegativeCosine, VICReg
+from phasescope.losses.without_negatives import BarlowTwins, NegativeCosine, VICReg
 from phasescope.training.config import Config
 from phasescope.training.config.sections import (
     BarlowTwinsMethod,

@@ -59,7 +59,7 @@ def from_table(table: Table, settings: TrajectoryData) -> Trajectories:
         stamps=stamps,
         columns=tuple(state) if table.has_header else None,
         latents=dict(zip(latents, table.numbers(latents).T, strict=True)),
-        notes=(*table.notes, f"Columns of the {summary}."),
+        notes=(*table.notes, f"Columns of the {summary}.", *_near_twins(ids)),
     )
 
 
@@ -157,6 +157,19 @@ def _owners(table: Table, keys: list[str]) -> tuple[Ints, tuple[str, ...]]:
     rows = zip(*map(table.texts, keys), strict=True)
     owners = np.array([codes.setdefault(row, len(codes)) for row in rows])
     return owners, tuple("/".join(row) for row in codes)
+
+
+def _near_twins(ids: Sequence[str]) -> list[str]:
+    """A note on names that may be one name typed in two ways. They may also be meant to differ."""
+    alike: dict[str, list[str]] = {}
+    for name in ids:
+        alike.setdefault(" ".join(name.casefold().split()).rstrip(".,;"), []).append(name)
+    if not (twins := [name for same in alike.values() if len(same) > 1 for name in same]):
+        return []
+    return [
+        f"{listing(twins)} differ only in case, spaces or a last mark, and are taken as separate "
+        "trajectories. If they are not, spell them alike."
+    ]
 
 
 def _stamps(table: Table, column: str) -> NDArray[np.str_] | None:

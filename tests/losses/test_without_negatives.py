@@ -5,7 +5,7 @@ import torch
 from pytorch_metric_learning.losses import VICRegLoss
 
 from phasescope.core.errors import InputError
-from phasescope.losses.noncontrastive import BarlowTwins, NegativeCosine, VICReg
+from phasescope.losses.without_negatives import BarlowTwins, NegativeCosine, VICReg
 from tests.losses.naive import assert_matches, distance_between, normal, value_and_gradients
 
 
