@@ -15,8 +15,8 @@ import numpy as np
 import torch
 
 import phasescope as ps
-from phasescope.analysis.conservation import CONSERVED, Conservation
 from phasescope.training import load_encoder
+from phasescope.training.conservation import CONSERVED, Conservation
 from phasescope.training.data.kepler import Orbits, window_phases
 from phasescope.training.data.persistence import conserved_share
 from phasescope.training.tasks.trajectories import TrajectoryTask

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 import phasescope as ps
-from phasescope.analysis.rule import first_passage
 from phasescope.analysis.sample import example_rows
 from phasescope.core.history import Curve
 from phasescope.geometry.regression import linear_r2
 from phasescope.papers.physics.sweeps import FIRST_SEED, sparing
+from phasescope.training.order_parameter import first_passage
 from phasescope.training.sweep.sentences import describe_median
 from phasescope.training.sweep.timing import kaplan_meier
 

@@ -24,7 +24,7 @@ SLACK = 6  # Epochs by which a mark may miss the rise of R².
 def order_parameter(folder):
     """A run's steps, snapshots, and the R² of its order parameter."""
     run = Run(folder)
-    latent, snapshots = run.probe.latents[run.probe.order_parameter[0]], np.array(run)
+    latent, snapshots = run.probe.latents[run.probe.extras["order_parameter"][0]], np.array(run)
     return np.array(run.steps), snapshots, np.array([linear_r2(z, latent) for z in snapshots])
 
 

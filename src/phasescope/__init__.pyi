@@ -4,8 +4,9 @@ from . import linear as linear
 from . import losses as losses
 from . import risk as risk
 from . import transitions as transitions
-from .analysis import Event as Event
-from .analysis import compare as compare
+from .analysis.comparison import compare as compare
+from .analysis.events import Event as Event
+from .api import analyze as analyze
 from .checkpoints.scan import scan as scan
 from .core.errors import InputError as InputError
 from .core.errors import PhasescopeError as PhasescopeError
@@ -18,7 +19,6 @@ from .recording import Examples as Examples
 from .recording import Recorder as Recorder
 from .recording import Run as Run
 from .result import Result as Result
-from .result import analyze as analyze
 from .result import save_comparison as save_comparison
 from .training import train as train
 from .training.config import Config as Config

@@ -1,36 +1,54 @@
 """`analyze`: from anything that holds a training run to a result that can be shown and saved."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from phasescope.analysis import Analysis, Metrics, Progress, analyze_history, verdict
+from phasescope.analysis.analysis import Analysis, Remarks
+from phasescope.analysis.measurements import Measurements, Progress, measure
+from phasescope.analysis.metrics import METRICS, Metrics, custom_metric
 from phasescope.analysis.scoring import RowChange
-from phasescope.analysis.summary import summary
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.wording import listing
 from phasescope.readers import open_source
 from phasescope.recording.output import save
-from phasescope.report import curve_csv, curve_table, notebook_html, render_report
+from phasescope.report import text
+from phasescope.report.document import notebook_html, render_report
+from phasescope.report.json import run_json
+from phasescope.report.table import curve_csv, curve_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 class Result(Analysis):
-    """An analysis (see `Analysis` for its attributes) with the ways to show it and to save it."""
+    """How a run went, what happened in it and which weights to keep; see `Analysis` for the facts.
+
+    It adds no field to those, only the words and the ways to show and save them.
+    """
+
+    layers: Mapping[str, Self]
 
     @classmethod
-    def of(cls, analysis: Analysis) -> Self:
-        """The analysis, and each of its layers, as a result."""
-        layers = {name: cls.of(layer) for name, layer in analysis.layers.items()}
-        return replace(cls(**vars(analysis)), layers=layers)
+    def of(cls, layers: Sequence[Measurements]) -> Self:
+        return super().of(layers).with_remarks(lambda run: Remarks())
+
+    def with_remarks(self, remark: Callable[[Analysis], Remarks]) -> Self:
+        """This result with its events in words, and with what the run's own program says of it."""
+        remarks, measured = remark(self), self.all_measurements
+        return replace(
+            self,
+            events=[text.told(event, measured, remarks.phase_names) for event in self.events],
+            layers={name: layer.with_remarks(remark) for name, layer in self.layers.items()},
+            remarks=remarks,
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the curves, as plain values."""
-        return summary(self)
+        return run_json(self)
 
     def to_table(self) -> "pd.DataFrame":
         """The curves, with a row for each step and a column for each curve."""
@@ -68,12 +86,10 @@ class Result(Analysis):
         return save(path, render_gif(self, size), self.history.files)
 
     def __repr__(self) -> str:
-        return f"<Result of {self.history.name!r}. {verdict(self).headline}.>"
+        return f"<Result of {self.history.name!r}. {text.verdict(self).headline}.>"
 
     def __str__(self) -> str:
-        headline, paragraph, findings = verdict(self)
-        answers = [f"{label}: {finding}" for label, finding in findings.items()]
-        return "\n".join([f"{headline}.", paragraph, *answers])
+        return str(text.verdict(self))
 
     def _repr_html_(self) -> str:
         return notebook_html(self)
@@ -126,16 +142,33 @@ def analyze(
             f"the source holds the runs {listing([*map(repr, runs)])}; choose one with run="
         )
     (layers,) = runs.values()
-    return Result.of(
-        analyze_history(
-            layers,
-            metrics,
-            topology=topology,
-            progress=progress,
-            select=select,
-            direction=select_direction,
-        )
-    )
+    criterion = Criterion.by("user", metric=select, better=select_direction)
+    return analyze_layers(layers, criterion, metrics, topology=topology, progress=progress)
+
+
+def analyze_layers(
+    layers: Sequence[History],
+    criterion: Criterion | None = None,
+    metrics: Metrics | None = None,
+    *,
+    topology: bool = False,
+    progress: Progress | None = None,
+) -> Result:
+    """The result of one run, given the history of each layer. The criterion is for the first."""
+    custom, total = custom_metric(metrics), sum(len(layer.steps) for layer in layers)
+    wanted, measured = (*METRICS, custom) if custom else METRICS, list[Measurements]()
+
+    def advance(done: int, _: int) -> None:
+        if progress:
+            progress(done + sum(len(layer.steps) for layer in layers[: len(measured)]), total)
+
+    for layer in layers:
+        asked = None if measured else criterion
+        measured.append(measure(layer, asked, wanted, topology=topology, progress=advance))
+    result = Result.of(measured)
+    for measurements in measured:
+        measurements.save()
+    return result
 
 
 def by_run(histories: Iterable[History]) -> dict[str, list[History]]:

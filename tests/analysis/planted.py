@@ -47,8 +47,7 @@ def stepping_loss(steps=STEPS):
 def history(**changes):
     probe = replace(
         Probe.of(latents={"angle": ANGLE, "h": HEIGHT}, angles=("angle",)),
-        order_parameter=("h", 0.8),
-        phase_names=("disk", "bowl"),
+        extras={"order_parameter": ["h", 0.8], "phase_names": ["disk", "bowl"]},
         meanings={"h": "height"},
     )
     whole = History(

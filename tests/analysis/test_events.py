@@ -2,30 +2,31 @@
 
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from phasescope.analysis import analyze_history, verdict
-from phasescope.analysis.events import KINDS, timeline_of
-from phasescope.analysis.events.step import Step
-from phasescope.analysis.rises import lasting_rises
+from phasescope.analysis.events import KINDS, Event, timeline
+from phasescope.analysis.events.divergence import lasting_rises
+from phasescope.analysis.measurements import Measurements
+from phasescope.api import analyze
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
+from phasescope.report.text import verdict
+from phasescope.report.text.events import KIND_WORDS
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss, log_of, run_of
 
 
-def timeline(analysis):
+def happenings(analysis):
     return [(event.kind, event.effect) for event in analysis.events]
 
 
 def test_the_kinds_are_those_of_the_interface():
     names = {"transition", "local", "step", "gradual", "collapse", "diverged", "spike"}
-    assert {kind.kind for kind in KINDS} == names
+    assert {kind.name for kind in KINDS} == names == set(KIND_WORDS)
 
 
 @pytest.mark.parametrize(("point", "noise"), [(0, 0), (3, 0), (0, 1e-7), (3, 1e-4), (3, 2e-2)])
@@ -33,34 +34,34 @@ def test_the_kinds_are_those_of_the_interface():
 def test_a_collapse_is_one_event_and_its_weights_are_never_advised(point, noise, labels):
     z = classes(24)
     z[15:] = point + noise * z[15:]  # The classes stay apart, so the risk by cosine may not rise.
-    analysis = analyze_history(run_of(z, labels, weight_steps=(0, 140, 200)))
-    assert timeline(analysis) == [("collapse", "worse")]
+    analysis = analyze(run_of(z, labels, weight_steps=(0, 140, 200)))
+    assert happenings(analysis) == [("collapse", "worse")]
     assert (analysis.state, analysis.collapsed_at) == ("collapsed", 150)
     assert analysis.checkpoint == analysis.keep.step < 150
     assert verdict(analysis).headline == "The representation collapsed at step 150"
 
 
 def test_a_run_that_was_always_one_point_has_nothing_to_keep():
-    analysis = analyze_history(run_of(np.ones((14, 30, 4))))
+    analysis = analyze(run_of(np.ones((14, 30, 4))))
     assert (analysis.collapsed_at, analysis.keep) == (0, None)
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1, 1e5), (np.geomspace(1, 1e-3, 24), 0)])
 def test_small_distant_or_shrinking_clouds_have_not_collapsed(scale, shift):
-    analysis = analyze_history(run_of(classes(24) * np.reshape(scale, (-1, 1, 1)) + shift))
+    analysis = analyze(run_of(classes(24) * np.reshape(scale, (-1, 1, 1)) + shift))
     assert (analysis.events, analysis.state) == ([], "settled")
 
 
 def test_one_snapshot_that_blew_up_is_no_collapse():
     z = classes(24)
     z[5] *= 1e5
-    assert analyze_history(run_of(z)).events == []
+    assert analyze(run_of(z)).events == []
 
 
 def test_a_collapse_that_passed_spoils_no_later_weights():
     z = classes(30)
     z[10:16] = 1
-    analysis = analyze_history(run_of(z))
+    analysis = analyze(run_of(z))
     assert (analysis.events[0].kind, analysis.events[0].end) == ("collapse", 160)
     assert (analysis.collapsed_at, analysis.keep.step) == (None, 290)
 
@@ -70,37 +71,37 @@ def test_a_loss_of_rank_is_damage_unless_quality_shows_otherwise():
     z = random.normal(size=(100, 32)) + 0.02 * random.normal(size=(30, 100, 32))
     z[:, :, 0] += 4 * labels - 2
     z[18:, :, 2:] *= 0.005
-    blind, judged = analyze_history(run_of(z)), analyze_history(run_of(z, labels))
-    assert (timeline(blind), blind.keep.step) == ([("collapse", "worse")], 170)
+    blind, judged = analyze(run_of(z)), analyze(run_of(z, labels))
+    assert (happenings(blind), blind.keep.step) == ([("collapse", "worse")], 170)
     assert re.search("directions in use fell from 3[012] to [23]", blind.events[0].words)
-    assert timeline(judged) == [("collapse", "better")]
+    assert happenings(judged) == [("collapse", "better")]
     assert judged.keep.step >= 180
 
 
 def test_dead_units_are_told_but_not_held_against_the_weights():
     z = classes(30, width=40)
     z[18:, :, 15:] = 0
-    analysis = analyze_history(run_of(z))
+    analysis = analyze(run_of(z))
     assert "units that still vary fell from 40 to 15" in analysis.events[0].words
     assert analysis.keep.step == 290
 
 
 def test_a_logged_spread_that_vanishes_is_a_collapse():
     times = np.arange(40)
-    analysis = analyze_history(log_of(loss=np.exp(-times) - 1, output_std=np.exp(-times) + 1e-5))
-    assert timeline(analysis) == [("collapse", "worse")]
-    assert analyze_history(log_of(accuracy_std=np.exp(-times / 5))).collapsed_at is None
+    analysis = analyze(log_of(loss=np.exp(-times) - 1, output_std=np.exp(-times) + 1e-5))
+    assert happenings(analysis) == [("collapse", "worse")]
+    assert analyze(log_of(accuracy_std=np.exp(-times / 5))).collapsed_at is None
 
 
 def test_snapshots_before_a_nan_are_analysed():
     z = classes(24)
     z[20:, 3] = np.nan
-    analysis = analyze_history(run_of(z, CLASSES))
-    assert (timeline(analysis), analysis.events[0].at) == ([("diverged", "worse")], 200)
+    analysis = analyze(run_of(z, CLASSES))
+    assert (happenings(analysis), analysis.events[0].at) == ([("diverged", "worse")], 200)
     assert len(analysis.history.steps) == 20
     assert (analysis.keep.step <= 190, analysis.keep.last_is_worse) == (True, True)
     with pytest.raises(InputError, match="every snapshot of run holds NaN"):
-        analyze_history(run_of(z[20:]))
+        analyze(run_of(z[20:]))
 
 
 @pytest.mark.parametrize(
@@ -115,23 +116,23 @@ def test_snapshots_before_a_nan_are_analysed():
 def test_a_log_that_broke_keeps_what_came_before(curve, value, headline):
     curves = {"loss": falling_loss(), "grad_norm": falling_loss(seed=1)}
     curves[curve][70:] = value
-    analysis = analyze_history(log_of(**curves))
-    assert timeline(analysis) == [("diverged", "worse")]
+    analysis = analyze(log_of(**curves))
+    assert happenings(analysis) == [("diverged", "worse")]
     assert (verdict(analysis).headline, analysis.keep.step) == (headline, 690)
 
 
 def test_a_loss_that_creeps_back_up_has_diverged():
     loss = falling_loss() + np.clip(np.arange(120) - 60, 0, None) / 50
-    analysis = analyze_history(log_of(loss=loss))
+    analysis = analyze(log_of(loss=loss))
     assert 550 <= analysis.keep.step <= 800
 
 
 def test_passing_nans_and_warm_restarts_are_no_damage():
     loss, norm = falling_loss(), falling_loss(seed=1)
     loss[50], norm[[20, 119]] = np.nan, np.inf
-    assert analyze_history(log_of(loss=loss, grad_norm=norm)).keep.step == 1190
+    assert analyze(log_of(loss=loss, grad_norm=norm)).keep.step == 1190
     rate = 1 + np.cos(np.pi * (np.arange(120) % 100) / 100)
-    restarted = analyze_history(log_of(loss=falling_loss() + 0.3 * rate, lr=rate))
+    restarted = analyze(log_of(loss=falling_loss() + 0.3 * rate, lr=rate))
     assert restarted.keep.step == 1190
 
 
@@ -152,58 +153,58 @@ def test_a_loss_logged_as_a_running_mean_is_seldom_taken_to_rise():
 def test_a_loss_that_climbs_at_first_and_then_falls_is_no_damage():
     times = np.arange(400)
     loss = 6.5 + 3 * np.exp(-times / 150) - 5.5 * np.exp(-times / 8)
-    assert analyze_history(log_of(loss=loss + falling_loss(400) / 10)).keep.step == 3990
+    assert analyze(log_of(loss=loss + falling_loss(400) / 10)).keep.step == 3990
 
 
 def test_a_loss_that_explodes_in_its_last_two_readings_is_damage():
-    analysis = analyze_history(log_of(loss=np.r_[falling_loss(100), 500, 501]))
-    assert (timeline(analysis), analysis.keep.step) == ([("diverged", "worse")], 990)
+    analysis = analyze(log_of(loss=np.r_[falling_loss(100), 500, 501]))
+    assert (happenings(analysis), analysis.keep.step) == ([("diverged", "worse")], 990)
 
 
 def test_a_restart_with_a_warm_up_is_no_damage():
     phase = np.arange(230) % 100
     rate = np.minimum((phase + 1) / 10, 0.5 + np.cos(phase / 32) / 2)
-    analysis = analyze_history(log_of(loss=falling_loss(230) + rate, lr=rate))
+    analysis = analyze(log_of(loss=falling_loss(230) + rate, lr=rate))
     assert analysis.keep.damaged_from is None
 
 
 def test_nan_between_evaluations_is_no_break():
     times = np.arange(400)
     validation = np.where(times % 50, np.nan, 1 + np.exp(-times / 100))
-    keep = analyze_history(log_of(loss=falling_loss(400), val_loss=validation)).keep
+    keep = analyze(log_of(loss=falling_loss(400), val_loss=validation)).keep
     assert (keep.step, keep.trend, keep.damaged_from) == (3500, "better", None)
 
 
 def test_a_snapshot_of_nan_that_passes_is_a_spike():
     z = classes(20)
     z[8:10] = np.nan
-    (event,) = analyze_history(run_of(z)).events
+    (event,) = analyze(run_of(z)).events
     assert (event.kind, event.at, event.end) == ("spike", 80, 100)
 
 
 def test_a_cloud_that_shrinks_while_it_improves_is_kept():
     z = planted.overfitting()[:9] * 0.2 ** np.arange(9)[:, None, None]
-    assert analyze_history(run_of(z, CLASSES)).keep.step >= 60
+    assert analyze(run_of(z, CLASSES)).keep.step >= 60
 
 
 def test_a_spike_that_returns_is_no_damage():
     loss = falling_loss(200)
     loss[100:] += 2 * np.exp(-np.arange(100) / 2)
-    analysis = analyze_history(log_of(loss=loss))
-    assert (timeline(analysis), analysis.events[0].at) == ([("spike", "unknown")], 1000)
+    analysis = analyze(log_of(loss=loss))
+    assert (happenings(analysis), analysis.events[0].at) == ([("spike", "unknown")], 1000)
     assert analysis.keep.step == 1990
 
 
 def test_steps_at_epoch_boundaries_are_explained_and_no_headline():
     loss = np.repeat([0.9, 0.5, 0.2], 40) + np.random.default_rng(0).normal(0, 0.01, 120)
-    analysis = analyze_history(replace(log_of(loss=loss), epoch_ends=(390, 790, 1190)))
+    analysis = analyze(replace(log_of(loss=loss), epoch_ends=(390, 790, 1190)))
     assert [event.cause for event in analysis.events] == ["epoch boundary"] * 2
     assert verdict(analysis).headline.startswith("No lasting sudden change")
 
 
 def test_overfitting_is_a_gain_and_then_a_loss_and_the_turn_is_kept():
-    analysis = analyze_history(run_of(planted.overfitting(), CLASSES))
-    assert timeline(analysis) == [("gradual", "better"), ("gradual", "worse")]
+    analysis = analyze(run_of(planted.overfitting(), CLASSES))
+    assert happenings(analysis) == [("gradual", "better"), ("gradual", "worse")]
     assert 50 <= analysis.keep.step <= 150
     assert "and then worse" in verdict(analysis).headline
     assert analysis.worse == analysis.worse_between(analysis.keep.step, 390) != []
@@ -218,7 +219,7 @@ def test_a_class_that_joins_another_is_named():
         + random.normal(0, 0.05, (40, 1000, 32))
     )
     z[20:, labels == 3] += centres[8] - centres[3]
-    (event,) = analyze_history(run_of(z.astype("f4"), labels)).events
+    (event,) = analyze(run_of(z.astype("f4"), labels)).events
     assert (event.start, event.end, event.effect) == (190, 200, "worse")
     assert "Class 3 moved most" in event.words or "classes 3 and 8 merged" in event.words
 
@@ -231,27 +232,24 @@ def test_a_jump_in_r2_beside_a_local_transition_is_told_with_it():
     z[..., 0] *= 0.01
     z[20:, :, 0] += 4 * latent
     probe = Probe.of(labels=labels, latents={"spin": latent})
-    (event,) = analyze_history(replace(run_of(z.astype("f4"), labels), probe=probe)).events
+    (event,) = analyze(replace(run_of(z.astype("f4"), labels), probe=probe)).events
     assert event.kind == "local"
     assert "R² of spin suddenly rose" in event.words
-    assert timeline_of([event])[0].words == event.words
 
 
-def test_an_event_that_is_merged_again_says_who_moved_only_once():
+def test_an_event_with_several_signs_says_who_moved_only_once():
     z = classes(40)
     z[30:, CLASSES == 0] += z[0, CLASSES == 1].mean(axis=0) - z[0, CLASSES == 0].mean(axis=0)
     loss = Curve(np.arange(400.0), 1 + 2.0 * (np.arange(400) > 295) + falling_loss(400))
-    (event,) = analyze_history(replace(run_of(z, CLASSES), scalars={"loss": loss})).events
-    aside = [part.aside for part in event.also if part.aside][-1]
+    (event,) = analyze(replace(run_of(z, CLASSES), scalars={"loss": loss})).events
     assert event.kind == "diverged"
-    assert timeline_of([event])[0].words.count(aside) == 1
+    assert len(re.findall("Meanwhile|moved most", event.words)) == 1
 
 
 def test_a_sharp_step_long_before_a_broad_transition_is_an_event_of_its_own():
-    broad = Step(at=210, start=140, end=280, words="", transition=None)
-    host = SimpleNamespace(**vars(broad), kind="transition")
-    far, near = (replace(broad, at=end - 5, start=end - 10, end=end) for end in (40, 130))
-    assert (far.is_part_of(host), near.is_part_of(host)) == (False, True)
+    broad, layers = Event(kind="transition", at=210, start=140, end=280), [Measurements(log_of())]
+    far, near = (Event(kind="step", at=end - 5, start=end - 10, end=end) for end in (40, 130))
+    assert [len(timeline([broad, step], layers)) for step in (far, near)] == [2, 1]
 
 
 def test_classes_that_stood_still_are_not_among_those_that_moved():
@@ -261,14 +259,14 @@ def test_classes_that_stood_still_are_not_among_those_that_moved():
     z = z + 0.05 * random.normal(size=(24, *z.shape))
     for code, share in ((2, 0.9), (4, 0.7)):
         z[12:, labels == code] += share * (centres[code + 7] - centres[code])
-    (change,) = analyze_history(run_of(z, labels)).changes
-    assert [mover.name for mover in change.classes] == ["2", "4"]
+    (change,) = analyze(run_of(z, labels)).to_json()["transitions"]
+    assert [mover["name"] for mover in change["classes"]] == ["2", "4"]
 
 
 def test_a_loss_that_overshoots_its_new_level_is_one_event():
     loss = falling_loss(300, noise=0.01)
     loss[150:] = 1.7 + np.exp(-np.arange(150) / 3) + np.random.default_rng(1).normal(0, 0.01, 150)
-    (event,) = analyze_history(log_of(loss=loss)).events
+    (event,) = analyze(log_of(loss=loss)).events
     assert (event.kind, event.start, event.end) == ("diverged", 1490, 1500)
     assert 1600 <= event.settled < 1700
 
@@ -278,14 +276,14 @@ def test_a_jump_in_r2_that_the_shape_hides_is_a_step():
     z, latent = classes(40, width=40, noise=0.3), random.normal(size=300)
     z[:, :, 0] = 0.003 * random.normal(size=(40, 300))
     z[25:, :, 0] += 0.02 * latent
-    analysis = analyze_history(replace(run_of(z), probe=Probe.of(latents={"x": latent})))
-    assert (timeline(analysis), analysis.transitions) == ([("step", "unknown")], [])
+    analysis = analyze(replace(run_of(z), probe=Probe.of(latents={"x": latent})))
+    assert (happenings(analysis), analysis.transitions) == ([("step", "unknown")], [])
     assert verdict(analysis).headline == "A step in the R² of x at step 245"
 
 
 def test_many_events_read_in_five_lines():
     stairs = np.repeat(np.arange(8.0, 0, -1), 50) + np.random.default_rng(0).normal(0, 0.01, 400)
-    analysis = analyze_history(log_of(loss=stairs))
+    analysis = analyze(log_of(loss=stairs))
     lines = verdict(analysis).findings["What happened"].splitlines()
     assert (len(analysis.events), len(lines)) == (7, 4)
     assert lines[-1] == "The report also shows 4 more transitions."

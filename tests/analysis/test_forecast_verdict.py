@@ -15,7 +15,7 @@ def verdict_of(jump, **scalars):
     latent, *axes = np.linalg.qr(rng.normal(size=(300, 4)))[0].T
     odds = 0.01 + np.exp((EPOCHS - jump) / 25)
     snapshots = [np.column_stack([axes[0] + np.sqrt(each) * latent, *axes[1:]]) for each in odds]
-    probe = Probe(latents={"L": latent}, order_parameter=("L", 0.8))
+    probe = Probe(latents={"L": latent}, extras={"order_parameter": ["L", 0.8]})
     return str(ps.analyze(History("run", "epoch", EPOCHS, snapshots, probe, scalars)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss, log_of
 
@@ -61,7 +61,7 @@ def test_a_logged_validation_curve_is_the_basis_unless_another_is_selected():
     log = log_of(
         loss=falling_loss(60), val_loss=1 + (times - 20) ** 2 / 900, mine=(times - 40.0) ** 2
     )
-    keep = analyze_history(log).keep
+    keep = analyze(log).keep
     assert (keep.step, keep.basis, keep.last_is_worse) == (200, "val_loss", True)
     assert ps.analyze(log, select="mine", select_direction="lower").keep.step == 400
     with pytest.raises(ps.InputError, match="which way is better"):

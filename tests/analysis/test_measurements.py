@@ -9,14 +9,15 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope.analysis import Measurements, analyze_history
-from phasescope.analysis.assemble import assemble
 from phasescope.analysis.curves import Quantity
+from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import METRICS, Metric
 from phasescope.analysis.sample import Snapshot
-from phasescope.analysis.summary import summary
+from phasescope.api import analyze
 from phasescope.core.history import History
 from phasescope.geometry import phase_map, spectrum
+from phasescope.result import Result
+from phasescope.result import analyze_layers as plain
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, STEPS
 
@@ -50,15 +51,15 @@ def test_one_snapshot_at_a_time_gives_what_the_whole_run_does():
         analyzer.log(step, {"loss": loss})
         analyzer.update(step, z)
         if step in (150, 400):
-            assemble(analyzer)
-    assert summary(assemble(analyzer)) == summary(analyze_history(whole))
+            Result.of([analyzer])
+    assert Result.of([analyzer]).to_json() == plain([whole]).to_json()
     with pytest.raises(ps.InputError, match="steps must increase"):
         analyzer.update(590, whole.snapshots[0])
 
 
 def test_the_map_is_that_of_the_plain_function():
     whole = planted.history()
-    found = analyze_history(whole).phase_map
+    found = analyze(whole).measurements.shapes.phase_map
     np.testing.assert_allclose(found.distances, phase_map(whole.snapshots), atol=1e-6)
 
 
@@ -66,7 +67,7 @@ def test_each_snapshot_is_decomposed_once(monkeypatch):
     calls, original = [], spectrum.smaller_gram
     counting = lambda z: calls.append(z.shape) or original(z)  # noqa: E731
     monkeypatch.setattr("phasescope.analysis.sample.smaller_gram", counting)
-    analyze_history(planted.run_of(planted.classes(14), CLASSES))
+    analyze(planted.run_of(planted.classes(14), CLASSES))
     assert len(calls) == 14
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from phasescope import geometry
-from phasescope.analysis import snapshot_metrics
+from phasescope.analysis.measurements import snapshot_metrics
 from phasescope.analysis.sample import sample_rows
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval

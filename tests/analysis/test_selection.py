@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-from phasescope.analysis import words
 from phasescope.analysis.scoring import scorer_for
 from phasescope.analysis.selection import select, worth_scoring
 from phasescope.analysis.series import CurveSeries
@@ -12,6 +11,7 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.difference import MARGIN
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe
+from phasescope.report.text import quality as words
 from phasescope.risk import assess
 from tests.analysis.simulated import over_time, scored, series
 
@@ -40,7 +40,7 @@ def curve(values):
 def test_a_healthy_run_could_have_stopped_early():
     keep = advise(*HEALTHY)
     assert (keep.tied, keep.last_is_worse, keep.trend) == ((30, 40, 50, 60), False, "better")
-    assert words.headline(keep) == "The run got better"
+    assert words.outcome(keep) == "The run got better"
     assert "could have stopped at step 30" in words.what_to_keep(keep)
 
 
@@ -49,9 +49,9 @@ def test_a_run_that_overfits_keeps_its_peak():
     document = json.loads(json.dumps(keep.to_json(), allow_nan=False))
     expected = {"step": 20, "basis": "risk", "tied": [20], "earliest": 20, "last_is_worse": True}
     assert document.items() >= expected.items()
-    assert words.headline(keep) == "The run got better until epoch 20, and then worse"
+    assert words.outcome(keep) == "The run got better until epoch 20, and then worse"
     assert words.what_to_keep(keep).startswith("Keep epoch 20 (out/20), ")
-    assert f"worse by {document['loss']['estimate']:.2f} (95% interval" in words.opening(keep)
+    assert f"worse by {document['loss']['estimate']:.2f} (95% interval" in words.how_it_went(keep)
 
 
 @pytest.mark.parametrize(
@@ -65,12 +65,12 @@ def test_a_run_that_overfits_keeps_its_peak():
 )
 def test_two_checkpoints_suffice(strengths, step, headline):
     keep = advise(*scored(strengths, memory=1))
-    assert (keep.step, words.headline(keep)) == (step, headline)
+    assert (keep.step, words.outcome(keep)) == (step, headline)
 
 
 def test_a_first_checkpoint_is_not_called_the_beginning():
     steps, *rest = scored([1, 0.5], memory=1)
-    headline = words.headline(advise(steps + 500, *rest))
+    headline = words.outcome(advise(steps + 500, *rest))
     assert headline == "The run ended worse than it was at step 500"
 
 
@@ -117,7 +117,7 @@ def test_a_run_that_diverged():
     steps, scores, basis = HEALTHY
     keep = advise(steps, [*scores[:3], *[None] * 4], basis, weight_steps=(10, 40))
     assert (keep.step, keep.last_is_worse, keep.to_json()["end"]["value"]) == (10, True, None)
-    assert "By step 60 it could not be measured" in words.opening(keep)
+    assert "By step 60 it could not be measured" in words.how_it_went(keep)
     assert advise(steps, [*scores[:3], *[None] * 4], basis, weight_steps=(40,)) is None
     assert advise(steps, [None] * 7, basis) is None
 

@@ -6,11 +6,11 @@ from datasets import Dataset
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import phasescope as ps
+from phasescope.analysis.monitor import Monitor
 from phasescope.integrations import huggingface
 from phasescope.integrations.trainer_prompts import trainer_prompts
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
-from phasescope.recording.watching import Watching
 
 WORDS = ["red", "green", "blue", "cat", "dog", "fox"]
 LABELS = [row % 2 for row in range(24)]
@@ -226,7 +226,7 @@ def test_the_watcher_hears_of_epochs_and_a_broken_run_is_announced_and_stopped(
         raise RuntimeError("the hook's own fault")
 
     ends, kinds = [], []
-    monkeypatch.setattr(Watching, "epoch_end", lambda self, step: ends.append(step))
+    monkeypatch.setattr(Monitor, "end_epoch", lambda self, step: ends.append(step))
     watcher = callback(tmp_path, every=1, on_event=hear, stop_when_worse=True)
     trainer = make_trainer(tmp_path, tokenizer, [watcher], kind=Faulty, num_train_epochs=9)
     trainer.train()

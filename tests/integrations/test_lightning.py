@@ -13,10 +13,10 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
+from phasescope.analysis.monitor import Monitor
 from phasescope.analysis.scoring.classes import RiskScorer
 from phasescope.integrations.failures import Guard
 from phasescope.recording import Examples, Recorder
-from phasescope.recording.watching import Watching
 
 # Lightning's advice on data loaders and logging, and its own use of deprecated parts of torch.
 pytestmark = pytest.mark.filterwarnings(
@@ -309,7 +309,7 @@ def test_the_watcher_hears_of_epochs_and_a_hook_that_raises_costs_a_warning(
         return module(batch) * (np.nan if module.global_step >= 8 else 1)
 
     ends = []
-    monkeypatch.setattr(Watching, "epoch_end", lambda self, step: ends.append(step))
+    monkeypatch.setattr(Monitor, "end_epoch", lambda self, step: ends.append(step))
     watcher = callback(tmp_path, every=2, embed=embed, on_event=lambda event: 1 / 0)
     assert (fit(tmp_path, [watcher])[0].global_step, ends) == (12, [6, 12])
     assert "on_event failed" in caplog.text

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope.analysis import snapshot_metrics
+from phasescope.analysis.measurements import snapshot_metrics
 
 LABELS = np.arange(60) % 3
 Z = np.random.default_rng(0).normal(size=(4, 60, 5)).astype(np.float32) + np.eye(3, 5)[LABELS]

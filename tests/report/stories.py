@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe, Retrieval
 
@@ -46,7 +46,7 @@ def labelled(**changes):
 
 @cache
 def labelled_analysis():
-    return analyze_history(labelled())
+    return analyze(labelled())
 
 
 def retrieval():

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe
-from phasescope.report import notebook_html, render_report
+from phasescope.report.document import notebook_html, render_report
 from tests.analysis import planted
 from tests.report import stories
 from tests.report.pointer import CANVAS, MOMENT, click, drag, picture, point_at, settle
@@ -20,7 +20,7 @@ MARKUP = "</script><b id=x>{{ 1 + 1 }}<!--"
 
 @pytest.fixture(scope="module")
 def report():
-    return render_report([analyze_history(planted.history())])
+    return render_report([analyze(planted.history())])
 
 
 def test_the_slider_play_and_clicks_move_the_cloud(visit, report):
@@ -87,7 +87,7 @@ def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
     history = planted.history(
         name=MARKUP, unit=MARKUP, probe=probe, scalars=scalars, notes=[MARKUP]
     )
-    page = visit(render_report([analyze_history(history)]))
+    page = visit(render_report([analyze(history)]))
     expect(page.locator(".scene .key")).to_contain_text(MARKUP)
     expect(page.locator(".answers")).to_contain_text(MARKUP)
     assert page.locator(".main polygon").count() == 1
@@ -107,7 +107,7 @@ def test_several_runs_share_one_clock_and_fit_a_phone(visit):
         planted.history(name="wide", snapshots=planted.snapshots(at=150, width=20)),
         History("log", scalars={"loss": planted.stepping_loss()}),
     ]
-    page = visit(render_report([analyze_history(history) for history in histories]))
+    page = visit(render_report([analyze(history) for history in histories]))
     assert page.locator(".main polyline").count() == 3
     click(page, PLOT, 220 / 590)
     expect(page.locator(".moment .note")).to_have_text(["Disk", "Bowl"])
@@ -127,7 +127,7 @@ def test_odd_runs_draw(visit):
         History("one reading", scalars=one_reading),
     ]
     for history in odd:
-        page = visit(render_report([analyze_history(history)]))
+        page = visit(render_report([analyze(history)]))
         assert page.locator(".chart polyline").count() > 0
         assert "NaN" not in page.locator("main").inner_html()
         assert page.locator(CANVAS).count() == bool(len(history.snapshots))
@@ -157,7 +157,7 @@ def test_the_page_follows_dark_mode_but_prints_light(visit, report):
 def test_every_dot_is_inside_the_canvas_with_far_outliers_too(visit):
     snapshots = stories.merging()
     snapshots[:, 5] *= 12
-    page = visit(render_report([analyze_history(stories.labelled(snapshots=snapshots))]))
+    page = visit(render_report([analyze(stories.labelled(snapshots=snapshots))]))
     box = page.locator(CANVAS).bounding_box()
     for frame in ("0", "29"):
         page.locator(".scrub").fill(frame)
@@ -170,13 +170,13 @@ def test_every_dot_is_inside_the_canvas_with_far_outliers_too(visit):
 def test_right_to_left_names_keep_their_order_in_a_sentence(visit):
     names = ["طلب استرداد", "مشكلة الدفع", "בעיה בהתחברות"]
     history = History("log", scalars={"loss": planted.smooth_loss()}, notes=(", ".join(names),))
-    page = visit(render_report([analyze_history(history)]))
+    page = visit(render_report([analyze(history)]))
     places = [page.get_by_text(name, exact=True).bounding_box()["x"] for name in names]
     assert places == sorted(places)
 
 
 def test_a_notebook_shows_the_report_and_an_untrusted_one_the_plain_verdict(visit):
-    page = visit(notebook_html(analyze_history(planted.history())))
+    page = visit(notebook_html(analyze(planted.history())))
     expect(page.frame_locator("iframe").locator(MOMENT)).to_have_text("step 590")
     expect(page.locator(".phasescope-plain")).to_be_hidden()
     page.locator("iframe").evaluate("frame => frame.remove()")

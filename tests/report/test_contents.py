@@ -11,12 +11,12 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe
-from phasescope.report import render_report
-from phasescope.report.names import shortened
-from phasescope.report.readings import telling_digits
+from phasescope.report.charts import telling_digits
+from phasescope.report.document import render_report
+from phasescope.report.page import shortened
 from tests.analysis import planted
 
 
@@ -43,7 +43,7 @@ def test_no_curve_is_dropped_and_no_chart_repeats_a_colour():
     random = np.random.default_rng(0)
     latents = {f"factor {number}": random.normal(size=planted.ROWS) for number in range(11)}
     scalars = {f"layer {number}": Curve(np.arange(3.0), random.random(3)) for number in range(130)}
-    analysis = analyze_history(planted.history(probe=Probe.of(latents=latents), scalars=scalars))
+    analysis = analyze(planted.history(probe=Probe.of(latents=latents), scalars=scalars))
     charts = data_of(analysis)["charts"][1:]
     assert sum(len(chart["lines"]) for chart in charts) == len(analysis.curves)
     for chart in charts:
@@ -53,7 +53,7 @@ def test_no_curve_is_dropped_and_no_chart_repeats_a_colour():
 def test_the_curve_that_jumped_shows_at_once_whichever_run_has_the_jump():
     calm = {f"curve {number}": planted.smooth_loss() for number in range(8)}
     jumping = calm | {"curve 7": planted.stepping_loss()}
-    runs = [analyze_history(History("log", scalars=scalars)) for scalars in (calm, jumping)]
+    runs = [analyze(History("log", scalars=scalars)) for scalars in (calm, jumping)]
     at_once = render_report(runs).partition('class="card curves"')[2].partition("<details")[0]
     assert "curve 7" in at_once
 
@@ -62,7 +62,7 @@ def test_the_phase_map_of_a_run_that_only_jitters_is_dark():
     still, moving = (planted.history(snapshots=planted.snapshots(at=at)) for at in (-300, 300))
     shades = [
         np.frombuffer(base64.b64decode(run["map"]["shades"]), np.uint8)
-        for run in data_of(analyze_history(still), analyze_history(moving))["runs"]
+        for run in data_of(analyze(still), analyze(moving))["runs"]
     ]
     assert shades[0].max() < 80
     assert shades[1].max() == 255
@@ -73,7 +73,7 @@ def test_a_page_with_all_that_is_large_stays_under_15_megabytes():
     probe = Probe.of(ids=[f"{row}{'配送遅延' * 200}" for row in range(rows)])
     probe = replace(probe, thumbnails=random.integers(256, size=(rows, 32, 32, 3), dtype=np.uint8))
     cloud = random.normal(size=(rows, 2))
-    few = analyze_history(History("big", steps=np.arange(3.0), snapshots=[cloud] * 3, probe=probe))
+    few = analyze(History("big", steps=np.arange(3.0), snapshots=[cloud] * 3, probe=probe))
     steps = np.arange(30_000.0)
     curves = {f"curve {number}": Curve(steps, random.random(len(steps))) for number in range(12)}
     big = replace(

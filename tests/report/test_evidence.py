@@ -7,9 +7,12 @@ import pytest
 from playwright.sync_api import expect
 from scipy.spatial.distance import cdist
 
-from phasescope.analysis import analyze_history, compare
+from phasescope.analysis.comparison import compare
+from phasescope.analysis.events import ranked
+from phasescope.api import analyze, analyze_layers
 from phasescope.core.history import Curve, History
-from phasescope.report import render_report, shown
+from phasescope.report import shown
+from phasescope.report.document import render_report
 from tests.report import stories
 from tests.report.pointer import MOMENT, lit_rows, picture, settle
 
@@ -38,7 +41,7 @@ def test_of_many_events_the_first_screen_numbers_and_marks_only_those_that_it_te
     steps = np.arange(800.0)
     stairs = np.cumsum(np.where(steps % 100 == 50, steps, 0))
     noise = np.random.default_rng(0).normal(size=len(steps))
-    analysis = analyze_history(History("log", scalars={"size": Curve(steps, stairs + noise)}))
+    analysis = analyze(History("log", scalars={"size": Curve(steps, stairs + noise)}))
     page = visit(render_report([analysis]))
     told = page.locator(".answers .pin").all_text_contents()
     assert told == page.locator(".main .pin").all_text_contents() == ["1", "2", "3"]
@@ -92,7 +95,7 @@ def test_whatever_is_listed_is_drawn_however_few_rows_are(visit, monkeypatch):
 
 
 def test_a_query_shows_what_outranks_its_answer(visit):
-    page = visit(render_report([analyze_history(stories.retrieval())]))
+    page = visit(render_report([analyze(stories.retrieval())]))
     expect(page.locator(".main h3")).to_contain_text("reciprocal rank")
     expect(page.locator(".examples table")).to_contain_text("Outranked by: answer")
     page.get_by_role("searchbox").fill("question 7")
@@ -127,7 +130,7 @@ def test_the_map_keeps_more_neighbours_than_three_directions_and_holds_still(vis
 def test_the_switch_shows_another_layers_own_curves_and_cloud(visit):
     first = stories.labelled(layer="backbone")
     second = replace(first, layer="head", snapshots=stories.merging(noise=1.5, width=8))
-    analysis = analyze_history([first, second])
+    analysis = analyze_layers([first, second])
     page = visit(render_report([analysis]))
     for name, width in (("head", 8), ("backbone", 24)):
         page.get_by_role("button", name=name, exact=True).click()
@@ -135,19 +138,19 @@ def test_the_switch_shows_another_layers_own_curves_and_cloud(visit):
         panel = page.locator(".explore:visible")
         expect(panel.locator(".hint")).to_contain_text(f"3 of {width} dimensions")
         value = panel.locator(".curves .readings b").first.text_content()
-        true = analysis.layers[name].score_at(analysis.keep.step).value
+        true = analysis.layers[name].measurements.score_at(analysis.keep.step).value
         assert abs(float(value) - true) <= 0.006 * true
 
 
 def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
     blurred = stories.labelled(name="blurred", snapshots=stories.merging(noise=1.5))
-    runs = [analyze_history(blurred), stories.labelled_analysis()]
+    runs = [analyze(blurred), stories.labelled_analysis()]
     page = visit(render_report(runs))
     expect(page.locator("h1")).to_have_text("merging is better")
     expect(page.locator(".standings .run-title")).to_have_text(["merging", "blurred"])
     comparison = compare(runs)
     values = [float(text) for text in page.locator(".standings b").all_text_contents()]
-    true = [run.score_at(run.keep.step).value for run in reversed(runs)]
+    true = [run.measurements.score_at(run.keep.step).value for run in reversed(runs)]
     assert values == pytest.approx(true, abs=0.0006)
     behind = page.locator(".standings td:last-child").last.inner_text().split()[0]
     assert float(behind) == pytest.approx(true[1] - true[0], abs=0.006)
@@ -166,11 +169,11 @@ def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
 def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit):
     sizes = np.exp(-0.6 * np.maximum(np.arange(len(stories.STEPS)) - 15, 0))
     shrinking = stories.merging()[12] * sizes[:, None, None] + 1
-    analysis = analyze_history(stories.labelled(snapshots=shrinking))
+    analysis = analyze(stories.labelled(snapshots=shrinking))
     page = visit(render_report([analysis]))
     when = f"epoch {analysis.collapsed_at:g}"
     expect(page.locator("h1")).to_contain_text(f"collapsed at {when}")
     expect(page.locator(".verdict .stills figcaption").last).to_contain_text(when)
-    shown = analysis.quantities[analysis.ranked_events[0].curves[0]]
+    shown = analysis.quantities[ranked(analysis.events)[0].curves[0]]
     expect(page.locator(".main h3")).to_have_text(shown.title)
     expect(page.locator(".main circle.kept")).to_have_count(1)

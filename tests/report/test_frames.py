@@ -4,16 +4,15 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from phasescope.core.history import History
 from phasescope.geometry import radius
-from phasescope.report.frames import Frames
-from phasescope.report.projection import project
+from phasescope.report.frames import Frames, project
 from tests.analysis import planted
 
 
 def frames_of(history, **limits):
-    return Frames.of(analyze_history(history), **limits)
+    return Frames.of(analyze(history), **limits)
 
 
 @pytest.mark.parametrize("width", [3, 40])
@@ -41,9 +40,9 @@ def test_the_picture_does_not_jump_when_two_components_swap_places():
 
 
 def test_a_thinned_run_keeps_the_snapshots_that_are_compared():
-    analysis = analyze_history(planted.history())
+    analysis = analyze(planted.history())
     frames = Frames.of(analysis, most_frames=4, most_points=50)
-    assert set(analysis.main_change.snapshots) <= set(frames.snapshots)
+    assert set(analysis.main_transition.snapshots) <= set(frames.snapshots)
     assert frames.points.shape[1:] == (50, 3)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from phasescope.core.history import Curve
-from phasescope.report import curve_csv, curve_table
+from phasescope.report.table import curve_csv, curve_table
 
 
 def test_the_csv_holds_every_reading_exactly_at_its_own_step():

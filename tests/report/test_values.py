@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from phasescope.analysis import analyze_history
+from phasescope.api import analyze
 from phasescope.core.history import Curve, History
-from phasescope.report import readings, render_report
+from phasescope.report import charts
+from phasescope.report.document import render_report
 from tests.report import stories
 from tests.report.pointer import MOMENT, click, picture, point_at, settle
 
@@ -44,8 +45,8 @@ def chart(name):
 
 @pytest.mark.parametrize("most", [100_000, 200])
 def test_every_value_is_the_logs_own_at_the_step_shown_with_it(visit, monkeypatch, most):
-    monkeypatch.setattr(readings, "MOST_A_LINE", most)
-    analysis = analyze_history(History("log", scalars=LOG))
+    monkeypatch.setattr(charts, "MOST_A_LINE", most)
+    analysis = analyze(History("log", scalars=LOG))
     page = visit(render_report([analysis]))
     assert ("Long curves keep" in page.locator(".about").text_content()) == (most == 200)
     titles = {analysis.quantities[name].title: curve for name, curve in LOG.items()}
@@ -66,7 +67,7 @@ def test_every_value_is_the_logs_own_at_the_step_shown_with_it(visit, monkeypatc
 def test_runs_that_were_read_at_different_steps_each_name_their_own(visit):
     other = {"loss": Curve(STEPS[:2000:7], _NOISE[:2000:7])}
     histories = [History("dense", scalars=LOG), History("sparse", scalars=other)]
-    page = visit(render_report([analyze_history(history) for history in histories]))
+    page = visit(render_report([analyze(history) for history in histories]))
     for across in (0.3, 0.95):
         page.mouse.move(*point_at(page, f"{chart('Training loss')} .plot", across))
         tip = page.locator(f"{chart('Training loss')} .plot-tip")
@@ -81,7 +82,7 @@ def test_logs_stand_in_the_order_of_their_validation_curves(visit):
         History(name, scalars={"val_accuracy": Curve(steps, values + gain)})
         for name, gain in (("middle", 0.0002), ("last", 0), ("first", 0.0004))
     ]
-    page = visit(render_report([analyze_history(log) for log in logs]))
+    page = visit(render_report([analyze(log) for log in logs]))
     expect(page.locator(".standings .run-title")).to_have_text(["first", "middle", "last"])
     for row, log in zip(page.locator(".standings tbody tr").all(), np.roll(logs, 1), strict=True):
         kept, value = row.locator("td.number").all_text_contents()
@@ -108,7 +109,7 @@ def test_the_first_screen_gives_the_results_own_figures(visit):
 
 def test_the_level_of_chance_does_not_stretch_the_scale(visit):
     trained = stories.labelled(steps=stories.STEPS[10:], snapshots=stories.merging()[10:])
-    page = visit(render_report([analyze_history(trained)]))
+    page = visit(render_report([analyze(trained)]))
     expect(page.locator(".main .readings")).to_contain_text("chance 0.833")
     assert max(map(number, page.locator(".main .tick.beside").all_text_contents())) < 0.1
 

@@ -4,7 +4,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
-from phasescope.transitions import State, Transition, Watcher, detect, detect_in_features
+from phasescope.transitions import State, Transition, detect, detect_in_features
 from phasescope.transitions.distances import joined
 from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
@@ -183,20 +183,3 @@ def test_bad_steps_and_maps_are_named():
         detect([0, 1, 2], np.zeros((4, 4)))
     with pytest.raises(InputError, match="snapshot 2 has the step 1"):
         detect([0, 1, 1], np.zeros((3, 3)))
-
-
-def test_the_watcher_reports_a_transition_once_and_soon():
-    watcher, snapshots = Watcher(), run_of(OPENING, rise(STEPS, 45))
-    heard = {step: watcher.update(step, z) for step, z in zip(STEPS, snapshots, strict=True)}
-    ((step, (transition,)),) = [(step, found) for step, found in heard.items() if found]
-    assert transition.at == pytest.approx(45, abs=2)
-    assert transition.end < step < 65
-    with pytest.raises(InputError, match="must increase"):
-        watcher.update(99, snapshots[0])
-
-
-def test_the_watcher_lets_a_spike_pass():
-    watcher = Watcher()
-    for step, z in enumerate(run_of(OPENING, 2.0 * (np.abs(STEPS - 50) < 2))):
-        watcher.update(step, z)
-    assert watcher.transitions == []

@@ -3,7 +3,7 @@ import pytest
 
 from phasescope.core.errors import InputError
 from phasescope.recording.spacing import is_snapshot_step
-from phasescope.transitions.forecast import describe_forecast, forecast
+from phasescope.transitions.forecast import can_forecast, forecast
 
 EPOCHS = np.arange(201.0)
 
@@ -48,7 +48,8 @@ def test_other_curves_never_get_a_warning(values):
 
 def test_a_jump_that_has_come_is_not_forecast():
     assert forecast(EPOCHS, heading_for(150)) is None
-    assert describe_forecast("L", EPOCHS, heading_for(150)) is None
+    assert not can_forecast(EPOCHS, heading_for(150))
+    assert can_forecast(EPOCHS, heading_for(2000))
 
 
 def test_the_forecast_follows_the_clock_and_the_level_of_chance():
@@ -72,18 +73,9 @@ def test_the_dense_readings_of_the_first_epochs_give_no_warning():
     assert not warnings_of(steps, 0.005 * np.exp(steps / 3))
 
 
-def test_the_sentences():
-    low, high = forecast(EPOCHS, heading_for(250)).interval
-    assert describe_forecast("L", EPOCHS, heading_for(250), unit="epoch") == (
-        f"L is being learnt; a jump is likely between epochs {low:.0f} and {high:.0f}."
-    )
-    assert "no sign" in describe_forecast("L", EPOCHS, heading_for(2000))
-    assert describe_forecast("L", EPOCHS[:10], np.zeros(10)) is None
-
-
 def test_no_sign_is_claimed_where_the_later_half_has_too_few_readings():
     steps = np.r_[np.arange(30.0), 1000]
-    assert describe_forecast("L", steps, np.full(31, 0.02)) is None
+    assert not can_forecast(steps, np.full(31, 0.02))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import erfc
 
 from phasescope import analyze
-from phasescope.analysis.events.step import _is_fast
+from phasescope.analysis.events.sudden import _is_fast
 from phasescope.core.history import Curve
 from phasescope.transitions import Transition
 

@@ -1,92 +1,97 @@
-"""The result of analysing one run."""
+"""What is known of a run: its measurements, the events found in them, and the weights to keep."""
 
-from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
-from phasescope.analysis.changes import Change
-from phasescope.analysis.curves import Origin, Quantity, key_of
-from phasescope.analysis.events import KINDS, Event
-from phasescope.analysis.events.timeline import ranked
+import numpy as np
+
+from phasescope.analysis.curves import Origin, Quantity
+from phasescope.analysis.events import Damage, Event, find, timeline
 from phasescope.analysis.measurements import Measurements
-from phasescope.analysis.rule import RuleOutcome
-from phasescope.analysis.scoring import RowChange, Score, Scorer
+from phasescope.analysis.scoring import RowChange
 from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import ClassCourse
-from phasescope.analysis.shapes import PhaseMap
+from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
-from phasescope.transitions import Phase, Transition
+from phasescope.transitions import Phase, State, Transition
 
-COLLAPSED = "collapsed"
+
+class Remarks(NamedTuple):
+    """What the program that made a run can add about it, from knowledge that the analysis lacks.
+
+    Attributes:
+        findings: Sentences for the verdict, by label.
+        json: Further keys of the JSON.
+        phase_names: What each phase is called, or "".
+        latent: The latent that matters most.
+        quantities: The words for curves that it logged.
+        featured: Those of them that a page should show at once.
+        guides: For a curve, a level to compare it with, and that level's label.
+    """
+
+    findings: Mapping[str, str] = {}
+    json: Mapping[str, Any] = {}
+    phase_names: Sequence[str] = ()
+    latent: str | None = None
+    quantities: Mapping[str, Quantity] = {}
+    featured: Sequence[str] = ()
+    guides: Mapping[str, tuple[str, Curve]] = {}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis:
-    """All that is known about one training run. Times are in its own steps.
+    """The facts of a `Result`. All that is not one of these fields is a view of them.
 
-    The core is `events`, the timeline, and `keep`, the advice. In a run with several layers, those
-    two cover all of them, and the other attributes are those of the first.
+    In a run with several layers, `events` and `keep` cover all, and the rest is of the first.
 
     Attributes:
+        measurements: The curves and the scores.
         events: What happened, in time order, with one event for each happening.
         keep: How the run went and which weights to keep. None if no step is usable.
-        history: What was analysed, without the snapshots that were not finite.
-        transitions: The detector's transitions on the timeline. Finding none is a normal answer.
-        phases: The stretches before, between and after them.
-        phase_names: What the probe calls each phase, or "".
-        changes: For each transition, what it changed.
-        state: "settled", "still drifting", "in a transition", "collapsed" or "cannot tell".
-        collapsed_at: The step of a collapse from which the run did not recover.
-        checkpoint: `keep.step`, if it is known to have weights.
-        polyhedron: The regular figure that the class means form at the end, if they form one.
-        rule: What the paper's R² rule says, where the probe names an order parameter.
-        curves: Measured, custom and logged curves by name. Where two share a name, the one that
-            is first in the order custom, measured, logged has it, and the other is "ORIGIN/NAME".
-        curve_steps: The steps in each curve that was searched for steps of its own.
-        quantities: The words for each curve, and its origin.
-        custom: The names of the curves that are the user's own metrics.
-        phase_map: The distance between every two snapshots. None for a log of curves alone.
-        searched: For such a log, the curves that were searched.
-        found_in: For such a log, the curve that shows each transition most clearly.
-        skipped: Metrics that were left out, each with the reason.
-        notes: How the source was understood, and what was cut down to size.
-        searched_between: The steps between which a sudden change could have been seen, if any.
-        measurements: What all this was made from.
-        scorer: The measure of quality that the probe allows, if any.
-        scores: The score of each snapshot that was scored, by step.
-        classes: Each class's risk over time, with when it was learnt and whether it was lost.
-        worse: The rows that lost most from `keep.step` to the last snapshot.
-        layers: In a run with named layers, the analysis of each by itself, in order.
+        layers: In a run with several layers, each by itself, in order.
+        remarks: What the program that made the run adds.
     """
 
-    history: History
-    transitions: list[Transition]
-    phases: list[Phase]
-    phase_names: list[str]
-    changes: list[Change]
-    state: str
-    collapsed_at: float | None
-    checkpoint: float | None
-    polyhedron: str | None
-    rule: RuleOutcome | None
-    curves: Mapping[str, Curve]
-    curve_steps: Mapping[str, list[Transition]]
-    quantities: Mapping[str, Quantity]
-    custom: list[str]
-    phase_map: PhaseMap | None
-    searched: list[str]
-    found_in: list[str]
-    skipped: Mapping[str, str]
-    notes: list[str]
-    _: KW_ONLY
-    events: list[Event] = field(default_factory=list)
-    keep: Selection | None = None
-    searched_between: tuple[float, float] | None = None
     measurements: Measurements
-    scorer: Scorer | None = None
-    scores: Mapping[float, Score] = field(default_factory=dict)
-    classes: list[ClassCourse] = field(default_factory=list)
-    worse: list[RowChange] = field(default_factory=list)
-    layers: Mapping[str, "Analysis"] = field(default_factory=dict)
+    events: list[Event]
+    keep: Selection | None
+    layers: Mapping[str, Self] = field(default_factory=dict)
+    remarks: Remarks = field(default_factory=Remarks)
+
+    @classmethod
+    def of(cls, layers: Sequence[Measurements]) -> Self:
+        """Find the events in the layers of one run, and choose weights by the first."""
+        if layers[0].broken_steps and not len(layers[0].history.steps):
+            raise InputError(
+                f"every snapshot of {layers[0].history.name} holds NaN or infinite values, so "
+                "there is nothing to analyse; check how the embeddings were computed"
+            )
+        findings = [find(layer) for layer in layers]
+        alone = [
+            cls(layer, timeline(own, [layer]), _select(layer, own))
+            for layer, own in zip(layers, findings, strict=True)
+        ]
+        if len(layers) == 1:
+            return alone[0]
+        elsewhere = [event for own in findings[1:] for event in own if not event.logged]
+        return replace(
+            alone[0],
+            events=timeline([*findings[0], *elsewhere], layers),
+            keep=_select(layers[0], findings[0], elsewhere),
+            layers={one.history.layer: one for one in alone if len(one.history.steps)},
+        )
+
+    @property
+    def history(self) -> History:
+        """What was analysed, without the snapshots that were not finite."""
+        return self.measurements.history
+
+    @property
+    def all_measurements(self) -> list[Measurements]:
+        """Those of each layer, in order."""
+        return [layer.measurements for layer in self.layers.values()] or [self.measurements]
 
     @property
     def unit(self) -> str:
@@ -94,31 +99,91 @@ class Analysis:
         return self.history.unit
 
     @property
-    def main_change(self) -> Change | None:
-        """The largest transition; among curves, whose sizes have no common unit, the clearest."""
-        if self.phase_map is None:
-            return max(self.changes, key=lambda change: change.transition.evidence, default=None)
-        return max(self.changes, key=lambda change: change.transition.size, default=None)
+    def curves(self) -> Mapping[str, Curve]:
+        """The measured, custom and logged curves by name."""
+        return self.measurements.curves
+
+    @cached_property
+    def quantities(self) -> Mapping[str, Quantity]:
+        """The words for each curve, and its origin."""
+        return {**self.measurements.quantities, **self.remarks.quantities}
+
+    def curve(self, name: str, origin: Origin) -> Curve | None:
+        """The curve of this name and origin, and never another that shares its name."""
+        return self.curves.get(self.measurements.key(name, origin) or "")
+
+    def findings(self, kind: str) -> list[Event]:
+        """This layer's findings of one kind, whether they report a happening or are part of one."""
+        found = (one for event in self.events for one in event.findings(kind))
+        return [one for one in found if one.logged or one.layer == self.history.layer]
 
     @property
-    def ranked_events(self) -> list[Event]:
-        """The events, the most important first."""
-        return ranked(self.events, KINDS)
+    def transitions(self) -> list[Transition]:
+        """The detector's records of the transitions, in time order. None is a normal answer."""
+        found = (event.transition for event in self.findings("transition"))
+        return sorted(filter(None, found), key=lambda transition: transition.at)
 
-    def measured(self, name: str) -> Curve | None:
-        """A curve that the analysis measured, and never a logged or custom one of that name."""
-        return self.curves.get(key_of(name, Origin.MEASURED, self.quantities) or "")
+    @property
+    def main_transition(self) -> Event | None:
+        """The largest transition; among curves, whose sizes have no common unit, the clearest."""
+        return max(self.findings("transition"), key=lambda event: event.weight, default=None)
 
-    def logged(self, name: str) -> Curve | None:
-        """A curve that the run logged, and never a measured or custom one of that name."""
-        return self.curves.get(key_of(name, Origin.LOGGED, self.quantities) or "")
+    @property
+    def phases(self) -> list[tuple[Phase, str]]:
+        """The stretches before, between and after the transitions, each with its name or ""."""
+        phases = self.measurements.detection.phases
+        return list(zip(phases, self.remarks.phase_names or [""] * len(phases), strict=True))
 
-    def score_at(self, step: float) -> Score:
-        """The quality of the snapshot at `step`."""
-        return self.measurements.score_at(step)
+    @property
+    def collapsed_at(self) -> float | None:
+        """The step of a collapse from which the run did not recover."""
+        return next((event.at for event in self.findings("collapse") if event.damage), None)
+
+    @property
+    def state(self) -> str:
+        """One of "settled", "still drifting", "in a transition", "collapsed" and "cannot tell"."""
+        if self.collapsed_at is not None:
+            return "collapsed"
+        broke = any(event.damage == Damage.CERTAIN for event in self.findings("diverged"))
+        return (State.UNKNOWN if broke else self.measurements.detection.state).value
+
+    @property
+    def checkpoint(self) -> float | None:
+        """`keep.step`, if it is known to have weights."""
+        return self.keep.checkpoint if self.keep else None
+
+    @property
+    def classes(self) -> list[ClassCourse]:
+        """Each class's risk over time, with when it was learnt and whether it was lost."""
+        return self.measurements.classes
+
+    @cached_property
+    def worse(self) -> list[RowChange]:
+        """The rows that lost most from `keep.step` to the last snapshot."""
+        steps = self.history.steps
+        if self.measurements.scorer is None or self.keep is None or self.keep.step not in steps:
+            return []
+        return self.worse_between(self.keep.step, steps[-1])
 
     def worse_between(self, first: float, second: float, most: int | None = 20) -> list[RowChange]:
         """The queries or examples that lost most from one step to another, the worst first."""
-        before, after = self.score_at(first), self.score_at(second)
-        assert self.scorer is not None
-        return self.scorer.losers(before, after, most)
+        before, after = self.measurements.score_at(first), self.measurements.score_at(second)
+        assert self.measurements.scorer is not None  # Without one, there would have been no scores.
+        return self.measurements.scorer.losers(before, after, most)
+
+
+def _select(
+    measured: Measurements, own: Sequence[Event], elsewhere: Sequence[Event] = ()
+) -> Selection | None:
+    """Damage in any layer casts doubt on later weights, but only its own can rule them out."""
+    history = measured.history
+    logged = (curve.steps for curve in history.scalars.values())
+    steps = np.concatenate([history.steps, history.weight_steps, *logged])
+
+    def spoilt_from(findings: Sequence[Event], least: Damage) -> float | None:
+        damaging = (event for event in findings if event.damage >= least)
+        onsets = (float(steps[steps > one.start].min(initial=one.at)) for one in damaging)
+        return min(onsets, default=None)
+
+    doubted = spoilt_from([*own, *elsewhere], Damage.PRESUMED)
+    return measured.select(doubted, spoilt_from(own, Damage.CERTAIN))

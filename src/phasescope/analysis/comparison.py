@@ -3,19 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phasescope import geometry
-from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.scoring import RowChange, Score, Scorer, scorer_for
-from phasescope.analysis.selection import Selection
 from phasescope.analysis.ties import PairedScores
 from phasescope.core.arrays import Floats
 from phasescope.core.difference import Difference
 from phasescope.core.errors import InputError
-from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
 from phasescope.risk.sample import unit_rows
@@ -152,22 +150,8 @@ def likenesses(snapshots: Mapping[str, Floats]) -> list[Likeness]:
     return [compare(*pair) for pair in combinations(snapshots, 2)]
 
 
-class Analysed(Protocol):
-    """What a comparison needs of a run's result."""
-
-    @property
-    def history(self) -> History: ...
-    @property
-    def measurements(self) -> Measurements: ...
-    @property
-    def keep(self) -> Selection | None: ...
-
-
-Run = TypeVar("Run", bound=Analysed)
-
-
 @dataclass(frozen=True, eq=False)
-class RunComparison(Generic[Run]):
+class RunComparison:
     """Runs compared, each by the weights that it advises to keep.
 
     Attributes:
@@ -176,12 +160,12 @@ class RunComparison(Generic[Run]):
         similarity: How alike every two are at their last snapshots, if they share their rows.
     """
 
-    runs: dict[str, Run]
+    runs: dict[str, Analysis]
     ranking: Ranking | None
     similarity: list[Likeness]
 
 
-def compare(analyses: Sequence[Run]) -> RunComparison[Run]:
+def compare(analyses: Sequence[Analysis]) -> RunComparison:
     """Compare runs. What needs the same rows is left out unless all of them have those."""
     names = [analysis.history.name for analysis in analyses]
     runs = {
@@ -200,13 +184,13 @@ def compare(analyses: Sequence[Run]) -> RunComparison[Run]:
     return RunComparison(runs, ranking, likenesses(last))
 
 
-def kept_step(run: Analysed) -> float:
+def kept_step(run: Analysis) -> float:
     """The step of the snapshot that stands for a run: the nearest to the weights to keep."""
     steps = run.history.steps
     return float(steps[-1 if run.keep is None else np.abs(steps - run.keep.step).argmin()])
 
 
-def _kept_snapshot(run: Analysed) -> Floats:
+def _kept_snapshot(run: Analysis) -> Floats:
     return run.history.snapshots[int(np.searchsorted(run.history.steps, kept_step(run)))]
 
 

@@ -107,15 +107,13 @@ def _renamed(layers: list["History"], source: Path, one_of_several: bool) -> lis
 def _analyze(
     layers: list["History"], topology: bool, select: str | None, direction: str | None
 ) -> "Result":
-    from phasescope.analysis import analyze_history
-    from phasescope.result import Result
+    from phasescope.api import analyze_layers
+    from phasescope.core.criterion import Criterion
 
     with progress_bar(f"Measuring {layers[0].name}") as advance:
-        analysis = analyze_history(
+        return analyze_layers(
             layers,
+            Criterion.by("user", metric=select, better=direction),
             topology=topology,
             progress=lambda done, total: advance(done, total, ""),
-            select=select,
-            direction=direction,
         )
-    return Result.of(analysis)

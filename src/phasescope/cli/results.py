@@ -95,19 +95,19 @@ def save_results(
 
 def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
     """The first run's keys stand at the top, so that they are there for any number of runs."""
-    from phasescope.analysis import compare, words
+    from phasescope.analysis.comparison import compare
+    from phasescope.report.json import comparison_json
 
     documents = [result.to_json() for result in results]
-    several = (
-        {"sources": documents, **words.comparison_json(compare(results))} if documents[1:] else {}
-    )
+    several = {"sources": documents, **comparison_json(compare(results))} if documents[1:] else {}
     return {**documents[0], "report": report, **several}
 
 
 def print_results(results: Sequence["Result"], report: Path) -> None:
     """Print each run's verdict, and then their comparison."""
-    from phasescope.analysis import compare, words
+    from phasescope.analysis.comparison import compare
     from phasescope.cli.verdict import print_report_path, print_verdict
+    from phasescope.report.text import comparison_verdict
 
     for result in results:
         if len(results) > 1:
@@ -115,7 +115,7 @@ def print_results(results: Sequence["Result"], report: Path) -> None:
         print_verdict(result)
     if len(results) > 1:
         _print_rule("Compared")
-        print_findings(*words.comparison_words(compare(results)))
+        print_findings(*comparison_verdict(compare(results)))
     print_report_path(report)
 
 

@@ -77,28 +77,17 @@ def scan(
         if series.unit:
             analyze((work.out,), out=work.out, json=json)
         elif json:
-            from phasescope.analysis import words
+            from phasescope.report.json import ranking_json
 
-            documents = {
-                name: words.ranking_json(ranking) for name, ranking in work.rankings().items()
-            }
+            documents = {name: ranking_json(ranking) for name, ranking in work.rankings().items()}
             print_json({**next(iter(documents.values())), "probes": documents, "out": work.out})
         else:
             _print_rankings(work.rankings())
 
 
 def _print_rankings(rankings: dict[str, "Ranking"]) -> None:
-    from phasescope.analysis import words
+    from phasescope.report.text import ranking_verdict
 
     for name, ranking in rankings.items():
-        places = {}
-        for place, (model, score, *_) in enumerate(ranking.standings, start=1):
-            tied = "tied" if len(ranking.tied) > 1 and model in ranking.tied else ""
-            interval = f"({score.low:.3f} to {score.high:.3f})"
-            places[f"{place}. {model}"] = f"{score.value:.3f} {interval} {tied}".rstrip()
-        headline = (
-            f"On {name}, {words.ranking_headline(ranking)}"
-            if len(rankings) > 1
-            else words.ranking_headline(ranking)
-        )
-        print_findings(headline, words.ranking_summary(ranking), places)
+        headline, summary, places = ranking_verdict(ranking)
+        print_findings(f"On {name}, " * (len(rankings) > 1) + headline, summary, places)

@@ -125,8 +125,8 @@ def train_and_report(
 
 
 def _report(run: Run, overwrite: bool, *, json: bool) -> None:
+    from phasescope.api import analyze
     from phasescope.cli.verdict import print_verdict
-    from phasescope.result import analyze
 
     note(f"Analysing {len(run)} snapshots.")
     result = analyze(run)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from rich.text import Text
 
-from phasescope.analysis import Analysis, verdict
+from phasescope.analysis.analysis import Analysis
 from phasescope.cli.output import print_findings, stdout
+from phasescope.report.text import verdict
 
 
 def print_verdict(result: Analysis, report_path: Path | None = None) -> None:

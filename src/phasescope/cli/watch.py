@@ -13,14 +13,12 @@ from rich.text import Text
 from phasescope.cli.output import note, print_json, stderr, stdout
 from phasescope.cli.results import REPORT, holds_other_results, request_of
 from phasescope.core.errors import InputError
-from phasescope.core.wording import step
+from phasescope.core.history import History
 from phasescope.recording import Output
 
 if TYPE_CHECKING:
-    from phasescope.analysis.news import Announcements
-    from phasescope.analysis.selection import Selection
+    from phasescope.analysis.monitor import Monitor
     from phasescope.recording import Run
-    from phasescope.result import Result
 
 Hold = Callable[[], AbstractContextManager[Output]]
 
@@ -65,26 +63,39 @@ def watch(
         _follow(followed, partial(Output.of, output), every, layer, json)
 
 
-def _follow(followed: "Run", hold: Hold, every: float, layer: str | None, json: bool) -> None:
-    from phasescope.analysis.news import Announcements
+def _follow(run: "Run", hold: Hold, every: float, layer: str | None, json: bool) -> None:
+    from phasescope.analysis.monitor import Monitor
+    from phasescope.api import analyze
     from phasescope.cli.verdict import print_verdict
+    from phasescope.report.text import so_far
 
     with hold() as output:
         output.check(REPORT)
-        run, report = followed.path, output.path / REPORT
-    note(f"Watching {run}. Its report is {report}. Press Ctrl-C to stop.")
-    announcements, state, result = Announcements(), None, None
+        report = output.path / REPORT
+    note(f"Watching {run.path}. Its report is {report}. Press Ctrl-C to stop.")
+    monitor, state, result = Monitor(History(run.path.name)), None, None
     while True:
-        began, writing = monotonic(), followed.is_being_written
-        if state != (state := _state(followed)) and any(state):
-            result = _look(followed, layer, hold, writing) or result
-            if result is not None:
-                _tell(result, announcements, writing, json)
+        began, writing = monotonic(), run.is_being_written
+        if state != (state := _state(run)) and any(state):
+            try:
+                result = analyze(run, layer=layer)
+                with hold() as output:
+                    output.write(REPORT, result.save_report)
+                _tell(monitor, run, layer, writing, json)
+            except InputError as error:
+                if not writing:
+                    raise
+                note(f"Skipped a look: {error}")  # A resumed run drops snapshots under our hands.
+            else:
+                if writing and (standing := so_far(result)):
+                    note(standing)
         if not writing:
             break
         sleep(max(every, _REST * (monotonic() - began)))
     if result is None:
-        raise InputError(f"{run} holds no snapshots and no curves, and nothing is recording to it")
+        raise InputError(
+            f"{run.path} holds no snapshots and no curves, and nothing is recording to it"
+        )
     if json:
         print_json(result.to_json() | {"report": report})
     else:
@@ -100,34 +111,11 @@ def _state(run: "Run") -> tuple[object, ...]:
     return tuple(run.steps[-1:]), len(run.steps), size, started and not run.is_being_written
 
 
-def _look(run: "Run", layer: str | None, hold: Hold, writing: bool) -> "Result | None":
-    from phasescope.result import analyze
+def _tell(monitor: "Monitor", run: "Run", layer: str | None, writing: bool, json: bool) -> None:
+    """Print the events that are new, as the recorder's own alarms would tell them."""
+    from phasescope.report.text import told
 
-    try:
-        result = analyze(run, layer=layer)
-        with hold() as output:
-            output.write(REPORT, result.save_report)
-    except InputError as error:
-        if not writing:
-            raise
-        note(f"Skipped a look: {error}")  # A resumed run drops snapshots under our hands.
-        return None
-    return result
-
-
-def _tell(result: "Result", announcements: "Announcements", writing: bool, json: bool) -> None:
-    console, steps = stderr if json else stdout, result.history.steps
-    if not len(steps):
-        steps = max((curve.steps for curve in result.curves.values()), key=len, default=steps)
-    sure = [event for event in result.events if not writing or event.is_confirmed(steps)]
-    for event in announcements.of(sure):
-        console.print(Text(event.words, style=_STYLES[event.effect]), soft_wrap=True)
-    if writing and result.keep and len(steps):
-        note(f"At {result.unit} {step(steps[-1])}: {_so_far(result.keep)}.")
-
-
-def _so_far(keep: "Selection") -> str:
-    advice = f"keep {keep.unit} {step(keep.step)}"
-    if keep.damaged_from is not None:
-        return f"damaged, so {advice}"
-    return f"{keep.course.trend} so far, {advice}" if keep.course else advice
+    histories = [one for name, one in run.histories().items() if layer in (None, name)]
+    for event in monitor.follow(histories) + ([] if writing else monitor.finish()):
+        words = Text(told(event, monitor.layers).words, style=_STYLES[event.effect])
+        (stderr if json else stdout).print(words, soft_wrap=True)

@@ -172,8 +172,7 @@ class Probe:
         groups: Rows that are views of one thing (an orbit, an image, a document) share a group.
         latents: True quantities by name, one value a row.
         angles: The names of the latents that are angles in radians.
-        order_parameter: The latent whose linear R² marks the phase, and the level it must pass.
-        phase_names: What a phase is called while that R² is low, and once it is high.
+        extras: JSON values that the program which made the probe stores with it, for itself.
         meanings: Plain words for latents with short names, and for "groups" and "outline".
         outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
@@ -188,8 +187,7 @@ class Probe:
     groups: Ints | None = None
     latents: Mapping[str, Floats] = field(default_factory=dict)
     angles: tuple[str, ...] = ()
-    order_parameter: tuple[str, float] | None = None
-    phase_names: tuple[str, str] | None = None
+    extras: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     meanings: Mapping[str, str] = field(default_factory=dict)
     outline: Ints | None = None
     thumbnails: NDArray[np.uint8] | None = None

@@ -99,3 +99,12 @@ def _told_apart(
         return _MOST_DIGITS
 
     return tuple(write(value, digits_for(value)) for value in values)
+
+
+def quoted(name: str, longest: int = 60) -> str:
+    """Text in quotation marks on one line, cut in the middle, since names differ at either end."""
+    kind, _, number = name.partition(" ")
+    if kind in ("row", "query") and number.isdigit():
+        return name
+    text = " ".join(name.split())
+    return f"“{text}”" if len(text) <= longest else f"“{text[: longest - 20]}…{text[-19:]}”"

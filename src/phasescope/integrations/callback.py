@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from phasescope.analysis import snapshot_metrics
+from phasescope.analysis.measurements import snapshot_metrics
 from phasescope.core.curve_names import OUR_PREFIX
 from phasescope.core.errors import InputError
 from phasescope.integrations.failures import Guard, open_recorder

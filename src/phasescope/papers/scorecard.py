@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 
 from phasescope.papers.experiment import Cause, ExperimentResult, Judgement, Paper, Ruling
-from phasescope.report import render_page
+from phasescope.report.page import render_page
 
 _ORDER_OF_SOURCES = ("Proposition", "Estimators", "Theorem", "Figure", "Section", "Appendix")
 

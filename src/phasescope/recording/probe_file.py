@@ -9,6 +9,10 @@ import numpy as np
 from phasescope.core.probe import Labels, Probe, Retrieval, ScoredPairs
 from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
 
+# The facts that belong to a probe's own fields. All others are its extras.
+_KEYS = {"ids", "classes", "latents", "angles", "meanings", "trained_on", "distance"}
+_KEYS |= {"queries", "documents"}
+
 
 def write_probe(path: Path, probe: Probe) -> None:
     arrays, facts = _flatten(probe)
@@ -28,8 +32,7 @@ def read_probe(path: Path) -> Probe:
         groups=arrays.get("groups"),
         latents={name: arrays[f"latent.{name}"] for name in facts["latents"]},
         angles=tuple(facts["angles"]),
-        order_parameter=facts["order_parameter"] and tuple(facts["order_parameter"]),
-        phase_names=facts["phase_names"] and tuple(facts["phase_names"]),
+        extras={key: facts[key] for key in facts.keys() - _KEYS if facts[key] is not None},
         meanings=facts["meanings"],
         outline=arrays.get("outline"),
         thumbnails=arrays.get("thumbnails"),
@@ -70,8 +73,7 @@ def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
         "classes": None if probe.labels is None else probe.labels.names,
         "latents": list(probe.latents),
         "angles": probe.angles,
-        "order_parameter": probe.order_parameter,
-        "phase_names": probe.phase_names,
+        **probe.extras,
         "meanings": dict(probe.meanings),
         "trained_on": probe.trained_on,
     }

@@ -115,7 +115,8 @@ class Recorder:
     @property
     def surely_worse(self) -> bool:
         """Whether the run is surely worse than it was at its best. Only rank 0 knows."""
-        return bool(self.writes and self._writer.watching and self._writer.watching.surely_worse)
+        alarms = self._writer.alarms if self.writes else None
+        return alarms is not None and alarms.monitor.surely_worse
 
     def record(self, step: float, embeddings: Any = None, **values: Any) -> Any:
         """Store embeddings and any scalars at `step`. Return the snapshot, if one was due.
@@ -147,8 +148,8 @@ class Recorder:
 
         It gives None if that snapshot is not finite, is not the newest, or was not watched here.
         """
-        watching = self._writer.watching if self.writes else None
-        return watching.metrics_at(step, layer) if watching else None
+        alarms = self._writer.alarms if self.writes else None
+        return alarms.monitor.metrics_at(step, layer) if alarms else None
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""

@@ -10,6 +10,7 @@ from typing import Any
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.recording import checkpoint_notes, scalars
 from phasescope.recording.examples import UNNAMED
@@ -19,7 +20,6 @@ from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, write_probe
 from phasescope.recording.snapshots import read_checksums, write_snapshot
 from phasescope.recording.tensor_file import Arrays, write_tensors
-from phasescope.recording.watching import Watching
 
 Hook = Callable[[Any], object] | None
 
@@ -36,7 +36,7 @@ class Writer:
 
     Attributes:
         last_step, last_snapshot: The step of the latest entry, and of the latest snapshot.
-        watching: Is told of each entry once that is stored.
+        alarms: Is told of each entry once that is stored.
     """
 
     def __init__(
@@ -52,7 +52,6 @@ class Writer:
         self._layout, self._manifest = layout, manifest
         self.last_step = self.last_snapshot = -math.inf
         self._early_notes: list[checkpoint_notes.Note] = []
-        self._probes: dict[str, Probe] = {}
         with ExitStack() as stack:
             self._output = stack.enter_context(Output.of(path, overwrite=overwrite))
             self._folder = folder = RunFolder(self._output.path.absolute())
@@ -61,24 +60,27 @@ class Writer:
             self._adopt() if self._must_rewind else self._begin()
             folder.drop_partial_files()
             unit = self._manifest.unit
-            self.watching = hooks and Watching(folder.path, unit, self._probes, *hooks)
+            self.alarms = None
+            if hooks:
+                from phasescope.recording.alarms import Alarms  # It loads the whole analysis.
+
+                self.alarms = Alarms(folder.path, History(folder.path.name, unit), *hooks)
             self._release = stack.pop_all().close
 
     def add_scalars(self, row: scalars.Row) -> None:
         self._reach(row["step"])
         if len(row) > 1:
             scalars.append_row(self._folder.scalars, row)
-            if self.watching:
-                self.watching.log(row["step"], scalars.readings(row))
+            if self.alarms:
+                self.alarms.log(row["step"], scalars.readings(row))
 
     def add_snapshot(self, step: float, layers: Mapping[str, Floats]) -> None:
         self._reach(step)
         self._write_snapshot(step, layers)
         self.last_snapshot = step
-        if self.watching:
-            self._probes.update(self._layout.probe_by_layer)
+        if self.alarms:
             # Copies, since a loop may fill the same buffer again.
-            self.watching.record(step, {name: layers[name].copy() for name in layers})
+            self.alarms.record(step, {name: layers[name].copy() for name in layers})
 
     def add_weights(self, step: float, arrays: Arrays) -> None:
         self._reach(step)
@@ -88,8 +90,8 @@ class Writer:
     def add_epoch_end(self, step: float) -> None:
         self._reach(step)
         scalars.append_row(self._folder.epoch_ends, {"step": step})
-        if self.watching:
-            self.watching.epoch_end(step)
+        if self.alarms:
+            self.alarms.monitor.end_epoch(step)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """A checkpoint may be of any step, so its note does not say where a run resumes."""
@@ -123,8 +125,8 @@ class Writer:
 
     def close(self) -> None:
         try:
-            if self.watching:
-                self.watching.close()
+            if self.alarms:
+                self.alarms.close()
         finally:
             self._release()
 
@@ -205,8 +207,8 @@ class Writer:
         if not self._must_rewind:
             self.last_snapshot = max(self._folder.snapshots.steps(), default=-math.inf)
             self.last_step = max(self.last_step, self.last_snapshot)
-        if self.watching:
-            self.watching.rewind()
+        if self.alarms:
+            self.alarms.rewind()
 
 
 def _stated(criteria: Mapping[str, Criterion]) -> dict[str, Criterion]:

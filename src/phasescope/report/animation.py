@@ -5,11 +5,11 @@ import io
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from phasescope.analysis import Analysis
+from phasescope.analysis.analysis import Analysis
 from phasescope.core import wording
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
-from phasescope.report.colours import Colouring, colourings
+from phasescope.report.clouds import Colouring, colourings
 from phasescope.report.frames import Frames
 
 FRAMES = 80
@@ -24,7 +24,7 @@ _GROUND, _INK = "#11151f", "#f2f4f8"
 
 def render_gif(analysis: Analysis, size: int) -> bytes:
     """A looping GIF of `size`×`size` pixels."""
-    if analysis.phase_map is None:
+    if analysis.measurements.shapes is None:
         raise InputError(f"{analysis.history.name} holds only curves, so it has no cloud to draw")
     if not 64 <= size <= 2048:
         raise InputError(f"the size of a GIF must be 64 to 2048 pixels, not {size}")

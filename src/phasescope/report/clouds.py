@@ -1,20 +1,23 @@
-"""A run's cloud, its neighbours, its thumbnails and its phase map, packed for the scripts."""
+"""A run's cloud, its colours, neighbours, thumbnails and phase map, packed for the scripts."""
 
+import colorsys
 import io
 from collections import defaultdict
 from math import ceil, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.curves import latent_title
 from phasescope.analysis.shapes import PhaseMap
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.probe import Retrieval
-from phasescope.report.colours import Colouring, colourings
-from phasescope.report.focus import compared_snapshots
+from phasescope.core.probe import Labels, Retrieval
+from phasescope.core.wording import figures
+from phasescope.report.focus import compared_snapshots, featured_latent
 from phasescope.report.frames import Frames
-from phasescope.report.packing import StepLists, packed
+from phasescope.report.page import StepLists, packed, shortened
 from phasescope.report.shown import Shown
 
 # Coordinates are 16-bit multiples of this, which reaches 16 radii.
@@ -24,6 +27,39 @@ THUMBNAIL_SIDE = 32
 MOST_SCORED_STEPS = 80
 # Shapes that differ by less than this many radii look the same, so the map shows them as alike.
 _ALIKE = 0.02
+
+SHADES = 64
+MOST_LATENTS = 24
+KEY_WIDTH = 36
+# Lightness rises steadily along this ramp, so its order survives colour blindness.
+_RAMP = ("#4353e0", "#2a93e0", "#2cc7b5", "#a4df66", "#ffe95e")
+_WHEEL = ("#ff7a6b", "#f4cf4f", "#5fd68b", "#43b8f5", "#a98bff", "#f77fce", "#ff7a6b")
+_CLASSES = (
+    *("#56a8ff", "#ffa03c", "#4fd38a", "#ff6b6b", "#b794ff"),
+    *("#c9a17e", "#ff9ad5", "#cfd6e4", "#ece44d", "#3fdbe0"),
+)
+
+
+class Colouring(NamedTuple):
+    """Point i has the colour `palette[shades[i]]`.
+
+    Attributes:
+        title: What the colour shows.
+        palette: Colours as #rrggbb.
+        shades: One index into the palette for each example.
+        key: The name of each colour of classes, or the values at the two ends of a ramp.
+        values: For a ramp, each example's own value.
+        codes: For classes, the code of each colour's class.
+        is_fact: Whether the values are true of the examples, and no outcome of the run.
+    """
+
+    title: str
+    palette: list[str]
+    shades: Ints
+    key: list[str]
+    values: Floats | None = None
+    codes: list[int] | None = None
+    is_fact: bool = False
 
 
 def pack_cloud(run: Shown, frames: Frames, step_lists: StepLists) -> dict[str, Any]:
@@ -82,15 +118,17 @@ def _pack_neighbours(run: Shown) -> dict[str, Any] | None:
 
 def _pack_scores(run: Shown, rows: Ints, step_lists: StepLists) -> dict[str, Any] | None:
     """Each drawn example's own score over time, for those that have one."""
-    analysis, basis = run.analysis, run.analysis.scorer
-    if basis is None or len(analysis.scores) < 2 or run.neighbourhoods is None:
+    analysis, basis = run.analysis, run.analysis.measurements.scorer
+    if basis is None or len(analysis.measurements.scores) < 2 or run.neighbourhoods is None:
         return None
-    steps = np.array(list(analysis.scores))
+    steps = np.array(list(analysis.measurements.scores))
     spread = np.linspace(0, len(steps) - 1, max(int(MOST_SCORED_STEPS * run.share**0.5), 2))
     named = np.intersect1d(steps, analysis.history.steps[run.neighbourhoods.snapshots])
     steps = np.union1d(steps[spread.round().astype(int)], named)
     _, examples, places = np.intersect1d(rows, basis.rows, return_indices=True)
-    values = np.column_stack([analysis.scores[step].by_row[places] for step in steps.tolist()])
+    values = np.column_stack(
+        [analysis.measurements.scores[step].by_row[places] for step in steps.tolist()]
+    )
     scored = np.isfinite(values).all(axis=1)
     return {
         "steps": step_lists.place_of(steps),
@@ -135,3 +173,64 @@ def _sheet(thumbnails: NDArray[np.uint8], share: float) -> dict[str, Any]:
     file = io.BytesIO()
     sheet.save(file, "JPEG", quality=80)
     return {"jpeg": packed(np.frombuffer(file.getvalue(), np.uint8), "u1"), "columns": columns}
+
+
+def colourings(analysis: Analysis, frames: Frames) -> list[Colouring]:
+    """Every colouring that the run allows, the most telling first."""
+    probe, change = analysis.history.probe, analysis.main_transition
+    rows = frames.rows[: frames.examples]
+    if not analysis.history.paired:
+        return [Colouring("nothing: the rows differ", [_CLASSES[0]], np.zeros_like(rows), [])]
+    featured = featured_latent(analysis)
+    latents = sorted(probe.latents.items(), key=lambda item: item[0] != featured)[:MOST_LATENTS]
+    found = [
+        (_angle if name in probe.angles else _ramp)(latent_title(name, probe), values[rows])
+        for name, values in latents
+    ]
+    found = [colouring._replace(is_fact=True) for colouring in found]
+    if probe.labels is not None:
+        found.insert(0 if analysis.remarks.latent is None else 1, _classes(probe.labels, rows))
+    if probe.retrieval is not None:
+        is_document = (rows >= probe.retrieval.queries).astype(int)
+        found.insert(0, Colouring("kind", [*_CLASSES[1::-1]], is_document, ["query", "document"]))
+    last_shape = next((frame for frame in frames.points[::-1] if frame.any()), frames.points[-1])
+    found.append(_ramp("height in the last cloud", last_shape[: frames.examples, 1]))
+    if change is not None and change.distances is not None:
+        found.append(_ramp("distance moved in the main transition", change.distances[rows]))
+    return found
+
+
+def _ramp(title: str, values: Floats) -> Colouring:
+    # A few outliers would otherwise take most of the ramp.
+    low, high = np.percentile(values, [1, 99])
+    shades = np.rint(np.clip((values - low) / (high - low or 1), 0, 1) * (SHADES - 1)).astype(int)
+    return Colouring(title, _blend(_RAMP), shades, list(figures(low, high)), values)
+
+
+def _angle(title: str, values: Floats) -> Colouring:
+    shades = np.rint(np.mod(values / (2 * np.pi), 1) * (SHADES - 1)).astype(int)
+    return Colouring(title, _blend(_WHEEL), shades, ["0", "2π"], values)
+
+
+def _classes(labels: Labels, rows: Ints) -> Colouring:
+    present, shades = np.unique(labels.codes[rows], return_inverse=True)
+    palette = list(_CLASSES[: len(present)])
+    if len(present) > len(_CLASSES):
+        # Classes with near numbers are often alike, so they get near hues.
+        hues = np.linspace(0, 0.9, len(present))
+        lightness = np.resize([0.55, 0.72], len(present))
+        colours = (colorsys.hls_to_rgb(*shade, 0.85) for shade in zip(hues, lightness, strict=True))
+        palette = [_hex(255 * np.array(colour)) for colour in colours]
+    key = shortened([labels.names[code] for code in present], KEY_WIDTH)
+    return Colouring("class", palette, shades, key, codes=present.tolist())
+
+
+def _blend(stops: tuple[str, ...]) -> list[str]:
+    channels = np.array([list(bytes.fromhex(stop[1:])) for stop in stops]).T
+    places = np.linspace(0, len(stops) - 1, SHADES)
+    blended = [np.interp(places, np.arange(len(stops)), channel) for channel in channels]
+    return [_hex(colour) for colour in np.transpose(blended)]
+
+
+def _hex(channels: Floats) -> str:
+    return "#" + np.rint(channels).astype(np.uint8).tobytes().hex()

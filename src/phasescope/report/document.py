@@ -2,23 +2,30 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from phasescope.analysis import WHAT_HAPPENED, WHAT_TO_KEEP, Analysis, Verdict, compare, verdict
-from phasescope.analysis.words import comparison_words
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.comparison import compare
+from phasescope.analysis.events import ranked
 from phasescope.core import wording
-from phasescope.report import opening
-from phasescope.report.charts import Chart, main_chart
+from phasescope.report import text
+from phasescope.report.charts import Chart, is_thinned, main_chart, pack_charts
 from phasescope.report.clouds import pack_cloud, pack_map
-from phasescope.report.names import isolated, without_middle
-from phasescope.report.packing import StepLists
-from phasescope.report.page import asset, render_page, render_template
-from phasescope.report.panels import Panel, panels
-from phasescope.report.readings import is_thinned, pack_charts
+from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
+from phasescope.report.page import (
+    StepLists,
+    asset,
+    isolated,
+    render_page,
+    render_template,
+    without_middle,
+)
+from phasescope.report.panels import Panel, likeness_cells, panels, places
 from phasescope.report.shown import Shown
-from phasescope.report.standings import likeness_cells, places
+from phasescope.report.text import WHAT_HAPPENED, WHAT_TO_KEEP, Verdict, verdict
+from phasescope.report.text.story import story
 
 STYLES = ("verdict", "timeline", "stage", "findings")
 SCRIPTS = (
@@ -30,6 +37,68 @@ SCRIPTS = (
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
 _LONGEST_ANSWER = 160
+
+
+class Milestone(NamedTuple):
+    """A reading of the quality curve that the advice turns on. `tone` is a class in the styles."""
+
+    title: str
+    step: float
+    value: str
+    tone: str
+
+
+def _milestones(analysis: Analysis) -> list[Milestone]:
+    """The first reading, the one to keep, the best and the last, in time order and each once."""
+    keep = analysis.keep
+    if keep is None or keep.course is None or keep.basis != main_curve(analysis):
+        return []
+    start, best, end = keep.course.start, keep.course.best, keep.course.end
+    named = [
+        ("keep", keep.step, np.nan if keep.value is None else keep.value),
+        ("start", *start),
+        ("best", *best),
+        ("last", *end),
+    ]
+    values = {step: value for _, step, value in named if np.isfinite(value)}
+    found = []
+    for step, reading in zip(values, wording.readings(*values.values()), strict=True):
+        roles = [role for role, at, _ in named if at == step]
+        title = " · ".join(roles).capitalize()
+        worse = step == end.step and keep.trend == "worse"
+        found.append(Milestone(title, step, reading, "good" if "keep" in roles else "bad" * worse))
+    return sorted(found, key=lambda milestone: milestone.step)
+
+
+def _opening_stills(analysis: Analysis) -> tuple[tuple[int, int], list[str]] | None:
+    """The two snapshots that the first screen shows and their titles, if it shows any."""
+    if not opens_with_clouds(analysis):
+        return None
+    pair = compared_snapshots(analysis)
+    if pair[0] == pair[1]:
+        return None
+    titles = ["Before", "After"] if analysis.events else ["Early", "At the end"]
+    if analysis.events and ranked(analysis.events)[0].kind == "spike":
+        titles[1] = "During the spike"
+    for side, step in enumerate(analysis.history.steps[list(pair)]):
+        for phase, name in analysis.phases:
+            if name and phase.start <= step <= phase.end:
+                titles[side] += f": {name}"
+    return pair, titles
+
+
+def _subtitle(analysis: Analysis, examples: int, width: int) -> str:
+    """What was recorded, in a few words."""
+    probe, count = analysis.history.probe, len(analysis.history.steps)
+    facts = [f"{count:,} snapshot{'s' * (count != 1)}", f"{examples:,} examples"]
+    if probe.retrieval is not None:
+        facts[1:] = [
+            f"{probe.retrieval.queries:,} queries",
+            f"{probe.retrieval.documents:,} documents",
+        ]
+    if probe.labels is not None:
+        facts.append(f"{len(probe.labels.names):,} classes")
+    return " · ".join([*facts, f"{width:,} dimension{'s' * (width != 1)}"])
 
 
 def render_report(analyses: Sequence[Analysis]) -> str:
@@ -48,14 +117,15 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         runs=runs,
         panels=parts,
         comparison=comparison,
-        comparison_verdict=lambda compared: Verdict(*comparison_words(compared)),
+        text=text,
+        story=story,
         places=places,
         likeness_cells=likeness_cells,
         verdicts=verdicts,
         details={run: _details(words) for run, words in verdicts.items()},
         main=main,
-        milestones=[] if several else opening.milestones(first),
-        opening_stills=opening.opening_stills(first),
+        milestones=[] if several else _milestones(first),
+        opening_stills=_opening_stills(first),
         chart_places={chart: place for place, chart in enumerate(charts)},
         thinned=is_thinned(charts),
         WHAT_HAPPENED=WHAT_HAPPENED,
@@ -71,7 +141,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
         data=_data(parts, charts),
-        subtitle=opening.subtitle(first, frames.available, frames.width) if frames else "",
+        subtitle=_subtitle(first, frames.available, frames.width) if frames else "",
     )
 
 
@@ -109,8 +179,8 @@ def _pack_run(run: Shown, panel: Panel, step_lists: StepLists) -> dict[str, Any]
     }
     if run.frames is not None:
         packed["cloud"] = pack_cloud(run, run.frames, step_lists)
-    if run in panel.mapped and analysis.phase_map is not None:
-        packed["map"] = pack_map(analysis.phase_map, run.share)
+    if run in panel.mapped and (shapes := analysis.measurements.shapes):
+        packed["map"] = pack_map(shapes.phase_map, run.share)
     if run in panel.with_classes and run.class_picture is not None:
         packed["classes"] = run.class_picture.packed(step_lists)
     return packed
@@ -142,3 +212,11 @@ def _is_log_spaced(analysis: Analysis) -> bool:
     quarter = len(gaps) // 4
     earlier, later = gaps[-2 * quarter : -quarter], gaps[-quarter:]
     return bool(np.median(later) > _SPREADING * np.median(earlier))
+
+
+def notebook_html(analysis: Analysis) -> str:
+    """The whole report in a frame, followed by the verdict as plain HTML.
+
+    A notebook that is not trusted removes frames. The plain verdict shows only then.
+    """
+    return render_template("notebook.html", page=render_report([analysis]), words=verdict(analysis))

@@ -1,20 +1,20 @@
-"""The point cloud over time: which rows and snapshots are drawn, and where."""
+"""The point cloud over time: which rows and snapshots are drawn, where, and beside whom."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from phasescope.analysis import Analysis
-from phasescope.analysis.events import Collapse
-from phasescope.analysis.events.timeline import findings_in
+from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.sample import example_rows, sample_rows
 from phasescope.core.arrays import Floats, Ints
+from phasescope.core.history import History
 from phasescope.core.probe import Probe
+from phasescope.geometry import linear_r2, radius
+from phasescope.geometry.neighbours import nearest_rows
 from phasescope.geometry.procrustes import best_rotation
 from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
-from phasescope.report.projection import project, upright
 
 # A 2-D canvas draws this many points at full speed.
 MOST_POINTS = 2_500
@@ -23,6 +23,19 @@ FEWEST_FRAMES, MOST_FRAMES = 24, 240
 # The numbers that are read for all frames together, which takes about a fifth of a second.
 _WORK = 2.5e7
 _ON_SPHERE = 1e-2
+
+# Matching one jittery frame to the next would let the cloud wander round; this many hold it.
+_MEMORY = 10
+# A latent points the way up only if a straight axis explains this much of it.
+_READABLE = 0.5
+_SUBSPACE, _ITERATIONS = 10, 6
+
+NEIGHBOURS = 10
+FEWEST_GRAPHS, MOST_GRAPHS = 4, 16
+# The multiplications that all graphs together may take, which is about a tenth of a second.
+_GRAPH_WORK = 5e9
+# Picking a row's nearest from its distances costs as much as this many more dimensions.
+_PICKING = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,10 +148,126 @@ def _outline_rows(probe: Probe) -> Ints:
 
 def _sizes(analysis: Analysis, steps: Floats, radii: Floats) -> Floats:
     """1 for each frame, but from the start of a collapse on, its radius against that before."""
-    collapses = findings_in(analysis.events, Collapse)
-    starts = [event.start for event in collapses if event.layer == analysis.history.layer]
+    starts = [event.start for event in analysis.findings("collapse")]
     sizes = np.ones(len(steps))
     if starts:
         first = max(int(np.searchsorted(steps, min(starts), side="right")) - 1, 0)
         sizes[first:] = np.minimum(radii[first:] / (radii[first] or 1), 1)
     return sizes
+
+
+def project(clouds: Iterable[Floats], examples: int, paired: bool) -> tuple[Floats, Floats]:
+    """F×(n+1)×3 places of the n rows and then the origin, at radius 1, and the F true radii.
+
+    The first cloud is seen along its three leading components. Each later one takes the
+    orthogonal projection that comes nearest to those before it, so no axis ever flips or swaps.
+    Only the first `examples` rows decide the projection.
+    """
+    located, radii = [], []
+    target = axes = None
+    for cloud in clouds:
+        z, size = _centred(cloud, examples)
+        if not paired and axes is not None and len(axes) == z.shape[1]:
+            target = z[:examples] @ axes  # The rows differ, but the axes of the space do not.
+        elif not paired or target is None or not target.any():
+            target = _leading_scores(z[:examples])
+        axes = best_rotation(z[:examples], target.astype(z.dtype))
+        view = (z @ axes).astype(np.float64)
+        located.append(view / (radius(view[:examples]) or 1))
+        radii.append(size)
+        target = _MEMORY * target / (radius(target) or 1) + located[-1][:examples]
+    return np.array(located), np.array(radii)
+
+
+def upright(before: Floats, after: Floats, heights: Floats | None) -> Floats:
+    """The 3×3 turn that shows the change best, with the cloud's narrow end down.
+
+    Up is the axis along which a newly learnt latent grows, or else the one along which the cloud
+    was thinnest before: a flat cloud then lies level, and is seen to rise out of its plane.
+    """
+    up = np.linalg.eigh(before.T @ before)[1][:, 0]
+    if heights is not None and linear_r2(after, heights) > _READABLE:
+        up = np.linalg.lstsq(after, heights - heights.mean())[0]
+        up /= np.linalg.norm(up)
+    rise = after @ up
+    if rise @ (np.sum(after**2, axis=1) - rise**2) < 0:
+        up = -up
+    level = np.linalg.svd(up[None])[2][1:]
+    deep, wide = np.linalg.eigh(level @ after.T @ after @ level.T)[1].T @ level
+    return np.column_stack([wide, up, deep])
+
+
+def _centred(cloud: Floats, examples: int) -> tuple[Floats, float]:
+    """The rows and the origin about the examples' mean, in at least 3 columns, and the radius."""
+    count, width = cloud.shape
+    z = np.zeros((count + 1, max(width, 3)), dtype=np.result_type(cloud, np.float32))
+    largest = max(cloud.max(), -cloud.min()) or 1  # Squares of huge or tiny values overflow.
+    np.divide(cloud, largest, out=z[:-1, :width])
+    z -= z[0].copy()  # Equal rows then give exact zeros.
+    z -= np.ones(examples, dtype=z.dtype) @ z[:examples] / examples
+    return z, float(largest) * float(np.linalg.norm(z[:examples])) / examples**0.5
+
+
+def _leading_scores(z: Floats) -> Floats:
+    """n×3 scores on the leading components, by subspace iteration (Halko et al. 2011)."""
+    basis = np.random.default_rng(0).normal(size=(z.shape[1], min(_SUBSPACE, z.shape[1])))
+    for _ in range(_ITERATIONS):
+        basis = np.linalg.qr(z.T @ (z @ basis.astype(z.dtype)))[0]
+    scores = z @ basis
+    return scores @ np.linalg.eigh(scores.T @ scores)[1][:, :-4:-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbourhoods:
+    """Each drawn example's nearest drawn examples, nearest first.
+
+    In a retrieval probe, a query's neighbours are documents and a document's are queries.
+
+    Attributes:
+        snapshots: The indices of G snapshots.
+        graphs: G×n×k positions among the n examples.
+        by_cosine: Whether nearness is the cosine, as for any cloud of over three dimensions.
+    """
+
+    snapshots: Ints
+    graphs: Ints
+    by_cosine: bool
+
+    @classmethod
+    def of(cls, history: History, frames: Frames, telling: list[int], share: float) -> Self | None:
+        """Search the first of the `telling` snapshots, and others spread evenly between them.
+
+        `share` is this run's part of the page's budget. None where there is nothing to search.
+        """
+        rows, retrieval = frames.rows[: frames.examples], history.probe.retrieval
+        sides = None if retrieval is None else (rows >= retrieval.queries).astype(int)
+        candidates = len(rows) - 1 if sides is None else np.bincount(sides, minlength=2).min()
+        if not history.paired or candidates < 1:
+            return None
+        affordable = share * _GRAPH_WORK / (len(rows) ** 2 * (frames.width + _PICKING))
+        count = int(np.clip(affordable, FEWEST_GRAPHS, MOST_GRAPHS))
+        chosen = _spread(frames.snapshots, telling, count)
+        by_cosine, k = frames.width > 3 or retrieval is not None, min(NEIGHBOURS, int(candidates))
+        clouds = (history.snapshots[index][rows] for index in chosen.tolist())
+        everyone = np.arange(len(rows))
+        graphs = [nearest_rows(_prepared(z, by_cosine), everyone, k, sides) for z in clouds]
+        return cls(chosen, np.array(graphs), by_cosine)
+
+
+def _spread(drawn: Ints, telling: list[int], count: int) -> Ints:
+    """`count` of the drawn snapshots: the telling ones, then each time the farthest from those."""
+    chosen = [index for index in telling if index in drawn][:count] or [int(drawn[-1])]
+    while len(chosen) < min(count, len(drawn)):
+        chosen.append(int(drawn[np.abs(drawn[:, None] - chosen).min(axis=1).argmax()]))
+    return np.unique(chosen)
+
+
+def _prepared(z: Floats, by_cosine: bool) -> Floats:
+    """The points, or their directions, centred and of ordinary size."""
+    z = z / (max(z.max(), -z.min()) or 1)
+    if by_cosine:
+        lengths = np.sqrt(np.einsum("nd,nd->n", z, z))
+        z /= np.where(lengths > 0, lengths, 1)[:, None]
+    z -= z.mean(axis=0)
+    z /= max(z.max(), -z.min()) or 1
+    return z

@@ -1,13 +1,25 @@
-"""The frame of every HTML page: one file that holds its own styles, scripts and data."""
+"""What all pages share: one file with its own styles, scripts and data, and users' names in it."""
 
+import base64
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
+from unicodedata import east_asian_width
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
+from numpy.typing import ArrayLike
+
+from phasescope.core.arrays import Floats
+
+_LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
+_RIGHT_TO_LEFT = re.compile(rf"([{_LETTER}](?:[{_LETTER}\d ]*[{_LETTER}])?)")
 
 
 def render_page(
@@ -64,3 +76,71 @@ def _templates() -> Environment:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment
+
+
+@dataclass
+class StepLists:
+    """The lists of steps on a page. Each is stored once, however many curves share it."""
+
+    places: dict[str, int] = field(default_factory=dict)
+
+    def place_of(self, steps: Floats) -> int:
+        """Store a list, and say where it lies."""
+        return self.places.setdefault(packed(steps, "<f8"), len(self.places))
+
+
+def packed(values: ArrayLike, dtype: str) -> str:
+    """An array's bytes in base64, which `unpack` in basics.js reads."""
+    return base64.b64encode(np.asarray(values).astype(dtype).tobytes()).decode()
+
+
+def shortened(names: Sequence[str], width: int) -> list[str]:
+    """The names in about `width` columns each. Names that differ still differ afterwards.
+
+    A long name loses its middle. Where that makes several names equal, each keeps the stretch at
+    which they first differ, and failing that, its position in the list.
+    """
+    short = [without_middle(name, width) for name in names]
+    for places in _clashes(names, short):
+        shared = _shared_length([names[place] for place in places])
+        for place in places:
+            head, rest = names[place][: width // 3], names[place][max(shared - width // 6, 0) :]
+            short[place] = f"{head}…{without_middle(rest, width - len(head))}"
+    for places in _clashes(names, short):
+        for place in places:
+            short[place] += f" #{names.index(names[place])}"
+    return short
+
+
+def isolated(sentence: str) -> Markup:
+    """Escaped HTML in which a list of right-to-left names keeps its order."""
+    parts = _RIGHT_TO_LEFT.split(sentence)
+    return Markup().join(
+        Markup("<bdi>{}</bdi>").format(part) if place % 2 else escape(part)
+        for place, part in enumerate(parts)
+    )
+
+
+def without_middle(name: str, width: int) -> str:
+    """One name in at most `width` columns, of which an East Asian character takes two."""
+    opening = name[:width]
+    wide = 0 if opening.isascii() else sum(east_asian_width(char) == "W" for char in opening)
+    if len(name) + wide <= width:
+        return name
+    kept = (width - 1) * len(opening) // (len(opening) + wide)
+    return f"{name[: kept - kept // 3]}…{name[len(name) - kept // 3 :]}"
+
+
+def _shared_length(names: list[str]) -> int:
+    """How many characters all the names start with."""
+    first, last = min(names), max(names)
+    pairs = enumerate(zip(first, last, strict=False))
+    return next((place for place, (one, other) in pairs if one != other), len(first))
+
+
+def _clashes(names: Sequence[str], short: list[str]) -> list[list[int]]:
+    """The positions of each set of different names that have become equal."""
+    sharing = defaultdict(list)
+    for place, name in enumerate(short):
+        sharing[name].append(place)
+    return [places for places in sharing.values() if len({names[i] for i in places}) > 1]

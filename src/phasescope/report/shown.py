@@ -1,23 +1,32 @@
-"""One layer of one run as the page shows it."""
+"""One layer of one run as the page shows it, with its events and its classes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from phasescope.analysis import Analysis, Change
-from phasescope.analysis.movers import farthest_rows
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.events import Event
+from phasescope.analysis.events.moves import farthest_classes, farthest_rows
 from phasescope.analysis.scoring import row_name
 from phasescope.analysis.selection import Selection
-from phasescope.report.classes import ClassPicture
-from phasescope.report.entries import Entry, entries
-from phasescope.report.focus import telling_snapshots
-from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames
-from phasescope.report.names import shortened
-from phasescope.report.neighbours import Neighbourhoods
+from phasescope.analysis.series import ClassCourse
+from phasescope.core import wording
+from phasescope.report.focus import snapshots_beside, telling_snapshots, transition_in
+from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames, Neighbourhoods
+from phasescope.report.page import StepLists, packed, shortened
+from phasescope.report.text.events import KIND_WORDS, who_did_what
+from phasescope.report.text.story import leading_events
 from phasescope.transitions import Phase
+
+_GRADUAL = {"better": "Gradual gain", "worse": "Gradual decline"}
+
+# With more classes than this, rows are too thin for a name, and hovering names them.
+MOST_LABELLED = 40
+LABEL_WIDTH = 30
+_ROW_PIXELS, _MOST_PIXELS = 18, 460
 
 LINE_COLOURS = 8  # The styles define --line-0 to --line-7.
 _DASHES = ("none", "7 4", "2 4", "9 3 2 3")
@@ -28,6 +37,147 @@ _ROWS_AN_EVENT = 20
 _FEWEST_MAPPED = 30
 
 Movers = tuple[str, str, list[tuple[int, str, float]]]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One event, as one layer's part of the page shows it.
+
+    Attributes:
+        number: Its place in the list of the run's events, from 1.
+        leading: Whether the verdict tells of it, so that it is shown at once.
+        change: The transition of this layer that it is or includes, if any.
+        rows: The rows of this layer's probe that it is about, if it is about only some.
+        who: Who did what, in that case.
+        snapshots: The indices of a snapshot from before it and of one after, if they differ.
+    """
+
+    event: Event
+    number: int
+    leading: bool
+    change: Event | None
+    rows: tuple[int, ...]
+    who: str
+    snapshots: tuple[int, int] | None
+
+    @property
+    def title(self) -> str:
+        title = KIND_WORDS[self.event.kind].noun.capitalize()
+        return _GRADUAL.get(self.event.effect, title) if self.event.kind == "gradual" else title
+
+    @property
+    def meaning(self) -> str:
+        return KIND_WORDS[self.event.kind].meaning
+
+    @property
+    def tone(self) -> str:
+        """The name of its colour in the styles."""
+        if self.event.effect == "worse":
+            return "bad"
+        return "good" if self.event.kind == "gradual" else "neutral"
+
+    def when(self, unit: str) -> str:
+        """Its stretch of time."""
+        first, last = wording.step(self.event.start), wording.step(self.event.end)
+        return f"{unit} {last}" if first == last else f"{wording.plural(unit)} {first} to {last}"
+
+    def packed(self, analysis: Analysis) -> dict[str, Any]:
+        """All that events.js needs."""
+        event, steps = self.event, analysis.history.steps
+        shown_at = event.at if event.kind == "spike" else event.end
+        if self.snapshots and event.kind != "spike":
+            shown_at = float(steps[self.snapshots[1]])
+        return {
+            "kind": event.kind,
+            "layer": event.layer,
+            "title": self.title,
+            "when": self.when(analysis.unit),
+            "tone": self.tone,
+            "leading": self.leading,
+            "brief": event.kind != "gradual",
+            "at": event.at,
+            "start": event.start,
+            "end": event.end,
+            "shownAt": shown_at,
+            "rows": list(self.rows) or None,
+        }
+
+
+def entries(analysis: Analysis) -> list[Entry]:
+    """The events that the verdict tells of, in time order, and then the others likewise."""
+    leading, found = leading_events(analysis), []
+    in_order = sorted(analysis.events, key=lambda event: (event not in leading, event.at))
+    for number, event in enumerate(in_order, start=1):
+        own = analysis.findings("local") if event.kind == "local" else []
+        part = next((one for one in event.findings("local") if one in own), None)
+        rows, who = (part.rows, who_did_what(part, analysis.measurements)) if part else ((), "")
+        pair = snapshots_beside(analysis, event) if len(analysis.history.steps) else (0, 0)
+        snapshots = pair if pair[0] != pair[1] else None
+        change = transition_in(analysis, event)
+        found.append(Entry(event, number, event in leading, change, rows, who, snapshots))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class ClassPicture:
+    """The classes in the order in which they were learnt, with their codes in the probe."""
+
+    courses: list[ClassCourse]
+    codes: list[int]
+    unit: str
+
+    @classmethod
+    def of(cls, analysis: Analysis) -> Self | None:
+        """None if the run has no classes with a risk at two steps."""
+        labels = analysis.history.probe.labels
+        if labels is None or not analysis.classes or len(analysis.classes[0].steps) < 2:
+            return None
+        courses = sorted(analysis.classes, key=_when_learnt)
+        code_of = {name: code for code, name in enumerate(labels.names)}
+        return cls(courses, [code_of[course.name] for course in courses], analysis.unit)
+
+    @property
+    def labelled(self) -> bool:
+        return len(self.courses) <= MOST_LABELLED
+
+    @property
+    def labels(self) -> list[str]:
+        return shortened([course.name for course in self.courses], LABEL_WIDTH)
+
+    @property
+    def height(self) -> int:
+        """In pixels."""
+        return _ROW_PIXELS * len(self.courses) if self.labelled else _MOST_PIXELS
+
+    @property
+    def highest(self) -> float:
+        """The risk that gets the strongest colour."""
+        return max(float(course.risks.max()) for course in self.courses) or 1.0
+
+    def packed(self, step_lists: StepLists) -> dict[str, Any]:
+        """All that classes.js needs."""
+        return {
+            "codes": self.codes,
+            "steps": step_lists.place_of(self.courses[0].steps),
+            "risks": packed(np.array([course.risks for course in self.courses]), "<f4"),
+            "highest": self.highest,
+            "learnt": [course.learnt_at for course in self.courses],
+            "lost": [course.lost_at for course in self.courses],
+            "fates": [self._fate(course) for course in self.courses],
+        }
+
+    def _fate(self, course: ClassCourse) -> str:
+        sentences = ["It showed no sure gain."]
+        if course.learnt_at is not None:
+            sentences = [f"It was learnt by {self.unit} {wording.step(course.learnt_at)}."]
+        if course.lost_at is not None:
+            sentences.append(f"It was lost from {self.unit} {wording.step(course.lost_at)} on.")
+        return " ".join([*sentences, f"This rests on {course.rows:,} of its examples."])
+
+
+def _when_learnt(course: ClassCourse) -> tuple[float, float]:
+    """Classes that were never learnt come last. Among equals, the easier comes first."""
+    return np.inf if course.learnt_at is None else course.learnt_at, float(course.risks.mean())
 
 
 class Style(NamedTuple):
@@ -117,25 +267,23 @@ class Shown:
     @property
     def phases(self) -> list[tuple[Phase, str]]:
         """Each phase with its name or its number. A run with one unnamed phase has none to show."""
-        names = self.analysis.phase_names
-        if not self.analysis.transitions and not any(names):
+        phases = self.analysis.phases
+        if not self.analysis.transitions and not any(name for _, name in phases):
             return []
-        titles = [name.capitalize() or f"Phase {number}" for number, name in enumerate(names, 1)]
-        return list(zip(self.analysis.phases, titles, strict=True))
+        return [(one, name.capitalize() or f"Phase {n}") for n, (one, name) in enumerate(phases, 1)]
 
-    def movers(self, change: Change | None) -> list[Movers]:
+    def movers(self, change: Event | None) -> list[Movers]:
         """The classes and examples that moved most, each with its code or row, and its distance."""
-        if change is None or change.distances is None:
-            return []
-        probe = self.analysis.history.probe
-        codes = [probe.labels.names.index(mover.name) for mover in change.classes if probe.labels]
-        rows = farthest_rows(probe, change.distances).tolist()
-        classes = [
-            (code, self.class_names[code], mover.distance)
-            for code, mover in zip(codes, change.classes, strict=True)
+        probe, distances = self.analysis.history.probe, change.distances if change else None
+        classes, rows = farthest_classes(probe, distances), farthest_rows(probe, distances)
+        return [
+            (
+                "Classes",
+                "code",
+                [(code, self.class_names[code], classes[code]) for code in classes],
+            ),
+            ("Examples", "row", [(row, self.row_names[row], rows[row]) for row in rows]),
         ]
-        examples = [(row, self.row_names[row], float(change.distances[row])) for row in rows]
-        return [("Classes", "code", classes), ("Examples", "row", examples)]
 
     def _listed_rows(self) -> Iterator[int]:
         """The rows that the page names, and a row of each class that it names."""
@@ -146,9 +294,11 @@ class Shown:
         names = {course.name for course in analysis.classes}
         for entry in self.entries:
             yield from entry.rows[:: len(entry.rows) // _ROWS_AN_EVENT + 1]
-            if entry.change is not None and entry.change.distances is not None:
-                yield from farthest_rows(probe, entry.change.distances).tolist()
-                names |= {mover.name for mover in entry.change.classes}
+            distances = entry.change.distances if entry.change else None
+            yield from farthest_rows(probe, distances)
+            names |= {
+                probe.labels.names[c] for c in farthest_classes(probe, distances) if probe.labels
+            }
         if probe.labels is not None:
             codes, firsts = np.unique(probe.labels.codes, return_index=True)
             yield from firsts[[probe.labels.names[code] in names for code in codes]].tolist()

@@ -38,7 +38,7 @@ class Rescuer:
     """
 
     def __init__(self, settings: Rescue, task: Task, method: Method) -> None:
-        if not isinstance(task, WindowTask) or task.probe.order_parameter is None:
+        if not isinstance(task, WindowTask) or "order_parameter" not in task.probe.extras:
             raise InputError("this task's augmentation cannot be changed; leave out data.rescue")
         if not isinstance(method, InfoNce):
             raise InputError(
@@ -46,7 +46,7 @@ class Rescuer:
                 "set method.kind=infonce, or leave out data.rescue"
             )
         self._settings, self._task, self._method = settings, task, method
-        self._latent = task.probe.latents[task.probe.order_parameter[0]]
+        self._latent = task.probe.latents[task.probe.extras["order_parameter"][0]]
         self._readings: list[_Reading] = []  # Since the last spell ended.
         self._spell_ends = -math.inf
         self._in_spell = False

@@ -17,7 +17,6 @@ from phasescope.transitions.findings import (
 )
 from phasescope.transitions.forecast import forecast
 from phasescope.transitions.local import detect_local
-from phasescope.transitions.watcher import Watcher
 
 __all__ = [
     "MIN_READINGS",
@@ -31,7 +30,6 @@ __all__ = [
     "Spike",
     "State",
     "Transition",
-    "Watcher",
     "detect",
     "detect_in_curve",
     "detect_in_features",

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 
-from phasescope.core import wording
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 
@@ -88,20 +87,9 @@ def forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> For
     return Forecast(at, (earliest, latest))
 
 
-def describe_forecast(
-    name: str, steps: ArrayLike, values: ArrayLike, *, unit: str = "step", chance: float = 0.0
-) -> str | None:
-    """A verdict's sentence on whether `name` is about to be learnt, given its score so far.
-
-    It is None where the question does not arise: the score has passed halfway, or there are too few
-    readings to tell.
-    """
-    if not _can_tell(*_readings(steps, values, chance)):
-        return None
-    if (coming := forecast(steps, values, chance=chance)) is None:
-        return f"There is no sign that a jump in {name} is coming."
-    (earliest, latest), units = wording.times(*coming.interval), wording.plural(unit)
-    return f"{name} is being learnt; a jump is likely between {units} {earliest} and {latest}."
+def can_forecast(steps: ArrayLike, values: ArrayLike, *, chance: float = 0.0) -> bool:
+    """Whether the question arises: there are enough readings, and the score is not yet halfway."""
+    return _can_tell(*_readings(steps, values, chance))
 
 
 def _readings(steps: ArrayLike, values: ArrayLike, chance: float) -> tuple[Floats, Floats]:

@@ -147,7 +147,7 @@ def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, l
     assert outcome.transition == pytest.approx(44.5, abs=1)
     page = ps.analyze(tmp_path)
     assert [transition.at for transition in page.transitions] == [outcome.transition]
-    assert (page.rule and page.rule.at) == outcome.passage
+    assert (page.to_json()["r2_rule"] or {}).get("at") == outcome.passage
 
 
 def test_a_run_that_stopped_early_is_not_trained_further(tmp_path, monkeypatch):

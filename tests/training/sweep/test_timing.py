@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phasescope.analysis.rule import first_passage
 from phasescope.core.history import Curve
+from phasescope.training.order_parameter import first_passage
 from phasescope.training.sweep.sentences import describe_median
 from phasescope.training.sweep.timing import MedianTime, kaplan_meier
 

@@ -1,30 +1,13 @@
-"""What all events on a run's timeline have in common."""
+"""An event: one happening in a run, in numbers."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import Enum, IntEnum, StrEnum, auto
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from enum import IntEnum
+from typing import NamedTuple
 
 from phasescope.core.arrays import Floats
-
-if TYPE_CHECKING:
-    from phasescope.analysis.measurements import Measurements
-    from phasescope.core.difference import Difference
-
-
-class Effect(StrEnum):
-    """What an event did to the run's quality."""
-
-    BETTER = "better"
-    WORSE = "worse"
-    UNKNOWN = "unknown"
-
-    @classmethod
-    def of(cls, change: "Difference | None", unmeasured: str = "unknown") -> Self:
-        """The effect of a measured change, or what is presumed where there is none."""
-        return cls(unmeasured if change is None else change.effect)
+from phasescope.core.difference import Difference, Effect
+from phasescope.transitions import Transition
 
 
 class Damage(IntEnum):
@@ -35,72 +18,75 @@ class Damage(IntEnum):
     CERTAIN = 2  # They are never advised.
 
 
-class Pace(Enum):
-    """How often a live run is searched for a kind of event, which depends on what that costs."""
+class Move(NamedTuple):
+    """A curve's level shortly before an event, and shortly after it."""
 
-    AT_ONCE = auto()
-    OFTEN = auto()
-    SELDOM = auto()
-    AT_THE_END = auto()
+    name: str
+    before: float
+    after: float
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Event(ABC):
+class Event:
     """One happening in a run. Times are in the run's own steps.
 
     Attributes:
-        kind: "transition", "local", "step", "gradual", "collapse", "diverged" or "spike".
+        kind: "diverged", "collapse", "transition", "local", "step", "spike" or "gradual".
         at: When it happened; for a change that took a while, when it was half done.
         start: The last reading before it.
-        end: The first reading after it.
-        words: What happened, in sentences that stand alone.
-        effect: Whether the run's quality was better or worse after it, where that is known.
-        headline: The headline of a run that it has damaged, or "".
-        mention: A phrase for it within a headline, such as "a phase transition at epoch 130".
-        certainty: A sentence on how sure it is, or "" where it was simply observed.
-        curves: The curves that show it, the most telling first.
-        logged: Whether it was found in logged curves, which all layers of a run share.
-        layer: Otherwise the layer that shows it, in a run with named layers.
-        cause: "rate change", "epoch boundary" or "regular interval", any of which makes it no news.
+        end: The first reading after it. For what passed, the first by which the run had recovered.
+        effect: "better" or "worse" for the run's quality, or "unknown".
+        change: The measured change of quality on which that rests, if there is one.
         damage: What it means for the weights after `start`.
+        cause: "rate change", "epoch boundary" or "regular interval", any of which makes it no news.
+        sign: Which of its kind's signs showed it. The function that finds the kind names them.
+        levels: The readings of that sign, in time order: at least one before, and one after.
+        lasting: Whether it still held at the last reading.
+        curves: The curves that show it, the most telling first.
+        moves: What the curves that moved with it did.
+        layer: The layer that shows it, in a run with named layers.
+        logged: Whether it was found in logged curves, which belong to no layer.
+        transition: The detector's record, for a sudden and lasting change.
+        snapshots: The indices of a typical snapshot from before it and of one from after it.
+        distances: How far each row moved between those two, in radii of the cloud.
+        rows: For a change in a part of the probe, its rows, those that moved furthest first.
+        classes: The classes that it is about, as codes of the probe's labels.
         weight: How much it matters beside other events of its kind.
         settled: If its aftermath goes on past `end`, the time at which that is over.
         also: Other findings of the same happening, in other curves, parts or layers.
+        words: What happened, in sentences that stand alone. `report.text` writes them.
+        certainty: A sentence on how sure it is, or "" where it was simply observed. Likewise.
     """
 
-    kind: ClassVar[str]
-    pace: ClassVar[Pace] = Pace.SELDOM
-
+    kind: str
     at: float
     start: float
     end: float
-    words: str
-    effect: Effect = Effect.UNKNOWN
-    headline: str = ""
-    mention: str = ""
-    certainty: str = ""
-    curves: tuple[str, ...] = ()
-    logged: bool = False
-    layer: str = ""
-    cause: str = ""
+    effect: Effect = "unknown"
+    change: Difference | None = None
     damage: Damage = Damage.NONE
+    cause: str = ""
+    sign: str = ""
+    levels: tuple[float, ...] = ()
+    lasting: bool = True
+    curves: tuple[str, ...] = ()
+    moves: tuple[Move, ...] = ()
+    layer: str = ""
+    logged: bool = False
+    transition: Transition | None = None
+    snapshots: tuple[int, int] | None = None
+    distances: Floats | None = None
+    rows: tuple[int, ...] = ()
+    classes: tuple[int, ...] = ()
     weight: float = 0.0
     settled: float = -math.inf
     also: tuple["Event", ...] = ()
+    words: str = ""
+    certainty: str = ""
 
-    @classmethod
-    @abstractmethod
-    def find(cls, seen: "Measurements") -> Sequence["Event"]:
-        """All events of this kind in one layer of a run."""
-
-    @property
-    def aside(self) -> str:
-        """What it adds to the words of an event that it is part of, or ""."""
-        return ""
-
-    def is_part_of(self, host: "Event") -> bool:
-        """Whether this is only another sign of the happening that `host` reports."""
-        return self.overlaps(host) or (self.is_ruined_by(host) and self.end > host.start)
+    def findings(self, *kinds: str) -> list["Event"]:
+        """Itself and the other findings of its happening, or those of them that are of `kinds`."""
+        return [one for one in (self, *self.also) if one.kind in kinds or not kinds]
 
     def overlaps(self, other: "Event") -> bool:
         """Whether it falls within the time of another event or of its aftermath."""
@@ -110,25 +96,6 @@ class Event(ABC):
     def is_ruined_by(self, other: "Event") -> bool:
         """Whether `other` is a total loss of this event's layer, after which nothing is news."""
         return other.damage == Damage.CERTAIN and (other.logged or other.layer == self.layer)
-
-    def is_confirmed(self, steps: Floats) -> bool:
-        """Whether it may be announced in a live run that has these snapshots so far."""
-        return True
-
-    def to_json(self) -> dict[str, Any]:
-        """The event as plain values."""
-        return {
-            "kind": self.kind,
-            "at": self.at,
-            "start": self.start,
-            "end": self.end,
-            "effect": self.effect.value,
-            "words": self.words,
-            "certainty": self.certainty,
-            "curves": list(self.curves),
-            "layer": self.layer,
-            "cause": self.cause,
-        }
 
     def __repr__(self) -> str:
         return f"<{self.kind} at {self.at:g}, effect {self.effect}: {self.words}>"

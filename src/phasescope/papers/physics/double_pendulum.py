@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from phasescope.analysis.rule import first_passage
 from phasescope.core.history import Curve
 from phasescope.geometry.regression import radial_fit
 from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper
@@ -31,6 +30,7 @@ from phasescope.papers.physics.sweeps import (
 )
 from phasescope.recording import Run
 from phasescope.training.config import load_config
+from phasescope.training.order_parameter import first_passage
 from phasescope.training.sweep.groups import SweepSummary
 from phasescope.training.sweep.sweep_page import draw_timing
 from phasescope.training.sweep.timing import kaplan_meier

@@ -29,7 +29,7 @@ def annotate(probe: Probe, rows: int, labels: Any, latents: Any) -> tuple[Probe,
         latents, note = _latents_of_file(Path(latents), rows, probe.ids)
         notes.append(note)
     if latents is not None:
-        probe = with_latents(replace(probe, order_parameter=None, phase_names=None), latents)
+        probe = with_latents(replace(probe, extras={}), latents)
     probe.check_rows(rows)
     return probe, tuple(notes)
 

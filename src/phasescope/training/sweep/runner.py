@@ -10,6 +10,7 @@ from phasescope.core.errors import InputError, TrainingError
 from phasescope.recording import Output, Run, is_run_folder
 from phasescope.result import analyze
 from phasescope.training.config import Config, load_config
+from phasescope.training.remarks import remarks
 from phasescope.training.sweep.executors import DaskExecutor, LocalExecutor
 from phasescope.training.sweep.grid import Job, plan, with_stored_runs, write_manifest
 from phasescope.training.sweep.groups import SweepSummary
@@ -120,7 +121,9 @@ def carry_out(job: Job) -> None:
             RunTimes.of(Run(job.folder)).save(job.folder)
         if job.report:
             with Output(job.folder, guest=True) as output:
-                output.write("report.html", analyze(Run(job.folder)).save_report)
+                output.write(
+                    "report.html", analyze(Run(job.folder)).with_remarks(remarks).save_report
+                )
 
 
 def _train(job: Job) -> Run:

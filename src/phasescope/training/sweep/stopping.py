@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
-from phasescope.analysis import Measurements
-from phasescope.analysis.rule import rule_of
+from phasescope.analysis.monitor import Monitor
 from phasescope.core.arrays import Floats
+from phasescope.core.history import History
 from phasescope.recording import Run
+from phasescope.training.order_parameter import OrderParameter
 from phasescope.transitions import Detection, Transition
 
 # Running the detector costs more than an epoch of a small model, so a run is checked now and then.
@@ -23,7 +24,7 @@ class StopRule:
     def __init__(self, folder: Path, delay: float) -> None:
         self._folder, self._delay = folder, delay
         self._snapshots = 0
-        self._analyzer: Measurements | None = None
+        self._monitor = Monitor(History(folder.name), kinds=())
 
     def __call__(self, step: float, embeddings: Floats) -> bool:
         """Take note of one more snapshot, and say whether to stop at it."""
@@ -34,18 +35,16 @@ class StopRule:
         """Whether the run should end at its last snapshot."""
         if not _is_checked(len(run)):
             return False
-        history = run.history()
-        self._analyzer = self._analyzer or Measurements(history)
-        self._analyzer.catch_up(history, thorough=False)
-        seen = self._analyzer
-        if rule := rule_of(seen):
-            since = rule.at
+        self._monitor.follow([run.history()])
+        measured = self._monitor.layers[0]
+        if order := OrderParameter.of(measured):
+            since = order.passage
         else:
-            largest = largest_transition(seen.detection)
+            largest = largest_transition(measured.detection)
             since = largest.end if largest and not largest.unfinished else None
         met = since is not None and run.steps[-1] >= since + self._delay
         if met:
-            self._analyzer.save()
+            measured.save()
         return met
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from jinja2 import Template
 
 from phasescope.core.wording import time
-from phasescope.report import render_page
+from phasescope.report.page import render_page
 from phasescope.training.sweep.groups import SweepGroup, SweepSummary, Trial
 from phasescope.training.sweep.sentences import describe, describe_median, findings, headline
 from phasescope.training.sweep.timing import FEWEST_RUNS, RunTimes

@@ -8,11 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from phasescope.analysis import Measurements
-from phasescope.analysis.rule import order_parameter, rule_of
+from phasescope.analysis.measurements import Measurements
 from phasescope.core.arrays import Floats
 from phasescope.core.atomic import write_atomically
 from phasescope.recording import Run
+from phasescope.training.order_parameter import OrderParameter
 from phasescope.training.sweep.stopping import largest_transition
 
 _FILE = Path("derived", "outcome.json")
@@ -52,18 +52,17 @@ class RunTimes:
     def of(cls, run: Run) -> Self:
         """Measure a run with the analyzer that also makes its own report, so that both agree."""
         history = run.history()
-        analyzer = Measurements(history)
-        analyzer.catch_up(history, thorough=False)
-        seen = analyzer
-        largest, rule, r2 = largest_transition(seen.detection), rule_of(seen), order_parameter(seen)
-        analyzer.save()
+        measured = Measurements(history)
+        measured.catch_up(history, thorough=False)
+        largest, order = largest_transition(measured.detection), OrderParameter.of(measured)
+        measured.save()
         return cls(
             end=run.steps[-1],
             transition=largest.at if largest else None,
-            passage=rule.at if rule else None,
-            order_parameter=(rule.latent, rule.level) if rule else None,
+            passage=order.passage if order else None,
+            order_parameter=(order.latent, order.level) if order else None,
             steps=list(run.steps),
-            r2=[] if r2 is None else r2.values.round(4).tolist(),
+            r2=order.r2.values.round(4).tolist() if order else [],
             version=_VERSION,
         )
 

@@ -104,8 +104,7 @@ def whole_orbits(count: int, rng: np.random.Generator) -> tuple[Probe, Floats]:
             "groups": "whole orbits",
             "outline": "orbit",
         },
-        order_parameter=("L", BOWL_R2),
-        phase_names=("twisted disk", "bowl"),
+        extras={"order_parameter": ["L", BOWL_R2], "phase_names": ["twisted disk", "bowl"]},
         outline=np.flatnonzero(groups == count),
     )
     return probe, np.concatenate([pairs.reshape(-1, 4), trace[0]])
@@ -153,8 +152,10 @@ def quiet_pendulums(count: int, rng: np.random.Generator) -> tuple[Probe, Floats
         groups=groups,
         latents={"E": pendulum.energy(start_of_row), "E+": slow, "E-": fast},
         meanings={"E": "energy", "E+": "slow mode's energy", "E-": "fast mode's energy"},
-        order_parameter=("E-", LINEAR_R2),
-        phase_names=("without the fast mode's energy", "with the fast mode's energy"),
+        extras={
+            "order_parameter": ["E-", LINEAR_R2],
+            "phase_names": ["without the fast mode's energy", "with the fast mode's energy"],
+        },
         outline=np.flatnonzero(groups == count),
     )
     return probe, np.concatenate([pairs.reshape(-1, 4), trace[0]])

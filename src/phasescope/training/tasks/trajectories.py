@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from phasescope.analysis.conservation import TOO_PERSISTENT
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.readers.files import listing
 from phasescope.training.config import Config
 from phasescope.training.config.sections import TrajectoryData
+from phasescope.training.conservation import TOO_PERSISTENT
 from phasescope.training.data.persistence import conserved_share, slowest_directions
 from phasescope.training.data.trajectories import Features, Trajectories, open_trajectories, prepare
 from phasescope.training.interfaces import Batch, Shard, Task, generator

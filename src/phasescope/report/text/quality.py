@@ -1,12 +1,8 @@
-"""The advice in plain words. Every sentence is made from a `Selection`, as its JSON is."""
+"""How the run's quality went, and which weights to keep."""
 
-from collections.abc import Sequence
-from typing import Any
-
-from phasescope.analysis.comparison import Likeness, Ranking, RunComparison, kept_step
-from phasescope.analysis.scoring import RowChange, Scorer
+from phasescope.analysis.scoring import Scorer
 from phasescope.analysis.selection import Course, Selection
-from phasescope.analysis.series import ClassCourse, Decline, Series
+from phasescope.analysis.series import Series
 from phasescope.core.difference import MARGIN, Difference
 from phasescope.core.wording import figure, figures, listing, plural, readings, step
 
@@ -14,10 +10,11 @@ NOT_MEASURED = (
     "Quality was not measured. To measure it, give the probe labels, or queries and documents, "
     "or log a validation curve."
 )
+FEW_UNITS = 100  # With fewer independent examples, normal intervals cover less than they claim.
 NOTHING_TO_KEEP = "No weights can be advised: none are from before the run was damaged."
 
 
-def headline(keep: Selection | None) -> str:
+def outcome(keep: Selection | None) -> str:
     """How the run went, with no full stop, or "" if its quality was not compared."""
     if keep is None or (course := keep.course) is None or course.start.step == course.end.step:
         return ""
@@ -37,7 +34,7 @@ def headline(keep: Selection | None) -> str:
     return f"The run got worse after {turn}"
 
 
-def opening(keep: Selection | None) -> str:
+def how_it_went(keep: Selection | None) -> str:
     """The measure from start to best to end, with intervals, or "" if there is none."""
     if keep is None or keep.course is None or keep.series is None:
         return ""
@@ -202,10 +199,6 @@ def _ties(keep: Selection, course: Course) -> str:
     return f"{tied}, so training could have stopped at {_at(keep, keep.earliest)}."
 
 
-FEW_UNITS = 100  # With fewer independent examples, normal intervals cover less than they claim.
-_MOST_PAIRS_TOLD = 3
-
-
 def title(series: Series) -> str:
     return series.scorer.title if series.scorer else series.criterion.metric or ""
 
@@ -252,178 +245,3 @@ def probe_caveat(scorer: Scorer) -> str:
     if (count := scorer.independent) < FEW_UNITS:
         sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
     return " ".join(sentences)
-
-
-def scorer_notes(scorer: Scorer) -> list[str]:
-    """Sentences on how a retrieval probe was understood."""
-    if (task := scorer.probe.retrieval) is None:
-        return []
-    notes = {
-        f"Identical documents count as one: the {task.documents:,} are {scorer.documents:,} "
-        "distinct ones.": scorer.documents != task.documents,
-        f"Only {scorer.examples:,} of the {task.queries:,} queries have a relevant document, and "
-        "the others are left out.": scorer.examples != task.queries,
-        f"Retrieval is scored on a fixed sample of {scorer.queries:,} queries.": (
-            scorer.queries != scorer.examples
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]
-
-
-def decline_sentence(decline: Decline, scorer: Scorer, unit: str) -> str:
-    now, best = readings(decline.value, decline.best_value)
-    peak = f"{best} at {unit} {step(decline.best_step)}"
-    return (
-        f"Since {unit} {step(decline.since)} the {scorer.title} has been behind its best, "
-        f"{peak}. "
-        f"The {decline.snapshots} snapshots up to {unit} {step(decline.step)} average {now}: "
-        f"{amount(decline.change)}."
-    )
-
-
-def classes_sentence(courses: Sequence[ClassCourse], unit: str) -> str:
-    """Which classes were lost, or else which was learnt first and last; "" with nothing to say."""
-    lost = [course for course in courses if course.lost_at is not None]
-    if lost:
-        lost.sort(key=lambda course: -course.loss.estimate)
-        named = [
-            "“{}” (risk {} to {}, from {} {})".format(
-                one.name, *readings(one.risks.min(), one.risks[-1]), unit, step(one.lost_at or 0)
-            )
-            for one in lost[:3]
-        ]
-        # Other classes may have lost too, with too few rows to show it.
-        count = "All" if len(lost) == len(courses) else f"At least {len(lost):,} of the"
-        most = ", most of all" if len(lost) > len(named) else ":"
-        return f"{count} {len(courses):,} classes lost ground{most} {listing(named)}."
-    learnt = {one.name: one.learnt_at for one in courses if one.learnt_at is not None}
-    if len(set(learnt.values())) < 2:
-        return ""
-    first, last = min(learnt.values()), max(learnt.values())
-    early, late = (
-        listing([f"“{name}”" for name, at in learnt.items() if at == time], 3)
-        for time in (first, last)
-    )
-    return (
-        f"Most of the gain came first for {early}, by {unit} {step(first)}, "
-        f"and last for {late}, by {unit} {step(last)}."
-    )
-
-
-def rows_sentence(changes: Sequence[RowChange], scorer: Scorer, most: int = 3) -> str:
-    """The first few of the rows that got worse, in words, or "" if there are none."""
-    if not changes:
-        return ""
-    retrieval = scorer.kind == "retrieval"
-    named = []
-    for change in changes[:most]:
-        values = "risk {} to {}".format(*readings(change.before, change.after))
-        if retrieval:
-            values = f"rank {1 / change.before:,.0f} to {1 / change.after:,.0f}"
-        named.append(f"{quoted(change.name)} ({values})")
-    one, many = ("query", "queries") if retrieval else ("example", "examples")
-    opening = (
-        f"The {one} that lost most is" if len(named) == 1 else f"The {many} that lost most are"
-    )
-    return f"{opening} {listing(named)}."
-
-
-def quoted(name: str, longest: int = 60) -> str:
-    """Text in quotation marks on one line, cut in the middle, since names differ at either end."""
-    kind, _, number = name.partition(" ")
-    if kind in ("row", "query") and number.isdigit():
-        return name
-    text = " ".join(name.split())
-    return f"“{text}”" if len(text) <= longest else f"“{text[: longest - 20]}…{text[-19:]}”"
-
-
-def likeness_sentence(likeness: Likeness) -> str:
-    pair = f"At their ends, {likeness.first} and {likeness.second}"
-    if likeness.cka is None:
-        return f"{pair} cannot be compared, since one has collapsed or is not finite."
-    if likeness.neighbour_overlap is None:
-        return f"{pair} have a CKA of {figure(likeness.cka)}."
-    shared = f"{likeness.neighbour_overlap:.0%} of their nearest neighbours"
-    return f"{pair} have a CKA of {figure(likeness.cka)}, and share {shared}."
-
-
-def ranking_headline(ranking: Ranking) -> str:
-    if len(ranking.tied) > 1:
-        return f"{listing(ranking.tied, 4)} are tied for the best"
-    words = {1: "the only one with a score", 2: "better"}
-    return f"{ranking.best} is {words.get(len(ranking.standings), 'the best')}"
-
-
-def ranking_summary(ranking: Ranking) -> str:
-    scorer, others = ranking.scorer, ranking.standings[1:]
-    top, *values = readings(*(one.score.value for one in ranking.standings))
-    sentences = [f"{ranking.best} has a {scorer.title} of {top} on {scored_rows(scorer)}."]
-    for one, value in zip(others[:4], values, strict=False):
-        sentences.append(f"{one.name} has {value}: {amount(one.behind)}.")
-    if ranking.broken:
-        sentences.append(f"The embeddings of {listing(ranking.broken)} are not finite.")
-    return " ".join(filter(None, [*sentences, probe_caveat(scorer)]))
-
-
-def ranking_json(ranking: Ranking) -> dict[str, object]:
-    words = {"headline": ranking_headline(ranking), "summary": ranking_summary(ranking)}
-    return ranking.to_json() | words
-
-
-def comparison_json(comparison: RunComparison[Any]) -> dict[str, object]:
-    """The ranking and the similarities as plain values."""
-    return {
-        "ranking": comparison.ranking and ranking_json(comparison.ranking),
-        "similarity": [pair.to_json() for pair in comparison.similarity],
-    }
-
-
-def comparison_words(comparison: RunComparison[Any]) -> tuple[str, str, dict[str, str]]:
-    """The headline, the summary and the findings."""
-    runs, ranking = comparison.runs, comparison.ranking
-    kept = (f"{name}: {run.unit} {step(kept_step(run))}." for name, run in runs.items())
-    findings = {
-        "Compared at": "\n".join(kept) if ranking else "",
-        "How alike": "\n".join(map(likeness_sentence, comparison.similarity[:_MOST_PAIRS_TOLD])),
-        "They disagree on": _disagreement(comparison),
-    }
-    findings = {label: words for label, words in findings.items() if words}
-    if ranking:
-        return ranking_headline(ranking), ranking_summary(ranking), findings
-    return *_without_pairing(comparison), findings
-
-
-def _disagreement(comparison: RunComparison[Any]) -> str:
-    if not comparison.ranking or len(comparison.ranking.standings) < 2:
-        return ""
-    best, second = comparison.ranking.standings[:2]
-    sides = ((best.name, second.loses), (second.name, second.wins))
-    return "\n".join(
-        f"{name} does better on {listing([quoted(row.name) for row in rows[:3]])}."
-        for name, rows in sides
-        if rows
-    )
-
-
-def _without_pairing(comparison: RunComparison[Any]) -> tuple[str, str]:
-    """Runs that logged the same validation curve can be put in order, with no interval."""
-    keeps = {name: run.keep for name, run in comparison.runs.items()}
-    values = {n: k.value for n, k in keeps.items() if k is not None and k.value is not None}
-    measures = [keep.series for keep in keeps.values() if keep and keep.series]
-    if len(values) < len(keeps) or len({measure.criterion.metric for measure in measures}) > 1:
-        return (
-            "It cannot be told which run is better",
-            "That takes one measure of quality for all of them: the same probe with labels or "
-            "with queries and documents, or the same logged validation curve.",
-        )
-    order = sorted(values, key=lambda name: measures[0].criterion.sign * values[name])
-    texts = figures(*(values[name] for name in order), digits=3)
-    each = listing([f"{text} for {name}" for name, text in zip(order, texts, strict=True)], 8)
-    level = values[order[0]] == values[order[1]]
-    return (
-        f"{order[0]} and {order[1]} are level"
-        if level
-        else f"{order[0]} has the best {title(measures[0])}",
-        f"At the steps to keep, the {noun(measures[0])} is {each}. The runs were not measured "
-        "on rows that are known to be the same, so it is not known whether that is luck.",
-    )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope.analysis.conservation import Conservation
+from phasescope.training.conservation import Conservation
 from phasescope.training.data.persistence import slowest_directions
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope.analysis.lookout import Lookout
+from phasescope.analysis.monitor import Monitor
 from tests.analysis import planted
 from tests.analysis.planted import CLASSES, classes, falling_loss
 from tests.analysis.simulated import series
@@ -121,7 +121,7 @@ def test_neither_our_failure_nor_the_hooks_reaches_the_loop(tmp_path, caplog, mo
         recorder.log(0, loss=1.0)
         recorder.log(1, loss=np.nan)
     assert "on_event failed" in caplog.text
-    monkeypatch.setattr(Lookout, "update", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(Monitor, "record", lambda *arguments: 1 / 0)
     heard(tmp_path / "ours", classes(3))
     assert (len(ps.Run(tmp_path / "ours")), caplog.text.count("may miss events")) == (3, 1)
 
@@ -145,3 +145,27 @@ def test_watch_follows_a_run_until_its_writer_is_done(tmp_path, command, monkeyp
     assert notes.count("all embeddings became equal") == 1
     assert "At step 3:" in notes
     assert command("watch", tmp_path / "missing")[0] == 2
+
+
+def test_a_spike_that_passes_is_never_heard_as_a_transition(tmp_path):
+    z, transitions = planted.snapshots(at=5000), []
+    z[30:33] = planted.snapshots()[-3:]
+    heard(tmp_path / "run", z, on_transition=transitions.append)
+    assert transitions == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_monitor_that_follows_the_folder_warns_as_the_recorder_does(tmp_path, seed):
+    wavering = 1 + 0.15 * np.random.default_rng(seed).normal(size=24)
+    labels, snapshots = series(wavering * (np.arange(24) < 20 + 2 * seed) + 0.1, memory=1)
+    monitor, recorded, followed = Monitor(ps.History("run")), [], []
+    with ps.Recorder(tmp_path / "run", labels, on_event=recorded.append) as recorder:
+        for step, z in enumerate(snapshots):
+            recorder.record(step, z)
+            followed += monitor.follow([ps.Run(tmp_path / "run").history()])
+    first, second = (
+        [(event.kind, event.at, event.effect) for event in events]
+        for events in (recorded, followed + monitor.finish())
+    )
+    assert first == second
+    assert seed or any(effect == "worse" for *_, effect in first)

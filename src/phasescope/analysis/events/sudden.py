@@ -1,0 +1,215 @@
+"""What the detector finds, as events: transitions, whole and local, steps in curves, and spikes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from phasescope.analysis.curves import Origin, Role
+from phasescope.analysis.events import moves
+from phasescope.analysis.events.event import Event
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.metrics import CLOUD, cloud_rows
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.history import Curve
+from phasescope.geometry.procrustes import unit_cloud
+from phasescope.transitions import MIN_READINGS, Spike, Transition, detect_local
+
+# Measured curves are nearly free of noise, so the detector finds steps in them that are too small
+# to matter. One that is no score must change by this share of its value.
+_SMALLEST_SHARE = 0.1
+# The centres of two classes that lie this many spreads apart are separate for every purpose.
+_APART = 3.0
+
+
+def transitions(measured: Measurements) -> Iterator[Event]:
+    """The transitions of the whole cloud's shape, or else those in the curves of a log."""
+    history, everyone = measured.history, measured.detection.transitions
+    for number, found in enumerate(everyone):
+        first = min(float(curve.steps[0]) for curve in measured.curves.values())
+        beside = moves.sides(found, first, everyone)
+        moved = moves.curves_moved(measured, beside)
+        if measured.shapes is None:
+            curves = tuple(measured.curve_search.steps[number].curves)
+            levels = moves.levels_across(measured.curves[curves[0]], found)
+            facts: dict[str, Any] = {"levels": levels, "logged": True, "weight": found.evidence}
+        else:
+            curves, phase_map = tuple(move.name for move in moved), measured.shapes.phase_map
+            typical = [phase_map.steps[phase_map.most_typical(*side)] for side in beside]
+            pair = tuple(np.searchsorted(history.steps, typical).tolist())
+            distances = moves.distances_moved(history, pair) if history.paired else None
+            facts = {"snapshots": pair, "distances": distances, "weight": found.size}
+        yield _event("transition", found, measured, curves=curves, moves=moved, **facts)
+
+
+def local_transitions(measured: Measurements) -> Iterator[Event]:
+    """Sudden changes of some rows while the rest of the cloud held.
+
+    The sign is "parted" or "merged" for two classes, "changed" for others, and "moved" for rows.
+    """
+    history = measured.history
+    if len(history.steps) < MIN_READINGS or not history.paired:
+        return
+    sample, labels = measured.sample, history.probe.labels
+    rows = sample.rows[cloud_rows(sample)]
+    times, clouds = history.steps[measured.grid(CLOUD)], measured.column(CLOUD, "points")
+    codes = None if labels is None or sample.codes is None else labels.codes[rows]
+    found = detect_local(
+        times,
+        clouds,
+        codes,
+        history.rate_changes,
+        epoch_ends=history.epoch_ends,
+        whole=measured.detection.transitions,
+    )
+    for place, local in enumerate(found):
+        transition, sign, classes = local.transition, "moved", local.parts
+        if codes is not None and classes:
+            beside = clouds[np.searchsorted(times, [transition.start, transition.end])]
+            sign, classes = _what_classes_did(classes, beside, codes)
+        members = tuple(_members(measured, transition, rows, rows[local.rows]).tolist())
+        yield _event(
+            "local", transition, measured, sign=sign, classes=classes, rows=members, weight=-place
+        )
+
+
+def steps(measured: Measurements) -> Iterator[Event]:
+    """Steps in curves such as R², the risk or the loss, in a run that has snapshots."""
+    if measured.shapes is None:  # In a log of curves alone, the steps are the transitions.
+        return
+    for happening in measured.curve_search.steps:
+        large = {
+            name: levels
+            for name, found in happening.curves.items()
+            if (levels := moves.levels_across(measured.curves[name], found))
+            and _matters(measured, name, found, *levels)
+        }
+        if curves := sorted(large, key=lambda name: measured.quantities[name].role != Role.SCORE):
+            found = happening.curves[curves[0]]
+            yield _event(
+                "step",
+                found,
+                measured,
+                curves=tuple(curves),
+                levels=large[curves[0]],
+                logged=measured.quantities[curves[0]].origin == Origin.LOGGED,
+                weight=found.evidence,
+            )
+
+
+def spikes(measured: Measurements) -> Iterator[Event]:
+    """Excursions, with the sign "not finite" for snapshots that were, and "curve" or "shape"."""
+    times, broken = measured.history.steps, measured.broken_steps
+    places, firsts = np.unique(np.searchsorted(times, broken), return_index=True)
+    for place, first in zip(places.tolist(), firsts.tolist(), strict=True):
+        if place < len(times):
+            at, end = broken[first], float(times[place])
+            start = float(times[place - 1]) if place else at
+            yield Event(kind="spike", sign="not finite", at=at, start=start, end=end, lasting=False)
+    for happening in measured.curve_search.spikes:
+        origins = {name: measured.quantities[name].origin for name in happening.curves}
+        if names := tuple(name for name in origins if origins[name] != Origin.MEASURED):
+            spike, curve = happening.curves[names[0]], measured.curves[names[0]]
+            levels = tuple(np.interp([spike.start, spike.at], *curve).tolist())
+            logged = origins[names[0]] == Origin.LOGGED
+            yield _spike("curve", spike, curve.steps, curves=names, levels=levels, logged=logged)
+    if measured.shapes is not None:
+        yield from (_spike("shape", spike, times) for spike in measured.detection.spikes)
+
+
+def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -> Event:
+    causes = {
+        "rate change": found.at_rate_change,
+        "epoch boundary": found.at_epoch_boundary,
+        "regular interval": found.periodic,
+    }
+    change = measured.change(found.start, found.end)
+    return Event(
+        kind=kind,
+        transition=found,
+        at=found.at,
+        start=found.start,
+        end=found.end,
+        effect=change.effect if change else "unknown",
+        change=change,
+        cause=next((cause for cause, applies in causes.items() if applies), ""),
+        **facts,
+    )
+
+
+def _spike(sign: str, found: Spike, times: Floats, **facts: Any) -> Event:
+    return Event(
+        kind="spike",
+        sign=sign,
+        at=found.at,
+        start=found.start,
+        end=found.end,
+        lasting=bool(found.end >= times[-1]),
+        weight=found.evidence,
+        **facts,
+    )
+
+
+def _matters(
+    measured: Measurements, name: str, found: Transition, before: float, after: float
+) -> bool:
+    """Whether a step in a curve is large enough to tell."""
+    quantity, size = measured.quantities[name], abs(after - before)
+    if quantity.origin != Origin.MEASURED:
+        return True
+    if quantity.role == Role.DETAIL:
+        return False
+    if name == measured.criterion.metric:
+        change = measured.change(found.start, found.end)
+        if change is None or change.effect == "unknown":
+            return False  # Another probe of this size might not show it.
+    if quantity.better:
+        return size >= moves.SMALLEST_SCORE_CHANGE and _is_fast(measured.curves[name], found)
+    return size >= _SMALLEST_SHARE * abs(before)
+
+
+def _is_fast(score: Curve, found: Transition) -> bool:
+    """Whether a score moved faster than just before, in its own units.
+
+    The detector may read a curve on a log scale, where the end of any steady fall to 0 is a cliff.
+    """
+    middle, length = (found.start + found.end) / 2, found.end - found.start
+    moments = np.maximum(middle + length * np.array([-3, -1, 1]), score.steps[0])
+    before, during = np.diff(np.interp(moments, *score)) * found.direction
+    return bool(before * (moments[2] - moments[1]) <= during * (moments[1] - moments[0]))
+
+
+def _members(measured: Measurements, transition: Transition, searched: Ints, moved: Ints) -> Ints:
+    """The searched rows that moved, and each other row whose nearest searched one is among them."""
+    history, rows = measured.history, measured.sample.rows
+    if len(searched) == len(rows):
+        return moved
+    edges = np.searchsorted(history.steps, [transition.start, transition.end]).tolist()
+    both = np.hstack([unit_cloud(history.snapshots[i][rows]) for i in edges]).astype(np.float32)
+    is_searched = np.isin(rows, searched)
+    known = both[is_searched]
+    nearest = (both[~is_searched] @ known.T - np.sum(known**2, axis=1) / 2).argmax(axis=1)
+    return np.r_[moved, rows[~is_searched][np.isin(searched[nearest], moved)]]
+
+
+def _what_classes_did(
+    changed: tuple[int, ...], beside: Floats, codes: Ints
+) -> tuple[str, tuple[int, ...]]:
+    """Two classes have parted or merged if their separation has doubled or halved."""
+    before, after = (np.minimum(_separations(z, codes, changed[0]), _APART) for z in beside)
+    growth = np.log2((after + 1e-9) / (before + 1e-9))
+    other = int(np.abs(growth).argmax())
+    if abs(growth[other]) < 1:
+        return "changed", changed
+    return "parted" if growth[other] > 0 else "merged", tuple(sorted((changed[0], other)))
+
+
+def _separations(z: Floats, codes: Ints, code: int) -> Floats:
+    """How far each class's centre lies from that of `code`, in the spreads of the two classes."""
+    sizes = np.maximum(np.bincount(codes), 1)
+    means = np.zeros((len(sizes), z.shape[1]))
+    np.add.at(means, codes, z / sizes[codes, None])
+    variances = np.bincount(codes, np.sum((z - means[codes]) ** 2, axis=1)) / sizes
+    spreads = np.sqrt((variances + variances[code]) / 2) + 1e-9
+    gaps = np.linalg.norm(means - means[code], axis=1) / spreads
+    return np.where(np.bincount(codes) > 0, gaps, _APART)

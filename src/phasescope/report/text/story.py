@@ -1,0 +1,181 @@
+"""The verdict: how the run went, what happened and when, and which weights to keep."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.curves import Origin, Role
+from phasescope.analysis.events import Damage, Event, layer_of, ranked
+from phasescope.core.wording import figures, listing, plural, shape_called, step
+from phasescope.report.text import quality
+from phasescope.report.text.events import KIND_WORDS, damage_headline, mention
+from phasescope.report.text.findings import dissenting_curves, findings
+from phasescope.transitions import MIN_READINGS
+
+WHAT_HAPPENED, WHAT_TO_KEEP = "What happened", "What to keep"
+
+
+class Verdict(NamedTuple):
+    """The answers to a user's three questions, the same in the terminal, the JSON and the page.
+
+    Attributes:
+        headline: The run in one line.
+        summary: How the run went.
+        findings: By label: what happened, with a line for each event; what to keep; and the rest.
+    """
+
+    headline: str
+    summary: str
+    findings: dict[str, str]
+
+    def __str__(self) -> str:
+        answers = [f"{label}: {finding}" for label, finding in self.findings.items()]
+        return "\n".join([f"{self.headline}.", self.summary, *answers])
+
+
+def verdict(run: Analysis) -> Verdict:
+    """Say how a run went, what happened in it, and which weights to keep."""
+    answers = {
+        WHAT_HAPPENED: "\n".join(line for _, line in story(run)),
+        WHAT_TO_KEEP: quality.what_to_keep(run.keep),
+    }
+    summary = quality.how_it_went(run.keep) or _unmeasured(run)
+    if run.measurements.scorer and run.layers:
+        summary += f" This, and the advice, go by the first layer, “{run.history.layer}”."
+    return Verdict(_headline(run), summary, answers | findings(run))
+
+
+def leading_events(run: Analysis) -> list[Event]:
+    """The events that get one of at most five lines, the most important first."""
+    events = ranked(run.events)
+    return events if len(events) + _is_calm(run) <= 5 else events[:3]
+
+
+def story(run: Analysis) -> list[tuple[Event | None, str]]:
+    """The lines on what happened, in time order, each with the event that it tells of."""
+    leading = leading_events(run)
+    lines: list[tuple[Event | None, str]] = [
+        (event, _in_full(event) if event is leading[0] else event.words)
+        for event in sorted(leading, key=lambda one: one.at)
+    ]
+    if rest := Counter(KIND_WORDS[one.kind].noun for one in ranked(run.events)[len(leading) :]):
+        kinds = [f"{count} more {kind}{'s' * (count > 1)}" for kind, count in rest.items()]
+        lines.append((None, f"The report also shows {listing(kinds, len(kinds))}."))
+    return [*lines, (None, _calm(run))] if _is_calm(run) else lines
+
+
+def _headline(run: Analysis) -> str:
+    events, keep = ranked(run.events), run.keep
+    outcome, trend = quality.outcome(keep), keep and keep.trend
+    if outcome and keep and dissenting_curves(run):
+        outcome = f"Going by {keep.basis}, {outcome[0].lower()}{outcome[1:]}"
+    damage = events[0].damage if events else Damage.NONE
+    if damage == Damage.CERTAIN or (damage and not (outcome and trend in ("better", "worse"))):
+        return damage_headline(events[0], layer_of(events[0], run.all_measurements))
+    if outcome and trend == "worse":
+        return outcome
+    if outcome and (otherwise := _other_layers_otherwise(run)):
+        return f"{outcome} in “{run.history.layer}”, but {otherwise}"
+    news = _news(run, events)
+    if outcome:
+        return f"{outcome}, with {news}" if news else outcome
+    if news:
+        return news[0].upper() + news[1:]
+    if run.measurements.detection.searched is None:
+        return "Too little was recorded to tell how the run went"
+    beyond = " beyond the schedule's" if any(event.cause for event in events) else ""
+    return f"No lasting sudden change{beyond}, and no measure of quality"
+
+
+def _other_layers_otherwise(run: Analysis) -> str:
+    """A phrase for the layers that surely went another way than the first. Bad news comes first."""
+    trends = {f"“{name}”": layer.keep and layer.keep.trend for name, layer in run.layers.items()}
+    for trend in ("worse", "better"):
+        names = [name for name in trends if trends[name] == trend]
+        if names and run.keep and run.keep.trend != trend:
+            return f"got {trend} in {listing(names, 3)}"
+    return ""
+
+
+def _news(run: Analysis, events: list[Event]) -> str:
+    """A phrase for the main event. If that is a transition, any others are counted."""
+    phrases = {
+        one: mention(one, layer_of(one, run.all_measurements)) for one in events if not one.cause
+    }
+    if not (news := [event for event in phrases if phrases[event]]):
+        return ""
+    others = sum(event.kind == "transition" for event in news[1:])
+    if not others or news[0].kind != "transition":
+        return phrases[news[0]]
+    lesser = "less clear" if news[0].logged else "smaller"
+    return f"{phrases[news[0]]} and " + (
+        f"{others} {lesser} ones" if others > 1 else f"a {lesser} one"
+    )
+
+
+def _unmeasured(run: Analysis) -> str:
+    """How the run went, as far as its training loss can say."""
+    if run.keep is None:
+        return "No step of this run is usable."
+    unknown = "There is no measure of quality, so it is not known whether the model got better."
+    loss = run.curve(run.history.loss_name, Origin.LOGGED)
+    if loss is None or len(loss.values) < 2:
+        return unknown
+    # The last level of a noisy loss is a median over a fiftieth of its readings.
+    count = int(np.ceil(len(loss.values) / 50)) if run.keep.damaged_from is None else 1
+    first, last = figures(loss.values[0], float(np.median(loss.values[-count:])))
+    broke = run.history.scalars[run.history.loss_name].steps[-1] > loss.steps[-1]
+    ending = ", and then to NaN" if broke else ""
+    return f"{unknown} The training loss went from {first} to about {last}{ending}."
+
+
+def _in_full(event: Event) -> str:
+    others = event.curves[1:] if event.logged and event.kind == "transition" else ()
+    elsewhere = f"It also shows in {listing(others, 3)}." if others else ""
+    return " ".join(filter(None, [event.words, elsewhere, event.certainty]))
+
+
+def _is_calm(run: Analysis) -> bool:
+    """Whether nothing sudden happened to the embeddings, or to a log that has none."""
+    return all(event.kind in ("gradual", "step") for event in run.events)
+
+
+def _calm(run: Analysis) -> str:
+    """That no sudden change was found, and where none could have been."""
+    measured, is_log = run.measurements, run.measurements.shapes is None
+    searched = (
+        [run.curves[name].steps for name in measured.searched] if is_log else [run.history.steps]
+    )
+    if (between := measured.detection.searched) is None:
+        if (count := max(map(len, searched), default=0)) >= MIN_READINGS:
+            return "There are too few examples to speak of a shape, so no change could be sought."
+        return (
+            f"It takes {MIN_READINGS} {'readings' if is_log else 'snapshots'} to tell a sudden "
+            f"change from smooth learning, and this run has {count}, so there may have been one."
+        )
+    what = "the embeddings" if run.history.paired else "the singular values"
+    what, (start, end) = listing(measured.searched, 3) if is_log else what, map(step, between)
+    words = f"No sudden change was found in {what} between {plural(run.unit)} {start} and {end}."
+    times = np.concatenate(searched)
+    blind = ["before"] * bool(between[0] > times.min()) + ["after"] * bool(between[1] < times.max())
+    if blind:
+        words += f" One {' or '.join(blind)} that could not have been seen."
+    telling = [name for name, what in run.quantities.items() if what.role != Role.CONTEXT]
+    if is_log and (short := [name for name in telling if name not in measured.searched]):
+        words += f" There are too few readings of {listing(short, 3)} to search."
+    if name := run.phases[0][1]:
+        words += f" The cloud is {shape_called(name)}."
+    return words
+
+
+def so_far(run: Analysis) -> str:
+    """How a run that is still going stands, in a few words."""
+    clocks = [curve.steps for curve in run.curves.values()]
+    if (keep := run.keep) is None or not clocks:
+        return ""
+    course = f"{keep.trend} so far, " if keep.trend else ""
+    course = course if keep.damaged_from is None else "damaged, so "
+    now = step(max(steps[-1] for steps in clocks))
+    return f"At {run.unit} {now}: {course}keep {run.unit} {step(keep.step)}."
