@@ -1,6 +1,6 @@
 """`analyze`: from anything that holds a training run to a result that can be shown and saved."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -29,8 +29,6 @@ class Result(Analysis):
 
     It adds no field to those, only the words and the ways to show and save them.
     """
-
-    layers: Mapping[str, Self]
 
     @classmethod
     def of(cls, layers: Sequence[Measurements]) -> Self:
