@@ -56,8 +56,8 @@ def open_source(
     if steps is not None and isinstance(source, Path | Run | History):
         raise InputError("steps go only with embeddings in memory; this source has its own")
     histories = {}
-    runs = [] if run is None else [run] if isinstance(run, str | int) else run
-    for name in list(dict.fromkeys(map(str, runs))) or [None]:
+    runs = [str(run)] if isinstance(run, str | int) else map(str, run or ())
+    for name in dict.fromkeys(runs) or (None,):
         if isinstance(source, Path):
             found = read_path(Request(source, column, name, layer))
         else:

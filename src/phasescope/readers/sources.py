@@ -13,6 +13,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
+from phasescope.readers.arrays.stored import Arrays
 from phasescope.readers.files import listing, suffix_of
 from phasescope.readers.logs.dialects import read_deepxde, read_wandb_chart, refuse_printed_words
 from phasescope.readers.logs.finding import logs_of_runs
@@ -132,7 +133,7 @@ def _read_weight_file(request: Request) -> list[History]:
 
 
 def _read_curves_of_weights(path: Path) -> list[History]:
-    curves = {}
+    curves: Arrays = {}
     with suppress(InputError):  # Most files of weights hold more than arrays.
         curves = curves_among_weights(open_arrays(path))
     return [read_curve_arrays(curves, path)] if curves else []

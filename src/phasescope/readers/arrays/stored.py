@@ -37,11 +37,11 @@ class StoredArray:
     def held(cls, what: str, values: Any) -> "StoredArray":
         """An array or tensor in memory, or a list that stands for their stack. None is copied."""
         if not isinstance(values, list | tuple) or not values or np.isscalar(values[0]):
-            array = values if hasattr(values, "shape") else to_numpy(values, what)
+            array: Any = values if hasattr(values, "shape") else to_numpy(values, what)
             return cls(what, tuple(array.shape), lambda index: array[index] if index else array)
         items = [item if hasattr(item, "shape") else to_numpy(item, what) for item in values]
 
-        def load(index: Index) -> Any:
+        def load(index: Any) -> Any:
             return items[index[0]] if index else [to_numpy(item, what) for item in items]
 
         return cls(what, (len(items), *items[0].shape), load)

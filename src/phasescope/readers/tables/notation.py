@@ -67,7 +67,7 @@ def parse_numbers(cells: "pd.Series[Any]", decimal: Decimal) -> tuple[Floats, Bo
             if not pc.any(pc.is_nan(plain := text.cast("double"))).as_py():
                 return plain.to_numpy(zero_copy_only=False), no_words
     codes, distinct = cells.astype(str).where(cells.notna(), "").factorize()
-    parsed = [parse_number(cell, decimal) for cell in distinct.tolist()]
+    parsed = [parse_number(str(cell), decimal) for cell in distinct.tolist()]
     words = np.array([value is None for value in parsed], dtype=bool)
     return np.array(parsed, dtype=np.float64)[codes], words[codes]
 
