@@ -97,10 +97,12 @@ def _is_the_embedding(family: list[str], others: list[str]) -> bool:
 
 def _is_logged(table: Table, column: str, step: str | None) -> bool:
     """Whether the column has one value a snapshot, as a loss does."""
-    cells = table.frame[column]
-    if step is None or table.frame[step].nunique() == 1:
-        return is_measure(column) and cells.nunique() == 1
-    return bool((cells.groupby(table.frame[step]).nunique() <= 1).all())
+    if step is None or len(np.unique(table.parse(step)[0])) == 1:
+        return is_measure(column) and table.frame[column].nunique() == 1
+    steps, values = table.parse(step)[0], table.parse(column)[0]
+    steps, values = steps[~np.isnan(values)], values[~np.isnan(values)]
+    _, first, codes = np.unique(steps, return_index=True, return_inverse=True)
+    return bool((values == values[first][codes]).all())
 
 
 def _with_words(table: Table, roles: Roles, columns: list[str]) -> Roles:

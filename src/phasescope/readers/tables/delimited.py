@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -46,14 +47,14 @@ def read_delimited(file: TextIO, path: Path, separator: str | None = None) -> It
     lines = lines[done:]
     while lines := lines or _next_lines(file, path, done):
         last = done + len(lines)
-        places, notes = [*range(done + 1, last + 1)], list[str]()
+        places, notes = np.arange(done + 1, last + 1), list[str]()
         if (cells := _parse_plain(lines, layout, columns)) is None:
             rows = _parse_any(_stray_quotes_escaped(lines, separator), file, separator, path, done)
             kept, notes = _rows_of_data(rows, layout, path)
             cells = [
                 pa.array([row.cells[i] for row in kept], "string") for i in range(layout.width)
             ]
-            places, last = [row.line for row in kept], rows[-1].line
+            places, last = np.array([row.line for row in kept], np.int64), rows[-1].line
         filled = pa.table([pc.if_else(pc.equal(one, ""), None, one) for one in cells], columns)
         frame = frame_of(filled, places, "line")
         if columns[-1] == f"column {layout.width}" and not filled[-1].is_valid().to_numpy().any():

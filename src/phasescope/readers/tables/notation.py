@@ -19,6 +19,7 @@ Decimal = Literal[".", ",", "?"]
 
 _MISSING = frozenset(("", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "null", "none"))
 _PRINTED = re.compile(r"(?:tensor|np\.\w+|array)\(\[?([^,\[\]()]+)\]?(?:, *\w+=.*)?\)")
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?")
 _INFINITY = re.compile(r"[+-]?inf(inity)?")
 
 
@@ -32,6 +33,8 @@ _PATTERNS = {".": _pattern(".", ",'"), ",": _pattern(",", ".' "), "?": _pattern(
 
 def parse_number(cell: str, decimal: Decimal) -> float | None:
     """Return the cell's value, NaN if it marks a missing value, or None if it is other text."""
+    if decimal != "," and _PLAIN.fullmatch(cell):
+        return float(cell)
     text = cell if cell.isascii() else unicodedata.normalize("NFKC", cell).replace("−", "-")
     text = text.strip().lower()
     if printed := _PRINTED.fullmatch(text):

@@ -125,13 +125,13 @@ def _begins_with_settings(rows: list[dict[str, str]]) -> bool:
     return len(texts) > 1 and 2 * len(own) > len(rows[0])
 
 
-def _flatten(record: Any, name: str = "") -> Iterator[tuple[str, str]]:
+def _flatten(record: Any, prefix: str = "") -> Iterator[tuple[str, str]]:
     """Yield each value as text, under a name such as `eval/loss`."""
-    if isinstance(record, dict):
-        for key, value in record.items():
-            yield from _flatten(value, f"{name}/{key}" if name else key)
-    elif record is not None and (text := str(record).strip()):
-        yield name or _VALUE_COLUMN, text
+    for key, value in record.items() if isinstance(record, dict) else [(_VALUE_COLUMN, record)]:
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}/")
+        elif value is not None and (text := str(value).strip()):
+            yield prefix + key, text
 
 
 def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> InputError:

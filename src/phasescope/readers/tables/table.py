@@ -78,7 +78,9 @@ class Table:
 
     def take(self, rows: Any) -> Self:
         """Keep the rows that a mask, a slice or their positions select."""
-        return replace(self, frame=self.frame.iloc[rows])
+        taken = replace(self, frame=self.frame.iloc[rows])
+        taken._parsed.update({c: (v[rows], words[rows]) for c, (v, words) in self._parsed.items()})
+        return taken
 
     def with_columns(self, columns: Sequence[str]) -> Self:
         return replace(self, frame=self.frame[list(columns)])
