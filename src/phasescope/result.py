@@ -1,9 +1,9 @@
 """`analyze`: from anything that holds a training run to a result that can be shown and saved."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from phasescope.analysis.analysis import Analysis, Remarks
 from phasescope.analysis.measurements import Measurements, Progress, measure
@@ -37,10 +37,11 @@ class Result(Analysis):
     def with_remarks(self, remark: Callable[[Analysis], Remarks]) -> Self:
         """This result with its events in words, and with what the run's own program says of it."""
         remarks, measured = remark(self), self.all_measurements
+        layers = cast(Mapping[str, Self], self.layers)  # `of` makes them of the same class.
         return replace(
             self,
             events=[text.told(event, measured, remarks.phase_names) for event in self.events],
-            layers={name: layer.with_remarks(remark) for name, layer in self.layers.items()},
+            layers={name: layer.with_remarks(remark) for name, layer in layers.items()},
             remarks=remarks,
         )
 

@@ -57,7 +57,7 @@ class Analysis:
     measurements: Measurements
     events: list[Event]
     keep: Selection | None
-    layers: Mapping[str, Self] = field(default_factory=dict)
+    layers: Mapping[str, "Analysis"] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
 
     @classmethod

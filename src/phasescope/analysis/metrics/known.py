@@ -57,7 +57,7 @@ def _latent_curves(sample: Sample) -> dict[str, Quantity]:
     return straight | curved
 
 
-# The paper's rule counts consecutive readings, so R² is measured at every snapshot.
+# R² can jump within a few snapshots, so it is measured at every one.
 LATENTS = Metric(
     name="latents", measure=_measure_latents, curves=_latent_curves, needs=(Need.LATENTS,)
 )
@@ -134,7 +134,7 @@ ACCURACY = Metric(
 )
 
 
-# Clustering takes N log N on the sphere, where the papers work, but N² in any other width.
+# Clustering takes N log N on the sphere, but N² in any other width.
 _SPHERE = 3
 _MOST_WIDE_ROWS = 500
 _MOST_WIDE_READINGS = 12
