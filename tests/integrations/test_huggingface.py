@@ -8,7 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import phasescope as ps
 from phasescope.analysis.monitor import Monitor
 from phasescope.integrations import huggingface
-from phasescope.integrations.trainer_prompts import trainer_prompts
+from phasescope.integrations.conventions import trainer_prompts
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
 

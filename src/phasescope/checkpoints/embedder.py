@@ -1,17 +1,18 @@
 """From one checkpoint to the embeddings of every probe."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from PIL import Image
+from torch import Tensor, nn
 
-from phasescope.checkpoints import images, pretrained
+from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.functions import (
     Function,
     describe,
@@ -26,56 +27,44 @@ from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
 from phasescope.recording.examples import UNNAMED
 
+_PLAIN_PIXELS = (
+    "The model gets the images at their own size, with values from 0 to 1. If it was trained on "
+    "resized or normalized images, name that step with --transform."
+)
+
 
 class BrokenCheckpoint(InputError):
     """One checkpoint cannot be loaded. The others may well be whole."""
 
 
-@dataclass(frozen=True)
 class Embedder:
-    """How checkpoints become models, and examples become embeddings. See `scan` for the fields."""
+    """How checkpoints become models, and examples become embeddings. The arguments are `scan`'s.
 
-    load: Function | None
-    embed: Function | None
-    transform: Function | None
-    prefix: str | None
-    prompts: Mapping[str, str]
-    base: Path | str | None
-    device: torch.device
-    batch_size: int
-    notes: dict[str, None] = field(default_factory=dict, init=False)  # An ordered set.
+    Attributes:
+        version: Embeddings may be compared only if this is the same for them all.
+        notes: Cautions for the user so far, as an ordered set.
+    """
 
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         load: Function | str | None,
         embed: Function | str | None,
         transform: Function | str | None,
         prefix: str | None,
-        prompts: Mapping[str, str] | None,
+        prompts: Mapping[str, str],
         base: Path | str | None,
         device: str | None,
         batch_size: int,
-    ) -> Self:
-        """Check the user's choices, and import the functions that are given by name."""
+    ) -> None:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
-        return cls(
-            None if load is None else import_function(load, "--load"),
-            None if embed is None else import_function(embed, "--embed"),
-            None if transform is None else import_function(transform, "--transform"),
-            prefix,
-            dict(prompts or {}),
-            base,
-            _usable(device),
-            batch_size,
-        )
-
-    @property
-    def version(self) -> str:
-        """Embeddings may be compared only if this is the same for them all."""
-        functions = [f and version_of(f) for f in (self.load, self.embed, self.transform)]
-        return json.dumps([functions, self.prefix, self.prompts], sort_keys=True)
+        given = {"--load": load, "--embed": embed, "--transform": transform}
+        functions = [import_function(given[flag], flag) for flag in given]
+        self.load, self.embed, self.transform = functions
+        self.prefix, self.prompts, self.base = prefix, dict(prompts), base
+        self.device, self.batch_size, self.notes = _usable(device), batch_size, dict[str, None]()
+        versions = [function and version_of(function) for function in functions]
+        self.version = json.dumps([versions, prefix, self.prompts], sort_keys=True)
 
     def __call__(self, checkpoint: Checkpoint, probes: Mapping[str, Examples]) -> dict[str, Any]:
         """The embeddings of each probe. The model is freed before the next one is loaded."""
@@ -135,7 +124,7 @@ class Embedder:
         parts = dict(file.parts)
         embed: Any = self.embed
         if embed is None and (tokenizer is not None or hasattr(model, "encode")):
-            from phasescope.integrations.pooling import usual_embed  # It needs transformers.
+            from phasescope.integrations.conventions import usual_embed  # It needs transformers.
 
             embed = usual_embed(tokenizer, self.prompts)
         else:
@@ -144,10 +133,27 @@ class Embedder:
         return Examples.of(file.probe, parts.get(UNNAMED, parts)), embed
 
     def _images(self, file: Examples, model: Any, processor: Any) -> tuple[Examples, Any]:
-        if not (processor or self.transform or images.prepares_images(model)):
-            self.notes[images.PLAIN_PIXELS] = None
-        embed = partial(images.embed_files, processor, self.transform, self.embed)
-        return file, embed
+        return file, partial(self._embed_images, processor)
+
+    def _embed_images(self, processor: Any, model: Any, files: Sequence[Path]) -> Any:
+        # As torchvision's ImageFolder opens them, since the model was most likely trained so.
+        pictures = [Image.open(file).convert("RGB") for file in files]
+        if transform := self.transform:
+            pixels = torch.stack([torch.as_tensor(transform(picture)) for picture in pictures])
+        elif processor:
+            pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
+        elif hasattr(model, "encode") and hasattr(model, "similarity_fn_name"):
+            if "image" not in getattr(model, "modalities", ["image"]):
+                raise InputError("the model takes texts")
+            return model.encode(pictures, convert_to_tensor=True, show_progress_bar=False)
+        else:
+            self.notes[_PLAIN_PIXELS] = None
+            pixels = _plain_pixels(pictures, model)
+        weight = next(model.parameters(), pixels)
+        pixels = pixels.to(weight.device, weight.dtype if pixels.is_floating_point() else None)
+        if self.embed:
+            return self.embed(model, pixels)
+        return _pooled(model, pixels) if hasattr(model, "main_input_name") else model(pixels)
 
     def _misfit(self, checkpoint: Checkpoint, file: Examples, error: Exception) -> InputError:
         cause = describe(error).partition("; pass embed=")[0]
@@ -156,6 +162,25 @@ class Embedder:
             f"the probe {file.path} does not fit {checkpoint.name} ({cause}); give another probe, "
             f"or say how to feed the model with {flags}"
         )
+
+
+def _plain_pixels(pictures: list[Image.Image], model: nn.Module) -> Tensor:
+    """N×C×H×W from 0 to 1, in grey if the model's first convolution takes one channel."""
+    if len({picture.size for picture in pictures}) > 1:
+        raise InputError("its images differ in size")
+    first = next((module for module in model.modules() if isinstance(module, nn.Conv2d)), None)
+    mode = "L" if first is not None and first.in_channels == 1 else "RGB"
+    pixels = np.stack([np.atleast_3d(np.array(picture.convert(mode))) for picture in pictures])
+    return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255
+
+
+def _pooled(model: Any, pixels: Tensor) -> Tensor:
+    """A Hugging Face model's image features, or else the mean of its last hidden state."""
+    if hasattr(model, "get_image_features"):
+        features = model.get_image_features(pixel_values=pixels)
+        return getattr(features, "pooler_output", features)
+    state = model(pixel_values=pixels, output_hidden_states=True).hidden_states[-1].float()
+    return state.mean(dim=1) if state.ndim == 3 else state.mean(dim=(2, 3))
 
 
 @contextmanager

@@ -34,12 +34,16 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ScanFolder:
-    """The embeddings of one series on some probes, in the run folder `out`."""
+    """The embeddings of one series on some probes, in the run folder `out`.
+
+    With `afresh`, nothing that it holds is reused.
+    """
 
     series: Series
     probes: Mapping[str, Examples]
     embedder: Embedder
     out: Output | Path
+    afresh: bool
 
     def obstacle(self) -> str | None:
         """Why what the folder holds cannot be built on, if it cannot."""
@@ -58,18 +62,18 @@ class ScanFolder:
             return "the embeddings of deleted checkpoints, which may be of another run or method"
         return None
 
-    def pending(self, *, afresh: bool) -> list[Checkpoint]:
+    @property
+    def pending(self) -> list[Checkpoint]:
         """The checkpoints that are new, or have changed."""
-        return [one for one in self.series.checkpoints if afresh or one not in self._unchanged]
+        return [one for one in self.series.checkpoints if one not in self._unchanged]
 
-    def update(self, *, afresh: bool, starting: Callable[[str], object]) -> dict[Checkpoint, str]:
+    def update(self, starting: Callable[[str], object]) -> dict[Checkpoint, str]:
         """Embed the pending checkpoints, and return what is wrong with each broken one."""
-        faults, resume = {}, not afresh and bool(self._unchanged or self._deleted)
-        pending = self.pending(afresh=afresh)
+        faults = {}
         with ExitStack() as stack:
             # If nothing is reused, the old run is replaced only once a checkpoint has worked.
-            recorder = self._open(stack, resume=True) if resume else None
-            for checkpoint in pending:
+            recorder = self._open(stack, resume=True) if self._unchanged or self._deleted else None
+            for checkpoint in self.pending:
                 starting(checkpoint.name)
                 origin = Origin(checkpoint.location, _files_of(checkpoint), self.embedder.version)
                 try:
@@ -134,7 +138,7 @@ class ScanFolder:
 
     @cached_property
     def _run(self) -> Run | None:
-        return Run(Path(self.out)) if is_run_folder(Path(self.out)) else None
+        return Run(Path(self.out)) if is_run_folder(Path(self.out)) and not self.afresh else None
 
     @cached_property
     def _noted(self) -> dict[float, str]:

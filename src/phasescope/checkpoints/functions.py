@@ -16,7 +16,7 @@ from phasescope.core.errors import InputError
 Function = Callable[..., Any]
 
 
-def import_function(name: str | Function, flag: str) -> Function:
+def import_function(name: str | Function | None, flag: str) -> Function | None:
     """Import `package.module:function` or `path/to/file.py:function`.
 
     Modules are also looked for in the working directory, as `python -m` does.

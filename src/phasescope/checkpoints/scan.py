@@ -3,17 +3,18 @@
 import hashlib
 import logging
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from phasescope.analysis.comparison import Ranking, rank
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.series import Checkpoint, Series, find_checkpoints
-from phasescope.core import wording
 from phasescope.core.errors import InputError
 from phasescope.readers.probes import ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
@@ -68,130 +69,121 @@ def scan(
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     series, probes = find_checkpoints(sources, base), read_probes(probe)
-    embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
-    with Scan.open(series, probes, embedder, out, overwrite=overwrite) as work:
-        for caution in work.embed(skip_broken=skip_broken, progress=progress):
+    embedder = Embedder(load, embed, transform, prefix, prompts or {}, base, device, batch_size)
+    with scanning(series, probes, embedder, out, overwrite, skip_broken, progress) as done:
+        for caution in done.cautions:
             _LOG.warning(caution)
-        for note in work.notes:
+        for note in done.notes:
             _LOG.info(note)
-        return analyze(work.out) if series.unit else next(iter(work.rankings().values()))
+        return analyze(done.out) if series.unit else next(iter(done.rankings.values()))
 
 
-class Scan:
-    """One scan in a folder that it holds. A run fills it, and unrelated models a subfolder each."""
+class Scanned(NamedTuple):
+    """Where the embeddings lie, what the user should know, and unrelated models' rankings."""
 
-    def __init__(
-        self,
-        series: Series,
-        probes: Mapping[str, Examples],
-        embedder: Embedder,
-        output: Output,
-        afresh: bool,
-    ) -> None:
-        self.series, self.probes, self.embedder, self.out = series, probes, embedder, output.path
-        self._output, self._afresh, self._broken = output, afresh, dict[Checkpoint, str]()
-        places: list[tuple[Series, Output | Path]] = [(series, output)]
-        if series.unit is None:
-            models = series.checkpoints
-            places = [(Series((m,), None), self.out / _MODELS / _folder_name(m)) for m in models]
-        self._folders = [ScanFolder(part, probes, embedder, place) for part, place in places]
+    out: Path
+    notes: list[str]
+    cautions: list[str]
+    rankings: dict[str, Ranking]
 
-    @classmethod
-    @contextmanager
-    def open(
-        cls,
-        series: Series,
-        probes: Mapping[str, Examples],
-        embedder: Embedder,
-        out: str | Path | None,
-        *,
-        overwrite: bool,
-    ) -> Iterator["Scan"]:
-        """Without `out`, take the first folder under results/ that is free or holds this scan."""
-        first = next(iter(probes.values()))
-        if series.unit is None and not (first.probe.labels or first.probe.retrieval):
-            raise InputError(
-                f"{first.path} has no labels, so models cannot be ranked on it; give a probe with "
-                "labels, or with queries and documents"
-            )
 
-        def within(output: Output) -> Scan:
-            return cls(series, probes, embedder, output, overwrite)
-
-        inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
-        if out is None:
-            stem = Path("results", f"scan-{series.home.name if series.unit else _MODELS}")
-            output = Output.first_free(stem, lambda one: not within(one)._obstacle(), inputs=inputs)
-        else:
-            output = Output(out, inputs=inputs)
-        with output:
-            if obstacle := (work := within(output))._obstacle():
-                raise InputError(obstacle)
-            yield work
-
-    @property
-    def notes(self) -> list[str]:
-        """Sentences on how the input was understood, and on what was embedded before."""
-        checkpoints, unit = self.series.checkpoints, self.series.unit
-        first, last = (wording.step(one.step) for one in (checkpoints[0], checkpoints[-1]))
-        span = f"checkpoints, from {unit} {first} to {last}" if unit else "models"
-        done = len(checkpoints) - self._pending
-        return [
-            f"Found {len(checkpoints):,} {span}."
-            + (f" {self.out} holds the embeddings of {done:,} already." if done else ""),
-            *self.series.notes,
-            *(f"The probe {examples.path}: {examples.note}" for examples in self.probes.values()),
-        ]
-
-    def embed(self, *, skip_broken: bool, progress: Progress | None) -> list[str]:
-        """Embed all that is new and can be loaded, and return any cautions for the user."""
-        total, counter, report = self._pending, count(), progress or (lambda *_: None)
-        for folder in self._folders:
-            self._broken |= folder.update(
-                afresh=self._afresh, starting=lambda name: report(next(counter), total, name)
-            )
+@contextmanager
+def scanning(
+    series: Series,
+    probes: Mapping[str, Examples],
+    embedder: Embedder,
+    out: str | Path | None,
+    overwrite: bool,
+    skip_broken: bool,
+    progress: Progress | None,
+) -> Iterator[Scanned]:
+    """Embed all that is new and can be loaded, and hold the folder for the block."""
+    first = next(iter(probes.values()))
+    if series.unit is None and not (first.probe.labels or first.probe.retrieval):
+        raise InputError(
+            f"{first.path} has no labels, so models cannot be ranked on it; give a probe with "
+            "labels, or with queries and documents"
+        )
+    inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
+    plan = partial(_folders, series, probes, embedder, overwrite)
+    if out is None:  # The first folder under results/ that is free, or holds this scan.
+        stem = Path("results", f"scan-{series.home.name if series.unit else _MODELS}")
+        output = Output.first_free(stem, lambda one: not _obstacle(one, plan(one)), inputs=inputs)
+    else:
+        output = Output(out, inputs=inputs)
+    with output:
+        if obstacle := _obstacle(output, folders := plan(output)):
+            raise InputError(obstacle)
+        total, counter = sum(len(folder.pending) for folder in folders), count()
+        report, broken = progress or (lambda *_: None), dict[Checkpoint, str]()
+        for folder in folders:
+            broken |= folder.update(lambda name: report(next(counter), total, name))
         report(total, total, "")
-        faults = [*self.series.faults, *self._broken.values()]
-        whole = len(self.series.checkpoints) - len(self._broken)
+        faults, whole = [*series.faults, *broken.values()], len(series.checkpoints) - len(broken)
         if faults and not (skip_broken and whole >= 2):
             more = f" Nor can {len(faults) - 1:,} more." if faults[1:] else ""
-            kept = f" The other embeddings are kept in {self.out}." if whole else ""
+            kept = f" The other embeddings are kept in {output.path}." if whole else ""
             way_out = " To go on without it, add --skip-broken." if whole >= 2 else ""
             raise InputError(f"{faults[0]}.{more}{kept}{way_out}".removesuffix("."))
-        return [*(f"Skipped: {fault}." for fault in faults), *self.embedder.notes]
-
-    def rankings(self) -> dict[str, Ranking]:
-        """The models' ranking on each probe that can measure quality, in order."""
-        models = zip(self.series.checkpoints, self._folders, strict=True)
-        runs = {m.name: Run(Path(folder.out)) for m, folder in models if m not in self._broken}
-        layers, rankings = next(iter(runs.values())).layers, {}
-        for layer, (name, examples) in zip(layers, self.probes.items(), strict=True):
-            snapshots = {model: run.at(0, layer) for model, run in runs.items()}
-            if ranking := rank(snapshots, examples.probe):
-                rankings[name] = ranking
-            elif not rankings:
-                raise InputError(f"{examples.path} is too small to rank models on; add examples")
-        return rankings
-
-    @property
-    def _pending(self) -> int:
-        return sum(len(folder.pending(afresh=self._afresh)) for folder in self._folders)
-
-    def _obstacle(self) -> str | None:
-        """Only a run is ever overwritten, and never one that holds an input."""
-        held = self._output.names()
-        if held and not (is_run_folder(self.out) if self.series.unit else _MODELS in held):
-            return f"{self.out} holds other work; choose a new or empty folder as --out"
-        for folder in self._folders:
-            try:
-                self._output.spare(*RunFolder(Path(folder.out).absolute()).own_files())
-            except InputError as error:
-                return str(error)
-            if not self._afresh and (what := folder.obstacle()):
-                return f"{self.out} holds {what}; choose another --out, or add --overwrite"
-        return None
+        notes = [f"The probe {examples.path}: {examples.note}" for examples in probes.values()]
+        yield Scanned(
+            output.path,
+            [_found(series, output.path, total), *series.notes, *notes],
+            [*(f"Skipped: {fault}." for fault in faults), *embedder.notes],
+            {} if series.unit else _rankings(folders, broken, probes),
+        )
 
 
-def _folder_name(model: Checkpoint) -> str:
-    spelling = re.sub(r"[^\w.-]+", "-", Path(model.location).name)
-    return f"{spelling}-{hashlib.sha256(ascii(model.location).encode()).hexdigest()[:6]}"
+def _folders(
+    series: Series, probes: Mapping[str, Examples], embedder: Embedder, afresh: bool, output: Output
+) -> list[ScanFolder]:
+    """A run fills the folder, and unrelated models get a subfolder each."""
+    if series.unit:
+        return [ScanFolder(series, probes, embedder, output, afresh)]
+    folders = []
+    for model in series.checkpoints:
+        spelling = re.sub(r"[^\w.-]+", "-", Path(model.location).name)
+        tag = hashlib.sha256(ascii(model.location).encode()).hexdigest()[:6]
+        out = output.path / _MODELS / f"{spelling}-{tag}"
+        folders.append(ScanFolder(Series((model,), None), probes, embedder, out, afresh))
+    return folders
+
+
+def _obstacle(output: Output, folders: list[ScanFolder]) -> str | None:
+    """Only a run is ever overwritten, and never one that holds an input."""
+    out, held = output.path, output.names()
+    if held and not (is_run_folder(out) if folders[0].series.unit else _MODELS in held):
+        return f"{out} holds other work; choose a new or empty folder as --out"
+    for folder in folders:
+        try:
+            output.spare(*RunFolder(Path(folder.out).absolute()).own_files())
+        except InputError as error:
+            return str(error)
+        if what := folder.obstacle():
+            return f"{out} holds {what}; choose another --out, or add --overwrite"
+    return None
+
+
+def _found(series: Series, out: Path, new: int) -> str:
+    checkpoints, unit = series.checkpoints, series.unit
+    span = f"checkpoints, from {unit} {checkpoints[0].step:,} to {checkpoints[-1].step:,}"
+    old = f" {out} holds the embeddings of {len(checkpoints) - new:,} already."
+    return f"Found {len(checkpoints):,} {span if unit else 'models'}." + old * (
+        new < len(checkpoints)
+    )
+
+
+def _rankings(
+    folders: list[ScanFolder], broken: Container[Checkpoint], probes: Mapping[str, Examples]
+) -> dict[str, Ranking]:
+    """The models' ranking on each probe that can measure quality, in order."""
+    places = {folder.series.checkpoints[0]: Path(folder.out) for folder in folders}
+    runs = {model.name: Run(places[model]) for model in places if model not in broken}
+    layers, rankings = next(iter(runs.values())).layers, {}
+    for layer, (name, examples) in zip(layers, probes.items(), strict=True):
+        snapshots = {model: run.at(0, layer) for model, run in runs.items()}
+        if ranking := rank(snapshots, examples.probe):
+            rankings[name] = ranking
+        elif not rankings:
+            raise InputError(f"{examples.path} is too small to rank models on; add examples")
+    return rankings

@@ -1,16 +1,14 @@
 """`phasescope scan`."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import tyro
 
 from phasescope.cli.analyze import analyze
 from phasescope.cli.output import note, print_findings, print_json, progress_bar
 from phasescope.recording.output import check_writable
-
-if TYPE_CHECKING:
-    from phasescope.analysis.comparison import Ranking
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
 Probes = Annotated[list[Path], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="FILE")]
@@ -64,30 +62,26 @@ def scan(
     check_writable(out or Path("results"))
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
-    from phasescope.checkpoints.scan import Scan
+    from phasescope.checkpoints.scan import scanning
+    from phasescope.report.json import ranking_json
+    from phasescope.report.text import ranking_verdict
 
     given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
     prompts = {role: text for role, text in given.items() if text is not None}
-    embedder = Embedder.of(load, embed, transform, prefix, prompts, base, device, batch_size)
-    with Scan.open(series, probes, embedder, out, overwrite=overwrite) as work:
+    embedder = Embedder(load, embed, transform, prefix, prompts, base, device, batch_size)
+    with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
-            cautions = work.embed(skip_broken=skip_broken, progress=advance)
-        for sentence in (*work.notes, *cautions):
+            work = scanning(series, probes, embedder, out, overwrite, skip_broken, advance)
+            done = stack.enter_context(work)
+        for sentence in (*done.notes, *done.cautions):
             note(sentence)
         if series.unit:
-            analyze((work.out,), out=work.out, json=json)
+            analyze((done.out,), out=done.out, json=json)
         elif json:
-            from phasescope.report.json import ranking_json
-
-            documents = {name: ranking_json(ranking) for name, ranking in work.rankings().items()}
-            print_json({**next(iter(documents.values())), "probes": documents, "out": work.out})
+            documents = {name: ranking_json(ranking) for name, ranking in done.rankings.items()}
+            print_json({**next(iter(documents.values())), "probes": documents, "out": done.out})
         else:
-            _print_rankings(work.rankings())
-
-
-def _print_rankings(rankings: dict[str, "Ranking"]) -> None:
-    from phasescope.report.text import ranking_verdict
-
-    for name, ranking in rankings.items():
-        headline, summary, places = ranking_verdict(ranking)
-        print_findings(f"On {name}, " * (len(rankings) > 1) + headline, summary, places)
+            for name, ranking in done.rankings.items():
+                headline, summary, places = ranking_verdict(ranking)
+                where = f"On {name}, " if len(done.rankings) > 1 else ""
+                print_findings(where + headline, summary, places)

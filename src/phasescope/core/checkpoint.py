@@ -40,11 +40,8 @@ def checkpoint_of(weights: Path) -> Path:
     """What a user would load for a file of weights: the folder of one step, or else the file."""
     # sentence-transformers gives each module a subfolder.
     folders = weights.absolute().parents[:2]
-    return next((f for f in folders if _named_time(f) and _is_one_step(f)), weights.absolute())
-
-
-def _is_one_step(folder: Path) -> bool:
-    return is_checkpoint(folder) and not any(folder.glob("checkpoint-*"))
+    steps = (folder for folder in folders if _named_time(folder) and is_checkpoint(folder))
+    return next((one for one in steps if not any(one.glob("checkpoint-*"))), weights.absolute())
 
 
 # Its step.

@@ -1,3 +1,3 @@
+from .conventions import usual_embed as usual_embed
 from .huggingface import TrainerCallback as TrainerCallback
 from .lightning import LightningCallback as LightningCallback
-from .pooling import usual_embed as usual_embed

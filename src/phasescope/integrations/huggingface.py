@@ -8,9 +8,8 @@ from typing import Any, Self
 
 from phasescope.core.errors import import_extra
 from phasescope.integrations.callback import Callback
+from phasescope.integrations.conventions import trainer_prompts, usual_embed
 from phasescope.integrations.listening import Tap
-from phasescope.integrations.pooling import usual_embed
-from phasescope.integrations.trainer_prompts import trainer_prompts
 
 transformers = import_extra("transformers", extra="huggingface")
 accelerate = import_extra("accelerate", extra="huggingface")

@@ -1,6 +1,7 @@
 """The usual embedding of a sentence transformer, or of any other Hugging Face model."""
 
 import inspect
+import logging
 from collections.abc import Mapping
 from copy import deepcopy
 from functools import partial
@@ -12,9 +13,11 @@ from phasescope.core.errors import InputError, import_extra
 from phasescope.recording.examples import DOCUMENTS, QUERIES, UNNAMED, Embed
 
 transformers = import_extra("transformers", extra="huggingface")
+logger = logging.getLogger(__name__)
 
 # As in `encode_query` and `encode_document`: the task, and the names of its prompt in order.
 _TASKS = {QUERIES: ("query",), DOCUMENTS: ("document", "passage", "corpus")}
+_NOT_TEXTS = ("label", "labels", "score", "scores", "dataset_name")
 _PASS_EMBED = "pass embed=lambda model, batch: ... to pick the embeddings out"
 
 
@@ -37,6 +40,30 @@ def usual_embed(
         raise InputError(f"there is a prompt for {odd[0]!r}; its key must be one of {roles}")
     own = _OwnTokenizer(tokenizer)
     return {role: partial(_embed, own, role, by_role.get(role)) for role in roles}
+
+
+def trainer_prompts(prompts: Any, data: Any) -> str | dict[str, str] | None:
+    """Turn prompts by column and by dataset into prompts by role. None leaves the model's own.
+
+    The library's losses take a dataset's first column for queries and its second for documents.
+    """
+    if not prompts or isinstance(prompts, str):
+        return prompts or None
+    datasets = data if isinstance(data, Mapping) else {None: data}
+    found = [_by_role(prompts.get(name, prompts), datasets[name]) for name in datasets]
+    if found and found[0] and all(each == found[0] for each in found):
+        return found[0]
+    logger.warning(
+        "phasescope cannot tell which of the trainer's prompts suit the probe, and uses the "
+        "model's own. To choose, pass embed=phasescope.integrations.usual_embed(prompts=...)."
+    )
+    return None
+
+
+def _by_role(prompts: Any, dataset: Any) -> dict[str, str]:
+    columns = [c for c in getattr(dataset, "column_names", None) or () if c not in _NOT_TEXTS]
+    texts = [prompts if isinstance(prompts, str) else prompts.get(c, "") for c in columns[:2]]
+    return {UNNAMED: texts[0], QUERIES: texts[0], DOCUMENTS: texts[-1]} if texts else {}
 
 
 class _OwnTokenizer:
