@@ -20,7 +20,7 @@ from phasescope.core.curve_names import is_bookkeeping, is_ours, is_rate
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import read_history
-from phasescope.readers.weights.checkpoints import steps_in
+from phasescope.readers.weights import steps_in
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 

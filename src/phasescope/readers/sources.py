@@ -38,8 +38,7 @@ from phasescope.readers.tables.formats import (
     without_total,
 )
 from phasescope.readers.tables.table import Table
-from phasescope.readers.weights.checkpoints import with_checkpoints
-from phasescope.readers.weights.recognising import is_weight_file
+from phasescope.readers.weights import is_weight_file, with_checkpoints
 from phasescope.recording import Run, is_run_folder
 
 Reader = Callable[[Request], list[History]]

@@ -33,7 +33,7 @@ from phasescope.readers.snapshots.numbering import (
 from phasescope.readers.snapshots.projector import PROJECTOR_CONFIG
 from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
 from phasescope.readers.tables.table import Table
-from phasescope.readers.weights.recognising import is_weight_file
+from phasescope.readers.weights import is_weight_file
 from phasescope.recording import is_run_folder
 
 SNAPSHOT_SUFFIXES = (*ARRAY_SUFFIXES, *TABLE_SUFFIXES)

@@ -1,1 +1,0 @@
-"""Files of model weights, which are never read as embeddings."""
