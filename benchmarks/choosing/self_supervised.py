@@ -16,6 +16,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,19 @@ WIDTH = 64
 LARGEST = torch.finfo(torch.float16).max
 # The shares of the images in the probe, and in those that the classifiers fit and are tested on.
 PROBE, FITTED, TESTED = 0.02, 0.1, 0.08
+
+
+class Size(NamedTuple):
+    pixels: int
+    convolutions: list  # The channels and the stride of each.
+    steps: int
+    batch: int
+
+
+SIZES = {
+    "full": Size(32, [(32, 1), (64, 2), (128, 2), (128, 2), (WIDTH, 1)], 1200, 256),
+    "small": Size(16, [(16, 2), (32, 2), (WIDTH, 1)], 600, 128),
+}
 
 
 @dataclass(frozen=True)
@@ -90,13 +104,13 @@ RECIPES = {
 }
 
 
-def backbone():
-    layers = []
-    for inputs, outputs, stride in ((3, 32, 1), (32, 64, 2), (64, 128, 2), (128, 128, 2)):
+def backbone(convolutions):
+    layers, inputs = [], 3
+    for outputs, stride in convolutions:
         convolution = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
         layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
-    last = nn.Conv2d(128, WIDTH, 3, 1, 1, bias=False), nn.BatchNorm2d(WIDTH), nn.ReLU()
-    return nn.Sequential(*layers, *last, nn.AdaptiveAvgPool2d(1), nn.Flatten())
+        inputs = outputs
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten())
 
 
 def head(inputs, hidden, outputs=128):
@@ -112,7 +126,7 @@ def two_views(images, settings):
     views = simclr_view(both, draws, min_area=settings.min_area, colour=settings.colour, blur=False)
     if settings.shortcut:
         pattern = interpolate(torch.randn(rows, 3, 2, 2, device=device), size=4)
-        views += settings.shortcut * pattern.repeat(2, 1, 8, 8)
+        views += settings.shortcut * pattern.repeat(2, 1, views.shape[2] // 4, views.shape[3] // 4)
     return views
 
 
@@ -139,9 +153,10 @@ def objective(method, z, predicted, target, settings):
     )
 
 
-def training(recipe, images, steps, batch):
+def training(recipe, images, size):
     """Yield the step, the backbone and the mean loss: at the start, and at each reading."""
-    network = nn.Sequential(backbone(), head(WIDTH, 256))
+    steps, batch = size.steps, size.batch
+    network = nn.Sequential(backbone(size.convolutions), head(WIDTH, 256))
     network.to(images.device, memory_format=torch.channels_last)
     teacher, predictor = copy.deepcopy(network), head(128, 64).to(images.device)
     optimizer = torch.optim.AdamW([*network.parameters(), *predictor.parameters()], fused=True)
@@ -181,9 +196,9 @@ def accuracies(fitted, tested):
 
 
 @cache
-def load(folder, device):
+def load(folder, device, pixels):
     """The images and labels of the probe, of the classifiers' two sets, and of training."""
-    found = open_images(folder)
+    found = open_images(folder, size=pixels)
     order = np.random.default_rng(0).permutation(len(found))
     ends = np.round(np.cumsum([PROBE, FITTED, TESTED]) * len(found)).astype(int)
     images = torch.from_numpy(found.source).to(device).permute(0, 3, 1, 2) / 255
@@ -192,10 +207,11 @@ def load(folder, device):
 
 @threadpool_limits.wrap(1)
 def make_run(arguments, name):
-    *held_out, (images, _) = load(arguments.data, arguments.device)
+    size = SIZES[arguments.size]
+    *held_out, (images, _) = load(arguments.data, arguments.device, size.pixels)
     torch.manual_seed(FIRST_SEED + list(RECIPES).index(name))
     readings, snapshots = [], []
-    for step, model, loss in training(RECIPES[name], images, arguments.steps, arguments.batch):
+    for step, model, loss in training(RECIPES[name], images, size):
         with torch.no_grad():
             probe, *others = [
                 (model.eval()(x).clamp(max=LARGEST).cpu().numpy(), labels) for x, labels in held_out
@@ -220,8 +236,7 @@ def main():
     parser.add_argument("out", type=Path, help="the folder for the runs")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=1, help="how many runs to train at once")
-    parser.add_argument("--steps", type=int, default=1200, help=f"a multiple of {READINGS}")
-    parser.add_argument("--batch", type=int, default=256)
+    parser.add_argument("--size", choices=SIZES, default="full", help="small suits a CPU")
     arguments = parser.parse_args()
     (arguments.out / "truth").mkdir(parents=True, exist_ok=True)
     missing = [name for name in RECIPES if not truth_file(arguments.out, name).exists()]
