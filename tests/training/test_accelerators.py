@@ -3,17 +3,20 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
 import pytest
+import torch
 
 from benchmarks import gpu_check
 from phasescope.training import train
 from phasescope.training.config import sections
 from phasescope.training.kinds import build_task
-from tests.training.every_method import every_config
+from tests.training.every_method import distance, every_config
 from tests.training.small import small
+from tests.training.small_images import small_images
 
 ROOT = Path(__file__).parents[2]
 
@@ -87,3 +90,32 @@ def test_the_next_batch_is_read_before_the_loss_but_not_across_a_snapshot(tmp_pa
     train(config, tmp_path, task=task, on_progress=lambda now: ahead.append(len(read) - now.step))
     checked = 1  # One batch is read beforehand, to see that it suits the method.
     assert [count - checked for count in ahead] == [1, 1, 0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(("has_bfloat16", "same_as"), [(True, "bfloat16"), (False, "float32")])
+def test_mixed_precision_is_bfloat16_only_on_a_cpu_that_has_it(
+    has_bfloat16, same_as, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": has_bfloat16})
+    config = small_images().updated({"model.kind": "mlp"})
+    mixed, *others = (
+        train(config.updated({"precision": name}), tmp_path / name)
+        for name in ("mixed", "bfloat16", "float32")
+    )
+    assert [run.config["precision"] for run in others if not distance(run, mixed)] == [same_as]
+
+
+@pytest.mark.slow
+def test_a_run_may_go_on_compiled_and_gives_the_same_result(tmp_path, monkeypatch):
+    graphs = []
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    config = small_images().updated({"optimizer.schedule": "constant", "record.every": 1})
+    train(config.updated({"epochs": 1}), tmp_path / "parts")
+    run = train(config.updated({"compile": True}), tmp_path / "parts", resume=True)
+    assert len(graphs) == 1
+    assert distance(run, train(config, tmp_path / "whole")) < 1e-5
