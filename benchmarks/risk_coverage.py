@@ -76,7 +76,8 @@ def labelled(data, design, loss, rows):
 
     def both(rng):
         drawn = first.draw(rows, design, rng)
-        return compare(measure(second, *drawn, 0), measure(first, *drawn, 0)).interval, None
+        change = compare(measure(second, *drawn, 0), measure(first, *drawn, 0))
+        return (change.low, change.high), None
 
     return blurred(target).risk(K, loss) - target.risk(K, loss), both
 

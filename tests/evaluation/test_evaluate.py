@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 import phasescope as ps
-from phasescope import risk
+from phasescope import evaluate, risk
 from phasescope.core.errors import InputError
-from phasescope.evaluation import evaluate
 from tests.risk.reference import blobs
 
 Z, LABELS = blobs(100, noise=0.4)

@@ -10,7 +10,7 @@ from phasescope import risk
 from phasescope.risk import TupleLoss, exact, zero_one
 from phasescope.risk.exact import exact_estimate, exact_gradient
 from phasescope.risk.kernels import Detail, anchor_means, binned
-from phasescope.risk.kernels.recurrence import recurrence_means
+from phasescope.risk.kernels.quadrature import recurrence_means
 from phasescope.risk.sample import Sample
 from tests.risk import reference
 

@@ -59,5 +59,5 @@ def test_with_no_design_the_bound_holds_for_both():
 def test_a_constant_encoder_or_too_few_rows_certify_nothing():
     constant = pac_bayes_bound(fixed(np.ones((len(LABELS), 2))), LABELS, 0.0, draws=5)
     assert (constant.high, constant.training_risk) == (1, 1)
-    assert "no better than chance" in constant.words()
+    assert constant.vacuous
     assert pac_bayes_bound(fixed(np.eye(4)[LABELS]), LABELS[:7], 0.0, draws=5).high == 1

@@ -64,8 +64,7 @@ def risk(
         layer: Which layer or probe of a run. By default the first.
         against_layer: Which layer of --against, or of SOURCE itself, to compare with.
     """
-    from phasescope.evaluation import evaluate
-    from phasescope.evaluation.words import sections
+    from phasescope.api import evaluate
 
     with _progress("Averaging tuples") as progress:
         found = evaluate(
@@ -95,8 +94,8 @@ def risk(
     if json:
         print_json(found.to_json())
         return
-    for section in sections(found):
-        print_findings(*section)
+    for verdict in found.verdicts():
+        print_findings(*verdict)
 
 
 @contextmanager

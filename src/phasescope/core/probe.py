@@ -229,6 +229,15 @@ class Probe:
         keys = self.ids if self.groups is None else self.groups
         return np.arange(rows) if keys is None else np.unique(keys, return_inverse=True)[1]
 
+    def take(self, rows: Ints) -> "Probe":
+        """The ids, labels and groups of these rows."""
+        return Probe(
+            ids=self.ids and tuple(self.ids[row] for row in rows),
+            labels=self.labels and self.labels.take(rows),
+            groups=None if self.groups is None else self.groups[rows],
+            trained_on=self.trained_on,
+        )
+
     def check_rows(self, rows: int) -> None:
         """Refuse facts whose count is not the number of embedded rows."""
         for task in filter(None, (self.retrieval, self.pairs)):

@@ -1,6 +1,5 @@
 """The risk of embeddings in files and runs: all that `phasescope risk` does, from Python."""
 
-from phasescope.evaluation.measuring import evaluate
-from phasescope.evaluation.outcome import Evaluation
+from phasescope.evaluation.measuring import Evaluation, evaluate
 
 __all__ = ["Evaluation", "evaluate"]

@@ -1,8 +1,7 @@
-"""An estimate of the risk, and its approximate interval."""
+"""An estimate of the risk, and its standard error."""
 
 import math
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -87,11 +86,3 @@ def standard_error(influence: Floats, classes: Classes, design: Design | None) -
     within = (influence - centres) * np.sqrt(sizes / np.maximum(sizes - 1, 1))
     sums = np.bincount(classes.units, np.where(sizes > SMALL_CLASS, within, influence))
     return round(math.sqrt(sums @ sums) / rows, DECIMALS)
-
-
-def normal_interval(
-    centre: float, error: float, delta: float, low: float = -math.inf, high: float = math.inf
-) -> Interval:
-    """The two-sided normal interval at level 1 − delta, cut to the values that are possible."""
-    radius = -NormalDist().inv_cdf(delta / 2) * error
-    return Interval(max(centre - radius, low), min(centre + radius, high))

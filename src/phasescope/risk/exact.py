@@ -5,14 +5,14 @@ anchors of each anchor's mean loss. Memory is linear in N.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.risk.estimate import Estimate, Progress, RowRisks
 from phasescope.risk.kernels import Detail, Means, anchor_means
-from phasescope.risk.loss import TupleLoss
+from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Sample
 from phasescope.risk.zero_one import precise, row_risks
 
@@ -34,6 +34,19 @@ class _Block(NamedTuple):
         table[self.is_negative] = negatives.ravel()
         np.put_along_axis(table, self.positive_columns, positives, axis=1)
         return table
+
+
+def u_statistic(
+    z: Any, labels: Any, k: int = 5, loss: LossName | TupleLoss = "logistic", temperature: float = 1
+) -> float:
+    """The mean loss over every (anchor, positive, k negatives) that N×d embeddings allow.
+
+    Exact to 1e-8 at any k, in O(N²) time and O(N) memory. A class with one row, or with fewer
+    than k rows outside it, gives no anchors, but its rows still serve as negatives;
+    `assess` names such classes.
+    """
+    sample = Sample.of(z, labels, k)
+    return exact_estimate(sample, TupleLoss.of(loss, temperature), influence=False).value
 
 
 def exact_estimate(

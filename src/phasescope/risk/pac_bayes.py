@@ -61,23 +61,6 @@ class TrainingBound:
     def to_json(self) -> dict[str, Any]:
         return dict(vars(self))
 
-    def words(self) -> str:
-        """What the bound certifies, and what it assumes."""
-        sampled = {
-            "iid": "were drawn independently",
-            "stratified": "were drawn independently within each class",
-            None: "were drawn independently, with or without fixed class counts",
-        }[self.design]
-        verdict = "which is no better than" if self.vacuous else "against"
-        return (
-            f"With {100 * (1 - self.delta):g}% confidence, weights drawn from this run's posterior "
-            f"have a mean zero-one risk of at most {math.ceil(1000 * self.high) / 1000:.3f} on new "
-            f"data at k = {self.k}, {verdict} chance at {self.chance:.3f}. Their training risk is "
-            f"{self.training_risk:.3f}, and KL is {self.kl:,.0f} nats. This PAC-Bayes bound needs "
-            f"no held-out rows. It holds if the training rows {sampled}, and the prior was set "
-            "without them. It does not cover the mean weights, which the snapshots and `embed` use."
-        )
-
 
 class _Statistic(NamedTuple):
     """A mean over tuples whose expectation is at least the risk less `gap`.

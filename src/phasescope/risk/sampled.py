@@ -1,11 +1,16 @@
-"""The mean loss over sampled tuples, for when all of them would take too long."""
+"""The mean loss over chosen tuples: sampled, as when all would take too long, or disjoint."""
+
+from typing import Any
 
 import numpy as np
 
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
+from phasescope.risk.checks import check_count
 from phasescope.risk.estimate import Estimate, Progress, class_means
-from phasescope.risk.loss import TupleLoss
+from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Classes, Sample
-from phasescope.risk.tuples import draw_tuples, tuple_losses
+from phasescope.risk.tuples import deal_tuples, draw_tuples, is_complete, tuple_losses
 
 MOST_EXACT_ROWS = 50_000  # The exact mean is quadratic: a minute or two at this size.
 MOST_EXACT_LOGISTIC_K = 256  # The logistic kernel also grows with k,
@@ -60,3 +65,45 @@ def sampled_estimate(
         influence += np.bincount(column, losses - usual, rows)
     sampled = np.bincount(codes, minlength=len(classes.counts))
     return Estimate(value, by_class, influence * (rows / count), sampled)
+
+
+def sample_tuples(labels: Any, k: int, count: int, seed: int = 0) -> Ints:
+    """count × (k + 2) rows: anchor, positive, negatives. Their mean loss is unbiased for U_N.
+
+    Each picks a class in proportion to its size, two of its rows and k rows from outside it.
+    """
+    check_count("the number of tuples", count)
+    check_count("the seed", seed, least=0)
+    return draw_tuples(Classes.of(labels, k), count, np.random.default_rng(seed))
+
+
+def disjoint_tuples(labels: Any, k: int, seed: int = 0) -> Ints:
+    """Up to N/(k + 2) tuples that share no row, dealt from one shuffle.
+
+    Tuples that found their class used up are left out, which under-weights the classes that run
+    out first. Certificates keep them, and score them worst.
+    """
+    check_count("the seed", seed, least=0)
+    classes = Classes.of(labels, k)
+    order = np.random.default_rng(seed).permutation(len(classes))
+    tuples = deal_tuples(classes, order, len(classes) // (k + 2))
+    return tuples[is_complete(tuples)]
+
+
+def tuple_risk(
+    z: Any, tuples: Any, loss: LossName | TupleLoss = "logistic", temperature: float = 1
+) -> float:
+    """The mean loss of the given tuples: the sub-sampled risk, or the risk of disjoint tuples."""
+    tuples = np.asarray(tuples)
+    if tuples.ndim != 2 or tuples.dtype.kind not in "iu" or tuples.shape[1] < 3 or not len(tuples):
+        raise InputError(
+            f"the tuples are {tuples.dtype} of shape {tuples.shape}; give at least one row of "
+            "k + 2 row numbers: anchor, positive, negatives"
+        )
+    sample = Sample.of_pairs(z, z, k=1)  # The tuples stand in for labels.
+    if tuples.min() < 0 or tuples.max() >= len(sample.keys):
+        raise InputError(
+            f"the tuples name rows {tuples.min()} to {tuples.max()}, "
+            f"but the embeddings have rows 0 to {len(sample.keys) - 1}"
+        )
+    return float(tuple_losses(sample, tuples, TupleLoss.of(loss, temperature)).mean())

@@ -6,8 +6,13 @@ import numpy as np
 
 from phasescope.core.probe import Labels
 from phasescope.risk.loss import TupleLoss
-from phasescope.risk.model_classes import LinearMaps, ModelClass, Networks
-from phasescope.risk.theorems import ExcessRiskBound, excess_risk_bound
+from phasescope.risk.theorems import (
+    ExcessRiskBound,
+    LinearMaps,
+    ModelClass,
+    Networks,
+    excess_risk_bound,
+)
 from phasescope.training.config import Config
 from phasescope.training.config.sections import (
     BoundedLinearModel,

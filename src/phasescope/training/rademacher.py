@@ -1,7 +1,6 @@
 """Theorem 5.2's empirical Rademacher term, estimated from below by fitting random signs."""
 
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from phasescope.core.errors import InputError
 from phasescope.recording.embedding import embed_inputs
 from phasescope.risk import tuple_risk
 from phasescope.risk.checks import check_count
+from phasescope.risk.theorems import RademacherEstimate
 from phasescope.training.config import Config
 from phasescope.training.config.sections import SubSampledMethod
 from phasescope.training.interfaces import generator
@@ -19,14 +19,6 @@ from phasescope.training.launch import train
 from phasescope.training.model_class import training_loss
 from phasescope.training.tasks.labelled import LabelledTask
 from phasescope.training.trainer_files import load_encoder
-
-
-class RademacherEstimate(NamedTuple):
-    """A mean over draws of the signs. Training may miss the supremum, so it is no upper bound."""
-
-    value: float
-    standard_error: float
-    draws: int
 
 
 def estimate_rademacher(

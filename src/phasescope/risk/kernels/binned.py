@@ -4,6 +4,9 @@ Newton's identities give G_k from the means of x, x², x³… over the negatives
 of similarities each power of x is nearly a polynomial, so those means are a matrix product of
 per-bin moments with a table. Bins are one quadrature step wide, which makes the table banded and
 the same all along the axis. The transposed product gives each point's own mean and its slope.
+
+A similarity s of row i lies in bin ⌊(s − origins[i]) / width⌋, at a
+place from −1 to 1 within it.
 """
 
 from collections.abc import Iterator
@@ -13,10 +16,11 @@ import numpy as np
 from numpy.polynomial import chebyshev, polynomial
 
 from phasescope.core.arrays import Floats
-from phasescope.risk.kernels.loops import POWERS, add_moments, evaluate
+from phasescope.core.compiled import compiled
 from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.kernels.quadrature import NODES_UNTIL_ZERO, STEP, nodes_until_one, rates
 
+POWERS = 8  # Degree 7 follows exp(−exp(s)) across a bin to about 1e-10.
 TILE = 32  # Nodes to one matrix product.
 NEGLIGIBLE = 1e-16  # Newton's terms below this weight are lost in rounding.
 VALUES_AT_ONCE = 2**21  # Anchors × nodes × what is kept for each.
@@ -59,7 +63,7 @@ def _means(
             series[..., :-1] = polynomial.polyder(series, scl=2 / STEP, axis=-1)
             series[..., -1] = 0
         result = np.empty_like(values)
-        evaluate(values, origins, STEP, series, result)
+        _evaluate(values, origins, STEP, series, result)
         if detail is Detail.GIVEN:  # The series lack a constant, which the anchor's mean fixes.
             result += (means - result.mean(axis=1))[:, None]
         return result
@@ -94,7 +98,7 @@ class _Grid:
         """terms × b × nodes: the mean of xⁱ along each row, for i = 1…terms."""
         rows = len(values)
         moments = np.zeros((rows, self.bins + 1, POWERS))
-        add_moments(values, origins, STEP, moments)
+        _add_moments(values, origins, STEP, moments)
         count_from = np.cumsum(moments[:, ::-1, 0], axis=1)[:, ::-1]
         missing = np.empty((terms, rows, self.nodes))
         for nodes, bins, table in self._tiles(terms):
@@ -134,3 +138,29 @@ def _band(terms: int, below: int) -> Floats:
     missing = missing.reshape(len(offsets), POWERS, terms * TILE)
     series = np.linalg.solve(polynomial.polyvander(places, POWERS - 1), missing)
     return series.reshape(-1, terms * TILE)
+
+
+@compiled(nogil=True)
+def _add_moments(values: Floats, origins: Floats, width: float, moments: Floats) -> None:
+    """Add the powers of each value's place to `moments` (rows × bins × POWERS)."""
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            position = (values[row, column] - origins[row]) * (1 / width)
+            index = np.uint32(position)
+            place, power = 2 * (position - index) - 1, 1.0
+            for degree in range(POWERS):
+                moments[row, index, degree] += power
+                power *= place
+
+
+@compiled(nogil=True)
+def _evaluate(values: Floats, origins: Floats, width: float, series: Floats, out: Floats) -> None:
+    """Write each value's polynomial, from `series` (rows × bins × POWERS), into `out`."""
+    for row in range(values.shape[0]):
+        for column in range(values.shape[1]):
+            position = (values[row, column] - origins[row]) * (1 / width)
+            index = np.uint32(position)
+            place, total = 2 * (position - index) - 1, 0.0
+            for degree in range(POWERS - 1, -1, -1):
+                total = total * place + series[row, index, degree]
+            out[row, column] = total

@@ -8,7 +8,7 @@ from phasescope.core.arrays import Floats
 from phasescope.risk.kernels.binned import binned_means
 from phasescope.risk.kernels.hinge import hinge_means
 from phasescope.risk.kernels.means import Detail, Means
-from phasescope.risk.kernels.recurrence import recurrence_means
+from phasescope.risk.kernels.quadrature import recurrence_means
 
 WIDE_SPREAD = 500.0  # From here on, the nodes cost more than sorting to close the gaps.
 WIDEST_GAP = 40.0  # Across a gap this wide, the lower side weighs under exp(−40) in a softmax.

@@ -1,36 +1,11 @@
-"""The bounds that a run's training data gives, with no held-out rows."""
+"""The bounds that the training data of our trainer's runs gives, with no held-out rows."""
 
 import logging
-import os
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import replace
 
 from phasescope.core.errors import InputError
-from phasescope.recording import Run, is_run_folder
+from phasescope.recording import Run
 from phasescope.risk import Design, ExcessRiskBound, TrainingBound
-
-if TYPE_CHECKING:
-    from phasescope.training.rademacher import RademacherEstimate
-
-
-class RunBound(NamedTuple):
-    """`scaled_by_data` marks a diagnostic: the class of encoders was not fixed beforehand."""
-
-    bound: ExcessRiskBound
-    scaled_by_data: bool
-    rademacher: "RademacherEstimate | None"
-
-    def to_json(self) -> dict[str, Any]:
-        from_below = self.rademacher and self.rademacher._asdict()
-        extras = {"scaled_by_data": self.scaled_by_data, "rademacher_from_below": from_below}
-        return self.bound.to_json() | extras
-
-
-def run_of(source: Any) -> Run | None:
-    """The run that a source is, if it is one."""
-    if isinstance(source, str | os.PathLike) and is_run_folder(path := Path(source).expanduser()):
-        return Run(path)
-    return source if isinstance(source, Run) else None
 
 
 def posterior_bound(
@@ -50,7 +25,7 @@ def trained_posterior(run: Run | None) -> bool:
     return bool((config or {}).get("method", {}).get("kind") == "pac-bayes")
 
 
-def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> RunBound | None:
+def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> ExcessRiskBound | None:
     """The excess risk. None unless Theorem 5.1 or 5.2 covers the run."""
     found = _bound(run, delta, rademacher) if run and run.folder.task.exists() else None
     if rademacher and found is None:
@@ -58,7 +33,7 @@ def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> RunBound |
     return found
 
 
-def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
+def _bound(run: Run, delta: float, rademacher: bool) -> ExcessRiskBound | None:
     from phasescope.training.config import Config
     from phasescope.training.model_class import training_bound
 
@@ -77,4 +52,5 @@ def _bound(run: Run, delta: float, rademacher: bool) -> RunBound | None:
         source = task_of_run(config, run)
         logging.getLogger(__name__).info("Fitting random signs.")
         from_below = estimate_rademacher(config, task=source)
-    return RunBound(bound, description.get("scaled_by_data", False), from_below)
+    scaled = description.get("scaled_by_data", False)
+    return replace(bound, scaled_by_data=scaled, rademacher_from_below=from_below)

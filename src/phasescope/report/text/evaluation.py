@@ -1,11 +1,11 @@
 """A risk in words: the figures, what they assume, and what to do next."""
 
+import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import NamedTuple
 
-from phasescope.evaluation.bounds import RunBound
-from phasescope.evaluation.outcome import Evaluation
-from phasescope.risk import Assessment, Interval
+from phasescope.report.text.story import Verdict
+
+from phasescope.risk import Assessment, ExcessRiskBound, TrainingBound, compare
 
 WORST_SHOWN = 3
 DESIGNS = {"iid": "were drawn independently", "stratified": "had their class counts fixed"}
@@ -15,31 +15,29 @@ TRAINING_DATA = (
 )
 
 
-class Section(NamedTuple):
-    """A headline, a short paragraph, and findings by label."""
-
-    headline: str
-    summary: str
-    findings: dict[str, str]
-
-
-def sections(evaluation: Evaluation) -> list[Section]:
-    """The risk in words, and then each bound that the run's training gives."""
-    name, found, held_out = (
-        evaluation.source.name,
-        evaluation.source.assessment,
-        evaluation.held_out,
-    )
-    level, kind = f"{100 * (1 - found.terms.delta):.6g}%", found.loss.name
+def risk_verdict(
+    name: str,
+    found: Assessment,
+    *,
+    normalized: bool,
+    held_out: bool,
+    retrieval: dict[str, float],
+    against: tuple[str, Assessment] | None,
+    from_training: TrainingBound | None,
+) -> Verdict:
+    """The risk of the source called `name`, beside whatever else is known of it."""
+    level, kind = _level(found.terms.delta), found.loss.name
     clipped = "" if found.loss.clip is None else f", clipped at {found.loss.clip:g},"
     headline = f"{kind.capitalize()} risk{clipped} of {name}: {found.estimate:.4g}"
     findings = {
-        "Interval": " ".join([f"{_span(found.interval)} ({level}, approximate).", *found.cautions]),
+        "Interval": " ".join(
+            [f"{_span(*found.interval)} ({level}, approximate).", *found.cautions]
+        ),
         "Certificate": _certificate(found, level) if held_out else TRAINING_DATA,
-        "From training": evaluation.training_bound and evaluation.training_bound.words(),
+        "From training": from_training and _training_bound(from_training),
         "Chance": f"{found.chance:.4g}",
-        "Comparison": _comparison(evaluation, level),
-        "Retrieval": _retrieval(evaluation.source.retrieval),
+        "Comparison": against and _comparison(name, found, *against),
+        "Retrieval": _retrieval(retrieval),
         "Worst classes": ", ".join(
             f"{one.name!r} {one.risk:.3g} ({one.rows:,} rows)"
             for one in found.by_class[:WORST_SHOWN]
@@ -49,12 +47,15 @@ def sections(evaluation: Evaluation) -> list[Section]:
         "Assumes": _assumptions(found) if held_out else None,
     }
     shown = {label: text for label, text in findings.items() if text}
-    bounds = [_excess_risk(evaluation.excess_risk, level)] if evaluation.excess_risk else []
-    return [Section(headline, _summary(found, evaluation.normalized), shown), *bounds]
+    return Verdict(headline, _summary(found, normalized), shown)
 
 
-def _span(interval: Interval) -> str:
-    return f"{interval.low:.4g} to {interval.high:.4g}"
+def _level(delta: float) -> str:
+    return f"{100 * (1 - delta):.6g}%"
+
+
+def _span(low: float, high: float) -> str:
+    return f"{low:.4g} to {high:.4g}"
 
 
 def _summary(found: Assessment, normalized: bool) -> str:
@@ -82,7 +83,7 @@ def _certificate(found: Assessment, level: str) -> str:
     verdict = (
         "Vacuous: it does not rule out chance" if certificate.vacuous else "Better than chance"
     )
-    span = _span(Interval(*_outwards(certificate.low, certificate.high)))
+    span = _span(*_outwards(certificate.low, certificate.high))
     return f"{span} ({level}, guaranteed). {verdict}."
 
 
@@ -97,22 +98,19 @@ def _retrieval(metrics: dict[str, float]) -> str | None:
         return None
     return (
         f"Against all documents, the mean reciprocal rank is {metrics['mrr']:.4g} (95% interval: "
-        f"{_span(Interval(metrics['mrr_low'], metrics['mrr_high']))}), recall@1 "
+        f"{_span(metrics['mrr_low'], metrics['mrr_high'])}), recall@1 "
         f"{metrics['recall@1']:.4g}, recall@10 {metrics['recall@10']:.4g} and nDCG@10 "
         f"{metrics['ndcg@10']:.4g}."
     )
 
 
-def _comparison(evaluation: Evaluation, level: str) -> str | None:
-    if evaluation.against is None or (comparison := evaluation.comparison) is None:
-        return None
-    name, other_name = evaluation.source.name, evaluation.against.name
-    other = evaluation.against.assessment
-    winner = {"first": name, "second": other_name, None: None}[comparison.better]
+def _comparison(name: str, found: Assessment, other_name: str, other: Assessment) -> str:
+    change, level = compare(found, other), _level(found.terms.delta)
+    winner = {"better": name, "worse": other_name}.get(change.effect)
     verdict = f"{winner} is better" if winner else "These rows cannot tell them apart"
     return (
         f"{verdict}. {other_name} scores {other.estimate:.4g}; the paired difference is "
-        f"{comparison.difference:+.4g}, in {_span(comparison.interval)} ({level}, approximate)."
+        f"{change.estimate:+.4g}, in {_span(change.low, change.high)} ({level}, approximate)."
     )
 
 
@@ -135,21 +133,39 @@ def _assumptions(found: Assessment) -> str:
     )
 
 
-def _excess_risk(run: RunBound, level: str) -> Section:
-    bound = run.bound
+def _training_bound(bound: TrainingBound) -> str:
+    sampled = {
+        "iid": "were drawn independently",
+        "stratified": "were drawn independently within each class",
+        None: "were drawn independently, with or without fixed class counts",
+    }[bound.design]
+    verdict = "which is no better than" if bound.vacuous else "against"
+    return (
+        f"With {_level(bound.delta)} confidence, weights drawn from this run's posterior "
+        f"have a mean zero-one risk of at most {math.ceil(1000 * bound.high) / 1000:.3f} on new "
+        f"data at k = {bound.k}, {verdict} chance at {bound.chance:.3f}. Their training risk is "
+        f"{bound.training_risk:.3f}, and KL is {bound.kl:,.0f} nats. This PAC-Bayes bound needs "
+        f"no held-out rows. It holds if the training rows {sampled}, and the prior was set "
+        "without them. It does not cover the mean weights, which the snapshots and `embed` use."
+    )
+
+
+def excess_risk_verdict(bound: ExcessRiskBound) -> Verdict:
+    """Theorem 5.1 or 5.2, term by term."""
+    level = _level(bound.delta)
     verdict = "vacuous, as it is above" if bound.vacuous else "below"
     summary = (
         f"With {level} confidence, for i.i.d. training rows, the risk of an exact minimiser "
         f"(in the training loss) is within this of the best in its class. That is {verdict} chance "
         f"({bound.chance:.4g}). The constants are phasescope's, not the paper's."
     )
-    if run.scaled_by_data:
+    if bound.scaled_by_data:
         summary += " The columns were scaled by the training rows, so this is only a diagnostic."
     findings = {name.capitalize(): f"{term:.4g}" for name, term in bound.terms.items() if term}
     findings["Cap"] = f"No class adds more than its share of {2 * bound.ceiling:.4g}."
-    if (fitted := run.rademacher) is not None:
+    if (fitted := bound.rademacher_from_below) is not None:
         findings["Rademacher term"] = (
             f"{fitted.value:.3g} ± {fitted.standard_error:.2g}, an estimate from below"
         )
     findings["Effective N"] = f"{bound.effective_n:,.6g}. For a tighter bound, {bound.advice}."
-    return Section(f"Excess risk by Theorem {bound.theorem}: {bound.total:.4g}", summary, findings)
+    return Verdict(f"Excess risk by Theorem {bound.theorem}: {bound.total:.4g}", summary, findings)
