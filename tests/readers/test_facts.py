@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from phasescope.readers import read_embeddings, read_history
-from phasescope.readers.probes.from_files import read_labels
+from tests.readers.labelling import read_labels
 from tests.readers.samples import (
     IDS,
     LABELS,

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from phasescope.core.errors import InputError
 from phasescope.readers import read_embeddings, read_history
-from phasescope.readers.probes.from_files import read_labels
+from tests.readers.labelling import read_labels
 from tests.readers.samples import (
     SNAPSHOTS,
     STEPS,

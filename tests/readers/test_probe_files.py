@@ -102,3 +102,30 @@ def test_a_training_split_is_not_taken_for_the_probe(home):
     (home / "images").rename(home / "data/train")
     with pytest.raises(InputError, match="held-out"):
         read_probes("data")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "怎样更改我的收货地址"),
+        ("cp1251", "Где мой заказ, скажите"),
+        ("cp932", "注文はどこですか"),
+    ],
+)
+def test_a_local_encoding_is_read_as_written(tmp_path, encoding, text):
+    rows = "".join(f'"{text} {row}",{row % 2}\n' for row in range(8))
+    (tmp_path / "probe.csv").write_bytes(f"text,label\n{rows}".encode(encoding))
+    assert read_probe(tmp_path / "probe.csv").probe.ids[0] == f"{text} 0"
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("query,document\n3.10,a\n3.1,007\n", ("3.10", "3.1", "a", "007")),
+        ('query,document\nq,"[1, 9]"\nr,NA\n', ("q", "r", "[1, 9]", "NA")),
+        ("query,document\na; b,c; d\ne; f,g; h\n", ("a; b", "e; f", "c; d", "g; h")),
+        ('query\tdocument\nq\t"To be\nr\tor not"\n', ("q", "r", '"To be', 'or not"')),
+    ],
+)
+def test_texts_are_never_retyped_split_or_joined(tmp_path, text, ids):
+    assert read(tmp_path, text).probe.ids == ids

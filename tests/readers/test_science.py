@@ -8,9 +8,9 @@ from scipy.io import savemat
 
 from phasescope.core import limits
 from phasescope.readers import read_embeddings, read_history
-from phasescope.readers.probes.from_files import read_labels
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.layouts import open_trajectories
+from tests.readers.labelling import read_labels
 from tests.readers.samples import (
     IDS,
     LABELS,

@@ -234,7 +234,7 @@ def _check_pairing(
 def _read(
     source: Any, step: float | str | None, labels: Any, layer: str | None, documents: Any
 ) -> tuple[list[History], dict[str, float]]:
-    """The rows, followed by their documents if they are queries; and a retrieval probe's metrics."""
+    """The rows, followed by their documents if they are queries; and any metrics of retrieval."""
     rows = read_snapshot(source, step, labels, layer)
     if step is not None and step_of(rows) is None:
         raise InputError(

@@ -53,7 +53,7 @@ def read_probe(path: Path) -> Examples:
         )
     if len(probe.ids or ()) < 3:
         raise InputError(f"{path} has too few texts to compare; a probe should have hundreds")
-    return Examples.of(probe, list(probe.ids or ()), path, note)
+    return Examples.of(probe, list(probe.ids or ()), path, " ".join([note, *table.notes]))
 
 
 def _labelled(table: Table, text: str) -> tuple[Probe, str]:
@@ -115,12 +115,7 @@ def _numbered(texts: Sequence[str | None]) -> dict[Any, int]:
 
 def _verbatim(table: Table, column: str) -> list[str | None]:
     """The cells as they were written, or None. `Table.texts` would tidy them, as it does names."""
-    cells = table.frame[column]
-    for row, cell in enumerate(cells):
-        if isinstance(cell, np.ndarray | list | dict):
-            raise InputError(f"{table.place(row, column)} holds a list; give one text a row")
-    pairs = zip(cells, cells.isna(), strict=True)
-    return [None if empty else str(cell).strip() or None for cell, empty in pairs]
+    return [text and (text.strip() or None) for text in table.written(column)]
 
 
 def _images(folder: Path) -> Examples:

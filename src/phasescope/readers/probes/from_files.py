@@ -34,11 +34,6 @@ def annotate(probe: Probe, rows: int, labels: Any, latents: Any) -> tuple[Probe,
     return probe, tuple(notes)
 
 
-def read_labels(path: str | Path, rows: int, ids: Ids = None) -> Labels:
-    """Read one label for each of `rows` rows, matched by id if the file and the rows have ids."""
-    return _labels_of_file(Path(path), rows, ids)[0]
-
-
 def _labels_of_file(path: Path, rows: int, ids: Ids) -> tuple[Labels, str]:
     what = f"labels in {path}"
     if is_array_file(path):
