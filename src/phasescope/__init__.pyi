@@ -7,6 +7,7 @@ from . import transitions as transitions
 from .analysis.comparison import compare as compare
 from .analysis.events import Event as Event
 from .api import analyze as analyze
+from .api import evaluate as evaluate
 from .checkpoints.scan import scan as scan
 from .core.errors import InputError as InputError
 from .core.errors import PhasescopeError as PhasescopeError
@@ -14,7 +15,6 @@ from .core.errors import TrainingError as TrainingError
 from .core.history import History as History
 from .core.probe import Probe as Probe
 from .evaluation import Evaluation as Evaluation
-from .evaluation import evaluate as evaluate
 from .recording import Examples as Examples
 from .recording import Recorder as Recorder
 from .recording import Run as Run

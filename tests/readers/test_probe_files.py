@@ -109,7 +109,7 @@ def test_a_training_split_is_not_taken_for_the_probe(home):
     [
         ("gbk", "怎样更改我的收货地址"),
         ("cp1251", "Где мой заказ, скажите"),
-        ("cp932", "注文はどこですか"),
+        ("cp932", "パスワードを忘れました。"),
     ],
 )
 def test_a_local_encoding_is_read_as_written(tmp_path, encoding, text):
@@ -129,3 +129,10 @@ def test_a_local_encoding_is_read_as_written(tmp_path, encoding, text):
 )
 def test_texts_are_never_retyped_split_or_joined(tmp_path, text, ids):
     assert read(tmp_path, text).probe.ids == ids
+
+
+def test_an_encoding_that_nothing_shows_is_refused(tmp_path):
+    rows = "".join(f'"注文はどこですか {row}",{row % 2}\n' for row in range(8))
+    (tmp_path / "probe.csv").write_bytes(f"text,label\n{rows}".encode("cp932"))
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        read_probe(tmp_path / "probe.csv")

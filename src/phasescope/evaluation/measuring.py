@@ -57,6 +57,7 @@ class Evaluation:
     Attributes:
         source: Its risk.
         against: The other encoder's, if one was given.
+        comparison: The source's risk minus the other's, with a paired interval.
         normalized: Whether similarities are cosines.
         held_out: False if the rows are known to be training data.
         excess_risk: Theorem 5.1 or 5.2, for a run that one of them covers.
@@ -65,6 +66,7 @@ class Evaluation:
 
     source: Measured
     against: Measured | None
+    comparison: Comparison | None
     normalized: bool
     held_out: bool
     excess_risk: ExcessRiskBound | None = field(default=None, repr=False)
@@ -87,11 +89,6 @@ class Evaluation:
         """For each source, a paragraph on how it was understood."""
         sources = filter(None, [self.source, self.against])
         return [" ".join([f"Read {one.name}.", *one.notes]) for one in sources]
-
-    @property
-    def comparison(self) -> Comparison | None:
-        """The source's risk minus the other's, with a paired interval."""
-        return self.against and compare(self.source.assessment, self.against.assessment)
 
     def verdicts(self) -> list[Verdict]:
         """The risk in words, and then the bound on the excess risk if there is one."""
@@ -199,6 +196,7 @@ def evaluate(
                 f"the probe of {rows.name} is training data, which cannot be certified; "
                 "run `phasescope embed` on held-out data, and give its output"
             )
+        positives: dict[str, Any]
         if paired:
             # Both encoders must face the same negatives, so the first says which are copies.
             copies = measured[0].assessment.classes.codes if measured else paired[0].probe.labels
@@ -214,6 +212,7 @@ def evaluate(
     return Evaluation(
         source=measured[0],
         against=measured[1] if comparing else None,
+        comparison=compare(*(one.assessment for one in measured)) if comparing else None,
         # Rows that all have length 1 are certified as normalized ones, which sets a norm bound.
         normalized=normalize or measured[0].assessment.terms.norm_bound != norm_bound,
         held_out=not any(parts[0].probe.trained_on for parts, _ in sides),

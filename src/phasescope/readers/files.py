@@ -31,6 +31,7 @@ _NO_TEXT = {
 # No text has many of these. Tabs, line ends, backspaces and the escapes of colours are left out.
 _CONTROL = re.compile(r"[\x00-\x07\x0e-\x19\x1c-\x1f\x7f\ufffd]")
 _MOST_CONTROLS = 0.02
+_LEAST_CONFIDENCE = 1e-3  # Below this, no language fits the text, and chardet names any encoding.
 
 
 def suffix_of(path: Path) -> str:
@@ -94,9 +95,10 @@ def encoding_of(path: Path) -> str:
     for signature, fault in _NO_TEXT.items():
         if sample.startswith(signature):
             raise InputError(f"{path} {fault}")
-    found = chardet.detect(
+    guess = chardet.detect(
         sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_DETECTED_BYTES
-    )["encoding"]
+    )
+    found = guess["encoding"]
     # A file that begins as ASCII may go on as UTF-8, and chardet takes colour codes for binary.
     encoding = "utf-8" if found in (None, "ascii") else str(found).lower()
     text = sample.decode(encoding, errors="replace").rstrip("\0")  # A crash may leave padding.
@@ -105,6 +107,8 @@ def encoding_of(path: Path) -> str:
             f"{path} is a binary file of unknown kind; save it as CSV, JSON Lines, Parquet, "
             f".xlsx or one of {', '.join(ARRAY_SUFFIXES)}"
         )
+    if encoding != "utf-8" and guess["confidence"] < _LEAST_CONFIDENCE:
+        raise InputError(f"{path} has too little text to show its encoding; save it as UTF-8")
     return encoding
 
 

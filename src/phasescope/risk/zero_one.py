@@ -176,7 +176,7 @@ def _sorted_keys(similar: Similarities, classes: Classes) -> Iterator[tuple[slic
     for start in range(0, count, at_once):
         anchors = slice(start, min(start + at_once, count))
         levels = similar.of(anchors, -similar.levels)
-        keys = np.rint(levels, out=levels).astype(kind)
+        keys: Ints = np.rint(levels, out=levels).astype(kind)
         idle: Any = np.arange(len(keys)), columns[anchors]
         if classes.paired:  # There the diagonal is the positive, and its copies play no part.
             idle = (codes[anchors, None] == codes) & (columns[anchors, None] != columns)

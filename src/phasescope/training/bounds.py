@@ -1,11 +1,21 @@
 """The bounds that the training data of our trainer's runs gives, with no held-out rows."""
 
 import logging
+import os
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from phasescope.core.errors import InputError
-from phasescope.recording import Run
+from phasescope.recording import Run, is_run_folder
 from phasescope.risk import Design, ExcessRiskBound, TrainingBound
+
+
+def trained_run(source: Any) -> Run | None:
+    """The run of our trainer that a source is, if it is one."""
+    if isinstance(source, str | os.PathLike) and is_run_folder(path := Path(source).expanduser()):
+        source = Run(path)
+    return source if isinstance(source, Run) and source.folder.task.exists() else None
 
 
 def posterior_bound(
@@ -19,15 +29,14 @@ def posterior_bound(
     return training_bound(run, k=k, design=design, delta=delta)
 
 
-def trained_posterior(run: Run | None) -> bool:
+def trained_posterior(run: Run) -> bool:
     """Whether a run used the `pac-bayes` method."""
-    config = run.config if run is not None and run.folder.task.exists() else None
-    return bool((config or {}).get("method", {}).get("kind") == "pac-bayes")
+    return bool((run.config or {}).get("method", {}).get("kind") == "pac-bayes")
 
 
 def theorem_bound(run: Run | None, delta: float, rademacher: bool) -> ExcessRiskBound | None:
     """The excess risk. None unless Theorem 5.1 or 5.2 covers the run."""
-    found = _bound(run, delta, rademacher) if run and run.folder.task.exists() else None
+    found = _bound(run, delta, rademacher) if run is not None else None
     if rademacher and found is None:
         raise InputError("--rademacher needs a run of the sub-sampled method on a bounded model")
     return found
