@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from phasescope.analysis.analysis import Analysis, Remarks
 from phasescope.analysis.measurements import Measurements, Progress, measure
-from phasescope.analysis.metrics import METRICS, Metrics, custom_metric
+from phasescope.analysis.metrics import METRICS, TOPOLOGY, Metrics, custom_metric
 from phasescope.analysis.scoring import RowChange
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
@@ -155,7 +155,8 @@ def analyze_layers(
 ) -> Result:
     """The result of one run, given the history of each layer. The criterion is for the first."""
     custom, total = custom_metric(metrics), sum(len(layer.steps) for layer in layers)
-    wanted, measured = (*METRICS, custom) if custom else METRICS, list[Measurements]()
+    wanted = [*METRICS, *([TOPOLOGY] if topology else []), *([custom] if custom else [])]
+    measured: list[Measurements] = []
 
     def advance(done: int, _: int) -> None:
         if progress:
@@ -163,7 +164,7 @@ def analyze_layers(
 
     for layer in layers:
         asked = None if measured else criterion
-        measured.append(measure(layer, asked, wanted, topology=topology, progress=advance))
+        measured.append(measure(layer, asked, wanted, progress=advance))
     result = Result.of(measured)
     for measurements in measured:
         measurements.save()

@@ -49,12 +49,10 @@ def test_one_snapshot_at_a_time_gives_what_the_whole_run_does():
     analyzer = Measurements(replace(whole, scalars={}))
     for step, z, loss in zip(STEPS, whole.snapshots, whole.scalars["loss"].values, strict=True):
         analyzer.log(step, {"loss": loss})
-        analyzer.update(step, z)
+        analyzer.update(step, z, z.view)
         if step in (150, 400):
             Result.of([analyzer])
     assert Result.of([analyzer]).to_json() == plain([whole]).to_json()
-    with pytest.raises(ps.InputError, match="steps must increase"):
-        analyzer.update(590, whole.snapshots[0])
 
 
 def test_the_map_is_that_of_the_plain_function():

@@ -41,7 +41,7 @@ def test_likeness_ignores_rotation_and_scale():
     same, unrelated, collapsed, *_ = likenesses({"a": GOOD, "b": WIDE, "c": other, "d": 0 * GOOD})
     assert (same.cka, same.neighbour_overlap) == pytest.approx((1, 1), abs=1e-3)
     assert max(unrelated.cka, unrelated.neighbour_overlap) < 0.1
-    assert collapsed.to_json() == {
+    assert collapsed._asdict() == {
         "first": "a",
         "second": "d",
         "cka": None,

@@ -7,7 +7,7 @@ import json
 import logging
 import pickle
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -33,9 +33,7 @@ _log = logging.getLogger(__name__)
 class Cache:
     """The finite snapshots of one layer, and their readings.
 
-    Args:
-        about: Gives the probe. If it has a store, the readings that were saved there are loaded.
-        topology: Whether persistent homology is wanted.
+    If the history has a store, the readings that were saved there are loaded.
 
     Attributes:
         steps: The time of each snapshot.
@@ -45,13 +43,13 @@ class Cache:
         unsaved: Whether it holds more than its file does.
     """
 
-    def __init__(self, about: History, *, topology: bool = False) -> None:
+    def __init__(self, about: History) -> None:
         self.steps: list[float] = []
         self.loaders: list[Loader] = []
         self.fingerprints: list[str] = []
         self.overlaps: Floats = np.zeros((0, 0))
         self.unsaved = False
-        self._probe, self._paired, self._topology = about.probe, about.paired, topology
+        self._probe, self._paired = about.probe, about.paired
         self._readings = defaultdict[str, dict[int, Reading]](dict)
         self._used: dict[str, Metric] = {}
         self._sample: Sample | None = None
@@ -127,16 +125,6 @@ class Cache:
             self.unsaved, self._used[metric.name] = True, metric
         return readings[index]
 
-    def measure(self, plan: Mapping[Metric, Iterable[int]]) -> None:
-        """Take many readings, loading each snapshot once."""
-        due = defaultdict(list)
-        for metric, indices in plan.items():
-            for index in indices:
-                due[index].append(metric)
-        for index in sorted(due, reverse=True):
-            for metric in due[index]:
-                self.reading(metric, index)
-
     def column(self, metric: Metric, name: str) -> Floats:
         """One value of a metric's readings, at each snapshot of its grid."""
         known = self._readings[metric.name]
@@ -207,9 +195,7 @@ class Cache:
                     f"the snapshot at step {step:g} has the shape {z.shape}, and others have "
                     f"{self._sample.shape}; embed the same examples, at the same width, every time"
                 )
-            self._sample = Sample(
-                self._probe, z.shape, paired=self._paired, topology=self._topology
-            )
+            self._sample = Sample(self._probe, z.shape, paired=self._paired)
         return self._sample
 
 

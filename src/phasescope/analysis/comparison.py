@@ -52,8 +52,8 @@ class Standing(NamedTuple):
             "behind": self.behind._asdict(),
             "tied": self.tied,
             "metrics": self.score.curves,
-            "loses": [row.to_json() for row in self.loses],
-            "wins": [row.to_json() for row in self.wins],
+            "loses": [row._asdict() for row in self.loses],
+            "wins": [row._asdict() for row in self.wins],
         }
 
 
@@ -124,9 +124,6 @@ class Likeness(NamedTuple):
     second: str
     cka: float | None
     neighbour_overlap: float | None
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
 
 
 def likenesses(snapshots: Mapping[str, Floats]) -> list[Likeness]:

@@ -65,6 +65,7 @@ NamedCurve = tuple[str, Quantity, Curve]
 
 # Where names collide, the earlier origin keeps the name, and the other becomes "logged/NAME".
 _PRECEDENCE = (Origin.CUSTOM, Origin.MEASURED, Origin.LOGGED)
+_LOSS = "The objective on the training batches."
 
 
 def named_apart(named: Sequence[NamedCurve]) -> Iterator[NamedCurve]:
@@ -80,33 +81,17 @@ def named_apart(named: Sequence[NamedCurve]) -> Iterator[NamedCurve]:
         yield name, quantity, Curve(steps[finite], values[finite])
 
 
-def key_of(name: str, origin: Origin, quantities: Mapping[str, Quantity]) -> str | None:
-    """What `named_apart` called the curve of this name and origin, if there is one."""
-    keys = (key for key in (name, f"{origin}/{name}") if key in quantities)
-    return next((key for key in keys if quantities[key].origin == origin), None)
-
-
 def logged_curves(history: History) -> Iterator[NamedCurve]:
     """The curves that came with the run."""
     for name, (steps, values) in history.scalars.items():
-        curve = Curve(np.asarray(steps, np.float64), np.asarray(values, np.float64))
-        yield name, _describe_logged(name, history), curve
-
-
-def _describe_logged(name: str, history: History) -> Quantity:
-    """The words for a curve that came with the run."""
-    aside = is_bookkeeping(name) or is_ours(name)
-    return _words(name, history)._replace(
-        better=0 if aside else {"higher": 1, "lower": -1, None: 0}[direction_of(name)],
-        role=Role.CONTEXT if aside else Role.PLAIN,
-        origin=Origin.LOGGED,
-    )
-
-
-def _words(name: str, history: History) -> Quantity:
-    if name == history.loss_name:
-        return Quantity("Training loss", "The objective on the training batches.")
-    return Quantity(name, "")
+        quantity = Quantity(name, "", origin=Origin.LOGGED)
+        if name == history.loss_name:
+            quantity = quantity._replace(title="Training loss", meaning=_LOSS)
+        if is_bookkeeping(name) or is_ours(name):
+            quantity = quantity._replace(role=Role.CONTEXT)
+        elif better := direction_of(name):
+            quantity = quantity._replace(better=1 if better == "higher" else -1)
+        yield name, quantity, Curve(np.asarray(steps, np.float64), np.asarray(values, np.float64))
 
 
 def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion, list[str]] | None:
@@ -118,7 +103,8 @@ def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion
     if (name := asked.metric) is None:
         if asked.better is not None:
             raise InputError("a direction needs the curve that it applies to; add --select NAME")
-        if not (held_out := held_out_metrics(name for name in curves if _varies(curves[name]))):
+        distinct = {n: np.unique(c.values[np.isfinite(c.values)]) for n, c in curves.items()}
+        if not (held_out := held_out_metrics(name for name in curves if len(distinct[name]) > 1)):
             return None
         name, *peers = held_out
     if name not in curves:
@@ -132,9 +118,3 @@ def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion
             "add --select-direction higher or --select-direction lower"
         )
     return criterion, peers
-
-
-def _varies(curve: Curve) -> bool:
-    """Whether a curve can tell two steps apart."""
-    finite = curve.values[np.isfinite(curve.values)]
-    return len(finite) > 1 and bool(np.ptp(finite))

@@ -16,13 +16,11 @@ from phasescope.analysis.curves import (
     Origin,
     Quantity,
     Role,
-    key_of,
     logged_curves,
     named_apart,
     pick_curve,
 )
 from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
-from phasescope.analysis.pairing import with_pairing_checked
 from phasescope.analysis.sample import Sample
 from phasescope.analysis.scoring import Score, Scorer, scorer_for
 from phasescope.analysis.selection import Selection, select, worth_scoring
@@ -35,7 +33,7 @@ from phasescope.analysis.series import (
     Series,
     class_courses,
 )
-from phasescope.analysis.shapes import Shapes
+from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.criterion import Criterion
@@ -66,7 +64,6 @@ class Measurements:
         about: Gives the run's name, unit and probe. If it has a store, readings are cached there.
         metrics: The metrics whose curves are wanted.
         criterion: The user's choices, which come before those that the history holds.
-        topology: Whether to add persistent homology.
 
     Attributes:
         broken_steps: The steps whose snapshots were not finite.
@@ -79,10 +76,9 @@ class Measurements:
         metrics: Sequence[Metric] = METRICS,
         *,
         criterion: Criterion | None = None,
-        topology: bool = False,
     ) -> None:
         self.broken_steps: tuple[float, ...] = ()
-        self.cache = Cache(about, topology=topology)
+        self.cache = Cache(about)
         self._about, self._metrics, self._asked = about, metrics, criterion or Criterion()
         self._scorer: tuple[str, Scorer | None] | None = None
         self._decline: DeclineTest | None = None
@@ -92,15 +88,11 @@ class Measurements:
 
     # Taking in the run
 
-    def update(self, step: float, embeddings: Any, load: Loader | None = None) -> None:
-        """Add the N×d snapshot at `step`. With `load` to fetch it again, it is not held."""
-        latest = max([-np.inf, *self.cache.steps[-1:], *self.broken_steps[-1:]])
-        if not latest < step < np.inf:
-            raise InputError(f"step {step} comes after step {latest}; steps must increase")
-        z = to_matrix(embeddings, finite=False)
+    def update(self, step: float, z: Floats, load: Loader) -> None:
+        """Add the N×d snapshot at a later step. It is not held, since `load` fetches it again."""
         self._outdate()
         self.cache.forget_later()
-        if self.cache.take(step, load or z.copy().view, "", z):
+        if self.cache.take(step, load, "", to_matrix(z, finite=False)):
             self.cache.measure_latest(DETECTOR_METRICS, len(self.cache.steps))
             self.cache.thin_out()
         else:
@@ -209,7 +201,8 @@ class Measurements:
 
     def key(self, name: str, origin: Origin) -> str | None:
         """Where the curve of this name and origin stands in `curves`, if there is one."""
-        return key_of(name, origin, self.quantities)
+        keys = (key for key in (name, f"{origin}/{name}") if key in self.quantities)
+        return next((key for key in keys if self.quantities[key].origin == origin), None)
 
     @property
     def loss_key(self) -> str | None:
@@ -238,10 +231,12 @@ class Measurements:
         return list(named_apart([*measured, *logged_curves(self.history)]))
 
     def _metric_curves(self) -> Iterator[NamedCurve]:
-        drawn = (metric for metric in self.metrics if metric.curves(self.sample))
-        plan = {metric: sorted({*self.grid(metric), *self._details}) for metric in drawn}
-        self.cache.measure(plan)
-        for metric, indices in plan.items():
+        drawn = [metric for metric in self.metrics if metric.curves(self.sample)]
+        for index in self._details:  # All at once, so that each snapshot is loaded only once.
+            for metric in drawn:
+                self.cache.reading(metric, index)
+        for metric in drawn:
+            indices = sorted({*self.grid(metric), *self._details})
             steps, paired = self.history.steps[indices], self.history.paired
             readings = [self.cache.reading(metric, index) for index in indices]
             across = metric.over_time(readings) if metric.over_time and paired else {}
@@ -401,14 +396,13 @@ def measure(
     criterion: Criterion | None = None,
     metrics: Sequence[Metric] = METRICS,
     *,
-    topology: bool = False,
     progress: Progress | None = None,
 ) -> Measurements:
     """The measurements of a whole history, whose rows need not correspond between snapshots."""
     if not len(history.steps) and not history.scalars:
         raise InputError(f"{history.name} holds no snapshots and no curves; record some first")
     history = with_pairing_checked(history)
-    measurements = Measurements(history, metrics, criterion=criterion, topology=topology)
+    measurements = Measurements(history, metrics, criterion=criterion)
     measurements.catch_up(history, progress)
     return measurements
 
@@ -426,7 +420,6 @@ def _scoring(scorer: Scorer) -> Metric:
     return Metric(
         name=f"score/{scorer.name}",
         measure=lambda snapshot: scorer.score(snapshot.raw).to_reading(),
-        curves=lambda sample: {},
         most_readings=lambda sample: _SCORED_IN_FULL,
     )
 

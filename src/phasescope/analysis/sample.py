@@ -41,7 +41,6 @@ class Need(StrEnum):
     LATENTS = "R²"
     NEIGHBOURS = "Metrics of neighbours"
     PAIRED = "CKA and neighbour overlap"
-    REQUEST = "Persistent homology"
 
 
 class Sample:
@@ -50,6 +49,7 @@ class Sample:
     Attributes:
         probe: The whole probe.
         shape: The shape of a whole snapshot.
+        width: Its number of columns.
         examples: How many of its rows are examples, as opposed to the outline.
         rows: The rows that are measured.
         components: How many leading components the fits may use.
@@ -61,13 +61,12 @@ class Sample:
         skipped: The metrics that this probe does not allow, each with the reason.
     """
 
-    def __init__(
-        self, probe: Probe, shape: tuple[int, ...], *, paired: bool = True, topology: bool = False
-    ) -> None:
+    def __init__(self, probe: Probe, shape: tuple[int, ...], *, paired: bool = True) -> None:
         probe.check_rows(shape[0])
         examples = example_rows(probe, shape[0])
         self.probe, self.shape, self.examples = probe, shape, len(examples)
-        limit = MOST_ROWS if shape[1] <= WIDE else WIDE
+        self.width = shape[1]
+        limit = MOST_ROWS if self.width <= WIDE else WIDE
         self.rows = sample_rows(probe, examples, limit, least=NEIGHBOURS)
         self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
         self.skipped: dict[str, str] = {}
@@ -83,10 +82,6 @@ class Sample:
             self.skipped[Need.NEIGHBOURS.value] = "there are too few rows"
         if not paired:
             self.skipped[Need.PAIRED.value] = "rows do not correspond between snapshots"
-        if not topology:
-            self.skipped[Need.REQUEST.value] = (
-                "it is slow, so it waits to be asked for (--topology)"
-            )
 
     def subset(self, limit: int, least: int = 1) -> Ints:
         """The positions in `rows` of a smaller sample; see `sample_rows`."""

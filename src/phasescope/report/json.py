@@ -20,7 +20,7 @@ def run_json(run: Analysis) -> dict[str, Any]:
         "unit": run.unit,
         "keep": run.keep and run.keep.to_json(),
         "events": [_event(event) for event in run.events],
-        "worse": [row.to_json() for row in run.worse],
+        "worse": [row._asdict() for row in run.worse],
         "classes": [course.to_json() for course in run.classes],
         "layers": {name: _layer(layer) for name, layer in run.layers.items()},
         "searched_between": between and {"start": between[0], "end": between[1]},
@@ -44,7 +44,7 @@ def comparison_json(comparison: RunComparison) -> dict[str, Any]:
     """The ranking of several runs, and how alike they are."""
     return {
         "ranking": comparison.ranking and ranking_json(comparison.ranking),
-        "similarity": [pair.to_json() for pair in comparison.similarity],
+        "similarity": [pair._asdict() for pair in comparison.similarity],
     }
 
 

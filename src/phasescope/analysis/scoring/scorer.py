@@ -82,9 +82,6 @@ class RowChange(NamedTuple):
     outranked_by: str | None
     outranked_by_row: int | None
 
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict()
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scorer(ABC):

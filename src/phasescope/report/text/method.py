@@ -3,7 +3,7 @@
 import numpy as np
 
 from phasescope.analysis.measurements import Measurements
-from phasescope.analysis.metrics import LEADING
+from phasescope.analysis.metrics import LEADING, TOPOLOGY
 from phasescope.analysis.sample import Need
 from phasescope.analysis.scoring import Scorer
 from phasescope.core.wording import listing, plural, step
@@ -18,6 +18,8 @@ def skipped(measured: Measurements) -> dict[str, str]:
     if not measured.history.paired:  # The probe was set aside, whatever it held.
         for need in (Need.LABELS, Need.GROUPS, Need.LATENTS):
             reasons[need.value] = reasons[Need.PAIRED]
+    if TOPOLOGY not in measured.metrics:
+        reasons["Persistent homology"] = "it is slow, so it waits to be asked for (--topology)"
     return reasons | empty
 
 

@@ -1,0 +1,471 @@
+"""The metrics that become curves. To add one, write its record here and list it in `METRICS`."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import isqrt
+from typing import Any
+
+import numpy as np
+
+from phasescope import geometry
+from phasescope.analysis.curves import Origin, Quantity, Role, latent_title
+from phasescope.analysis.sample import (
+    MOST_QUERIES,
+    MOST_ROWS,
+    NEIGHBOURS,
+    ROWS_PER_COMPONENT,
+    Need,
+    Sample,
+    Snapshot,
+)
+from phasescope.core.arrays import Floats, Ints, to_numpy
+from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
+from phasescope.geometry.procrustes import short_sketch
+from phasescope.geometry.regression import products, r2_of_each
+from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity
+
+# What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
+Reading = Mapping[str, Any]
+# Users' own metrics: functions of a snapshot, and of its probe if they ask for it.
+Function = Callable[..., Any]
+Metrics = Function | Iterable[Function] | Mapping[str, Function]
+
+CUSTOM = "custom"
+
+# A metric may take about this many multiplications over a whole run: a few tenths of a second.
+_BUDGET = 5 * 10**9
+# A curve with fewer readings than this says little, so these are taken whatever they cost.
+_FEWEST_READINGS = 24
+# A chart has no room for more, and each reading has a fixed cost, however small its snapshot is.
+_MOST_READINGS = 1_024
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Metric:
+    """A pure function of a snapshot, and the curves that it gives.
+
+    Attributes:
+        name: Its key in the cache.
+        measure: Gives the reading of one snapshot. A value that is undefined there is NaN.
+        curves: For a sample, the values that become curves, each with its words.
+        needs: What it needs of the probe. Without that it is skipped, and the result says why.
+        most_readings: For a sample, at how many snapshots it can be afforded. None means at all.
+        over_time: Gives further curves from its readings in time order, where rows are paired.
+        instant: Whether it is cheap enough for a callback to log at every snapshot.
+    """
+
+    name: str
+    measure: Callable[[Snapshot], Reading]
+    curves: Callable[[Sample], Mapping[str, Quantity]] = lambda sample: {}
+    needs: tuple[Need, ...] = ()
+    most_readings: Callable[[Sample], int] | None = None
+    over_time: Callable[[Sequence[Reading]], Mapping[str, Sequence[float]]] | None = None
+    instant: bool = True
+
+    def applies(self, sample: Sample) -> bool:
+        """Whether the probe has all that the metric needs."""
+        return not any(need in sample.skipped for need in self.needs)
+
+
+def _affordable(multiplications: int) -> int:
+    """How many readings the budget allows, if one takes this much work."""
+    return min(_MOST_READINGS, max(_FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
+
+
+# The cloud by itself
+
+LEADING = 32  # The components that stand in for a wide cloud.
+_SHOWN = 8
+_CLOUD_VALUES = 20_000
+_ALL_CLOUDS_VALUES = 2**23
+
+
+def _measure_shape(snapshot: Snapshot) -> Reading:
+    variance = snapshot.variances.sum()
+    length = np.sqrt(variance * len(snapshot.points))
+    spectrum = np.zeros(LEADING)
+    found = snapshot.leading(LEADING).singular_values
+    spectrum[: len(found)] = found / (length or 1)
+    return {
+        "sketch": short_sketch(snapshot.centred),
+        "spectrum": spectrum,
+        "radius": np.sqrt(variance) * snapshot.scale,
+        "angular_spread": _angular_spread(snapshot.points),
+        "directions": perplexity(spectrum),
+        "live_units": float(np.count_nonzero(snapshot.variances)),
+        **{f"singular_value/{rank + 1}": spectrum[rank] for rank in range(_SHOWN)},
+    }
+
+
+def _angular_spread(points: Floats) -> float:
+    """The root-mean-square distance of the rows' directions from their mean direction."""
+    lengths = np.sqrt(np.einsum("nd,nd->n", points, points))
+    directions = points / np.where(lengths > 0, lengths, 1)[:, None]
+    directions -= directions[0].copy()
+    spread = np.vdot(directions, directions) / len(points) - np.sum(directions.mean(axis=0) ** 2)
+    return float(np.sqrt(max(spread, 0)))
+
+
+def _shape_curves(sample: Sample) -> dict[str, Quantity]:
+    meaning = "The cloud's relative length along each of its main axes."
+    return {
+        "radius": Quantity("Radius", "The typical distance of a point from the centre."),
+        **{
+            f"singular_value/{rank}": Quantity(
+                f"Singular value {rank}", meaning, "Singular values", str(rank), role=Role.DETAIL
+            )
+            for rank in range(1, min(_SHOWN, sample.width) + 1)
+        },
+    }
+
+
+def cloud_rows(sample: Sample) -> Ints:
+    """The positions in the sample of the rows that `CLOUD` keeps."""
+    return sample.subset(_CLOUD_VALUES // min(LEADING, sample.width), least=NEIGHBOURS)
+
+
+def _measure_cloud(snapshot: Snapshot) -> Reading:
+    rows = cloud_rows(snapshot.sample)
+    scores = snapshot.leading(LEADING).scores[rows]
+    points = np.zeros((len(rows), min(LEADING, snapshot.sample.width)), dtype=np.float32)
+    points[:, : scores.shape[1]] = scores / (np.sqrt(snapshot.variances.sum()) or 1)
+    return {"points": points}
+
+
+SHAPE = Metric(name="shape", measure=_measure_shape, curves=_shape_curves)
+# Some rows in their leading components, for Procrustes distances and for the search of parts.
+CLOUD = Metric(
+    name="cloud",
+    measure=_measure_cloud,
+    needs=(Need.PAIRED,),
+    most_readings=lambda sample: (
+        _ALL_CLOUDS_VALUES // (len(cloud_rows(sample)) * min(LEADING, sample.width))
+    ),
+    instant=False,
+)
+
+
+def _measure_rank(snapshot: Snapshot) -> Reading:
+    """RankMe does not centre the points, so their mean is put back into the Gram matrix."""
+    mean, centred = snapshot.mean, snapshot.centred
+    if len(centred) >= centred.shape[1]:
+        gram = snapshot.gram + len(centred) * np.outer(mean, mean)
+    else:
+        along = centred @ mean
+        gram = snapshot.gram + np.add.outer(along, along) + mean @ mean
+    return {"effective_rank": effective_rank_from_gram(gram)}
+
+
+def _most_ranks(sample: Sample) -> int:
+    smaller, larger = sorted((len(sample.rows), sample.width))
+    return _affordable(smaller**2 * (larger + 4 * smaller))
+
+
+RANK = Metric(
+    name="rank",
+    measure=_measure_rank,
+    curves=lambda sample: {
+        "effective_rank": Quantity(
+            "Effective rank", "How many directions are in use (RankMe).", watched=True
+        )
+    },
+    most_readings=_most_ranks,
+)
+
+
+# Picking a query's nearest rows costs about as much as this many more columns would.
+_SORTING = 32
+
+_CLOSE_UP = {
+    "uniformity": Quantity("Uniformity", "Lower is more evenly spread. 0 is collapsed."),
+    "intrinsic_dimension": Quantity("Intrinsic dimension", "The dimension as seen from close up."),
+    "neighbour_overlap": Quantity(
+        "Neighbours kept to the end",
+        "The share of nearest neighbours that are the final ones.",
+        role=Role.CONTEXT,
+    ),
+}
+
+
+def _measure_neighbourhoods(snapshot: Snapshot) -> Reading:
+    near = snapshot.neighbours
+    return {
+        "uniformity": geometry.uniformity(snapshot.points[snapshot.sample.subset(MOST_QUERIES)]),
+        "intrinsic_dimension": geometry.intrinsic_dimension(near.distances),
+        "neighbours": near.rows.astype(np.int16),  # A sample has at most 10,000 rows.
+    }
+
+
+def _kept_to_the_end(readings: Sequence[Reading]) -> dict[str, list[float]]:
+    lists = [reading["neighbours"] for reading in readings]
+    return {"neighbour_overlap": [geometry.neighbour_overlap(rows, lists[-1]) for rows in lists]}
+
+
+def _affordable_neighbours(sample: Sample) -> int:
+    """How many readings the budget allows of a metric that needs the neighbours."""
+    return _affordable(len(sample.queries) * len(sample.rows) * (sample.width + _SORTING))
+
+
+NEIGHBOURHOODS = Metric(
+    name="neighbourhoods",
+    measure=_measure_neighbourhoods,
+    curves=lambda sample: _CLOSE_UP,
+    needs=(Need.NEIGHBOURS,),
+    most_readings=_affordable_neighbours,
+    over_time=_kept_to_the_end,
+)
+
+
+# Persistent homology costs about the cube of the rows; this many take a twentieth of a second.
+_TOPOLOGY_ROWS = 200
+
+_HOLES = {
+    "h0_gap": Quantity("Widest gap (H0)", "Grows as a cluster splits off. In radii."),
+    "h1_loop": Quantity("Largest loop (H1)", "Grows as a ring closes. In radii."),
+}
+
+
+def _measure_topology(snapshot: Snapshot) -> Reading:
+    gap, loop = geometry.persistence(snapshot.points[snapshot.sample.subset(_TOPOLOGY_ROWS)])
+    return {"h0_gap": gap, "h1_loop": loop}
+
+
+# It is slow, so it is not among `METRICS`, and waits to be asked for.
+TOPOLOGY = Metric(
+    name="topology",
+    measure=_measure_topology,
+    curves=lambda sample: _HOLES,
+    instant=False,
+)
+
+
+# The cloud against what is known of its rows
+
+_MOST_SQUARED_COMPONENTS = 10
+
+
+def _measure_latents(snapshot: Snapshot) -> Reading:
+    features, targets = snapshot.features, snapshot.sample.targets
+    squared = min(_MOST_SQUARED_COMPONENTS, max(1, isqrt(len(features) // ROWS_PER_COMPONENT)))
+    fits = {"r2": features, "r2_quadratic": np.hstack([features, products(features[:, :squared])])}
+    return {
+        f"{fit}/{name}": score
+        for fit, columns in fits.items()
+        for name, score in zip(targets, r2_of_each(columns, [*targets.values()]), strict=True)
+    }
+
+
+def _latent_curves(sample: Sample) -> dict[str, Quantity]:
+    straight, curved = {}, {}
+    for name in sample.targets:
+        latent = latent_title(name, sample.probe)
+        straight[f"r2/{name}"] = Quantity(
+            f"R² of {latent}",
+            "How well each true quantity can be read off a straight axis. 1 is perfectly.",
+            "What the model has learnt (R²)",
+            latent,
+            better=1,
+            role=Role.SCORE,
+            watched=True,
+        )
+        curved[f"r2_quadratic/{name}"] = Quantity(
+            f"Degree-2 R² of {latent}",
+            "How well each true quantity can be read with a curved fit.",
+            "Degree-2 R²",
+            latent,
+            better=1,
+        )
+    return straight | curved
+
+
+# R² can jump within a few snapshots, so it is measured at every one.
+LATENTS = Metric(
+    name="latents", measure=_measure_latents, curves=_latent_curves, needs=(Need.LATENTS,)
+)
+
+
+_VIEW_CURVES = {
+    "alignment": Quantity(
+        "Alignment", "How far apart views of one thing land. Lower is closer.", better=-1
+    ),
+    "lidar": Quantity("LiDAR", "How many directions tell different things apart.", better=1),
+}
+
+
+def _measure_views(snapshot: Snapshot) -> Reading:
+    groups = snapshot.sample.groups
+    assert groups is not None
+    return {
+        "alignment": geometry.alignment(snapshot.points, groups),
+        "lidar": geometry.lidar(snapshot.features, groups),
+    }
+
+
+VIEWS = Metric(
+    name="views",
+    measure=_measure_views,
+    curves=lambda sample: _VIEW_CURVES,
+    needs=(Need.GROUPS,),
+    most_readings=lambda sample: _affordable(
+        8 * len(sample.rows) * sample.width * min(sample.width, sample.components)
+    ),
+)
+
+
+_ACCURACY = ("How well a row's class can be told from the other rows.", "Accuracy")
+_ACCURACIES = {
+    "knn_accuracy": Quantity(
+        "kNN accuracy", *_ACCURACY, "kNN", better=1, role=Role.SCORE, watched=True
+    ),
+    "linear_probe_accuracy": Quantity(
+        "Linear-probe accuracy", *_ACCURACY, "linear probe", better=1, role=Role.SCORE
+    ),
+}
+
+
+def _measure_accuracy(snapshot: Snapshot) -> Reading:
+    sample = snapshot.sample
+    codes = sample.codes
+    assert codes is not None
+    owners = np.arange(len(codes)) if sample.groups is None else sample.groups
+    # More voters than a typical row has classmates would outvote them.
+    classmates = np.median(np.bincount(codes)[codes] - np.bincount(owners)[owners])
+    voters = snapshot.neighbours.rows[:, : max(1, int(classmates))]
+    # Each class is dealt to two folds in turn, and the views of one thing stay together.
+    _, first, place = np.unique(owners, return_index=True, return_inverse=True)
+    fold = np.argsort(np.argsort(codes[first], kind="stable"))[place] % 2 == 0
+    return {
+        "knn_accuracy": geometry.knn_accuracy(codes[voters], codes[sample.queries]),
+        "linear_probe_accuracy": geometry.linear_probe_accuracy(snapshot.features, codes, fold),
+    }
+
+
+ACCURACY = Metric(
+    name="accuracy",
+    measure=_measure_accuracy,
+    curves=lambda sample: _ACCURACIES,
+    needs=(Need.LABELS, Need.NEIGHBOURS),
+    most_readings=_affordable_neighbours,
+)
+
+
+# Clustering takes N log N on the sphere, but N² in any other width.
+_SPHERE = 3
+_MOST_WIDE_ROWS = 500
+
+_AGREEMENT = (
+    "ARI and AMI are 1 where clusters are classes. They skip outliers, so read the coverage too.",
+    "Clusters against classes",
+)
+_CLUSTER_CURVES = {
+    # Clusters can bud while the overall shape holds, so their scores get a search of their own.
+    "ari": Quantity("ARI", *_AGREEMENT, "ARI", better=1, role=Role.DETAIL, watched=True),
+    "ami": Quantity("AMI", *_AGREEMENT, "AMI", better=1, role=Role.DETAIL, watched=True),
+    "ari_singletons": Quantity(
+        "ARI with outliers", *_AGREEMENT, "ARI with outliers", better=1, role=Role.DETAIL
+    ),
+    "coverage": Quantity("Coverage by clusters", *_AGREEMENT, "coverage", role=Role.DETAIL),
+    "epsilon": Quantity("Best DBSCAN radius", "The ε that gives the best ARI.", role=Role.CONTEXT),
+    "clusters": Quantity(
+        "Number of clusters", "At the middle radius, chosen without labels.", role=Role.DETAIL
+    ),
+    "clusters_per_class": Quantity(
+        "Clusters per class", "Those that hold 5% of a class or more.", role=Role.DETAIL
+    ),
+}
+_ON_THE_SPHERE = {
+    # Only here do all rows count and the radii stay fixed, so ARI is steady enough to speak of.
+    "ari": _CLUSTER_CURVES["ari"]._replace(role=Role.PLAIN),
+    "buds": Quantity("Buds", "Clusters that have split off so far, less those that merged."),
+    "polyhedron_error": Quantity(
+        "Distance from a polyhedron", "Degrees between the class means and a regular figure."
+    ),
+}
+
+
+def _measure_clusters(snapshot: Snapshot) -> Reading:
+    sample = snapshot.sample
+    assert sample.codes is not None
+    rows = sample.subset(MOST_ROWS if sample.width == _SPHERE else _MOST_WIDE_ROWS, NEIGHBOURS)
+    search = geometry.ClusterSearch(snapshot.points[rows], sample.codes[rows])
+    return search.metrics() | {"members": search.clusters}
+
+
+def _buds(readings: Sequence[Reading]) -> dict[str, list[float]]:
+    from phasescope.geometry.clusters import buds_so_far  # It loads SciPy.
+
+    return {"buds": buds_so_far(reading["members"] for reading in readings).tolist()}
+
+
+CLUSTERS = Metric(
+    name="clusters",
+    measure=_measure_clusters,
+    curves=lambda sample: _CLUSTER_CURVES | (_ON_THE_SPHERE if sample.width == _SPHERE else {}),
+    needs=(Need.LABELS,),
+    most_readings=lambda sample: 80 if sample.width == _SPHERE else 12,
+    over_time=_buds,
+    instant=False,
+)
+
+
+METRICS = (RANK, SHAPE, CLOUD, LATENTS, VIEWS, NEIGHBOURHOODS, ACCURACY, CLUSTERS)
+# The detector needs only these, so they are read as each snapshot arrives.
+DETECTOR_METRICS = (SHAPE, CLOUD)
+
+
+def custom_metric(metrics: Metrics | None) -> Metric | None:
+    """The user's functions as one metric, if there are any."""
+    if not (named := _named(metrics)):
+        return None
+
+    def measure(snapshot: Snapshot) -> Reading:
+        z, probe = snapshot.raw, snapshot.sample.probe
+        return {name: _apply(name, function, z, probe) for name, function in named.items()}
+
+    words = {
+        name: Quantity(name, "Your metric.", watched=True, origin=Origin.CUSTOM) for name in named
+    }
+    return Metric(name=CUSTOM, measure=measure, curves=lambda sample: words, instant=False)
+
+
+def _named(metrics: Metrics | None) -> dict[str, Function]:
+    """Name one function, a list of them, or a mapping from names to them."""
+    if metrics is None:
+        return {}
+    if isinstance(metrics, Mapping):
+        named = {str(name): metric for name, metric in metrics.items()}
+    else:
+        named = {}
+        many = isinstance(metrics, Iterable) and not isinstance(metrics, str)
+        for metric in metrics if many else [metrics]:  # type: ignore[union-attr]
+            name = getattr(metric, "__name__", type(metric).__name__).strip("<>")
+            named[f"{name} {len(named) + 1}" if name in named else name] = metric
+    for metric in named.values():
+        if not callable(metric):
+            raise InputError(
+                f"the metric {metric!r} is not a function; pass f(z) or f(z, probe) that returns "
+                "a number (the built-in metrics need not be named)"
+            )
+    return named
+
+
+def _apply(name: str, metric: Function, z: Floats, probe: Probe) -> float:
+    """Call a user's metric on a copy of the snapshot, so that it cannot change the others."""
+    returned = metric(z.copy(), probe) if _needs_probe(metric) else metric(z.copy())
+    value = to_numpy(returned, f"the values of the metric {name!r}")
+    if value.size != 1 or value.dtype.kind not in "fiub":
+        what = repr(returned) if value.size == 1 else f"an array of shape {value.shape}"
+        raise InputError(f"the metric {name!r} returned {what}; it must return one real number")
+    return float(value.item())
+
+
+def _needs_probe(metric: Function) -> bool:
+    try:
+        inspect.signature(metric).bind(None)
+    except TypeError:
+        return True
+    except ValueError:  # Some functions written in C have no signature.
+        pass
+    return False
