@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import phasescope as ps
-from phasescope.cli.verdict import print_verdict
+from phasescope.cli.results import print_results
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.result import save_comparison
@@ -110,7 +110,7 @@ def test_what_cannot_be_saved_is_refused(result, tmp_path):
 
 def test_the_terminal_gets_the_verdict_and_an_unbroken_path(result, tmp_path, capsys):
     path = tmp_path / ("[bold]" + "long" * 30) / "report.html"
-    print_verdict(result, path)
+    print_results([result], path)
     printed = capsys.readouterr().out
     assert "A phase transition at step" in printed
     assert str(path) in printed

@@ -104,19 +104,19 @@ def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
 
 
 def print_results(results: Sequence["Result"], report: Path) -> None:
-    """Print each run's verdict, and then their comparison."""
+    """Print each run's verdict, their comparison, and a link to the report."""
     from phasescope.analysis.comparison import compare
-    from phasescope.cli.verdict import print_report_path, print_verdict
-    from phasescope.report.text import comparison_verdict
+    from phasescope.report.text import comparison_verdict, verdict
 
     for result in results:
         if len(results) > 1:
             _print_rule(result.history.name)
-        print_verdict(result)
+        print_findings(*verdict(result))
     if len(results) > 1:
         _print_rule("Compared")
         print_findings(*comparison_verdict(compare(results)))
-    print_report_path(report)
+    link = Text(str(report), style=f"underline link {report.resolve().as_uri()}")
+    stdout.print(Text.assemble("\nOpen the report: ", link), soft_wrap=True)
 
 
 def _print_rule(title: str) -> None:

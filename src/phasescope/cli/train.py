@@ -126,7 +126,7 @@ def train_and_report(
 
 def _report(run: Run, overwrite: bool, *, json: bool) -> None:
     from phasescope.api import analyze
-    from phasescope.cli.verdict import print_verdict
+    from phasescope.cli.results import print_results
 
     note(f"Analysing {len(run)} snapshots.")
     result = analyze(run)
@@ -135,4 +135,4 @@ def _report(run: Run, overwrite: bool, *, json: bool) -> None:
     if json:
         print_json({**result.to_json(), "run": run.path, "report": path})
     else:
-        print_verdict(result, path)
+        print_results([result], path)

@@ -11,14 +11,13 @@ import tyro
 from rich.text import Text
 
 from phasescope.cli.output import note, print_json, stderr, stdout
-from phasescope.cli.results import REPORT, holds_other_results, request_of
+from phasescope.cli.results import REPORT, holds_other_results, print_results, request_of
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
-from phasescope.recording import Output
+from phasescope.recording import Output, Run
 
 if TYPE_CHECKING:
     from phasescope.analysis.monitor import Monitor
-    from phasescope.recording import Run
 
 Hold = Callable[[], AbstractContextManager[Output]]
 
@@ -47,8 +46,6 @@ def watch(
         json: Print only the last verdict, as one JSON document. Events go to standard error.
         overwrite: Replace a report.html that belongs to other work.
     """
-    from phasescope.recording import Run
-
     if not 0 < every < float("inf"):
         raise InputError(f"--every is {every}; it must be a number of seconds above 0")
     followed = Run(run)
@@ -63,10 +60,9 @@ def watch(
         _follow(followed, partial(Output.of, output), every, layer, json)
 
 
-def _follow(run: "Run", hold: Hold, every: float, layer: str | None, json: bool) -> None:
+def _follow(run: Run, hold: Hold, every: float, layer: str | None, json: bool) -> None:
     from phasescope.analysis.monitor import Monitor
     from phasescope.api import analyze
-    from phasescope.cli.verdict import print_verdict
     from phasescope.report.text import so_far
 
     with hold() as output:
@@ -99,10 +95,10 @@ def _follow(run: "Run", hold: Hold, every: float, layer: str | None, json: bool)
     if json:
         print_json(result.to_json() | {"report": report})
     else:
-        print_verdict(result, report)
+        print_results([result], report)
 
 
-def _state(run: "Run") -> tuple[object, ...]:
+def _state(run: Run) -> tuple[object, ...]:
     """Something that changes whenever more is recorded, and once more when the recording ends."""
     run.refresh()
     log = run.folder.scalars
@@ -111,7 +107,7 @@ def _state(run: "Run") -> tuple[object, ...]:
     return tuple(run.steps[-1:]), len(run.steps), size, started and not run.is_being_written
 
 
-def _tell(monitor: "Monitor", run: "Run", layer: str | None, writing: bool, json: bool) -> None:
+def _tell(monitor: "Monitor", run: Run, layer: str | None, writing: bool, json: bool) -> None:
     """Print the events that are new, as the recorder's own alarms would tell them."""
     from phasescope.report.text import told
 

@@ -10,12 +10,11 @@ from phasescope.core.arrays import to_numpy
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
-from phasescope.recording import distributed, scalars
+from phasescope.recording import distributed, logs
 from phasescope.recording.examples import UNNAMED, Embed, Examples, named_examples
 from phasescope.recording.folder import Manifest, plain_step
 from phasescope.recording.layout import Criteria, Layout
 from phasescope.recording.output import Output
-from phasescope.recording.weights import weight_arrays
 from phasescope.recording.writer import Hook, Writer
 
 
@@ -127,7 +126,7 @@ class Recorder:
         if not self._is_writer() and not self._is_sharded:
             return None
         step = self._next(step)
-        row = scalars.make_row(step, values)
+        row = logs.make_row(step, values)
         # The ranks of a sharded model must agree on when to embed, and only one sees the folder.
         gap = step - (self._last_embedded if self._is_sharded else self._writer.last_snapshot)
         if gap == 0:
@@ -154,7 +153,7 @@ class Recorder:
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""
         if self._is_writer():
-            self._writer.add_scalars(scalars.make_row(self._next(step), values))
+            self._writer.add_scalars(logs.make_row(self._next(step), values))
 
     def save_weights(self, step: float, weights: Any = None) -> None:
         """Keep a module's weights or a state dict; by default, those of the recorder's model.
@@ -163,9 +162,9 @@ class Recorder:
         """
         weights = self._model if weights is None else weights
         if self._is_writer():
-            self._writer.add_weights(self._next(step), weight_arrays(weights))
+            self._writer.add_weights(self._next(step), distributed.weight_arrays(weights))
         elif distributed.is_sharded(weights):
-            weight_arrays(weights, wanted=False)
+            distributed.weight_arrays(weights, wanted=False)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """Say that the weights of `step` have been saved at `path`, so that advice can name it."""
@@ -196,7 +195,7 @@ class Recorder:
         """Store whole curves, such as a trainer's own log, in place of all logged scalars."""
         if self._is_writer():
             rows = [
-                scalars.make_row(self._checked(step), {name: value})
+                logs.make_row(self._checked(step), {name: value})
                 for name, curve in curves.items()
                 for step, value in zip(*curve, strict=True)
             ]

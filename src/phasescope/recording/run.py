@@ -11,16 +11,21 @@ import numpy as np
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.history import Curve, History, LazySnapshots, Store, rate_jumps
 from phasescope.core.probe import Probe
-from phasescope.recording.checkpoint_notes import surviving
 from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import Manifest, RunFolder
 from phasescope.recording.lock import Lock
+from phasescope.recording.logs import read_curves, read_rows, surviving_checkpoints
 from phasescope.recording.probe_file import read_probe
-from phasescope.recording.scalars import read_curves, read_rows
-from phasescope.recording.snapshots import PinnedSnapshots, read_layer, read_source
-from phasescope.recording.tensor_file import Arrays, read_tensors
+from phasescope.recording.tensor_file import (
+    Arrays,
+    Checksum,
+    read_checksums,
+    read_facts,
+    read_layer,
+    read_tensors,
+)
 
 
 class Run(Sequence[Floats]):
@@ -83,7 +88,8 @@ class Run(Sequence[Floats]):
 
     def source(self, step: float) -> str | None:
         """What `Recorder.insert` was told of the snapshot at `step`."""
-        return read_source(self.folder.snapshots.at(self._existing(step, self.steps, "snapshot")))
+        file = self.folder.snapshots.at(self._existing(step, self.steps, "snapshot"))
+        return read_facts(file).get("source")
 
     @property
     def probe(self) -> Probe:
@@ -117,7 +123,7 @@ class Run(Sequence[Floats]):
     def checkpoints(self) -> dict[float, str]:
         """Where the weights of each step lie: in a checkpoint that was noted, or in this folder."""
         own = {step: str(self.folder.weights.at(step)) for step in self.weight_steps}
-        return dict(sorted((own | surviving(self.folder.noted_checkpoints)).items()))
+        return dict(sorted((own | surviving_checkpoints(self.folder.noted_checkpoints)).items()))
 
     @property
     def epoch_ends(self) -> list[float]:
@@ -134,7 +140,8 @@ class Run(Sequence[Floats]):
         return self._histories(self.layers)
 
     def _histories(self, layers: list[str]) -> dict[str, History]:
-        snapshots = PinnedSnapshots(self.folder, self.steps)
+        # Snapshots load on demand, and must be those that the folder holds at this moment.
+        held = [(step, self._checksums(step)) for step in self.steps]
         scalars, weights, owners = self.scalars, self.checkpoints, self._manifest.layers
         probes = {name: self._probe(name) for name in {owners[layer] for layer in layers}}
         run = History(
@@ -147,18 +154,50 @@ class Run(Sequence[Floats]):
             checkpoints=weights,
             epoch_ends=tuple(self.epoch_ends),
         )
-        snapshots.check_unchanged()
-        return {
-            layer: replace(
+        # A writer drops snapshots from the last one back, so that one tells of all.
+        if held and self._checksums(self.steps[-1]) != held[-1][1]:
+            raise self._changed(self.steps[-1])
+
+        def history(layer: str) -> History:
+            def load(index: int) -> Floats:
+                return self._load_same(*held[index], layer)
+
+            def fingerprint(index: int) -> str:
+                step, checksums = held[index]
+                if layer not in checksums:
+                    load(index)  # Raises, and names the cause.
+                return f"{step} {checksums[layer]}"
+
+            return replace(
                 run,
                 layer=layer,
-                snapshots=snapshots.of(layer),
+                snapshots=LazySnapshots(len(held), load),
                 probe=probes[owners[layer]],
-                store=snapshots.store(layer),
+                store=Store(self.folder.derived_for(layer), fingerprint),
                 criterion=self.criteria[layer],
             )
-            for layer in layers
-        }
+
+        return {layer: history(layer) for layer in layers}
+
+    def _checksums(self, step: float) -> dict[str, Checksum]:
+        try:
+            return read_checksums(self.folder.snapshots.at(step))
+        except InputError:
+            return {}  # The damage is reported if that snapshot is asked for.
+
+    def _load_same(self, step: float, checksums: dict[str, Checksum], layer: str) -> Floats:
+        file = self.folder.snapshots.at(step)
+        if file.exists() and layer in read_checksums(file):
+            snapshot, checksum = read_layer(file, layer)
+            if checksum == checksums.get(layer):
+                return snapshot
+        raise self._changed(step)
+
+    def _changed(self, step: float) -> InputError:
+        return InputError(
+            f"{self.folder.path} has changed since it was opened: its snapshot at {step:g} was "
+            "replaced or removed; open or analyse the run again"
+        )
 
     def _probe(self, name: str) -> Probe:
         file = self.folder.probe_file(self._manifest.probes.index(name))

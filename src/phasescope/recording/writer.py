@@ -1,6 +1,7 @@
 """The one writer of a run folder, which keeps what is in it consistent and in the order of time."""
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -8,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from phasescope.core.arrays import Floats
+from phasescope.core.atomic import writing
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
-from phasescope.recording import checkpoint_notes, scalars
+from phasescope.recording import logs
 from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import Manifest, RunFolder
 from phasescope.recording.layout import Layout
 from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, write_probe
-from phasescope.recording.snapshots import read_checksums, write_snapshot
-from phasescope.recording.tensor_file import Arrays, write_tensors
+from phasescope.recording.tensor_file import Arrays, read_checksums, write_snapshot, write_tensors
 
 Hook = Callable[[Any], object] | None
 
@@ -51,7 +52,7 @@ class Writer:
     ) -> None:
         self._layout, self._manifest = layout, manifest
         self.last_step = self.last_snapshot = -math.inf
-        self._early_notes: list[checkpoint_notes.Note] = []
+        self._early_notes: list[logs.Row] = []
         with ExitStack() as stack:
             self._output = stack.enter_context(Output.of(path, overwrite=overwrite))
             self._folder = folder = RunFolder(self._output.path.absolute())
@@ -67,12 +68,12 @@ class Writer:
                 self.alarms = Alarms(folder.path, History(folder.path.name, unit), *hooks)
             self._release = stack.pop_all().close
 
-    def add_scalars(self, row: scalars.Row) -> None:
+    def add_scalars(self, row: logs.Row) -> None:
         self._reach(row["step"])
         if len(row) > 1:
-            scalars.append_row(self._folder.scalars, row)
+            logs.append_row(self._folder.scalars, row)
             if self.alarms:
-                self.alarms.log(row["step"], scalars.readings(row))
+                self.alarms.log(row["step"], logs.readings(row))
 
     def add_snapshot(self, step: float, layers: Mapping[str, Floats]) -> None:
         self._reach(step)
@@ -89,14 +90,14 @@ class Writer:
 
     def add_epoch_end(self, step: float) -> None:
         self._reach(step)
-        scalars.append_row(self._folder.epoch_ends, {"step": step})
+        logs.append_row(self._folder.epoch_ends, {"step": step})
         if self.alarms:
             self.alarms.monitor.end_epoch(step)
 
     def note_checkpoint(self, step: float, path: str | Path) -> None:
         """A checkpoint may be of any step, so its note does not say where a run resumes."""
-        note = checkpoint_notes.make_note(step, path, self._folder.path)
-        checkpoint_notes.add_note(self._folder.noted_checkpoints, note)
+        note = logs.checkpoint_note(step, path, self._folder.path)
+        self._note_checkpoints([note])
         if self._must_rewind:
             self._early_notes.append(note)
 
@@ -109,19 +110,21 @@ class Writer:
         self._drop(lambda other: other == step)
         self._past_changed()
 
-    def replace_scalars(self, rows: list[scalars.Row]) -> None:
-        scalars.write_rows(self._folder.scalars, sorted(rows, key=lambda row: row["step"]))
+    def replace_scalars(self, rows: list[logs.Row]) -> None:
+        logs.write_rows(self._folder.scalars, sorted(rows, key=lambda row: row["step"]))
         self._past_changed()
 
     def rewind(self, step: float) -> None:
         self._drop(lambda other: other > step)
         for log in filter(Path.exists, (self._folder.scalars, self._folder.epoch_ends)):
-            scalars.write_rows(log, [row for row in scalars.read_rows(log) if row["step"] <= step])
+            logs.write_rows(log, [row for row in logs.read_rows(log) if row["step"] <= step])
         self.last_step, self._must_rewind = step, False
         self._past_changed()
 
     def sync(self) -> None:
-        scalars.sync(self._folder.scalars)
+        """Rows are not synced one by one, as loops may log every step."""
+        with writing(self._folder.scalars), self._folder.scalars.open("ab") as file:
+            os.fsync(file.fileno())
 
     def close(self) -> None:
         try:
@@ -134,10 +137,10 @@ class Writer:
         """The manifest is only replaced, so that the folder is a run at every moment. The cache
         stays, as it is keyed by the snapshots' content."""
         folder = self._folder
-        logs = [folder.scalars, folder.epoch_ends, folder.noted_checkpoints]
-        spare(logs, filter(Path.is_file, self._output.inputs))
+        notes = [folder.scalars, folder.epoch_ends, folder.noted_checkpoints]
+        spare(notes, filter(Path.is_file, self._output.inputs))
         self._output.remove(*folder.own_files())
-        for file in [*logs, folder.config, folder.task] if folder.is_trained() else logs:
+        for file in [*notes, folder.config, folder.task] if folder.is_trained() else notes:
             file.unlink(missing_ok=True)
         self._describe()
 
@@ -150,7 +153,7 @@ class Writer:
                 write_probe(file, given.get(name, given.get(UNNAMED, Probe())))
             probes[name] = read_probe(file)
         firsts = (read_checksums(folder.snapshots.at(step)) for step in folder.snapshots.steps())
-        shapes = {layer: checksum.shape for layer, checksum in next(firsts, {}).items()}
+        shapes = {layer: shape for layer, (_, shape) in next(firsts, {}).items()}
         if difference := self._layout.adopt(probes, stored.layers, shapes):
             raise InputError(
                 f"{folder.path} was recorded with {difference}; "
@@ -192,15 +195,18 @@ class Writer:
         kinds = (folder.snapshots, folder.weights)
         files = [kind.at(step) for kind in kinds for step in reversed(kind.steps()) if goes(step)]
         self._output.remove(folder.report, *files)
-        if notes := checkpoint_notes.read_notes(folder.noted_checkpoints):
-            kept = [note for note in notes if not goes(note.step)]
-            checkpoint_notes.write_notes(folder.noted_checkpoints, kept)
+        if notes := logs.read_notes(folder.noted_checkpoints):
+            logs.write_notes(folder.noted_checkpoints, [n for n in notes if not goes(n["step"])])
+
+    def _note_checkpoints(self, notes: list[logs.Row]) -> None:
+        if notes:
+            file = self._folder.noted_checkpoints
+            logs.write_notes(file, logs.read_notes(file) + notes)
 
     def _reach(self, step: float) -> None:
         if self._must_rewind:
             self.rewind(math.nextafter(step, -math.inf))
-            for note in self._early_notes:
-                checkpoint_notes.add_note(self._folder.noted_checkpoints, note)
+            self._note_checkpoints(self._early_notes)
         self.last_step = step
 
     def _past_changed(self) -> None:

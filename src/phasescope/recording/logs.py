@@ -1,10 +1,11 @@
-"""The log of scalars: one JSON object a line, each with its step."""
+"""What a run notes beside its snapshots, as rows with a step: scalars, epochs and checkpoints."""
 
 import json
 import math
 import os
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import numpy as np
 
 from phasescope.core.arrays import to_numpy
 from phasescope.core.atomic import write_atomically, writing
+from phasescope.core.checkpoint import fingerprint, has_same_weights
 from phasescope.core.errors import InputError, WriteError
 from phasescope.core.history import Curve
 
@@ -44,12 +46,6 @@ def append_row(path: Path, row: Row) -> None:
         if file.write(line) != len(line):
             file.truncate(end)  # Or the next line would be glued to this fragment.
             raise WriteError(f"cannot write {path}: the disk is full")
-
-
-def sync(path: Path) -> None:
-    """Force the log to disk. Lines are not synced one by one, as loops may log every step."""
-    with writing(path), path.open("ab") as file:
-        os.fsync(file.fileno())
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -86,3 +82,46 @@ def _parse(line: bytes, path: Path, number: int) -> Row:
     ):
         raise InputError(f"{path}, line {number}, is damaged; mend or remove that line")
     return row
+
+
+def checkpoint_note(step: float, checkpoint: str | Path, run: Path) -> Row:
+    """Where a step's weights lie, also as seen from the run, and their fingerprint."""
+    if "://" in (path := str(checkpoint)):
+        return {"step": step, "path": path, "relative": path, "samples": {}}
+    # The checkpoint's own name stays, since `last.ckpt` may be a link.
+    path = relative = os.path.normpath(Path(checkpoint).parent.resolve() / Path(checkpoint).name)
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        relative = os.path.relpath(path, run.resolve())
+    return {"step": step, "path": path, "relative": relative, "samples": fingerprint(Path(path))}
+
+
+def read_notes(file: Path) -> list[Row]:
+    try:
+        notes = json.loads(file.read_bytes()) if file.exists() else []
+        return [
+            {key: note[key] for key in ("step", "path", "relative", "samples")} for note in notes
+        ]
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise InputError(f"{file} cannot be read ({error}); restore or remove it") from error
+
+
+def write_notes(file: Path, notes: list[Row]) -> None:
+    """A path holds one step's weights, so only its last note is kept."""
+    last = {note["path"]: note for note in notes}
+    kept = [note for note in notes if note is last[note["path"]]]
+    write_atomically(file, json.dumps(kept, indent=1) + "\n")
+
+
+def surviving_checkpoints(file: Path) -> dict[float, str]:
+    """Each step's checkpoint, without those that have since been deleted or overwritten.
+
+    A run that was copied together with its checkpoints names the copies.
+    """
+    found: dict[float, str] = {}
+    for note in read_notes(file):
+        path, beside = note["path"], os.path.normpath(file.parent.resolve() / note["relative"])
+        for place in [path] if "://" in path else dict.fromkeys([beside, path]):
+            if "://" in place or has_same_weights(Path(place), note["samples"]):
+                found.setdefault(note["step"], place)
+                break
+    return found
