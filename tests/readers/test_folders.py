@@ -199,10 +199,3 @@ def test_a_projector_log_with_printed_tensors_as_labels(tmp_path, shift):
     history = read_history(tmp_path)
     assert history.paired == (shift == 0)
     assert shift or history.probe.labels.names == ("7", "8", "9")
-
-
-def test_a_projector_log_cannot_name_files_outside_its_folder(tmp_path):
-    save(tmp_path / "private.tsv", "1.5\t2.5\n")
-    entry = 'embeddings {\ntensor_name: "a:1"\ntensor_path: "../private.tsv"\n}\n'
-    config = save(tmp_path / "log" / "projector_config.pbtxt", entry)
-    assert "outside its folder" in refusal(read_history, config)

@@ -41,13 +41,12 @@ def test_any_arrangement_read_in_parts(tmp_path, monkeypatch, arrangement, suffi
     assert names_of(history.probe.labels) == [LABELS[IDS.index(name)] for name in ids]
 
 
-@pytest.mark.parametrize("header", [True, False])
 @pytest.mark.parametrize("index", [True, False])
 @pytest.mark.parametrize("numbered", [True, False])
-def test_with_or_without_a_header_and_an_index(tmp_path, header, index, numbered):
+def test_with_or_without_an_index(tmp_path, index, numbered):
     table = long_table()
     table = table.assign(id=table.id.map(NUMBERED)) if numbered else table
-    table.to_csv(tmp_path / "long.csv", header=header, index=index)
+    table.to_csv(tmp_path / "long.csv", index=index)
     history = read_history(tmp_path / "long.csv")
     assert_is_sample(history)
     assert names_of(history.probe.labels) == LABELS
@@ -56,10 +55,10 @@ def test_with_or_without_a_header_and_an_index(tmp_path, header, index, numbered
 def test_numpy_writes_steps_and_ids_as_floats(tmp_path):
     table = long_table().drop(columns="label")
     table = table.assign(id=table.id.map(NUMBERED))
-    np.savetxt(tmp_path / "long.txt", table)
+    np.savetxt(tmp_path / "long.txt", table, header=" ".join(table.columns))
     assert_is_sample(read_history(tmp_path / "long.txt"))
-    np.savetxt(tmp_path / "long.txt", table[["id", "step", "e0", "e1", "e2"]])
-    assert "unclear which" in refusal(read_history, tmp_path / "long.txt")
+    np.savetxt(tmp_path / "long.txt", table)
+    assert "has no header" in refusal(read_history, tmp_path / "long.txt")
 
 
 def test_other_numbers_are_curves_or_latents_but_never_coordinates(tmp_path):

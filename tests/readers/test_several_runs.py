@@ -47,22 +47,17 @@ def test_a_seed_for_each_row_names_no_runs(tmp_path):
     assert curves(history)["loss"] == dict(enumerate(FALLING))
 
 
-def test_rounding_noise_in_a_rate_names_no_runs(tmp_path):
-    rates = [9.999999999999983e-05] * 24 + [9.999999999999782e-05] * 24
-    path = epochs(tmp_path, [*range(24)] * 2, TWO_RUNS, rates)
-    assert "2 runs, one after another: '1', '2'" in refusal(read_history, path)
-
-
 def test_a_rate_that_decays_within_a_run_names_no_runs(tmp_path):
     path = epochs(tmp_path, [*range(24)] * 2, TWO_RUNS, [0.1] * 24 + [0.2] * 20 + [0.02] * 4)
     assert "2 runs, one after another" in refusal(read_history, path)
 
 
-@pytest.mark.parametrize("name", ["0.0001", "9.999999999999983e-05"])
-def test_runs_of_two_rates_are_named_without_the_noise(tmp_path, name):
-    path = epochs(tmp_path, [*range(24)] * 2, TWO_RUNS, [9.999999999999983e-05] * 24 + [0.01] * 24)
-    assert "'train_lr': '0.0001', '0.01'" in refusal(read_history, path)
-    assert curves(read_history(path, run=name)) == {"train_loss": dict(enumerate(FALLING))}
+@pytest.mark.parametrize("order", [slice(None), np.argsort([*range(24)] * 2, kind="stable")])
+def test_a_setting_that_explains_repeated_epochs_names_the_runs(tmp_path, order):
+    columns = {"epoch": [*range(24)] * 2, "lr": [0.1] * 24 + [0.01] * 24, "loss": TWO_RUNS}
+    path = saved(tmp_path, **{name: np.array(one)[order] for name, one in columns.items()})
+    assert "'lr': '0.1', '0.01'" in refusal(read_history, path)
+    assert curves(read_history(path, run="0.1"))["loss"] == dict(enumerate(FALLING))
 
 
 def test_a_run_that_begins_where_another_ended_does_not_carry_it_on(tmp_path):

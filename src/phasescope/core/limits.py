@@ -33,6 +33,10 @@ def check_values(count: int, what: str) -> None:
     check_limit(count, MAX_ARRAY_VALUES, what=what, unit="values", fix="use a sample of its rows")
 
 
+def check_snapshots(count: int, what: str) -> None:
+    check_limit(count, MAX_SNAPSHOTS, what=what, unit="snapshots", fix="keep every tenth")
+
+
 def check_columns(count: int, what: str) -> None:
     check_limit(count, MAX_COLUMNS, what=what, unit="columns", fix="write one row an example")
 

@@ -13,8 +13,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, rate_jumps
 from phasescope.core.probe import Labels
 from phasescope.readers.files import listing
-from phasescope.readers.logs.curves import find_curve
-from phasescope.readers.logs.readings import EPOCH_OF_ROWS, epoch_ends
+from phasescope.readers.logs.readings import EPOCH_OF_ROWS, epoch_ends, find_curve
 from phasescope.readers.probes.from_arrays import describe_probe
 from phasescope.readers.probes.from_files import annotate
 from phasescope.readers.request import LAYER_OPTION, RUN_OPTION, Request, check_no_run

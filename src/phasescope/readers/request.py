@@ -29,7 +29,7 @@ class Request:
     @cached_property
     def tree(self) -> list[Path]:
         """The files at any depth in a folder."""
-        return visible_files(self.path, "**/*")
+        return visible_files(self.path, "**/*") if self.path.is_dir() else []
 
 
 def choose_run(

@@ -15,9 +15,15 @@ from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
 from phasescope.readers.arrays.stored import Arrays
 from phasescope.readers.files import listing, suffix_of
-from phasescope.readers.logs.dialects import read_deepxde, read_wandb_chart, refuse_printed_words
+from phasescope.readers.logs.dialects import (
+    curves_among_weights,
+    read_curve_arrays,
+    read_deepxde,
+    read_json_lists,
+    read_wandb_chart,
+    refuse_printed_words,
+)
 from phasescope.readers.logs.finding import logs_of_runs
-from phasescope.readers.logs.lists import curves_among_weights, read_curve_arrays, read_json_lists
 from phasescope.readers.logs.mlflow import read_mlflow
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.logs.tensorboard import is_event_file, read_events

@@ -15,9 +15,8 @@ import numpy as np
 from phasescope.core.errors import InputError, import_extra
 from phasescope.core.history import History
 from phasescope.readers.files import first_bytes, first_text, reading
-from phasescope.readers.logs.curves import history_of_readings
 from phasescope.readers.logs.finding import logs_of_runs
-from phasescope.readers.logs.readings import Readings, on_one_clock
+from phasescope.readers.logs.readings import Readings, history_of_readings, on_one_clock
 from phasescope.readers.request import Request, choose_run
 
 _SQLITE = b"SQLite format 3\0"

@@ -1,4 +1,4 @@
-"""Tables of logged curves: Lightning's, W&B's, Hugging Face's and anyone's own."""
+"""Tables of logged curves, which may hold several kinds of row, and several runs."""
 
 import re
 from dataclasses import replace
@@ -18,31 +18,24 @@ from phasescope.readers.logs.clock import (
     read_clock,
     step_column,
 )
-from phasescope.readers.logs.curves import (
+from phasescope.readers.logs.readings import (
+    EPOCH_OF_ROWS,
     SHORTEST_RUN,
+    Logged,
+    Readings,
     conflict,
     find_curve,
     has_several_a_step,
     history_of_readings,
     latest_try,
-)
-from phasescope.readers.logs.readings import (
-    EPOCH_OF_ROWS,
-    Logged,
-    Readings,
     main_curve,
     moved_note,
     users_own,
 )
-from phasescope.readers.logs.runs import (
-    joined_note,
-    named_runs,
-    overlap_in_time,
-    rows_of_run,
-    run_columns,
-)
+from phasescope.readers.request import RUN_OPTION, choose_run
 from phasescope.readers.tables.table import Table
 
+_RESUMED_SHARE = 0.1  # Up to this share, rows that repeat a step are a resumed run's overlap.
 _COST = re.compile(r"\b(time|memory)$")  # What it took to compute the row.
 
 
@@ -55,21 +48,26 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     step = step or step_column(table)
     kind = _kind_column(table, step)
     measures = _measures(table, step, kind, column)
-    if step is None and (keys := named_runs(table)):
+    if step is None and (keys := _named_runs(table)):
         # A counter may rise evenly within one run, and else its rows count from its own start.
-        chosen, note = rows_of_run(table, keys, run)
+        chosen, note = _rows_of_run(table, keys, run)
         own = table.take(chosen).with_columns([c for c in table.columns if c not in keys])
         return read_log(replace(own, notes=(*table.notes, note)), column, None)
     main, training = _training_rows(table, measures, kind)
     clock = read_clock(table, step, training)
     times, moved = on_training_clock(table, clock, training, kind)
     rows, notes = ~np.isnan(times), [clock.note, *_untimed_note(table, np.isnan(times), measures)]
-    keys = run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
-    if not keys and (parts := named_runs(table.take(rows))):
-        keys = [] if run is None else parts
-        notes += [] if keys else joined_note(parts)
+    keys = _run_columns(table.take(rows), times[rows], main, training[rows]) if step else []
+    if not keys and (parts := _named_runs(table.take(rows))):
+        if run is None:
+            notes.append(
+                f"{listing(parts)} changes, but time and the curves carry on, so this is read as "
+                f"one run; {RUN_OPTION} picks one part."
+            )
+        else:
+            keys = parts
     if keys:
-        chosen, note = rows_of_run(table.take(rows), keys, run)
+        chosen, note = _rows_of_run(table.take(rows), keys, run)
         rows[rows], run = chosen, None
         notes.append(note)
     measures = [name for name in measures if name not in keys]
@@ -127,7 +125,7 @@ def _kind_column(table: Table, step: str | None) -> str | None:
         return None
     # `warmup` and then `main` are stages of one curve; `train` and `val` are two curves.
     is_test = any(is_held_out(str(one)) for one in table.frame[kind].unique())
-    return kind if tag or is_test or overlap_in_time(table, steps, kind) else None
+    return kind if tag or is_test or _overlap_in_time(table, steps, kind) else None
 
 
 def _training_rows(table: Table, measures: list[str], kind: str | None) -> tuple[str, Bools]:
@@ -258,3 +256,53 @@ def _evaluation_cells(table: Table, measures: list[str], times: Floats, training
         if agree and not _COST.search(names.words_of(measures[index])):
             cells[:, index] = False
     return cells
+
+
+def _overlap_in_time(table: Table, steps: Floats, column: str) -> bool:
+    """Whether the rows with one value in the column begin before those with another have ended."""
+    times = table.frame[[]].assign(step=steps).groupby(table.frame[column].factorize()[0])["step"]
+    starts, ends = times.agg(["min", "max"]).dropna().sort_values("min").to_numpy().T
+    return bool((starts[1:] <= np.maximum.accumulate(ends)[:-1]).any())
+
+
+def _named_runs(table: Table) -> list[str]:
+    """The columns that are named as runs are, and whose values each hold for several rows."""
+    named = [c for c in table.columns if names.find([c], names.RUN_OF_A_LOG)]
+    return [c for c in named if 1 < table.frame[c].nunique() <= len(table) / 2]
+
+
+@np.errstate(invalid="ignore")  # A run that diverged may have logged infinity.
+def _run_columns(table: Table, steps: Floats, main: str, training: Bools) -> list[str]:
+    """The columns that name runs which overlap in time, or with which `main` starts over."""
+    keys, lasting, values = [], _named_runs(table), table.parse(main)[0][training]
+    for column in (c for c in table.columns if names.find([c], names.RUN_OF_A_LOG)):
+        new = np.flatnonzero(np.diff(table.frame[column].factorize()[0][training])) + 1
+        carries_on = np.abs(values[new] - values[new - 1]) <= np.abs(values[new] - values[:1])
+        if _overlap_in_time(table, steps, column) or (column in lasting and not carries_on.all()):
+            keys.append(column)
+    return keys + _settings(table.take(training), steps[training], main, keys)
+
+
+def _settings(table: Table, steps: Floats, main: str, keys: list[str]) -> list[str]:
+    """Further columns that explain why steps repeat, by holding one value for each repeat."""
+    if len(np.unique(steps)) == len(steps):
+        return []
+    rows, found = table.frame.assign(**{main: steps}), list[str]()
+    distinct, falls = rows.nunique().sort_values(), np.sum(np.diff(steps) < 0)
+    few = distinct.index[(distinct > 1) & (distinct <= rows[main].value_counts().max())]
+    for column in few:
+        if rows.duplicated([main, *keys, *found]).mean() <= _RESUMED_SHARE:
+            break
+        codes = rows[column].factorize()[0]
+        lasts = not falls or np.count_nonzero(np.diff(codes)) <= falls
+        if lasts and codes.min() >= 0 and not names.find([column], (main, *keys, *names.CLOCK)):
+            found.append(column)
+    return found if rows.duplicated([main, *keys, *found]).mean() <= _RESUMED_SHARE else []
+
+
+def _rows_of_run(table: Table, keys: list[str], run: str | None) -> tuple[Bools, str]:
+    """Select the rows of the chosen run, which the columns `keys` name. Returns a note too."""
+    of_rows = table.joined_names(keys)
+    runs, told_by = dict.fromkeys(of_rows), f"told apart by {listing(keys)}"
+    run = choose_run(runs, run, table.path, apart=told_by)
+    return np.array(of_rows) == run, f"Run {run!r} of {len(runs)}, {told_by}."

@@ -14,8 +14,7 @@ from phasescope.core.errors import InputError, import_extra
 from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.files import listing, reading
-from phasescope.readers.logs.curves import history_of_readings
-from phasescope.readers.logs.readings import Readings, main_curve, on_one_clock
+from phasescope.readers.logs.readings import Readings, history_of_readings, main_curve, on_one_clock
 
 # A record is its length, that length's checksum, the bytes, and their checksum.
 _OPENING, _CLOSING = struct.Struct("<QI"), struct.Struct("<I")

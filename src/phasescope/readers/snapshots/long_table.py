@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phasescope.core import limits
 from phasescope.core.arrays import Floats
 from phasescope.core.curve_names import is_measure
 from phasescope.core.errors import InputError
@@ -17,9 +18,15 @@ from phasescope.readers import names
 from phasescope.readers.arrays.stored import Spool
 from phasescope.readers.files import listing
 from phasescope.readers.request import Request, check_no_run, choose_run
-from phasescope.readers.snapshots.columns import Roles, coordinate_family, roles_of
-from phasescope.readers.snapshots.embeddings import coordinates_of, facts_of, probe_and_scalars
-from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.snapshots.embeddings import (
+    Roles,
+    coordinate_family,
+    coordinates_of,
+    facts_of,
+    probe_and_scalars,
+    roles_of,
+)
+from phasescope.readers.snapshots.series import SavedSnapshot, join
 from phasescope.readers.tables.table import Table
 
 
@@ -52,7 +59,7 @@ def read_long_table(
 def _roles(table: Table) -> Roles | None:
     """The roles of the columns, if the table holds embeddings over time and is not a log."""
     family = coordinate_family(table.columns)
-    if table.has_header and not table.find(*names.STEP):
+    if not table.find(*names.STEP):
         if len(family) > 2 and not _is_log(table, family):
             raise InputError(
                 f"{table.path} holds embeddings, but no column of steps among "
@@ -92,11 +99,11 @@ def _read_parts(
     runs: dict[str, None] = {}
     for part in parts:
         if keys:
-            of_rows = ["/".join(cells) for cells in zip(*map(part.texts, keys), strict=True)]
+            of_rows = part.joined_names(keys)
             runs |= dict.fromkeys(of_rows)
             part = part.take(np.array(of_rows) == (next(iter(runs)) if run is None else run))
         _add_part(part, roles, spool, steps)
-        check_snapshot_count(len(steps), str(path))
+        limits.check_snapshots(len(steps), str(path))
     if keys:
         choose_run(runs, run, f"{path}, in its column {listing(keys)},")
     else:

@@ -1,6 +1,5 @@
 """A TensorBoard projector log, as torch's and tensorboardX's `add_embedding` write it."""
 
-import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -12,55 +11,50 @@ from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import Spool
 from phasescope.readers.files import (
-    first_text,
     read_text,
     suffix_of,
     visible_files,
 )
 from phasescope.readers.logs.tensorboard import NoScalars, is_event_file, read_events
 from phasescope.readers.request import Request, choose_run
-from phasescope.readers.snapshots.embeddings import Embeddings, coordinates_of
+from phasescope.readers.snapshots.embeddings import coordinates_of
 from phasescope.readers.snapshots.series import SavedSnapshot, join
 from phasescope.readers.tables.formats import read_table
 
-_ENTRY = re.compile(r"^\s*embeddings\s*\{", re.MULTILINE)
-_FIELD = re.compile(r'(\w+)\s*:\s*"([^"]*)"')
-_TAG_AND_STEP = re.compile(r"(.*):(\d+)")
 PROJECTOR_CONFIG = "projector_config.pbtxt"
 
 
 def read_projector(request: Request) -> list[History]:
+    """The writer begins its config anew at each restart, so snapshots are sought on disk."""
     path, run = request.path, request.run
-    if not path.is_dir():
-        return [_read_log(path, run)] if suffix_of(path) == ".pbtxt" else []
-    # Keras writes this file too, for an embedding layer's weights, which it does not list so.
-    configs = {
-        file.parent.relative_to(path).as_posix(): file
-        for file in request.tree
-        if file.name == PROJECTOR_CONFIG and ("tensor_path" in first_text(file) or _on_disk(file))
-    }
-    if not configs:
+    homes = [file.parent for file in request.tree if file.name == PROJECTOR_CONFIG]
+    if suffix_of(path) == ".pbtxt":
+        homes = [path := path.parent]
+    if not (logs := {home.relative_to(path).as_posix(): home for home in homes if _tags(home)}):
         return []
-    if "." in configs or len(configs) == 1:
-        history = _read_log(configs.get(".") or next(iter(configs.values())), run)
+    if "." in logs or len(logs) == 1:
+        folder = logs.get(".") or next(iter(logs.values()))
     else:
-        history = _read_log(configs[choose_run(configs, run, path)], None)
-    return [replace(history, name=path.resolve().name)]
-
-
-def _read_log(config: Path, run: str | None) -> History:
-    folder, tags = config.parent, _entries_by_tag(config)
-    tag = choose_run(tags, run, config, "tag")
-    spool, snapshots = Spool(), []
-    for step, entry in tags[tag].items():
-        table = read_table(_inside(folder, entry["tensor_path"]))
-        found = Embeddings(coordinates_of(table, table.columns), Probe())
-        if "metadata_path" in entry:
-            metadata = _inside(folder, entry["metadata_path"])
-            found = replace(found, probe=_read_metadata(metadata, len(table)))
-        snapshots.append(SavedSnapshot.of(found, str(table.path), step, spool.keep(found.values)))
+        folder, run = logs[choose_run(logs, run, path)], None
+    tags = _tags(folder)
+    tag, spool, snapshots = choose_run(tags, run, folder, "tag"), Spool(), []
+    for step, file in tags[tag].items():
+        table, metadata = read_table(file), file.with_name("metadata.tsv")
+        probe = _read_metadata(metadata, len(table)) if metadata.is_file() else Probe()
+        values = coordinates_of(table, table.columns)
+        snapshots.append(SavedSnapshot(str(file), step, values.shape, spool.keep(values), probe))
     notes = [f"A TensorBoard projector log, with the tag {tag!r}."]
-    return _with_scalars(join(snapshots, folder.resolve().name, "step", notes), folder)
+    return [_with_scalars(join(snapshots, path.resolve().name, "step", notes), folder)]
+
+
+def _tags(folder: Path) -> dict[str, dict[float, Path]]:
+    """Each tag's files by step. They lie in `STEP/TAG/`, or in `STEP/` if the writer is old."""
+    tags: defaultdict[str, dict[float, Path]] = defaultdict(dict)
+    for file in visible_files(folder, "[0-9]*/**/tensors.tsv"):
+        step, *tag = file.parent.relative_to(folder).parts
+        if step.isdecimal():
+            tags[unquote("/".join(tag)) or "default"][float(step)] = file
+    return tags
 
 
 def _with_scalars(history: History, folder: Path) -> History:
@@ -74,41 +68,6 @@ def _with_scalars(history: History, folder: Path) -> History:
     except InputError as error:
         return replace(history, notes=(*history.notes, f"No curves are read: {error}."))
     return replace(history, scalars=log.scalars, notes=(*history.notes, *log.notes))
-
-
-def _on_disk(config: Path) -> defaultdict[str, dict[float, dict[str, str]]]:
-    """A restarted writer begins its list anew, but the earlier snapshots are still there."""
-    tags: defaultdict[str, dict[float, dict[str, str]]] = defaultdict(dict)
-    for file in visible_files(config.parent, "*/*/tensors.tsv"):
-        step, tag, _ = (place := file.relative_to(config.parent)).parts
-        if step.isdecimal():
-            entry = tags[unquote(tag)][float(step)] = {"tensor_path": place.as_posix()}
-            if file.with_name("metadata.tsv").is_file():
-                entry["metadata_path"] = place.with_name("metadata.tsv").as_posix()
-    return tags
-
-
-def _entries_by_tag(config: Path) -> dict[str, dict[float, dict[str, str]]]:
-    tags = _on_disk(config)
-    for block in _ENTRY.split(read_text(config))[1:]:
-        entry = dict(_FIELD.findall(block))
-        named = _TAG_AND_STEP.fullmatch(entry.get("tensor_name", ""))
-        if named and "tensor_path" in entry:
-            tags[named[1]][float(named[2])] = entry
-    if not tags:
-        raise InputError(
-            f"{config} lists no tensor_path with a tensor_name such as 'default:00100'; "
-            "one snapshot is no run, so log them with add_embedding(..., global_step=step)"
-        )
-    return tags
-
-
-def _inside(folder: Path, name: str) -> Path:
-    """A log that someone sent must not pull this machine's other files into a report."""
-    relative = Path(name.replace("\\", "/"))  # Written on Windows.
-    if relative.is_absolute() or ".." in relative.parts:
-        raise InputError(f"the projector log {folder} names {name!r}, which is outside its folder")
-    return folder / relative
 
 
 def _read_metadata(path: Path, rows: int) -> Probe:

@@ -44,15 +44,9 @@ class SavedSnapshot:
         return cls(what, step, found.values.shape, load, found.probe, found.columns, found.scalars)
 
 
-def check_snapshot_count(count: int, what: str) -> None:
-    limits.check_limit(
-        count, limits.MAX_SNAPSHOTS, what=what, unit="snapshots", fix="keep every tenth"
-    )
-
-
 def join(snapshots: Sequence[SavedSnapshot], name: str, unit: str, notes: Sequence[str]) -> History:
     """Put the snapshots in time order, and their rows in the first one's order."""
-    check_snapshot_count(len(snapshots), repr(name))
+    limits.check_snapshots(len(snapshots), repr(name))
     snapshots = sorted(snapshots, key=lambda snapshot: snapshot.step)
     for before, after in pairwise(snapshots):
         _check_neighbours(before, after)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from phasescope.core import limits
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots
@@ -20,7 +21,7 @@ from phasescope.readers.probes.from_arrays import PROBE_ARRAYS, probe_of_arrays,
 from phasescope.readers.request import RUN_OPTION
 from phasescope.readers.snapshots.embeddings import single_numbers
 from phasescope.readers.snapshots.numbering import checked_steps, one_array_a_step, steps_of
-from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.snapshots.series import SavedSnapshot, join
 
 _NO_STEPS = "There are no steps, so time counts the snapshots from 0."
 
@@ -72,7 +73,7 @@ def _read_stack(arrays: Arrays, keys: list[str], name: str, what: str) -> Histor
     stacks, others = [arrays[k] for k in keys], {k: arrays[k] for k in arrays if k not in keys}
     _check_stacks(stacks, what)
     count, rows = stacks[0].shape[0], [stack.shape[1] for stack in stacks]
-    check_snapshot_count(count, what)
+    limits.check_snapshots(count, what)
     step_key = names.find(others, names.STEP)
     times = checked_steps(
         others.pop(step_key).read() if step_key else np.arange(count), count, what

@@ -31,7 +31,7 @@ from phasescope.readers.snapshots.numbering import (
     steps_of,
 )
 from phasescope.readers.snapshots.projector import PROJECTOR_CONFIG
-from phasescope.readers.snapshots.series import SavedSnapshot, check_snapshot_count, join
+from phasescope.readers.snapshots.series import SavedSnapshot, join
 from phasescope.readers.tables.table import Table
 from phasescope.readers.weights import is_weight_file
 from phasescope.recording import is_run_folder
@@ -101,7 +101,6 @@ def _may_be_embeddings(series: FileSeries) -> FileSeries:
 def _read_series(folder: Path, series: FileSeries, run: str | None) -> History:
     """Read the series of embeddings, and the labels and latents that lie beside it."""
     pattern, chosen = _choose_series(series, folder, run)
-    check_snapshot_count(len(chosen), str(folder))
     steps, unit = steps_of([name_in(folder, file) for file in chosen], str(folder))
     step_labels = _labels_by_step(folder, series)
     spool, snapshots, stated, where = Spool(), [], [], "in its name"

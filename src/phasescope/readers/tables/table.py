@@ -115,6 +115,10 @@ class Table:
         # Interned, the ids of hundreds of snapshots take the room of one snapshot's.
         return np.array([sys.intern(text) for text in texts], dtype=object)[codes].tolist()
 
+    def joined_names(self, columns: Sequence[str]) -> list[str]:
+        """Each row's names in several columns as one, such as `adam/1`."""
+        return ["/".join(parts) for parts in zip(*map(self.texts, columns), strict=True)]
+
     def parse(self, column: str) -> tuple[Floats, Bools]:
         """Return each cell's value or NaN, and whether it is text that is no number."""
         if column not in self._parsed:
