@@ -16,7 +16,7 @@ LABELS = np.array([0, 1, 0, 2, 1, 0, 2, 3])
     [
         TupleLoss("logistic", 0.3),
         TupleLoss("logistic", soft_clip=1),
-        TupleLoss("hinge", hard_clip=2),
+        TupleLoss("hinge", soft_clip=2),
     ],
 )
 def test_all_tuples_equal_autograd_over_the_list(k, loss):

@@ -21,7 +21,7 @@ def loss_of(leads, loss):
     value = unclipped(leads)
     if loss.soft_clip is not None:
         value -= unclipped([v + loss.soft_clip for v in leads])
-    return min(value, loss.hard_clip or math.inf)
+    return value
 
 
 def all_tuples(labels, k):

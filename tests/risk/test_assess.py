@@ -51,7 +51,6 @@ def test_bad_input(call, z, labels, settings, words):
         ({"design": "iid", "delta": 95}, "between 0 and 1"),
         ({"design": "iid", "soft_clip": 1}, "needs no clip"),
         ({"design": "iid", "documents": Z}, "both labels and documents"),
-        ({"design": "iid", "class_shares": {}}, "only with"),
     ],
 )
 def test_bad_terms(settings, words):
@@ -101,7 +100,7 @@ def test_a_comparison_needs_the_same_rows_and_settings(other, words):
 
 @pytest.mark.parametrize("scale", [0.1, 1, 30])
 @pytest.mark.parametrize("name", ["hinge", "logistic"])
-@pytest.mark.parametrize("clip", [{}, {"soft_clip": 0.5}, {"hard_clip": 1.0}, {"hard_clip": 3.0}])
+@pytest.mark.parametrize("clip", [{}, {"soft_clip": 0.5}, {"soft_clip": 3.0}])
 def test_noise_never_beats_chance(scale, name, clip):
     similarities = scale * np.random.default_rng(0).normal(size=(20_000, 6))
     loss = risk.TupleLoss(name, **clip)

@@ -109,18 +109,6 @@ def test_a_tiny_sample_certifies_nothing(design):
     assert (found.low, found.high) == (0, 1)
 
 
-def test_declared_shares_move_the_target():
-    rng, labels = np.random.default_rng(0), np.repeat(["easy", "hard", "other"], 500)
-    z = np.repeat([[1.0, 0], [0, 1], [0, 1]], 500, axis=0) + rng.normal(0, 0.01, (1500, 2))
-
-    def certified(**shares):
-        return risk.certify(z, labels, k=1, design="stratified", class_shares=shares)
-
-    assert certified(other=1, easy=8, hard=1).high < certified(other=4, easy=2, hard=4).high
-    with pytest.raises(InputError, match="same classes"):
-        certified(easy=1, hard=1)
-
-
 def test_an_unbounded_loss_needs_a_declared_ceiling():
     z, labels = blobs(200)
     with pytest.raises(InputError, match="no usable ceiling"):
@@ -152,16 +140,6 @@ def test_sampled_tuples_cost_a_little_width(design, request):
     assert rough.certificate == risk.certify(z, labels, design=design)
     widths = [one.certificate.high - one.certificate.low for one in (exact, rough)]
     assert widths[0] <= widths[1] < 1.3 * widths[0]
-
-
-def test_a_hard_clip_is_sampled():
-    z, labels = blobs(100)
-    loss = TupleLoss("logistic", hard_clip=1.5)
-    with pytest.raises(InputError, match="no exact mean"):
-        risk.u_statistic(z, labels, loss=loss)
-    found = risk.assess(z, labels, loss=loss, design="iid")
-    assert found.sampled_tuples
-    assert found.certificate.low < found.estimate < found.certificate.high <= 1.5
 
 
 @pytest.mark.slow

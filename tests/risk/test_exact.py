@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from phasescope import risk
 from phasescope.risk import TupleLoss, exact, zero_one
-from phasescope.risk.exact import exact_estimate, exact_gradient
-from phasescope.risk.kernels import Detail, anchor_means, binned
+from phasescope.risk.exact import anchor_means, exact_estimate, exact_gradient
+from phasescope.risk.kernels import binned
+from phasescope.risk.kernels.means import Detail
 from phasescope.risk.kernels.quadrature import recurrence_means
 from phasescope.risk.sample import Sample
 from tests.risk import reference
@@ -20,7 +21,7 @@ LOSSES = st.builds(
         [
             {"name": "zero-one"},
             {"name": "hinge"},
-            {"name": "hinge", "margin": 0.25, "hard_clip": 1.5},
+            {"name": "hinge", "margin": 0.25, "soft_clip": 1.5},
             {"name": "logistic"},
             {"name": "logistic", "soft_clip": 2.0},
         ]

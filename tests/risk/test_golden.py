@@ -20,7 +20,6 @@ from phasescope.risk.sample import Classes, Sample
 from phasescope.risk.tuples import MISSING, deal_tuples
 from tests.risk.reference import GOLDEN_LABELS as LABELS
 from tests.risk.reference import GOLDEN_Z as Z
-from tests.risk.reference import all_tuples
 
 
 @pytest.mark.parametrize(
@@ -49,9 +48,6 @@ def test_by_class():
 def test_clips():
     soft = risk.u_statistic(Z, LABELS, 2, TupleLoss("logistic", soft_clip=1))
     assert soft == pytest.approx(0.426209843927, abs=1e-9)
-    tuples, hard = np.array(list(all_tuples(LABELS, 2))), TupleLoss("logistic", hard_clip=1)
-    by_anchor = [risk.tuple_risk(Z, tuples[tuples[:, 0] == i], hard) for i in range(7)]
-    assert np.mean(by_anchor) == pytest.approx(0.723715936825, abs=1e-11)
 
 
 def test_standard_error_and_gradient():

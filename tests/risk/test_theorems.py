@@ -36,9 +36,6 @@ def test_terms_add_up_and_fall_as_the_root_of_the_rows():
 
 def test_what_was_not_seen_or_not_reached_costs_more():
     plain = excess_risk_bound(SMALL, labels(900, 900), 1)
-    assert excess_risk_bound(SMALL, labels(900, 900), 1, class_count=9).total > plain.total
-    inexact = excess_risk_bound(SMALL, labels(900, 900), 1, optimization_error=0.25)
-    assert inexact.total == pytest.approx(plain.total + 0.25)
     lonely = excess_risk_bound(SMALL, labels(900, 899, 1), 1)
     assert lonely.terms["classes too small for a tuple"] == pytest.approx(2 * plain.ceiling / 1800)
 
@@ -52,8 +49,6 @@ def test_a_clip_replaces_the_ceiling():
     ("call", "words"),
     [
         (lambda: excess_risk_bound(SMALL, labels(9, 9), 1, "zero-one"), "Lipschitz"),
-        (lambda: excess_risk_bound(SMALL, labels(9, 9), 1, class_count=1), "2 or more"),
-        (lambda: excess_risk_bound(SMALL, labels(9, 9), 1, optimization_error=-1), "above 0"),
         (lambda: LinearMaps(0, 1), "spectral"),
         (lambda: Networks((4, 8, 2), (1,)), "one a layer"),
     ],

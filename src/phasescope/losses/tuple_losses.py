@@ -69,4 +69,4 @@ def listed_losses(tuples: Tensor, loss: TupleLoss) -> Tensor:
     losses = unclipped(deficits)
     if loss.soft_clip is not None:
         losses = losses - unclipped(deficits - loss.soft_clip)
-    return losses if loss.hard_clip is None else losses.clamp(max=loss.hard_clip)
+    return losses

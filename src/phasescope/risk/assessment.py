@@ -161,7 +161,6 @@ def assess(
     soft_clip: float | None = None,
     normalize: bool = False,
     norm_bound: float | None = None,
-    class_shares: Any = None,
     seed: int = 0,
     progress: Progress | None = None,
     document_ids: Any = None,
@@ -183,47 +182,36 @@ def assess(
         soft_clip: Use ℓ(v) − ℓ(v + M), which is below M whatever the norms.
         normalize: Scale rows to length 1 first. Rows that all have length 1 count as normalized.
         norm_bound: A limit on the length of the embedding of every possible input.
-        class_shares: With fixed counts, a weight for each class, to certify the risk at those.
         seed: Seeds the certificate's shuffles and any sampling.
         progress: Called with the work done and the work in all.
         document_ids: Which document each pair has. Copies of a query's document are never its
             negatives. By default, documents with identical embeddings are copies.
     """
     loss = TupleLoss.of(loss, temperature, soft_clip)
-    terms = Terms(design, delta, norm_bound, class_shares, seed)
+    terms = Terms(design, delta, norm_bound, seed)
     sample, terms = _prepare(_sample(z, labels, documents, document_ids, k), loss, terms, normalize)
-    measured = _sampled(sample, loss, terms, progress) or exact_estimate(sample, loss, progress)
-    certificate = _certificate(sample, loss, terms, measured) if design else None
+    measured, certificate = _estimate(sample, loss, terms, progress), None
+    if design and sample.classes.shares_documents:
+        distinct = sample.one_query_a_document()
+        certificate = make_certificate(
+            distinct, loss, terms, _estimate(distinct, loss, terms, None)
+        )
+    elif design:
+        certificate = make_certificate(sample, loss, terms, measured)
     return Assessment(sample.classes, loss, terms, measured, certificate)
 
 
 def certify(
-    z: Any,
-    labels: Any = None,
-    k: int = 5,
-    loss: LossName | TupleLoss = "zero-one",
-    *,
-    design: Design,
-    delta: float = 0.05,
-    documents: Any = None,
-    temperature: float = 1.0,
-    soft_clip: float | None = None,
-    normalize: bool = False,
-    norm_bound: float | None = None,
-    class_shares: Any = None,
-    seed: int = 0,
-    document_ids: Any = None,
+    z: Any, labels: Any = None, *settings: Any, design: Design, **options: Any
 ) -> Certificate:
     """Limits that hold the true risk with probability 1 − delta, at any sample size.
 
-    This is `assess(...).certificate`, without the cost of the approximate interval.
+    This is `assess(...).certificate`, and takes the same arguments.
     """
-    if design is None:
+    certificate = assess(z, labels, *settings, design=design, **options).certificate
+    if certificate is None:
         raise InputError("a certificate needs the sampling design: 'iid' or 'stratified'")
-    loss = TupleLoss.of(loss, temperature, soft_clip)
-    terms = Terms(design, delta, norm_bound, class_shares, seed)
-    sample, terms = _prepare(_sample(z, labels, documents, document_ids, k), loss, terms, normalize)
-    return _certificate(sample, loss, terms)
+    return certificate
 
 
 class Comparison(Difference):
@@ -258,21 +246,6 @@ def compare(first: Assessment, second: Assessment) -> Comparison:
     return Comparison.of(first.estimate - second.estimate, radius, sign=1, margin=EQUAL)
 
 
-def _certificate(
-    sample: Sample, loss: TupleLoss, terms: Terms, known: Estimate | None = None
-) -> Certificate:
-    if sample.classes.shares_documents:
-        sample, known = sample.one_query_a_document(), None
-
-    def risks() -> Estimate:
-        if known is not None:
-            return known
-        sampled = _sampled(sample, loss, terms, None)
-        return sampled or exact_estimate(sample, loss, influence=False)
-
-    return make_certificate(sample, loss, terms, risks)
-
-
 def _sample(z: Any, labels: Any, documents: Any, document_ids: Any, k: int) -> Sample:
     if documents is None:
         if document_ids is not None:
@@ -304,16 +277,14 @@ def _prepare(
     return sample, terms
 
 
-def _sampled(
-    sample: Sample, loss: TupleLoss, terms: Terms, progress: Progress | None
-) -> Estimate | None:
-    """An estimate from sampled tuples, if all of them would take too long."""
+def _estimate(sample: Sample, loss: TupleLoss, terms: Terms, progress: Progress | None) -> Estimate:
+    """The mean over all tuples, or over sampled ones if that would take too long."""
     if terms.design is None or terms.norm_bound is None:
         reach = sample.reach(loss.temperature)  # A certificate pays for this look at the rows.
     else:
         reach = terms.norm_bound * terms.norm_bound / loss.temperature
     count = tuples_to_sample(sample.classes, loss, reach)
     if count is None:
-        return None
+        return exact_estimate(sample, loss, progress)
     # A stream of its own, apart from the certificate's shuffles.
     return sampled_estimate(sample, loss, count, np.random.default_rng([terms.seed, 1]), progress)

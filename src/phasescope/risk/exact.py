@@ -11,7 +11,8 @@ import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.risk.estimate import Estimate, Progress, RowRisks
-from phasescope.risk.kernels import Detail, Means, anchor_means
+from phasescope.risk.kernels.hinge import hinge_means
+from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Sample
 from phasescope.risk.zero_one import precise, row_risks
@@ -73,7 +74,7 @@ def _row_risks(
     )
     for block in _blocks(sample, loss, detail, progress):
         means = block.means
-        by_anchor[block.anchors] = np.clip(means.anchors, 0.0, loss.clip)  # Rounding only.
+        by_anchor[block.anchors] = np.clip(means.anchors, 0.0, loss.soft_clip)  # Rounding only.
         if detail is Detail.GIVEN:
             shares = means.positives / means.positives.shape[1]
             as_positive += np.bincount(block.positive_columns.ravel(), shares.ravel(), len(classes))
@@ -91,7 +92,7 @@ def exact_gradient(sample: Sample, loss: TupleLoss) -> tuple[float, Floats]:
     total, gradient = 0.0, np.zeros_like(keys)
     for block in _blocks(sample, loss, Detail.SLOPE):
         means = block.means
-        total += float(np.clip(means.anchors, 0.0, loss.clip).sum())
+        total += float(np.clip(means.anchors, 0.0, loss.soft_clip).sum())
         slopes = block.spread(
             means.positives / means.positives.shape[1],
             means.negatives * (classes.k / means.negatives.shape[1]),
@@ -99,6 +100,25 @@ def exact_gradient(sample: Sample, loss: TupleLoss) -> tuple[float, Floats]:
         gradient[block.anchors] += slopes @ keys
         gradient[classes.by_class] += slopes.T @ sample.queries[block.anchors]
     return total / len(classes.anchors), gradient / (len(classes.anchors) * loss.temperature)
+
+
+def anchor_means(
+    positives: Floats, negatives: Floats, k: int, loss: TupleLoss, detail: Detail
+) -> Means:
+    """Average over each of b anchors' p positives and every k-subset of its m negatives.
+
+    `positives` (b×p) and `negatives` (b×m) are similarities, already divided by the temperature.
+    """
+    # It loads numba, which would slow the start of every analysis.
+    from phasescope.risk.kernels.logistic import logistic_means
+
+    def unclipped(positives: Floats) -> Means:
+        if loss.name == "hinge":
+            return hinge_means(positives, negatives, k, detail, loss.margin)
+        return logistic_means(positives, negatives, k, detail)
+
+    means = unclipped(positives)
+    return means if loss.soft_clip is None else means - unclipped(positives + loss.soft_clip)
 
 
 def _blocks(

@@ -22,27 +22,23 @@ class TupleLoss:
     """A loss of the leads v_i = f(x)·(f(x⁺) − f(x⁻_i)) / temperature, for i = 1…k.
 
     zero-one is 1 unless every v_i > 0; logistic is log(1 + Σ exp(−v_i)); hinge is
-    max(0, margin − min v_i). A soft clip at M gives ℓ(v) − ℓ(v + M), and a hard clip min(ℓ, M).
-    For the hinge the two clips are the same function.
+    max(0, margin − min v_i). A soft clip at M gives ℓ(v) − ℓ(v + M), which is below M.
     """
 
     name: LossName = "zero-one"
     temperature: float = 1.0
     margin: float = 1.0
     soft_clip: float | None = None
-    hard_clip: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("the loss", self.name, get_args(LossName))
         check_positive("the temperature", self.temperature)
         check_positive("the margin", self.margin)
-        if self.clip is None:
+        if self.soft_clip is None:
             return
-        check_positive("the clip", self.clip)
+        check_positive("the clip", self.soft_clip)
         if self.name == "zero-one":
             raise InputError("the zero-one loss needs no clip; drop it, or use logistic or hinge")
-        if self.soft_clip is not None and self.hard_clip is not None:
-            raise InputError("the loss has both a soft and a hard clip; give one of them")
 
     @classmethod
     def of(
@@ -55,25 +51,12 @@ class TupleLoss:
             raise InputError("a TupleLoss has its own temperature and clip; set them on it alone")
         return loss
 
-    @property
-    def clip(self) -> float | None:
-        return self.hard_clip if self.soft_clip is None else self.soft_clip
-
-    @property
-    def has_exact_mean(self) -> bool:
-        """A hard-clipped logistic loss does not factorise, so its tuples must be sampled."""
-        return self.name != "logistic" or self.hard_clip is None
-
-    @property
-    def tie_tolerance(self) -> float:
-        return TIE_TOLERANCE if self.name == "zero-one" else 0.0
-
     def __call__(self, leads: Floats) -> Floats:
         """T×k leads to T losses."""
         losses = self._unclipped(leads)
         if self.soft_clip is not None:
             losses = losses - self._unclipped(leads + self.soft_clip)
-        return np.clip(losses, 0.0, self.clip)
+        return np.clip(losses, 0.0, self.soft_clip)
 
     def _unclipped(self, leads: Floats) -> Floats:
         worst = leads.min(axis=1)
@@ -91,18 +74,16 @@ class TupleLoss:
         """
         if self.name == "zero-one":
             return k / (k + 1)
-        if self.name == "hinge" and self.clip is not None:
-            return min(self.margin, self.clip) * k / (k + 1)
-        if self.hard_clip is not None:
-            return float(np.minimum(np.log1p(np.arange(k + 1)), self.hard_clip).mean())
+        if self.name == "hinge" and self.soft_clip is not None:
+            return min(self.margin, self.soft_clip) * k / (k + 1)
         return float(self(np.zeros((1, k)))[0])
 
     def ceiling(self, k: int, norm_bound: float | None = None) -> float:
         """M, the largest loss of any tuple whose embeddings have norms up to `norm_bound`."""
         if self.name == "zero-one":
             return 1.0
-        if self.clip is not None:
-            return self.clip
+        if self.soft_clip is not None:
+            return self.soft_clip
         if norm_bound is None:
             return math.inf
         worst_lead = -2 * norm_bound * norm_bound / self.temperature

@@ -28,7 +28,7 @@ def tuples_to_sample(classes: Classes, loss: TupleLoss, reach: float) -> int | N
     slow_logistic = loss.name == "logistic" and (
         k > MOST_EXACT_LOGISTIC_K or rows * reach > MOST_EXACT_LOGISTIC_REACH
     )
-    if loss.has_exact_mean and rows <= MOST_EXACT_ROWS and not slow_logistic:
+    if rows <= MOST_EXACT_ROWS and not slow_logistic:
         return None
     return min(max(TUPLES_A_ROW * rows, FEWEST_TUPLES), MOST_DRAWN_ROWS // (k + 2))
 

@@ -145,25 +145,20 @@ def excess_risk_bound(
     *,
     tuples: int | None = None,
     delta: float = 0.05,
-    class_count: int | None = None,
-    optimization_error: float = 0.0,
 ) -> ExcessRiskBound:
     """Theorem 5.1 for training rows with these labels, or 5.2 if the `tuples` were sampled.
 
-    `class_count` includes classes that the labels missed; by default there are none.
-    `optimization_error` is how far training may have ended above its objective's minimum.
+    It assumes that the labels miss no class, and that training reached its objective's minimum.
     """
     classes, loss = Classes.of(labels, k), TupleLoss.of(loss)
     check_delta(delta)
     if loss.name == "zero-one":
         raise InputError("the bounds need a Lipschitz loss; use 'logistic' or 'hinge'")
-    class_count = len(classes.counts) if class_count is None else class_count
-    check_count("the class count", class_count, least=len(classes.counts))
     ceiling = loss.ceiling(k, model_class.norm_bound)
     check_positive("the largest loss under these limits", ceiling)
 
     row_delta = delta if tuples is None else delta / 2
-    terms, total = _row_terms(model_class, classes, loss, row_delta, class_count)
+    terms, total = _row_terms(model_class, classes, loss, row_delta)
     advice = advise(classes)
     if tuples is not None:
         check_count("the number of tuples", tuples)
@@ -175,9 +170,6 @@ def excess_risk_bound(
         if sum(tuple_terms.values()) > sum(terms.values()):
             advice = Advice("more tuples", f"the {tuples:,} tuples cost more than the rows do")
         terms, total = terms | tuple_terms, total + sum(tuple_terms.values())
-    if optimization_error:
-        check_positive("the optimization error", optimization_error)
-        terms, total = terms | {"optimization": optimization_error}, total + optimization_error
     return ExcessRiskBound(
         theorem="5.1" if tuples is None else "5.2",
         total=float(total),
@@ -191,7 +183,7 @@ def excess_risk_bound(
 
 
 def _row_terms(
-    model_class: ModelClass, classes: Classes, loss: TupleLoss, delta: float, class_count: int
+    model_class: ModelClass, classes: Classes, loss: TupleLoss, delta: float
 ) -> tuple[dict[str, Any], Any]:
     """The parts of 2D(δ) before each class is capped at M, and 2D(δ) itself."""
     rows, k, feasible = len(classes), classes.k, classes.feasible
@@ -200,7 +192,7 @@ def _row_terms(
     disjoint = disjoint_by_class(classes.counts, k)[feasible].astype(np.float64)
     complexity = 2 * model_class.complexity(disjoint, k, loss)
     noise = ceiling * np.sqrt(np.log(4 / (shares * delta)) / (2 * disjoint))
-    drift = math.sqrt((class_count - 1) / rows) / 2 + math.sqrt(math.log(2 / delta) / (2 * rows))
+    drift = math.sqrt((len(feasible) - 1) / rows) / 2 + math.sqrt(math.log(2 / delta) / (2 * rows))
     too_small = classes.counts[~feasible].sum() / rows
     terms = {
         "model complexity": 2 * shares @ complexity,

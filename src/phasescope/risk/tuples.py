@@ -3,7 +3,7 @@
 import numpy as np
 
 from phasescope.core.arrays import Bools, Floats, Ints
-from phasescope.risk.loss import TupleLoss
+from phasescope.risk.loss import TIE_TOLERANCE, TupleLoss
 from phasescope.risk.sample import Classes, Sample
 
 MISSING = -1  # Stands for a row that a disjoint tuple needed when none was left.
@@ -100,12 +100,13 @@ def tuple_losses(sample: Sample, tuples: Ints, loss: TupleLoss) -> Floats:
     sample.reach(loss.temperature)
     losses = np.full(len(tuples), np.nan)
     complete = np.flatnonzero(is_complete(tuples))
+    tolerance = TIE_TOLERANCE if loss.name == "zero-one" else 0.0
     at_once = max(1, VALUES_AT_ONCE // (tuples.shape[1] * sample.keys.shape[1]))
     for start in range(0, len(complete), at_once):
         chunk = complete[start : start + at_once]
         anchors, others = tuples[chunk, 0], tuples[chunk, 1:]
         products = np.einsum("td,tkd->tk", sample.queries[anchors], sample.keys[others])
-        allowance = loss.tie_tolerance * sample.norms[0, anchors] * sample.norms[1, others[:, 0]]
+        allowance = tolerance * sample.norms[0, anchors] * sample.norms[1, others[:, 0]]
         leads = (products[:, 0] - allowance)[:, None] - products[:, 1:]
         losses[chunk] = loss(leads / loss.temperature)
     return losses

@@ -26,7 +26,7 @@ def risk_verdict(
 ) -> Verdict:
     """The risk of the source called `name`, beside whatever else is known of it."""
     level, kind = _level(found.terms.delta), found.loss.name
-    clipped = "" if found.loss.clip is None else f", clipped at {found.loss.clip:g},"
+    clipped = "" if found.loss.soft_clip is None else f", clipped at {found.loss.soft_clip:g},"
     headline = f"{kind.capitalize()} risk{clipped} of {name}: {found.estimate:.4g}"
     findings = {
         "Interval": " ".join(

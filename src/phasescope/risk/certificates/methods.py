@@ -29,10 +29,8 @@ ROUNDING_ERROR = 1e-12  # Of the ceiling, or of the largest similarity if that i
 SAMPLING_SHARE = 0.1  # Of delta, spent on the distance from sampled tuples to all tuples.
 
 
-def make_certificate(
-    sample: Sample, loss: TupleLoss, terms: Terms, risks: Callable[[], Estimate]
-) -> Certificate:
-    """Certify under `terms`, which the caller has checked. Not every method asks for `risks`."""
+def make_certificate(sample: Sample, loss: TupleLoss, terms: Terms, risks: Estimate) -> Certificate:
+    """Certify under `terms`, which the caller has checked."""
     assert terms.design is not None
     classes, delta = sample.classes, terms.delta
     limits = _Limits(sample, loss, terms)
@@ -41,19 +39,19 @@ def make_certificate(
     if classes.paired:
         capacity = len(classes) / (classes.k + 1)
         if ceiling_is_near:
-            method, (low, high) = "Chernoff", limits.overall(risks(), capacity, 0.0)
+            method, (low, high) = "Chernoff", limits.overall(risks, capacity, 0.0)
         else:
             method, (low, high) = "betting", limits.dealt(capacity, delta)
     elif terms.design == "iid":
         method = "betting and class-wise Chernoff"
         bets = limits.dealt(len(classes) / (classes.k + 2), delta / 2)
-        classwise = limits.by_class(risks(), delta / 2)
+        classwise = limits.by_class(risks, delta / 2)
         low, high = max(bets.low, classwise.low), min(bets.high, classwise.high)
     else:
         capacity = stratified_capacity(classes.counts, classes.k)
-        if ceiling_is_near and classes.feasible.all() and terms.class_shares is None:
+        if ceiling_is_near and classes.feasible.all():
             gap = replacement_gap(classes.counts, classes.k)
-            method, (low, high) = "Chernoff", limits.overall(risks(), capacity, gap)
+            method, (low, high) = "Chernoff", limits.overall(risks, capacity, gap)
         else:
             method, (low, high) = "betting on drawn labels", limits.drawn(capacity)
 
@@ -83,7 +81,7 @@ class _Limits:
         return self._bet(deal, capacity, delta)
 
     def drawn(self, capacity: float) -> Interval:
-        shares = self.terms.shares(self.classes)
+        shares = self.classes.counts / len(self.classes)
 
         def deal(count: int) -> Ints:
             return deal_at_shares(self.classes, shares, count, self.rng)

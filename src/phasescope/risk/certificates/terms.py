@@ -1,19 +1,13 @@
 """What a certificate assumes, and what it says."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import get_args
 
-import numpy as np
-
-from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError, PhasescopeError
-from phasescope.core.probe import Labels
 from phasescope.risk.checks import check_choice, check_count, check_delta, check_positive
 from phasescope.risk.estimate import Design
 from phasescope.risk.loss import TupleLoss
-from phasescope.risk.sample import LARGEST_SIMILARITY, Classes, Sample
+from phasescope.risk.sample import LARGEST_SIMILARITY, Sample
 
 # Rows that were scaled to a length in float32 miss it a little. The ceiling allows for as much.
 NORM_SLACK = 1 + 1e-5
@@ -53,14 +47,12 @@ class Terms:
         design: How the rows were sampled; None if not declared.
         delta: The probability that an interval may miss.
         norm_bound: A limit on the length of the embedding of any possible input.
-        class_shares: With fixed counts, the class weights to certify at, if not the sample's.
         seed: Seeds the shuffles and any sampling.
     """
 
     design: Design | None = None
     delta: float = 0.05
     norm_bound: float | None = None
-    class_shares: Mapping[Any, float] | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -70,8 +62,6 @@ class Terms:
         check_count("the seed", self.seed, least=0)
         if self.norm_bound is not None:
             check_positive("the norm bound", self.norm_bound)
-        if self.class_shares is not None and self.design != "stratified":
-            raise InputError("class shares can be declared only with the design 'stratified'")
 
     def ceiling(self, loss: TupleLoss, k: int) -> float:
         return loss.ceiling(k, None if self.norm_bound is None else self.norm_bound * NORM_SLACK)
@@ -92,17 +82,3 @@ class Terms:
                 "does not bound the next; normalize, declare a norm bound, soft-clip the loss, "
                 "or use the zero-one loss"
             )
-
-    def shares(self, classes: Classes) -> Floats:
-        """The weight of each class in the risk that a stratified certificate covers."""
-        if self.class_shares is None:
-            return classes.counts / len(classes)
-        declared = Labels.of(list(self.class_shares), "classes of the shares")
-        if sorted(declared.names) != sorted(classes.names) or len(declared) != len(classes.names):
-            odd = sorted(set(declared.names) ^ set(classes.names))
-            raise InputError(f"the shares and the labels must name the same classes; see {odd[:5]}")
-        weight_of = dict(zip(declared.codes.tolist(), self.class_shares.values(), strict=True))
-        weights = [weight_of[declared.names.index(name)] for name in classes.names]
-        for name, weight in zip(classes.names, weights, strict=True):
-            check_positive(f"the share of class {name!r}", weight)
-        return np.array(weights) / math.fsum(weights)
