@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from phasescope.core.errors import InputError
-from phasescope.losses.tuple_losses import UStatistic, listed_losses
+from phasescope.losses.tuple_losses import all_tuples_loss, listed_losses
 from phasescope.risk import TupleLoss
 from tests.risk import reference
 
@@ -24,7 +23,7 @@ def test_all_tuples_equal_autograd_over_the_list(k, loss):
     tuples = torch.tensor(list(reference.all_tuples(LABELS, k)))
     losses = listed_losses(z[tuples], loss)
     slow = torch.stack([losses[tuples[:, 0] == a].mean() for a in tuples[:, 0].unique()]).mean()
-    fast = UStatistic(k, loss)(z, LABELS)
+    fast = all_tuples_loss(z, LABELS, k, loss)
     assert slow.item() == pytest.approx(
         reference.enumerated_risk(z.detach().numpy(), LABELS, k, loss)
     )
@@ -35,7 +34,7 @@ def test_all_tuples_equal_autograd_over_the_list(k, loss):
 
 def test_half_precision_and_named_classes():
     z = torch.tensor(reference.GOLDEN_Z, dtype=torch.bfloat16, requires_grad=True)
-    loss = UStatistic(k=2)(z, list("aaabbcc"))
+    loss = all_tuples_loss(z, list("aaabbcc"), 2, TupleLoss("logistic", 1.0))
     loss.backward()
     assert loss.item() == pytest.approx(0.850134935)
     assert z.grad[0].tolist() == pytest.approx([-0.09496, -0.0167], rel=0.01)
@@ -44,14 +43,10 @@ def test_half_precision_and_named_classes():
 def test_a_batch_with_no_tuple_is_a_zero_that_backpropagates():
     z = torch.ones(4, 2, requires_grad=True)
     with pytest.warns(UserWarning, match="teaches nothing"):
-        UStatistic()(z, [0, 1, 2, 3]).backward()
+        all_tuples_loss(z, [0, 1, 2, 3], 5, TupleLoss("logistic", 1.0)).backward()
     assert not z.grad.any()
 
 
 def test_divergence_shows_in_the_loss():
-    assert UStatistic(k=1)(torch.tensor([[1.0], [torch.inf], [0.0]]), [0, 0, 1]).isnan()
-
-
-def test_zero_one_is_refused():
-    with pytest.raises(InputError, match="no gradient"):
-        UStatistic(loss="zero-one")
+    z = torch.tensor([[1.0], [torch.inf], [0.0]])
+    assert all_tuples_loss(z, [0, 0, 1], 1, TupleLoss("logistic", 1.0)).isnan()

@@ -4,7 +4,7 @@ import pytest
 
 from phasescope import InputError
 from phasescope.training import train
-from phasescope.training.placement import placement
+from phasescope.training.devices import placement
 from tests.training.small import small
 
 MEETING = "MASTER_ADDR=127.0.0.1 MASTER_PORT=1"

@@ -93,7 +93,7 @@ def train_and_report(
     stem = Path("runs", Path(source).stem)
     check_writable(out or stem)
     from phasescope.training import TrainingStep, launch  # Loads torch, so bad input fails first.
-    from phasescope.training.placement import placement
+    from phasescope.training.devices import placement
 
     if placement().rank != 0:
         out = out or next(path for path in numbered(stem) if not is_run_folder(path))

@@ -1,7 +1,7 @@
 """The covariance C = E[ddᵀ] and the weights' modes along it, where every flow is exponential."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -48,13 +48,6 @@ def as_clock(beta: Any, times: Any) -> Floats:
         return np.minimum(as_rate(beta) * array.astype(np.float64), 1e200)
 
 
-class Spectrum(NamedTuple):
-    """C = Q diag(λ) Qᵀ, with λ₁ ≥ … ≥ λₙ ≥ 0 and the eigenvectors as Q's columns."""
-
-    values: Floats
-    vectors: Floats
-
-
 def as_covariance(values: Any) -> Floats:
     """A symmetric n×n matrix, in the precision in which it was given."""
     matrix = to_matrix(values, "the covariance's entries")
@@ -65,8 +58,8 @@ def as_covariance(values: Any) -> Floats:
     return (matrix + matrix.T) / 2
 
 
-def spectrum(covariance: Any) -> Spectrum:
-    """The eigendecomposition. Eigenvalues that are zero or equal to rounding become exactly so."""
+def spectrum(covariance: Any) -> tuple[Floats, Floats]:
+    """λ₁ ≥ … ≥ λₙ ≥ 0 and Q in C = Q diag(λ) Qᵀ. Values equal but for rounding become equal."""
     matrix = as_covariance(covariance)
     values, vectors = np.linalg.eigh(matrix.astype(np.float64))
     rounding = max(_SAME_EIGENVALUE, len(matrix) * float(np.finfo(matrix.dtype).eps))
@@ -78,7 +71,7 @@ def spectrum(covariance: Any) -> Spectrum:
     previous = 0.0
     for index, value in enumerate(values):
         previous = values[index] = previous if value - previous <= tolerance else value
-    return Spectrum(values[::-1].copy(), vectors[:, ::-1].copy())
+    return values[::-1].copy(), vectors[:, ::-1].copy()
 
 
 def factor(covariance: Any) -> Floats:

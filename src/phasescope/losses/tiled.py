@@ -82,7 +82,6 @@ class NegativeDistances:
 def tiled_infonce(
     z1: Any,
     z2: Any,
-    *,
     temperature: float,
     distance: Distance,
     symmetric: bool = False,

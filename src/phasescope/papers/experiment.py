@@ -4,12 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+
+from matplotlib.figure import Figure
 
 from phasescope.papers.context import SCALES, Context, Data, Scale
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Paper(StrEnum):
@@ -130,7 +129,7 @@ class Experiment:
     paper: Paper
     sizes: Mapping[Scale, Size]
     measure: Callable[[Context], Data]
-    figures: Mapping[str, Callable[[Data, "Figure"], None]]
+    figures: Mapping[str, Callable[[Data, Figure], None]]
     claims: tuple[Claim, ...]
     data_set: str | None = None
 

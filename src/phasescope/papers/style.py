@@ -3,12 +3,12 @@
 import io
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
 
 from phasescope.core.atomic import write_atomically
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart: "C0" to "C6".
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -36,11 +36,8 @@ _STYLE: Any = {
 }
 
 
-def save_figure(stem: Path, draw: Callable[["Figure"], None]) -> None:
+def save_figure(stem: Path, draw: Callable[[Figure], None]) -> None:
     """Let `draw` fill a styled figure, and write it as `stem`.png and `stem`.pdf."""
-    import matplotlib.style
-    from matplotlib.figure import Figure
-
     with matplotlib.style.context(["default", _STYLE]):
         figure = Figure()
         draw(figure)

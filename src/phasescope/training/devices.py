@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import torch
 import torch.distributed as dist
@@ -12,9 +13,14 @@ from threadpoolctl import threadpool_limits
 from phasescope.core.errors import InputError
 from phasescope.training.config import Config
 from phasescope.training.interfaces import Shard
-from phasescope.training.placement import announced_processes, in_group, placement
 
 logger = logging.getLogger(__name__)
+
+# The variables for the rank, the number of processes and the rank on this machine. SLURM_NTASKS
+# would not do, since a batch script has it too, and that is a single process.
+_TORCHRUN = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
+_SRUN = ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID")
+_MEETING_POINT = ("MASTER_ADDR", "MASTER_PORT")
 
 
 @contextmanager
@@ -31,11 +37,11 @@ def hardware(config: Config) -> Iterator[Shard]:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         rank, world, _ = placement()
-        if world > 1 and not in_group():
+        if world > 1 and not _in_group():
             backend = "nccl" if device.type == "cuda" else "gloo"
             dist.init_process_group(backend, rank=rank, world_size=world)
             stack.callback(dist.destroy_process_group)
-        elif world == 1 and (others := announced_processes() - 1) > 0:
+        elif world == 1 and (others := _number(_TORCHRUN[1], _number(_SRUN[1], 1)) - 1) > 0:
             logger.warning(
                 "This process trains alone, although %d more were started with it. To share one "
                 "run among them, use torchrun, or srun with MASTER_ADDR and MASTER_PORT set.",
@@ -84,3 +90,46 @@ def agree(decision: bool, shard: Shard) -> bool:
     shared = torch.tensor(int(decision), device=shard.device)
     dist.broadcast(shared, src=0)
     return bool(shared)
+
+
+class Placement(NamedTuple):
+    """A process's place among those that train one run, as torchrun or srun announce it."""
+
+    rank: int = 0
+    world: int = 1
+    local_rank: int = 0
+
+
+def placement() -> Placement:
+    """A process is alone unless it is in a group, or was told its rank and where to meet.
+
+    So a RANK that was meant for something else changes nothing, and the tasks of an srun without
+    MASTER_ADDR each train a run of their own.
+    """
+    if _in_group():
+        local_rank = _number(_TORCHRUN[2], _number(_SRUN[2], 0))
+        return Placement(dist.get_rank(), dist.get_world_size(), local_rank)
+    if not all(os.environ.get(name) for name in _MEETING_POINT):
+        return Placement()
+    # torchrun comes first, because srun often starts one torchrun on each machine.
+    for rank, world, local in (_TORCHRUN, _SRUN):
+        if rank in os.environ and world in os.environ:
+            found = Placement(_number(rank, -1), _number(world, 1), _number(local, 0))
+            if found.world == 1:
+                break
+            if not 0 <= found.rank < found.world:
+                raise InputError(
+                    f"{rank} is {os.environ[rank]!r} and {world} is {found.world}, which is no "
+                    f"place in a group of processes; correct them, or unset {world} to train alone"
+                )
+            return found
+    return Placement()
+
+
+def _in_group() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def _number(name: str, default: int) -> int:
+    text = os.environ.get(name, "")
+    return int(text) if text.isdecimal() else default

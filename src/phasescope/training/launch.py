@@ -8,11 +8,10 @@ from phasescope.core.errors import InputError, TrainingError, WriteError
 from phasescope.recording import Output, Recorder, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
 from phasescope.training.config import Config, load_config
-from phasescope.training.devices import hardware
+from phasescope.training.devices import hardware, placement
 from phasescope.training.interfaces import Task
 from phasescope.training.kinds import build_method, build_task
 from phasescope.training.loop import Loop, OnProgress, Until
-from phasescope.training.placement import placement
 from phasescope.training.rescue import Rescuer
 from phasescope.training.schedule import Schedule, with_default_spacing
 from phasescope.training.steppers import build_stepper

@@ -13,7 +13,6 @@ import pytest
 
 from phasescope.core.errors import InputError
 from phasescope.training.sweep import executors
-from phasescope.training.sweep.executors import DaskExecutor
 from phasescope.training.sweep.runner import run_sweep
 from phasescope.training.sweep.sentences import table
 from tests.training.small import assert_identical, small
@@ -87,6 +86,6 @@ def test_an_address_with_no_scheduler_is_bad_input(monkeypatch):
     monkeypatch.setattr(executors, "CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
-        executor = DaskExecutor(f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match="no Dask scheduler answers"):
-            list(executor.run(print, [1]))
+            list(executors.run_on_cluster(print, [1], address))

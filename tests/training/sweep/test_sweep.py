@@ -25,7 +25,7 @@ class InProcess:
     def __init__(self):
         self.given = []
 
-    def run(self, work, jobs):
+    def __call__(self, work, jobs, workers):
         for index, job in enumerate(jobs):
             self.given.append(job.folder.name)
             try:
@@ -37,7 +37,7 @@ class InProcess:
 
 
 def swept(out, grid=GRID, seeds=2, config=None, executor=None, reports=False, **options):
-    with patch.object(runner, "_default_executor", return_value=executor or InProcess()):
+    with patch.object(runner, "run_locally", executor or InProcess()):
         return run_sweep(
             config or small(), out, vary=grid, seeds=seeds, run_reports=reports, **options
         )
@@ -106,7 +106,7 @@ def test_any_varied_setting_gets_a_chart(tmp_path, grid):
 
 
 def test_python_can_do_what_the_command_does(tmp_path, monkeypatch):
-    monkeypatch.setattr("phasescope.training.sweep.runner.LocalExecutor", lambda jobs: InProcess())
+    monkeypatch.setattr("phasescope.training.sweep.runner.run_locally", InProcess())
     options = {"alpha": 0.5, "vary": {"model.output": [2, 4]}, "changes": {"seed": 7}, "epochs": 3}
     summary = run_sweep(small(), tmp_path, seeds=1, jobs=1, run_reports=False, **options)
     runs = [ps.Run(trial.folder) for group in summary.groups for trial in group.trials]
@@ -134,7 +134,8 @@ def test_a_worker_on_another_disk_says_so(tmp_path):
 def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, labelled):
     rng = np.random.default_rng(0)
     before, after = rng.normal(size=(2, 200, 3))
-    probe = Probe(latents={"L": after[:, 0]}, order_parameter=("L", 0.8) if labelled else None)
+    extras = {"order_parameter": ["L", 0.8]} if labelled else {}
+    probe = Probe(latents={"L": after[:, 0]}, extras=extras)
     rule = StopRule(tmp_path, delay=25)
     with ps.Recorder(tmp_path, probe=probe) as recorder:
         for step in range(200):
@@ -185,6 +186,7 @@ def test_the_command_prints_its_groups_and_fails_if_a_run_did(command, tmp_path)
     [
         (["--alpha", 0.1, 2], "alpha cannot be 2"),
         (["--alpha", 0.1, 0.1], "twice"),
+        (["--jobs", 0], "jobs must be 1 or more, not 0"),
         (["--seeds", 0], "seeds must be 1 or more"),
         (["--seeds", 10**6], "up to 100,000"),
         (["--vary", "optimizer.lr"], "then its values"),

@@ -1,9 +1,9 @@
 """Figure 2: a cosine that falls, rises and falls again, and the detector on such flows."""
 
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope import linear
 from phasescope.core.arrays import Floats
@@ -16,9 +16,6 @@ from phasescope.recording import Recorder, Run
 from phasescope.training.config import Config, load_config
 from phasescope.training.config.sections import LinearData, LinearModel
 from phasescope.transitions import detect
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # A plateau: for this long, the cosine changes by less than this slope.
 _SHORTEST_PLATEAU = 200
@@ -60,7 +57,7 @@ def plateau_levels(times: Floats, values: Floats) -> list[float]:
     ]
 
 
-def draw_plateaus(data: Data, figure: "Figure") -> None:
+def draw_plateaus(data: Data, figure: Figure) -> None:
     panels = figure.subplots(1, 2, sharey=True)
     titles = {"exact": "Batches with exact moments", "sampled": "Sampled batches of 64"}
     for axes, (name, title) in zip(panels, titles.items(), strict=True):
@@ -148,7 +145,7 @@ def _score(steps: list[float], snapshots: Snapshots, truth: list[Crossover]) -> 
     return {"found": found, "true": [crossover.at for crossover in truth], "delays": delays}
 
 
-def draw_detection(data: Data, figure: "Figure") -> None:
+def draw_detection(data: Data, figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
     times, flow = data["times"], data["flow"]
     mesh = left.pcolormesh(times, times, data["map"], cmap="Blues", rasterized=True)

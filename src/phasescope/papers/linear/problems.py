@@ -5,18 +5,16 @@ the gradient that the integration takes on trust.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from scipy.integrate import solve_ivp
 
 from phasescope.core.arrays import Floats
 from phasescope.linear import one_negative_gradient
 from phasescope.papers import COMMON_SCALES, GREY, Context, Scale, Size
 from phasescope.training.config import load_config
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # The training example: d has the moments of a choice between (1, 1, 0) and (0, 1, 1).
 COVARIANCE = np.array([[1, 1, 0], [1, 2, 1], [0, 1, 1]]) / 2
@@ -84,7 +82,7 @@ def cosines(path: Floats, other: Floats) -> Floats:
     return np.tensordot(path, other) / np.linalg.norm(path, axis=(1, 2)) / np.linalg.norm(other)
 
 
-def compare(axes: "Axes", title: str, *, trained: Floats, theory: Floats, printed: Floats) -> None:
+def compare(axes: Axes, title: str, *, trained: Floats, theory: Floats, printed: Floats) -> None:
     """One quantity over `TIMES`: as trained, by the corrected formula, and by the printed one."""
     axes.plot(TIMES, theory, "C0", label="corrected")
     axes.plot(TIMES, printed, "--", color=GREY, label="as printed")

@@ -1,17 +1,13 @@
 """Propositions 1 to 3 and the theorem. Where the print has an error, both forms are judged."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope import linear
 from phasescope.core.arrays import Floats
 from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper
 from phasescope.papers.linear import problems
 from phasescope.papers.linear.problems import BETA, COVARIANCE, TIMES, WEIGHTS
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _FLOWS = {"one": linear.one_negative_flow, "many": linear.many_negatives_flow}
 _GRADIENTS = {"one": linear.one_negative_gradient, "many": linear.many_negatives_gradient}
@@ -43,7 +39,7 @@ def _example(context: Context, negatives: str) -> Data:
     }
 
 
-def draw_factor(data: Data, figure: "Figure") -> None:
+def draw_factor(data: Data, figure: Figure) -> None:
     titles = {"one": "‖BᵀW‖ with one negative", "many": "‖Bᵀw‖ with many negatives"}
     for axes, (negatives, paths) in zip(figure.subplots(1, 2), data["losses"].items(), strict=True):
         seen = {
@@ -122,7 +118,7 @@ def _printed_direction(covariance: Floats, w0: Floats) -> Floats:
     return linear.flow_direction(covariance, w0, 2 * BETA, TIMES)
 
 
-def draw_decay(data: Data, figure: "Figure") -> None:
+def draw_decay(data: Data, figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
     b, path = linear.factor(COVARIANCE), data["path"]
     problems.compare(
@@ -203,7 +199,7 @@ def measure_supervised(context: Context) -> Data:
     }
 
 
-def draw_supervised(data: Data, figure: "Figure") -> None:
+def draw_supervised(data: Data, figure: Figure) -> None:
     left, right = figure.subplots(1, 2, sharey=True)
     curves = data["some_curves"].T
     left.plot(_LONG_TIMES[: len(curves)], curves, "C0", linewidth=0.6, alpha=0.6)
@@ -268,7 +264,7 @@ def _formulas(covariance: Floats, w0: Floats, times: Floats) -> dict[str, Floats
     }
 
 
-def draw_cosine(data: Data, figure: "Figure") -> None:
+def draw_cosine(data: Data, figure: Figure) -> None:
     figure.set_figwidth(4)
     problems.compare(figure.subplots(), "cos(W, B)", **data["example"])
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope.geometry.bowl import Shape
 from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.papers.physics.cloud_views import BOWL_R2, bowl_of, cloud_of, r2_curve, r2_of
 from phasescope.papers.physics.sweeps import sparing, train_seeds
 from phasescope.training.config import load_config
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 # Standard deviations. A position's is about 1.2, and a momentum's 0.6.
 _NOISES = (0.0, 0.03, 0.1, 0.3)
@@ -62,7 +60,7 @@ def _describe(cloud: Data) -> Data:
     }
 
 
-def draw_noise(data: Data, figure: "Figure") -> None:
+def draw_noise(data: Data, figure: Figure) -> None:
     labels = {"radius": "radius of the cloud", "r2": "R² of L"}
     for axes, (key, label) in zip(figure.subplots(1, 2), labels.items(), strict=True):
         axes.plot([f"{noise:g}" for noise in _NOISES], data[key].T, "o-C0")
@@ -126,7 +124,7 @@ def _try_push(context: Context, push: Push, seeds: int, after: int) -> Data:
     return {**push._asdict(), "steps": runs[0].steps, "r2": r2, "released": r2[:, ends // _EVERY]}
 
 
-def draw_push(data: Data, figure: "Figure") -> None:
+def draw_push(data: Data, figure: Figure) -> None:
     panels = figure.subplots(1, len(data["pushes"]), sharey=True, squeeze=False)[0]
     for axes, push in zip(panels, data["pushes"], strict=True):
         axes.axvspan(_BEGINS, _BEGINS + push["length"], color=GREY, alpha=0.2, linewidth=0)

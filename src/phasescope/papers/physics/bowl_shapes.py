@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import asdict
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope.core.arrays import Floats, to_numpy
 from phasescope.geometry.bowl import Shape
@@ -29,9 +29,6 @@ from phasescope.recording import Run
 from phasescope.recording.tensor_file import write_tensors
 from phasescope.training.config import load_config
 from phasescope.training.data.kepler import Orbits
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _LATENTS = ("H", "L", "phi0")
 # The orbit at which the paper's slices cross, and how far each reaches.
@@ -89,7 +86,7 @@ def _order_of_learning(run: Run) -> str:
     return ", ".join(LABELS[name] for name in sorted(learned, key=last_below.__getitem__))
 
 
-def draw_bowl(data: Data, figure: "Figure") -> None:
+def draw_bowl(data: Data, figure: Figure) -> None:
     figure.set_figheight(4.6)
     for column, name in zip(figure.subplots(2, 3).T, _LATENTS, strict=True):
         for axes, elevation in zip(column, (ABOVE, SIDE), strict=True):
@@ -97,7 +94,7 @@ def draw_bowl(data: Data, figure: "Figure") -> None:
         figure.colorbar(points, ax=column, label=LABELS[name], location="bottom", shrink=0.7)
 
 
-def draw_slices(data: Data, figure: "Figure") -> None:
+def draw_slices(data: Data, figure: Figure) -> None:
     figure.set_figheight(2.9)
     frame = upright(data["cloud"], "L")
     for axes, (name, z) in zip(figure.subplots(1, 3), data["slices"].items(), strict=True):
@@ -240,7 +237,7 @@ def _ideal(shape: Shape, orbits: Orbits) -> Floats:
     return np.column_stack([radius * np.cos(angle), radius * np.sin(2 * angle) / 2, 1.5 * momentum])
 
 
-def draw_variants(data: Data, figure: "Figure") -> None:
+def draw_variants(data: Data, figure: Figure) -> None:
     figure.set_figheight(2.3)
     first_of_each = data["planted"][:: len(data["planted"]) // 2]
     clouds = [cloud for planted in first_of_each for cloud in planted["clouds"]]

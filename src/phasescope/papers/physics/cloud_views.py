@@ -1,8 +1,9 @@
 """Taking a snapshot's cloud from a run, and drawing it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from phasescope.analysis.sample import example_rows
 from phasescope.core.arrays import Floats
@@ -10,9 +11,6 @@ from phasescope.geometry.bowl import BowlMeasures, measure_bowl
 from phasescope.geometry.regression import linear_r2, on_circle
 from phasescope.papers import Data
 from phasescope.recording import Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # How far the eye is raised above the plane of the first two coordinates, in degrees.
 SIDE, OBLIQUE, ABOVE = 0, 35, 90
@@ -69,7 +67,7 @@ def project(points: Floats, frame: Floats, elevation: float) -> Floats:
 
 
 def draw_cloud(
-    axes: "Axes",
+    axes: Axes,
     cloud: Data,
     colour: str | None,
     *,

@@ -1,9 +1,9 @@
 """Figures 10 and 11: the double pendulum's radial and linear phases."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope.core.history import Curve
 from phasescope.geometry.regression import radial_fit
@@ -34,9 +34,6 @@ from phasescope.training.order_parameter import first_passage
 from phasescope.training.sweep.groups import SweepSummary
 from phasescope.training.sweep.sweep_page import draw_timing
 from phasescope.training.sweep.timing import kaplan_meier
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 _SHOWN_ALPHA, _EARLY_EPOCH = 0.05, 20
 _HIDDEN, _SHOWN, _EASY = 0.2, 0.4, 0.8
@@ -115,7 +112,7 @@ def measure_slow_mode(summary: SweepSummary) -> Data:
     }
 
 
-def draw_slow_mode(data: Data, figure: "Figure") -> None:
+def draw_slow_mode(data: Data, figure: Figure) -> None:
     slow = data["slow"]
     early, last = slow["clouds"]
     *panels, curves = figure.subplots(1, 3, width_ratios=(1, 1, 1.5))
@@ -131,7 +128,7 @@ def draw_slow_mode(data: Data, figure: "Figure") -> None:
     curves.set(title=f"α = {slow['alpha']:g}", xlabel="epoch", ylabel="R² of E₊", ylim=(0, 1))
 
 
-def draw_phases(data: Data, figure: "Figure") -> None:
+def draw_phases(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.0)
     early, last = data["clouds"]
     axial = radial_fit(early["z"], early["latents"]["E+"]).frame
@@ -147,7 +144,7 @@ def draw_phases(data: Data, figure: "Figure") -> None:
     figure.suptitle(f"α = {data['alpha']:g}; one pendulum in black", fontsize="medium")
 
 
-def draw_times(data: Data, figure: "Figure") -> None:
+def draw_times(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.0)
     times, curves = figure.subplots(1, 2)
     draw_timing(times, data["groups"], "R² of E₋ above 0.6")

@@ -1,8 +1,8 @@
 """Figures 1 and 3 to 5: the Kepler data, the twisted disk, the bowl, and the change."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from phasescope.core.arrays import Floats
 from phasescope.papers import (
@@ -23,10 +23,6 @@ from phasescope.recording import Run
 from phasescope.training.data.kepler import Orbits, window_phases
 from phasescope.training.sweep.groups import SweepGroup, Trial
 from phasescope.training.sweep.timing import RunTimes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _ORBITS, _STATES, _SHOWN = 10_240, 10, 5
 _ALPHAS = (1.0, 0.2, 0.04)
@@ -51,7 +47,7 @@ def measure_orbits(context: Context) -> Data:
     }
 
 
-def draw_orbits(data: Data, figure: "Figure") -> None:
+def draw_orbits(data: Data, figure: Figure) -> None:
     panels = figure.subplots(1, len(_ALPHAS), sharex=True, sharey=True)
     for axes, alpha, windows in zip(panels, _ALPHAS, data["windows"], strict=True):
         for index, (path, states) in enumerate(zip(data["paths"], windows, strict=True)):
@@ -134,13 +130,13 @@ def _of_run(trial: Trial) -> Data:
     }
 
 
-def _draw_story(panels: list["Axes"], story: Data) -> None:
+def _draw_story(panels: list[Axes], story: Data) -> None:
     for axes, cloud in zip(panels, story["clouds"], strict=True):
         draw_cloud(axes, cloud, "L")
         axes.set_title(f"α = {story['alpha']:g}, epoch {cloud['epoch']:g}")
 
 
-def draw_loss_and_shapes(data: Data, figure: "Figure") -> None:
+def draw_loss_and_shapes(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.6)
     story, (top, bottom) = data["0.05"], figure.subfigures(2, 1, squeeze=False).flat
     _draw_story(top.subplots(1, 4), story)
@@ -156,13 +152,13 @@ def draw_loss_and_shapes(data: Data, figure: "Figure") -> None:
             axes.axvline(cloud["epoch"], color=GREY, linestyle=":", linewidth=0.8)
 
 
-def draw_two_runs(data: Data, figure: "Figure") -> None:
+def draw_two_runs(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.8)
     for row, name in zip(figure.subplots(2, 4), ("0.04", "0.01"), strict=True):
         _draw_story(row, data[name])
 
 
-def draw_one_orbit(data: Data, figure: "Figure") -> None:
+def draw_one_orbit(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.2)
     panels = figure.subplots(1, 2)
     for axes, story in zip(panels, (data["0.01"], data["0.05"]), strict=True):

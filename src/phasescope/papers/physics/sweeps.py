@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from phasescope.core.errors import TrainingError
 from phasescope.papers import Claim, Context, Data, Experiment, Finding, Paper, Scale, Size
@@ -15,10 +17,6 @@ from phasescope.training.sweep.groups import SweepGroup, SweepSummary
 from phasescope.training.sweep.runner import run_sweep
 from phasescope.training.sweep.sweep_page import draw_curves, draw_timing
 from phasescope.training.sweep.timing import RunTimes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 # The forecast was tuned on runs of lower seeds, so these runs can test it.
 FIRST_SEED = 4000
@@ -142,12 +140,12 @@ def timing_of(summary: SweepSummary) -> Data:
     return {**summary.to_json(), "alpha": shown.alpha, "outcomes": outcomes}
 
 
-def draw_times(data: Data, figure: "Figure") -> None:
+def draw_times(data: Data, figure: Figure) -> None:
     figure.set_figheight(3.2)
     draw_timing(figure.subplots(), data["groups"], "R² of L above 0.8")
 
 
-def draw_r2(data: Data, axes: "Axes") -> None:
+def draw_r2(data: Data, axes: Axes) -> None:
     draw_curves(axes, (RunTimes(**fields) for fields in data["outcomes"]))
     axes.set_title(f"α = {data['alpha']:g}; dots are the detector's transitions")
 

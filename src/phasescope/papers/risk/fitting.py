@@ -15,9 +15,8 @@ from phasescope.recording.embedding import embed_inputs
 from phasescope.training import load_encoder, train
 from phasescope.training.config import Config, load_config
 from phasescope.training.config.sections import TupleMethod
-from phasescope.training.data.labelled_rows import LabelledRows
 from phasescope.training.model_class import training_loss
-from phasescope.training.tasks.labelled import LabelledTask
+from phasescope.training.tasks.labelled import LabelledRows, LabelledTask
 
 STEPS_A_CHECK = 50  # Between looks at whether the loss is low enough to stop.
 

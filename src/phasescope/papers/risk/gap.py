@@ -4,9 +4,10 @@ The encoders are norm-limited linear maps, trained on Gaussian mixtures.
 """
 
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.papers import GREY, Cause, Claim, Context, Data, Experiment, Finding, Paper, Size
@@ -14,9 +15,6 @@ from phasescope.papers.risk.population import unit
 from phasescope.risk import LinearMaps
 from phasescope.training.config.sections import TupleMethod
 from phasescope.training.model_class import training_bound, training_loss
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 CLASSES, WIDTH = 5, 128
 NOISE = 0.25  # Enough for the classes to overlap, so that a linear map can overfit.
@@ -115,7 +113,7 @@ def _column(data: Data, sweep: str, key: str) -> Floats:
     return np.array([np.mean(case[key]) for case in data[sweep].values()])
 
 
-def draw(data: Data, figure: "Figure") -> None:
+def draw(data: Data, figure: Figure) -> None:
     figure.set_figheight(5.4)
     for axes, sweep in zip(figure.subplots(2, 2).flat, SWEEPS, strict=True):
         x, gaps = _column(data, sweep, sweep), _column(data, sweep, "gap")

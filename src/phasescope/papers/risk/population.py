@@ -1,17 +1,15 @@
 """Bias and variance of the estimators, on finite populations whose true risk is known."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope import risk
 from phasescope.core.arrays import Floats, Ints
 from phasescope.papers import GREY, Claim, Context, Data, Experiment, Finding, Paper, Size
 from phasescope.risk import Design, TupleLoss
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 WIDTH = 8
 MISLABELLED = 0.02  # These give the losses the heavy tail that real data has.
@@ -113,7 +111,7 @@ def _repeat(shares: str, repetitions: int) -> Data:
     return dict(zip(NAMES, errors.T, strict=True))
 
 
-def draw(data: Data, figure: "Figure") -> None:
+def draw(data: Data, figure: Figure) -> None:
     figure.set_figheight(2.9)
     for axes, (shares, errors) in zip(
         figure.subplots(1, 2, sharey=True), data.items(), strict=True

@@ -1,16 +1,13 @@
 """Disjoint, sampled and all tuples from one small pool of real images."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from phasescope import risk
 from phasescope.core.arrays import Floats, Ints
 from phasescope.papers import Claim, Context, Data, Experiment, Finding, MissingData, Paper, Size
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 TRIPLES = 100  # The pool is the 300 images of this many disjoint triples.
 LOW_LOSS = 0.001  # Training stops here.
@@ -71,7 +68,7 @@ def _arm(images: Floats, labels: Ints, arm: int | str, seeds: int, steps: int) -
     return over_seeds(scores)
 
 
-def draw(data: Data, figure: "Figure") -> None:
+def draw(data: Data, figure: Figure) -> None:
     figure.set_figheight(2.9)
     titles = {"gap": "Test minus training loss", "zero_one": "Zero-one risk on the test images"}
     names = [f"{int(arm):,}" if arm.isdigit() else arm for arm in data]

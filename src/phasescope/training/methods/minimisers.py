@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from phasescope.core.accelerators import upload
 from phasescope.core.errors import InputError
-from phasescope.losses.tuple_losses import UStatistic, listed_losses
+from phasescope.losses.tuple_losses import all_tuples_loss, listed_losses
 from phasescope.training.config import Config
 from phasescope.training.config.sections import LabelledData, TupleMethod
 from phasescope.training.interfaces import Batch, BatchNeed, Method
@@ -46,8 +46,8 @@ class AllTuples(RiskMinimiser):
 
     def loss(self, views: Sequence[Tensor], batch: Batch) -> Tensor:
         assert batch.labels is not None
-        criterion = UStatistic(self.k, self.tuple_loss)
-        return criterion(torch.cat(list(views)), batch.labels.repeat(len(views)))
+        z, labels = torch.cat(list(views)), batch.labels.repeat(len(views))
+        return all_tuples_loss(z, labels, self.k, self.tuple_loss)
 
 
 class ListedTuples(RiskMinimiser):

@@ -11,7 +11,7 @@ from torch import nn
 
 from phasescope.core.arrays import Floats
 from phasescope.core.compiled import compiled
-from phasescope.losses.infonce_kernel import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
+from phasescope.losses.infonce import MAX_WIDTH, NO_GROUPS, info_nce_with_gradients
 from phasescope.recording.tensor_file import Arrays
 from phasescope.training.config import Config
 from phasescope.training.config.sections import InfoNceMethod, MlpModel

@@ -1,6 +1,6 @@
 """Where the runs of a sweep are carried out: in local processes, or on a Dask cluster.
 
-An executor calls `work(job)` for every job, and yields each as it ends. No failure stops the rest.
+Both call `work(job)` for every job, and yield each as it ends. No failure stops the rest.
 `work` leaves its results on disk, and may be called again after it was cut short.
 """
 
@@ -13,13 +13,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
 
 from phasescope.core.errors import InputError, PhasescopeError, import_extra
 from phasescope.core.limits import usable_cores
 
+Work = Callable[[Any], object]
 Ended = tuple[int, str | None]
 """The index of a job, and why it failed if it did."""
 
@@ -28,78 +28,64 @@ ATTEMPTS = 2
 CONNECT_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class LocalExecutor:
-    """Worker processes on this machine: `workers` of them, or one for each core."""
+def run_locally(work: Work, jobs: Sequence[Any], workers: int | None = None) -> Iterator[Ended]:
+    """In worker processes on this machine: `workers` of them, or one for each core."""
+    context = multiprocessing.get_context("spawn")  # A forked copy of torch can deadlock.
+    lifeline, held_end = context.Pipe(duplex=False)
 
-    workers: int | None = None
+    def new_worker() -> ProcessPoolExecutor:
+        # A pool of its own for each, because one death fails every job in a pool.
+        return ProcessPoolExecutor(1, context, _follow_parent, (lifeline,))
 
-    def __post_init__(self) -> None:
-        if self.workers is not None and self.workers < 1:
-            raise InputError(f"the number of jobs must be 1 or more, not {self.workers}")
-
-    def run(self, work: Callable[[Any], object], jobs: Sequence[Any]) -> Iterator[Ended]:
-        context = multiprocessing.get_context("spawn")  # A forked copy of torch can deadlock.
-        lifeline, held_end = context.Pipe(duplex=False)
-
-        def new_worker() -> ProcessPoolExecutor:
-            # A pool of its own for each, because one death fails every job in a pool.
-            return ProcessPoolExecutor(1, context, _follow_parent, (lifeline,))
-
-        waiting = deque((index, 1) for index in range(len(jobs)))
-        idle = [new_worker() for _ in range(min(self.workers or usable_cores(), len(jobs)))]
-        busy: dict[Future[str | None], tuple[ProcessPoolExecutor, int, int]] = {}
-        try:
-            while waiting or busy:
-                while waiting and idle:
-                    worker, (index, attempt) = idle.pop(), waiting.popleft()
-                    busy[worker.submit(_attempt, work, jobs[index])] = worker, index, attempt
-                future = wait(busy, return_when=FIRST_COMPLETED).done.pop()
-                worker, index, attempt = busy.pop(future)
-                died = isinstance(future.exception(), BrokenProcessPool)
-                idle.append(new_worker() if died else worker)
-                if not died:
-                    yield index, future.result()
-                elif attempt < ATTEMPTS:
-                    waiting.appendleft((index, attempt + 1))
-                else:
-                    yield index, f"its process died {ATTEMPTS} times, perhaps for want of memory"
-        finally:
-            held_end.close()
-            for worker in [*idle, *(worker for worker, _, _ in busy.values())]:
-                worker.shutdown()
-            lifeline.close()
+    waiting = deque((index, 1) for index in range(len(jobs)))
+    idle = [new_worker() for _ in range(min(workers or usable_cores(), len(jobs)))]
+    busy: dict[Future[str | None], tuple[ProcessPoolExecutor, int, int]] = {}
+    try:
+        while waiting or busy:
+            while waiting and idle:
+                worker, (index, attempt) = idle.pop(), waiting.popleft()
+                busy[worker.submit(_attempt, work, jobs[index])] = worker, index, attempt
+            future = wait(busy, return_when=FIRST_COMPLETED).done.pop()
+            worker, index, attempt = busy.pop(future)
+            died = isinstance(future.exception(), BrokenProcessPool)
+            idle.append(new_worker() if died else worker)
+            if not died:
+                yield index, future.result()
+            elif attempt < ATTEMPTS:
+                waiting.appendleft((index, attempt + 1))
+            else:
+                yield index, f"its process died {ATTEMPTS} times, perhaps for want of memory"
+    finally:
+        held_end.close()
+        for worker in [*idle, *(worker for worker, _, _ in busy.values())]:
+            worker.shutdown()
+        lifeline.close()
 
 
-@dataclass(frozen=True)
-class DaskExecutor:
-    """The workers of the Dask scheduler at `address`, which hands a lost job to another."""
-
-    address: str
-
-    def run(self, work: Callable[[Any], object], jobs: Sequence[Any]) -> Iterator[Ended]:
-        distributed = import_extra("distributed", extra="cluster")
-        try:
-            client = distributed.Client(self.address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"no Dask scheduler answers at {self.address!r} ({error}); "
-                "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
-            ) from error
-        with client:
-            futures = {
-                client.submit(_attempt, work, job, pure=False, priority=-index): index
-                for index, job in enumerate(jobs)
-            }
-            for future in distributed.as_completed(futures, loop=client.loop):
-                try:
-                    failure = future.result()
-                except Exception as error:  # The job killed its workers, or the scheduler went.
-                    failure = _describe(error)
-                yield futures[future], failure
+def run_on_cluster(work: Work, jobs: Sequence[Any], address: str) -> Iterator[Ended]:
+    """On the workers of the Dask scheduler at `address`, which hands a lost job to another."""
+    distributed = import_extra("distributed", extra="cluster")
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"no Dask scheduler answers at {address!r} ({error}); "
+            "give the address that `dask scheduler` prints, such as tcp://HOST:8786"
+        ) from error
+    with client:
+        futures = {
+            client.submit(_attempt, work, job, pure=False, priority=-index): index
+            for index, job in enumerate(jobs)
+        }
+        for future in distributed.as_completed(futures, loop=client.loop):
+            try:
+                failure = future.result()
+            except Exception as error:  # The job killed its workers, or the scheduler went.
+                failure = _describe(error)
+            yield futures[future], failure
 
 
-def _attempt(work: Callable[[Any], object], job: Any) -> str | None:
+def _attempt(work: Work, job: Any) -> str | None:
     try:
         work(job)
     except Exception as error:

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from phasescope.recording import Output, Run, is_run_folder
 from phasescope.result import analyze
 from phasescope.training.config import Config, load_config
 from phasescope.training.remarks import remarks
-from phasescope.training.sweep.executors import DaskExecutor, LocalExecutor
+from phasescope.training.sweep.executors import Ended, run_locally, run_on_cluster
 from phasescope.training.sweep.grid import Job, plan, with_stored_runs, write_manifest
 from phasescope.training.sweep.groups import SweepSummary
 from phasescope.training.sweep.stopping import StopRule
@@ -67,8 +67,9 @@ def run_sweep(
     )
     if jobs is not None and scheduler is not None:
         raise InputError("jobs is for this machine and scheduler for a cluster; give one")
-    local = None if jobs is None else LocalExecutor(jobs)
-    out, executor = Path(out).expanduser(), DaskExecutor(scheduler) if scheduler else local
+    if jobs is not None and jobs < 1:
+        raise InputError(f"the number of jobs must be 1 or more, not {jobs}")
+    out = Path(out).expanduser()
     runs = plan(
         config, _grid(alpha, vary or {}), seeds, out, stop_after=stop_after, reports=run_reports
     )
@@ -78,7 +79,7 @@ def run_sweep(
         runs = with_stored_runs(runs)
         waiting = [job for job in runs if not _is_finished(job)]
         reasons = {}
-        ended = (executor or _default_executor(config)).run(carry_out, waiting) if waiting else ()
+        ended = _execute(waiting, jobs, scheduler) if waiting else ()
         for done, (index, reason) in enumerate(ended, start=len(runs) - len(waiting) + 1):
             folder = waiting[index].folder
             if reason is not None:
@@ -97,12 +98,14 @@ def _grid(alpha: float | Sequence[float], vary: Mapping[str, Any]) -> dict[str, 
     return ({"alpha": alphas} if alphas else {}) | dict(vary)
 
 
-def _default_executor(config: Config) -> LocalExecutor:
-    if config.device == "cpu":
-        return LocalExecutor()
-    from phasescope.training.devices import pick_device  # Loads torch.
+def _execute(runs: Sequence[Job], workers: int | None, scheduler: str | None) -> Iterator[Ended]:
+    if scheduler:
+        return run_on_cluster(carry_out, runs, scheduler)
+    if workers is None and (device := runs[0].config.device) != "cpu":
+        from phasescope.training.devices import pick_device  # Loads torch.
 
-    return LocalExecutor(None if pick_device(config.device).type == "cpu" else 1)
+        workers = None if pick_device(device).type == "cpu" else 1
+    return run_locally(carry_out, runs, workers)
 
 
 def carry_out(job: Job) -> None:
