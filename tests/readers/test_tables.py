@@ -255,6 +255,14 @@ def test_a_local_encoding_is_read_as_written(tmp_path, encoding, text):
     assert table.written("document") == [text] * 6
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1252", "précision"), ("gbk", "训练损失"), ("cp1251", "точность")]
+)
+def test_one_word_among_many_numbers_shows_the_encoding(tmp_path, encoding, name):
+    text = f"step,{name}\n" + "3,0.5\n" * 500
+    assert read_table(save(tmp_path / "t.csv", text.encode(encoding))).columns == ["step", name]
+
+
 @pytest.mark.parametrize("separator", ",;\t")
 def test_texts_are_never_retyped_nor_split_at_other_separators(tmp_path, separator):
     others = "a, b; c | d".replace(separator, "")

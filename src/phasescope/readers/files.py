@@ -95,8 +95,11 @@ def encoding_of(path: Path) -> str:
     for signature, fault in _NO_TEXT.items():
         if sample.startswith(signature):
             raise InputError(f"{path} {fault}")
+    # Among pages of numbers, chardet overlooks the few words that show the encoding.
+    words = [] if sample.isascii() else re.split(rb"[\n\r\t,;]", sample)
+    evidence = sample if b"\0" in sample else b" ".join(w for w in words if not w.isascii())
     guess = chardet.detect(
-        sample, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_DETECTED_BYTES
+        evidence, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_DETECTED_BYTES
     )
     found = guess["encoding"]
     # A file that begins as ASCII may go on as UTF-8, and chardet takes colour codes for binary.
