@@ -33,10 +33,8 @@ def test_the_verdict_says_it_in_words(analysis):
     headline, summary, findings = verdict(analysis)
     assert headline == f"A phase transition at step {analysis.transitions[0].at:.0f}"
     assert "no measure of quality" in summary
-    assert (
-        "from a disk into a bowl. The model learnt height (h): R² rose" in findings["What happened"]
-    )
-    assert findings["Where it stands"] == "The shape has stopped moving."
+    assert "The model learnt height (h): R² rose" in findings["What happened"]
+    assert "It turned a disk into a bowl." in findings["What happened"]
     assert findings["What to keep"].startswith("Keep step 590")
 
 
@@ -93,7 +91,7 @@ def test_a_short_run_cannot_tell(count):
     short = planted.history(steps=STEPS[:count], snapshots=planted.snapshots()[:count])
     analysis = analyze(short)
     assert analysis.state == "cannot tell"
-    assert f"this run has {count}, so there may have been one" in str(verdict(analysis).findings)
+    assert "It takes 12 snapshots" in str(verdict(analysis).findings)
 
 
 def test_shuffled_rows_are_noticed_and_the_spectrum_still_shows_the_change():

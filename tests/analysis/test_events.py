@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from phasescope.analysis.events import KINDS, Event, timeline
-from phasescope.analysis.events.divergence import lasting_rises
+from phasescope.analysis.events.damage import lasting_rises
 from phasescope.analysis.measurements import Measurements
 from phasescope.api import analyze
 from phasescope.core.errors import InputError
@@ -219,8 +219,10 @@ def test_a_class_that_joins_another_is_named():
         + random.normal(0, 0.05, (40, 1000, 32))
     )
     z[20:, labels == 3] += centres[8] - centres[3]
-    (event,) = analyze(run_of(z.astype("f4"), labels)).events
+    analysis = analyze(run_of(z.astype("f4"), labels))
+    (event,) = analysis.events
     assert (event.start, event.end, event.effect) == (190, 200, "worse")
+    assert "“3” (risk " in str(analysis)
     assert "Class 3 moved most" in event.words or "classes 3 and 8 merged" in event.words
 
 

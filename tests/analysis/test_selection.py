@@ -41,7 +41,7 @@ def test_a_healthy_run_could_have_stopped_early():
     keep = advise(*HEALTHY)
     assert (keep.tied, keep.last_is_worse, keep.trend) == ((30, 40, 50, 60), False, "better")
     assert words.outcome(keep) == "The run got better"
-    assert "could have stopped at step 30" in words.what_to_keep(keep)
+    assert "cannot be told from" in " ".join(words.advice(keep))
 
 
 def test_a_run_that_overfits_keeps_its_peak():
@@ -50,7 +50,7 @@ def test_a_run_that_overfits_keeps_its_peak():
     expected = {"step": 20, "basis": "risk", "tied": [20], "earliest": 20, "last_is_worse": True}
     assert document.items() >= expected.items()
     assert words.outcome(keep) == "The run got better until epoch 20, and then worse"
-    assert words.what_to_keep(keep).startswith("Keep epoch 20 (out/20), ")
+    assert words.advice(keep)[0] == "Keep epoch 20 (out/20)."
     assert f"worse by {document['loss']['estimate']:.2f} (95% interval" in words.how_it_went(keep)
 
 
@@ -77,7 +77,7 @@ def test_a_first_checkpoint_is_not_called_the_beginning():
 def test_it_says_when_no_saved_weights_beat_the_model_before_training():
     keep = advise(*scored([1, 0.6, 0.3]), weight_steps=(10, 20))
     assert keep.step == 10
-    assert "prefer the model that training started from" in words.what_to_keep(keep)
+    assert "prefer the model that training started from" in " ".join(words.advice(keep))
 
 
 def test_a_run_that_only_wavers_is_seldom_called_worse():
@@ -99,13 +99,13 @@ def test_a_perfect_score_is_exactly_zero():
 def test_the_step_has_weights_even_if_the_best_has_none():
     keep = advise(*OVERFITS, weight_steps=(0, 40, 50))
     assert (keep.step, keep.checkpoint, keep.course.best.step) == (40, 40, 20)
-    assert "than step 20, where none were saved" in words.what_to_keep(keep)
+    assert "than step 20, where none were saved" in " ".join(words.advice(keep))
 
 
 def test_weights_between_snapshots_are_judged_by_the_worse_neighbour():
     keep = advise(*OVERFITS, weight_steps=(13.5, 22.5, 55))
     assert (keep.step, keep.value) == (22.5, None)
-    assert "Keep step 22.5" in words.what_to_keep(keep)
+    assert "Keep step 22.5" in " ".join(words.advice(keep))
 
 
 def test_weights_after_damage_must_be_surely_better():
@@ -125,7 +125,7 @@ def test_a_run_that_diverged():
 def test_without_a_measure_only_damage_counts():
     calm = advise_without_measure([1, 2, 3])
     assert (calm.step, calm.basis, calm.last_is_worse, calm.checkpoint) == (3, None, None, None)
-    assert "Quality was not measured" in words.what_to_keep(calm)
+    assert "Quality was not measured" in words.criterion(calm)
     damaged = advise_without_measure(range(9), weight_steps=(2, 4, 6), damaged_from=6)
     assert (damaged.checkpoint, damaged.last_is_worse) == (4, True)
     assert advise_without_measure(range(9), weight_steps=(8,), damaged_from=6) is None
@@ -161,7 +161,7 @@ def test_a_logged_curve_is_judged_by_its_own_noise():
     time, noise = np.arange(60), np.random.default_rng(0).normal(0, 0.02, 60)
     settled = advise_from_curve(curve(1 + np.exp(-time / 5) + noise), LOSS)
     assert (settled.trend, settled.last_is_worse) == ("better", False)
-    assert "rough" in words.what_to_keep(settled)
+    assert "rough" in words.criterion(settled)
     values = 1 + np.exp(-time / 5) + time / 100 + noise
     overfits = advise_from_curve(curve(values), LOSS)
     assert (overfits.step, overfits.trend, overfits.basis) == (values.argmin(), "worse", "val_loss")
@@ -205,8 +205,3 @@ def test_the_search_finds_the_best_of_a_long_run():
 def test_a_lucky_step_within_a_decline_is_not_tied():
     keep = advise_from_curve(curve([2, 1, 1, 1.5, 1.5, 1.5, 1.001, *[1.5] * 9]), LOSS)
     assert keep.tied == (1, 2)
-
-
-def test_a_probe_that_is_too_easy_is_called_so():
-    assert "harder probe" in words.what_to_keep(advise(*scored([5, 9])))
-    assert "harder probe" not in words.what_to_keep(advise(*HEALTHY))

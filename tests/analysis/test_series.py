@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 from phasescope.analysis.series import DeclineTest, _student, class_courses
-from phasescope.report.text.findings import _classes_lost
 from tests.analysis.simulated import scored
 
 
@@ -25,7 +24,6 @@ def test_one_class_is_learnt_late_and_another_lost():
     assert [one.learnt_at for one in courses] == [10, 40, 10, 10, 10]
     assert courses[3].lost_at == 70
     assert courses[3].loss.estimate == max(one.loss.estimate for one in courses)
-    assert "“3” (risk " in _classes_lost(courses, "step")
 
 
 def test_no_class_is_lost_by_luck_or_on_a_few_rows():

@@ -76,8 +76,8 @@ def test_a_page_with_all_that_is_large_stays_under_15_megabytes():
     few = analyze(History("big", steps=np.arange(3.0), snapshots=[cloud] * 3, probe=probe))
     steps = np.arange(30_000.0)
     curves = {f"curve {number}": Curve(steps, random.random(len(steps))) for number in range(12)}
-    big = replace(
-        few,
+    big = replace(few)  # Measuring so much would be slow, so the measurements are planted.
+    vars(big.measurements).update(
         history=replace(few.history, steps=np.arange(400.0), snapshots=[cloud] * 400),
         curves=curves,
         quantities=dict.fromkeys(curves, few.quantities["radius"]),
@@ -87,6 +87,6 @@ def test_a_page_with_all_that_is_large_stays_under_15_megabytes():
 
 def test_the_report_imports_no_heavy_library():
     heavy = "{'pandas', 'sklearn', 'matplotlib', 'torch', 'numba'}"
-    program = f"import sys, phasescope.report; sys.exit(str({heavy} & set(sys.modules)))"
+    program = f"import sys, phasescope.report.document; sys.exit(str({heavy} & set(sys.modules)))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stderr.strip() == "set()"

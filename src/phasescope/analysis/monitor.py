@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from phasescope.analysis.events import KINDS, Damage, Event, Kind, Pace, find, timeline
-from phasescope.analysis.events.divergence import HELD, LOOKBACK, looks_wrong
+from phasescope.analysis.events.damage import HELD, LOOKBACK, looks_wrong
 from phasescope.analysis.events.gradual import decline
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import DETECTOR_METRICS, LATENTS

@@ -13,7 +13,7 @@ from phasescope.core.history import Curve
 from phasescope.report.focus import featured_latent, main_curve
 from phasescope.report.page import StepLists, packed
 from phasescope.report.shown import LINE_COLOURS, Shown, Style, line_style
-from phasescope.report.text.story import leading_events
+from phasescope.report.text.overall import leading_events
 
 _GUIDE = Style("var(--muted)", "2 4")
 

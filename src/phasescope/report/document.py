@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +22,9 @@ from phasescope.report.page import (
     render_template,
     without_middle,
 )
-from phasescope.report.panels import Panel, likeness_cells, panels, places
+from phasescope.report.panels import Panel, panels, places
 from phasescope.report.shown import Shown
-from phasescope.report.text import WHAT_HAPPENED, WHAT_TO_KEEP, Verdict, verdict
-from phasescope.report.text.story import story
+from phasescope.report.text import Verdict, verdict
 
 STYLES = ("verdict", "timeline", "stage", "findings")
 SCRIPTS = (
@@ -39,17 +38,8 @@ _SPREADING = 3
 _LONGEST_ANSWER = 160
 
 
-class Milestone(NamedTuple):
-    """A reading of the quality curve that the advice turns on. `tone` is a class in the styles."""
-
-    title: str
-    step: float
-    value: str
-    tone: str
-
-
-def _milestones(analysis: Analysis) -> list[Milestone]:
-    """The first reading, the one to keep, the best and the last, in time order and each once."""
+def _milestones(analysis: Analysis) -> list[tuple[float, str, str, str]]:
+    """The step, title, value and CSS class of the first, kept, best and last reading."""
     keep = analysis.keep
     if keep is None or keep.course is None or keep.basis != main_curve(analysis):
         return []
@@ -66,8 +56,8 @@ def _milestones(analysis: Analysis) -> list[Milestone]:
         roles = [role for role, at, _ in named if at == step]
         title = " · ".join(roles).capitalize()
         worse = step == end.step and keep.trend == "worse"
-        found.append(Milestone(title, step, reading, "good" if "keep" in roles else "bad" * worse))
-    return sorted(found, key=lambda milestone: milestone.step)
+        found.append((step, title, reading, "good" if "keep" in roles else "bad" * worse))
+    return sorted(found)
 
 
 def _opening_stills(analysis: Analysis) -> tuple[tuple[int, int], list[str]] | None:
@@ -118,9 +108,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         panels=parts,
         comparison=comparison,
         text=text,
-        story=story,
         places=places,
-        likeness_cells=likeness_cells,
         verdicts=verdicts,
         details={run: _details(words) for run, words in verdicts.items()},
         main=main,
@@ -128,8 +116,6 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         opening_stills=_opening_stills(first),
         chart_places={chart: place for place, chart in enumerate(charts)},
         thinned=is_thinned(charts),
-        WHAT_HAPPENED=WHAT_HAPPENED,
-        WHAT_TO_KEEP=WHAT_TO_KEEP,
         wording=wording,
         isolated=isolated,
         short=partial(without_middle, width=_LONGEST_ANSWER),
@@ -147,7 +133,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
 
 def _details(words: Verdict) -> dict[str, str]:
     """The findings that the first screen leaves for later."""
-    first = (WHAT_HAPPENED, WHAT_TO_KEEP, "Caution")
+    first = (text.CRITERION, text.WHAT_HAPPENED, text.WHAT_TO_KEEP, "Caution")
     return {label: finding for label, finding in words.findings.items() if label not in first}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Event
-from phasescope.report.text.story import leading_events
+from phasescope.report.text.overall import leading_events
 
 
 def opens_with_clouds(analysis: Analysis) -> bool:

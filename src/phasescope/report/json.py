@@ -5,7 +5,7 @@ from typing import Any
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.comparison import Ranking, RunComparison
 from phasescope.analysis.events import Event
-from phasescope.analysis.events.moves import farthest_classes, farthest_rows, loss_showed
+from phasescope.analysis.events.sudden import farthest_classes, farthest_rows, loss_showed
 from phasescope.analysis.measurements import Measurements
 from phasescope.core.probe import Probe
 from phasescope.report import text

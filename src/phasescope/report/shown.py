@@ -9,7 +9,7 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Event
-from phasescope.analysis.events.moves import farthest_classes, farthest_rows
+from phasescope.analysis.events.sudden import farthest_classes, farthest_rows
 from phasescope.analysis.scoring import row_name
 from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import ClassCourse
@@ -18,7 +18,7 @@ from phasescope.report.focus import snapshots_beside, telling_snapshots, transit
 from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames, Neighbourhoods
 from phasescope.report.page import StepLists, packed, shortened
 from phasescope.report.text.events import KIND_WORDS, who_did_what
-from phasescope.report.text.story import leading_events
+from phasescope.report.text.overall import leading_events
 from phasescope.transitions import Phase
 
 _GRADUAL = {"better": "Gradual gain", "worse": "Gradual decline"}

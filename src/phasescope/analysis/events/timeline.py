@@ -5,8 +5,7 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from phasescope.analysis.events.collapse import collapses
-from phasescope.analysis.events.divergence import divergences
+from phasescope.analysis.events.damage import collapses, divergences
 from phasescope.analysis.events.event import Damage, Event
 from phasescope.analysis.events.gradual import gradual_changes
 from phasescope.analysis.events.sudden import local_transitions, spikes, steps, transitions

@@ -3,17 +3,29 @@
 from phasescope.report.text.comparison import comparison_verdict, ranking_verdict
 from phasescope.report.text.events import told
 from phasescope.report.text.method import notes, skipped
-from phasescope.report.text.story import WHAT_HAPPENED, WHAT_TO_KEEP, Verdict, so_far, verdict
+from phasescope.report.text.overall import (
+    CRITERION,
+    WHAT_HAPPENED,
+    WHAT_TO_KEEP,
+    Verdict,
+    so_far,
+    story,
+    verdict,
+)
+from phasescope.report.text.quality import advice
 
 __all__ = [
+    "CRITERION",
     "WHAT_HAPPENED",
     "WHAT_TO_KEEP",
     "Verdict",
+    "advice",
     "comparison_verdict",
     "notes",
     "ranking_verdict",
     "skipped",
     "so_far",
+    "story",
     "told",
     "verdict",
 ]

@@ -1,9 +1,9 @@
 """The words for several runs or models side by side."""
 
 from phasescope.analysis.comparison import Likeness, Ranking, RunComparison, kept_step
-from phasescope.core.wording import figure, figures, listing, quoted, readings, step
-from phasescope.report.text.quality import amount, noun, probe_caveat, scored_rows, title
-from phasescope.report.text.story import Verdict
+from phasescope.core.wording import figure, listing, quoted, readings, step
+from phasescope.report.text.overall import Verdict
+from phasescope.report.text.quality import amount, noun, scored_by
 
 
 def comparison_verdict(comparison: RunComparison) -> Verdict:
@@ -18,7 +18,31 @@ def comparison_verdict(comparison: RunComparison) -> Verdict:
     findings = {label: words for label, words in findings.items() if words}
     if ranking:
         return ranking_verdict(ranking)._replace(findings=findings)
-    return Verdict(*_without_pairing(comparison), findings)
+    if not (values := own_readings(comparison)):
+        needs = (
+            "That takes one measure of quality for all of them: the same probe with labels or "
+            "with queries and documents, or the same logged validation curve."
+        )
+        return Verdict("It cannot be told which run is better", needs, findings)
+    (first, best), (second, next_best), *_ = values.items()
+    metric, level = noun(runs[first].measurements.series), f"{first} and {second} are level"
+    each = listing([f"{value} for {name}" for name, value in values.items()], 8)
+    return Verdict(
+        level if best == next_best else f"{first} has the best {metric}",
+        f"At the steps to keep, the {metric} is {each}. The runs were not measured on rows that "
+        "are known to be the same, so it is not known whether that is luck.",
+        findings,
+    )
+
+
+def own_readings(comparison: RunComparison) -> dict[str, str]:
+    """Each run's value at its step to keep, the best first, if all were judged by one curve."""
+    keeps = {name: run.keep for name, run in comparison.runs.items() if run.keep}
+    values = {name: keep.value for name, keep in keeps.items() if keep.value is not None}
+    if len(values) < len(comparison.runs) or len({keep.basis for keep in keeps.values()}) > 1:
+        return {}
+    order = sorted(values, key=lambda n: comparison.runs[n].measurements.criterion.sign * values[n])
+    return dict(zip(order, readings(*(values[name] for name in order)), strict=True))
 
 
 def ranking_verdict(ranking: Ranking) -> Verdict:
@@ -41,22 +65,12 @@ def _headline(ranking: Ranking) -> str:
 def _summary(ranking: Ranking) -> str:
     scorer, others = ranking.scorer, ranking.standings[1:]
     top, *values = readings(*(one.score.value for one in ranking.standings))
-    sentences = [f"{ranking.best} has a {scorer.title} of {top} on {scored_rows(scorer)}."]
+    sentences = [f"{ranking.best} has {top}."]
     for one, value in zip(others[:4], values, strict=False):
         sentences.append(f"{one.name} has {value}: {amount(one.behind)}.")
     if ranking.broken:
         sentences.append(f"The embeddings of {listing(ranking.broken)} are not finite.")
-    return " ".join(filter(None, [*sentences, probe_caveat(scorer)]))
-
-
-def _likeness(likeness: Likeness) -> str:
-    pair = f"At their ends, {likeness.first} and {likeness.second}"
-    if likeness.cka is None:
-        return f"{pair} cannot be compared, since one has collapsed or is not finite."
-    if likeness.neighbour_overlap is None:
-        return f"{pair} have a CKA of {figure(likeness.cka)}."
-    shared = f"{likeness.neighbour_overlap:.0%} of their nearest neighbours"
-    return f"{pair} have a CKA of {figure(likeness.cka)}, and share {shared}."
+    return " ".join(filter(None, [*sentences, scored_by(scorer)]))
 
 
 def _disagreement(comparison: RunComparison) -> str:
@@ -71,25 +85,10 @@ def _disagreement(comparison: RunComparison) -> str:
     )
 
 
-def _without_pairing(comparison: RunComparison) -> tuple[str, str]:
-    """Runs that logged the same validation curve can be put in order, with no interval."""
-    keeps = {name: run.keep for name, run in comparison.runs.items()}
-    values = {n: k.value for n, k in keeps.items() if k is not None and k.value is not None}
-    measures = [keep.series for keep in keeps.values() if keep and keep.series]
-    if len(values) < len(keeps) or len({measure.criterion.metric for measure in measures}) > 1:
-        return (
-            "It cannot be told which run is better",
-            "That takes one measure of quality for all of them: the same probe with labels or "
-            "with queries and documents, or the same logged validation curve.",
-        )
-    order = sorted(values, key=lambda name: measures[0].criterion.sign * values[name])
-    texts = figures(*(values[name] for name in order), digits=3)
-    each = listing([f"{text} for {name}" for name, text in zip(order, texts, strict=True)], 8)
-    level = values[order[0]] == values[order[1]]
-    return (
-        f"{order[0]} and {order[1]} are level"
-        if level
-        else f"{order[0]} has the best {title(measures[0])}",
-        f"At the steps to keep, the {noun(measures[0])} is {each}. The runs were not measured "
-        "on rows that are known to be the same, so it is not known whether that is luck.",
-    )
+def _likeness(likeness: Likeness) -> str:
+    first, second, cka, shared = likeness
+    pair = f"At their ends, {first} and {second}"
+    if cka is None:
+        return f"{pair} cannot be compared, since one has collapsed or is not finite."
+    neighbours = "" if shared is None else f", and share {shared:.0%} of their nearest neighbours"
+    return f"{pair} have a CKA of {figure(cka)}{neighbours}."

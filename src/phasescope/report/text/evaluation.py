@@ -3,7 +3,7 @@
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from phasescope.report.text.story import Verdict
+from phasescope.report.text.overall import Verdict
 from phasescope.risk import Assessment, ExcessRiskBound, TrainingBound, compare
 
 WORST_SHOWN = 3

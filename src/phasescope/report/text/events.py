@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events import Damage, Event, layer_of
-from phasescope.analysis.events.collapse import PARTIAL
-from phasescope.analysis.events.moves import farthest_classes
+from phasescope.analysis.events.damage import PARTIAL
+from phasescope.analysis.events.sudden import farthest_classes
 from phasescope.analysis.measurements import Measurements
 from phasescope.core.wording import (
     figure,
@@ -34,10 +34,12 @@ _CAUSES = {
 def told(event: Event, layers: Sequence[Measurements], phase_names: Sequence[str] = ()) -> Event:
     """The event with its `words` and `certainty`. `phase_names` are the first layer's."""
     measured = layer_of(event, layers)
-    shapes = _shapes(event, measured, phase_names) if measured is layers[0] else ""
     sentences = [KIND_WORDS[event.kind].sentences(event, measured)]
-    if shapes:
-        sentences = [f"{_reshaping(event, measured)}, {shapes}.", _what_moved(event, measured)]
+    if event.kind == "transition" and measured is layers[0]:
+        number = sum(other.at < event.at for other in measured.detection.transitions)
+        before, after, *_ = *phase_names[number:], "", ""
+        if before and after and before != after:
+            sentences.append(f"It turned {shape_called(before)} into {shape_called(after)}.")
     if event.kind != "local" and event.damage != Damage.CERTAIN:
         sentences.append(_who_moved(event, layers))
     if event.transition:
@@ -144,25 +146,13 @@ def _collapse(event: Event, measured: Measurements) -> str:
 
 def _transition(event: Event, measured: Measurements) -> str:
     if not event.logged:
-        return f"{_reshaping(event, measured)}. {_what_moved(event, measured)}".strip()
+        reshaped = f"{_between(event, measured)}, the embeddings changed shape."
+        return f"{reshaped} {_what_moved(event, measured)}".strip()
     did = "rose" if event.transition and event.transition.direction > 0 else "fell"
     return (
         f"{_between(event, measured)}, {_curve(event.curves[0], measured)} "
         f"{went(*event.levels) if event.levels else did}, much faster than its trend."
     )
-
-
-def _reshaping(event: Event, measured: Measurements) -> str:
-    return f"{_between(event, measured)}, the embeddings changed shape"
-
-
-def _shapes(event: Event, measured: Measurements, names: Sequence[str]) -> str:
-    if not names or event.kind != "transition":
-        return ""
-    number = sum(other.at < event.at for other in measured.detection.transitions)
-    before, after = [*names, ""][number : number + 2]
-    renamed = before and after and before != after
-    return f"from {shape_called(before)} into {shape_called(after)}" if renamed else ""
 
 
 def _what_moved(event: Event, measured: Measurements) -> str:

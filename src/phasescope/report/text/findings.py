@@ -1,16 +1,14 @@
 """The details of a verdict: a sentence or two on each further question that this run allows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import Origin, latent_title
-from phasescope.analysis.events.moves import levels_across, loss_showed
-from phasescope.analysis.series import ClassCourse, CurveSeries
+from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figures, listing, plural, quoted, readings, step, times
-from phasescope.report.text.events import went
 from phasescope.report.text.quality import amount
 from phasescope.transitions import State, forecast
 
@@ -37,8 +35,10 @@ def dissenting_curves(run: Analysis) -> list[str]:
 
 
 def can_go_on(run: Analysis) -> bool:
-    """Whether the run is sound and its learning rate has not run out, so a forecast makes sense."""
-    return run.keep is not None and run.keep.damaged_from is None and not _rate_has_run_out(run)
+    """Whether the run is sound, and its learning rate is not down to a hundredth of its peak."""
+    rates = [curve.values for name, curve in run.curves.items() if is_rate(name)]
+    is_spent = bool(rates) and all(rate[-1] <= rate.max() / 100 for rate in rates)
+    return run.keep is not None and run.keep.damaged_from is None and not is_spent
 
 
 def _other_layers(run: Analysis) -> str:
@@ -63,15 +63,8 @@ def _other_curves(run: Analysis) -> str:
     return f"From start to end, {listing(names)} went the other way." if names else ""
 
 
-def _classes(run: Analysis) -> str:
-    sentences = [_classes_lost(run.classes, run.unit) or _classes_learnt(run.classes, run.unit)]
-    if accuracy := run.curve("knn_accuracy", Origin.MEASURED):
-        last = f"{run.unit} {step(accuracy.steps[-1])}"
-        sentences.append(f"At {last}, kNN accuracy is {accuracy.values[-1]:.1%}.")
-    return " ".join(filter(None, sentences))
-
-
-def _classes_lost(courses: Sequence[ClassCourse], unit: str) -> str:
+def _classes_lost(run: Analysis) -> str:
+    courses, unit = run.classes, run.unit
     if not (lost := [course for course in courses if course.lost_at is not None]):
         return ""
     named = [
@@ -84,21 +77,6 @@ def _classes_lost(courses: Sequence[ClassCourse], unit: str) -> str:
     count = "All" if len(lost) == len(courses) else f"At least {len(lost):,} of the"
     most = ", most of all" if len(lost) > len(named) else ":"
     return f"{count} {len(courses):,} classes lost ground{most} {listing(named)}."
-
-
-def _classes_learnt(courses: Sequence[ClassCourse], unit: str) -> str:
-    learnt = {one.name: one.learnt_at for one in courses if one.learnt_at is not None}
-    if len(set(learnt.values())) < 2:
-        return ""
-    first, last = min(learnt.values()), max(learnt.values())
-    early, late = (
-        listing([f"“{name}”" for name, at in learnt.items() if at == time], 3)
-        for time in (first, last)
-    )
-    return (
-        f"Most of the gain came first for {early}, by {unit} {step(first)}, "
-        f"and last for {late}, by {unit} {step(last)}."
-    )
 
 
 def _who_lost(run: Analysis) -> str:
@@ -115,19 +93,6 @@ def _who_lost(run: Analysis) -> str:
     one, many = ("query", "queries") if probe.retrieval else ("example", "examples")
     subject = f"The {many} that lost most are" if named[1:] else f"The {one} that lost most is"
     return f"{subject} {listing(named)}." if named else ""
-
-
-def _loss(run: Analysis) -> str:
-    """Whether watching the training loss would have shown the main transition."""
-    main, measured = run.main_transition, run.measurements
-    found = main.transition if main and not main.logged else None
-    is_told = any(event.transition is found for event in run.events)
-    if found is None or not is_told or (showed := loss_showed(measured, found)) is None:
-        return ""
-    did = went(*levels_across(run.curves[measured.loss_key or ""], found))
-    if showed:
-        return f"It shows the transition too: it {did}."
-    return f"Across the transition it {did}, but by itself it shows no step there."
 
 
 def _forecast(run: Analysis) -> str:
@@ -148,41 +113,19 @@ def _forecast(run: Analysis) -> str:
     return " ".join(sentences)
 
 
-def _state(run: Analysis) -> str:
-    if run.keep is None or run.keep.damaged_from is not None:
-        return ""
-    if run.state == State.IN_TRANSITION:
-        if _rate_has_run_out(run):
-            return "A change was still under way when the learning rate ran out."
-        return "A change is still under way. Train on before you judge it."
-    if _forecast(run):
-        return ""  # However still the shape stands, it is not expected to stay so.
-    sentences: dict[str, str] = {
-        State.SETTLED: "The shape has stopped moving.",
-        State.DRIFTING: "The shape is still changing, smoothly.",
-    }
-    return sentences.get(run.state, "")
-
-
 def _cautions(run: Analysis) -> str:
     if not run.history.paired:
         return "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
+    if run.state == State.IN_TRANSITION and can_go_on(run):
+        return "A change is still under way. Train on before you judge it."
     return ""
-
-
-def _rate_has_run_out(run: Analysis) -> bool:
-    """Whether the learning rate is down to a hundredth of its peak."""
-    rates = [curve.values for name, curve in run.curves.items() if is_rate(name)]
-    return bool(rates) and all(rate[-1] <= rate.max() / 100 for rate in rates)
 
 
 _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
     "Other layers": _other_layers,
     "Other curves": _other_curves,
-    "The classes": _classes,
+    "The classes": _classes_lost,
     "Who lost": _who_lost,
-    "The loss": _loss,
     "Forecast": _forecast,
-    "Where it stands": _state,
     "Caution": _cautions,
 }

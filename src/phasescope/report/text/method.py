@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from phasescope.analysis.curves import Origin
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import LEADING, TOPOLOGY
 from phasescope.analysis.sample import Need
@@ -27,7 +28,7 @@ def notes(measured: Measurements) -> list[str]:
     """How the source was understood, and on how much of it each metric was measured."""
     found = [*measured.history.notes, *_not_finite(measured)]
     if measured.shapes is not None:
-        found += [*_limits_of_size(measured), *_grids(measured)]
+        found += _limits_of_size(measured)
     return found + (_retrieval(measured.scorer) if measured.scorer else [])
 
 
@@ -55,28 +56,14 @@ def _limits_of_size(measured: Measurements) -> list[str]:
         )
     if sample.shape[1] > LEADING and measured.history.paired:
         found.append("CKA comes from sketches, so 1 − CKA is right to about a tenth of its value.")
+    count, sparse = len(measured.history.steps), {}
+    for name, what in measured.quantities.items():
+        if what.origin == Origin.MEASURED and len(measured.curves[name].steps) < count:
+            sparse[(what.family or what.title).lower()] = None
+    if sparse:
+        titles = listing([*sparse], 8)
+        found.append(f"These have values at only some of the {count:,} snapshots: {titles}.")
     return found
-
-
-def _grids(measured: Measurements) -> list[str]:
-    count = len(measured.history.steps)
-    names = [
-        next(iter(curves))
-        for metric in measured.metrics
-        if (curves := metric.curves(measured.sample)) and len(measured.grid(metric)) < count
-    ]
-    names += [measured.scorer.name] if measured.scorer and len(measured.scores) < count else []
-    titles = dict.fromkeys(
-        measured.quantities[name].family or measured.quantities[name].title
-        for name in names
-        if name in measured.quantities
-    )
-    if not titles:
-        return []
-    return [
-        f"Costly metrics are measured at some of the {count:,} snapshots only: "
-        f"{listing([title.lower() for title in titles], 8)}."
-    ]
 
 
 def _retrieval(scorer: Scorer) -> list[str]:

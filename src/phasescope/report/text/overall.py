@@ -14,7 +14,7 @@ from phasescope.report.text.events import KIND_WORDS, damage_headline, mention
 from phasescope.report.text.findings import dissenting_curves, findings
 from phasescope.transitions import MIN_READINGS
 
-WHAT_HAPPENED, WHAT_TO_KEEP = "What happened", "What to keep"
+CRITERION, WHAT_HAPPENED, WHAT_TO_KEEP = "Criterion", "What happened", "What to keep"
 
 
 class Verdict(NamedTuple):
@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     Attributes:
         headline: The run in one line.
         summary: How the run went.
-        findings: By label: what happened, with a line for each event; what to keep; and the rest.
+        findings: By label: the criterion, what happened, what to keep, and any details.
     """
 
     headline: str
@@ -38,8 +38,9 @@ class Verdict(NamedTuple):
 def verdict(run: Analysis) -> Verdict:
     """Say how a run went, what happened in it, and which weights to keep."""
     answers = {
+        CRITERION: quality.criterion(run.keep),
         WHAT_HAPPENED: "\n".join(line for _, line in story(run)),
-        WHAT_TO_KEEP: quality.what_to_keep(run.keep),
+        WHAT_TO_KEEP: " ".join(quality.advice(run.keep)),
     }
     summary = quality.how_it_went(run.keep) or _unmeasured(run)
     if run.measurements.scorer and run.layers:
@@ -57,8 +58,7 @@ def story(run: Analysis) -> list[tuple[Event | None, str]]:
     """The lines on what happened, in time order, each with the event that it tells of."""
     leading = leading_events(run)
     lines: list[tuple[Event | None, str]] = [
-        (event, _in_full(event) if event is leading[0] else event.words)
-        for event in sorted(leading, key=lambda one: one.at)
+        (event, event.words) for event in sorted(leading, key=lambda one: one.at)
     ]
     if rest := Counter(KIND_WORDS[one.kind].noun for one in ranked(run.events)[len(leading) :]):
         kinds = [f"{count} more {kind}{'s' * (count > 1)}" for kind, count in rest.items()]
@@ -131,43 +131,29 @@ def _unmeasured(run: Analysis) -> str:
     return f"{unknown} The training loss went from {first} to about {last}{ending}."
 
 
-def _in_full(event: Event) -> str:
-    others = event.curves[1:] if event.logged and event.kind == "transition" else ()
-    elsewhere = f"It also shows in {listing(others, 3)}." if others else ""
-    return " ".join(filter(None, [event.words, elsewhere, event.certainty]))
-
-
 def _is_calm(run: Analysis) -> bool:
     """Whether nothing sudden happened to the embeddings, or to a log that has none."""
     return all(event.kind in ("gradual", "step") for event in run.events)
 
 
 def _calm(run: Analysis) -> str:
-    """That no sudden change was found, and where none could have been."""
-    measured, is_log = run.measurements, run.measurements.shapes is None
-    searched = (
-        [run.curves[name].steps for name in measured.searched] if is_log else [run.history.steps]
-    )
-    if (between := measured.detection.searched) is None:
-        if (count := max(map(len, searched), default=0)) >= MIN_READINGS:
+    """That no sudden change was found, and where one could have been seen."""
+    if (between := run.measurements.detection.searched) is None:
+        if len(run.history.steps) >= MIN_READINGS:
             return "There are too few examples to speak of a shape, so no change could be sought."
+        what = "snapshots" if len(run.history.steps) else "readings"
         return (
-            f"It takes {MIN_READINGS} {'readings' if is_log else 'snapshots'} to tell a sudden "
-            f"change from smooth learning, and this run has {count}, so there may have been one."
+            f"It takes {MIN_READINGS} {what} to look for a sudden change, and this run has fewer."
         )
-    what = "the embeddings" if run.history.paired else "the singular values"
-    what, (start, end) = listing(measured.searched, 3) if is_log else what, map(step, between)
-    words = f"No sudden change was found in {what} between {plural(run.unit)} {start} and {end}."
-    times = np.concatenate(searched)
-    blind = ["before"] * bool(between[0] > times.min()) + ["after"] * bool(between[1] < times.max())
-    if blind:
-        words += f" One {' or '.join(blind)} that could not have been seen."
-    telling = [name for name, what in run.quantities.items() if what.role != Role.CONTEXT]
-    if is_log and (short := [name for name in telling if name not in measured.searched]):
+    start, end = map(step, between)
+    words = f"No sudden change was found between {plural(run.unit)} {start} and {end}."
+    telling = (name for name, what in run.quantities.items() if what.role != Role.CONTEXT)
+    short = [name for name in telling if name not in run.measurements.searched]
+    if short and not len(run.history.steps):
         words += f" There are too few readings of {listing(short, 3)} to search."
-    if name := run.phases[0][1]:
-        words += f" The cloud is {shape_called(name)}."
-    return words
+    return words + "".join(
+        f" The cloud is {shape_called(name)}." for _, name in run.phases[:1] if name
+    )
 
 
 def so_far(run: Analysis) -> str:
