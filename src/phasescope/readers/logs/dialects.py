@@ -29,9 +29,9 @@ from phasescope.readers.files import (
 )
 from phasescope.readers.logs.readings import EPOCH_OF_ROWS, Readings, history_of_readings
 from phasescope.readers.logs.table import read_log
+from phasescope.readers.numbering import checked_steps
 from phasescope.readers.probes.from_arrays import PROBE_ARRAYS
 from phasescope.readers.request import RUN_OPTION, Request, check_no_run, choose_run
-from phasescope.readers.snapshots.numbering import checked_steps
 from phasescope.readers.tables.formats import read_table
 from phasescope.readers.tables.table import Table
 

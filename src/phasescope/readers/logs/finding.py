@@ -17,8 +17,8 @@ from phasescope.readers.files import (
     suffix_of,
 )
 from phasescope.readers.logs.tensorboard import is_event_file
+from phasescope.readers.numbering import numbered_files
 from phasescope.readers.request import Request
-from phasescope.readers.snapshots.numbering import numbered_files
 
 # mmengine, Ultralytics, timm, DINO and MAE, DINOv2 and Detectron2, and sentence-transformers.
 _FRAMEWORKS_LOG = re.compile(

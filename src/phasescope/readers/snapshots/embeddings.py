@@ -19,9 +19,9 @@ from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.arrays.stored import Arrays
 from phasescope.readers.files import listing
+from phasescope.readers.numbering import one_array_a_step
 from phasescope.readers.probes.from_arrays import describe_probe, probe_of_arrays, with_latents
 from phasescope.readers.probes.from_files import annotate
-from phasescope.readers.snapshots.numbering import one_array_a_step
 from phasescope.readers.tables.formats import read_table
 from phasescope.readers.tables.table import Table
 

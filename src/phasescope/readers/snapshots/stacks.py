@@ -17,10 +17,10 @@ from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose
 from phasescope.readers.arrays.stored import Arrays, StoredArray
 from phasescope.readers.files import listing
+from phasescope.readers.numbering import checked_steps, one_array_a_step, steps_of
 from phasescope.readers.probes.from_arrays import PROBE_ARRAYS, probe_of_arrays, retrieval_of_arrays
 from phasescope.readers.request import RUN_OPTION
 from phasescope.readers.snapshots.embeddings import single_numbers
-from phasescope.readers.snapshots.numbering import checked_steps, one_array_a_step, steps_of
 from phasescope.readers.snapshots.series import SavedSnapshot, join
 
 _NO_STEPS = "There are no steps, so time counts the snapshots from 0."

@@ -20,16 +20,16 @@ from phasescope.readers.files import (
     visible_files,
 )
 from phasescope.readers.logs.finding import tables_of_runs
-from phasescope.readers.probes.from_files import annotate
-from phasescope.readers.request import RUN_OPTION, Request
-from phasescope.readers.snapshots.embeddings import matrix_of_table, read_matrix
-from phasescope.readers.snapshots.numbering import (
+from phasescope.readers.numbering import (
     FileSeries,
     name_in,
     numbered_files,
     series_of,
     steps_of,
 )
+from phasescope.readers.probes.from_files import annotate
+from phasescope.readers.request import RUN_OPTION, Request
+from phasescope.readers.snapshots.embeddings import matrix_of_table, read_matrix
 from phasescope.readers.snapshots.projector import PROJECTOR_CONFIG
 from phasescope.readers.snapshots.series import SavedSnapshot, join
 from phasescope.readers.tables.table import Table
