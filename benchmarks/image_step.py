@@ -49,7 +49,7 @@ def plain_loop(config, task):
         adam.zero_grad()
         plain_loss(model(torch.cat(batch.views)), batch.labels, config.method).backward()
         adam.step()
-        clock.append(time.perf_counter())
+        clock.append(time.process_time())
     with torch.no_grad():
         return clock, torch.cat([model.eval()(images) for images in task.probe_inputs]).numpy()
 
@@ -58,13 +58,13 @@ def phasescope_loop(config, task):
     clock = []
     with tempfile.TemporaryDirectory() as folder:
         run = train(
-            config, folder, task=task, on_progress=lambda _: clock.append(time.perf_counter())
+            config, folder, task=task, on_progress=lambda _: clock.append(time.process_time())
         )
         return clock, run[-1]
 
 
 def measure(loop, config):
-    """The milliseconds of the median step, and the accuracy at the end."""
+    """The CPU time of the median step in milliseconds, and the accuracy at the end."""
     task = build_task(config)
     clock, z = loop(config, task)
     metric = "euclidean" if config.method.kind == "simclr" else "cosine"

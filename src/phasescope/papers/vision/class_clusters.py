@@ -99,7 +99,7 @@ _CORNER_RULE = (
 POLYHEDRA = image_runs.image_experiment(
     "vision-polyhedra",
     "Classes form polyhedra",
-    _sizes(standard=220, gpu=250, paper=9e6),
+    _sizes(standard=220, gpu=350, paper=9e6),
     measure_polyhedra,
     figures={"figure-16": draw_polyhedra},
     claims=(
@@ -192,7 +192,7 @@ _SPLIT_RULE = (
 SUBCLUSTERS = image_runs.image_experiment(
     "vision-subclusters",
     "Budding, and 1/α clusters a class",
-    _sizes(standard=350, gpu=500, paper=2e7),
+    _sizes(standard=350, gpu=700, paper=2e7),
     measure_subclusters,
     figures={"figure-17": draw_subclusters},
     claims=(

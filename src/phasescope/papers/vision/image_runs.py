@@ -41,7 +41,8 @@ _ON_GPU = {"compile": True, "record.checkpoint_every": 5, "record.weights_every"
 STAND_INS: dict[tuple[str, Scale], tuple[str, Data]] = {
     ("imagenet", "standard"): (
         "imagenet-mlp",
-        {"data.probe_share": 1.0, "epochs": 200, "record.every": 2},
+        {"data.classes": 100, "data.per_class": 25, "data.probe_share": 1.0}
+        | {"batch_size": 500, "epochs": 200, "record.every": 2},
     ),
     ("cifar10", "standard"): ("cifar10-mlp", {}),
     ("cifar10", "gpu"): (
@@ -96,7 +97,7 @@ def seed_claim(
             2 * sum(met) > len(met), f"Met in {sum(met)} of {len(met)} seeds. {measured}"
         )
 
-    why = "The paper trains a ResNet on the whole data set."
+    why = "The paper trains a ResNet on the whole data set, for a length that it does not give."
     rule = f"In most seeds, {rule}"
     return Claim(source, statement, rule, judge, cause=Cause.SCALE, why=why, **options)
 

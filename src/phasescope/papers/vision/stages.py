@@ -95,7 +95,7 @@ STAGES = image_runs.image_experiment(
         "standard": Size(
             100, "5,000 CIFAR-10 images, a ResNet-18 at 1/8 width, Adam, 40 epochs, one seed"
         ),
-        "gpu": Size(450, "CIFAR-10, ResNet-18, 80 epochs, 3 seeds"),
+        "gpu": Size(750, "CIFAR-10, ResNet-18, 80 epochs, 3 seeds"),
         "paper": Size(8e6, "CIFAR-10, ResNet-18, 500 epochs, 3 seeds; needs a GPU"),
     },
     measure,
