@@ -36,6 +36,13 @@ def curves(names):
         ("val_knn_loss", "val_knn_loss", "lower"),
         ("eval_negative_mse", "eval_negative_mse", "higher"),
         ("val/Acc.a val/Acc.b val/Acc.c val/Acc.d val/Acc.e val/mIoU", "val/mIoU", "higher"),
+        ("eval_test_cosine_ndcg@10 eval_dev_cosine_ndcg@10", "eval_dev_cosine_ndcg@10", "higher"),
+        ("eval_test_accuracy eval_loss", "eval_loss", "lower"),
+        ("NQ_ndcg@10 QA_ndcg@10 NanoBEIR_mean_ndcg@10", "NanoBEIR_mean_ndcg@10", "higher"),
+        ("dim_64_ndcg@10 dim_768_ndcg@10 dim_128_ndcg@10", "dim_768_ndcg@10", "higher"),
+        ("clip_val_loss image_to_text_R@5 image_to_text_R@1", "image_to_text_R@1", "higher"),
+        ("val/loss metrics/accuracy_top5 metrics/accuracy_top1", "metrics/accuracy_top1", "higher"),
+        ("val_mean_class_acc val_acc", "val_acc", "higher"),
         ("phasescope/risk val_loss", "val_loss", "lower"),
     ],
 )

@@ -54,7 +54,7 @@ def test_logs_as_their_tools_write_them(tmp_path, text, expected):
 def test_what_is_left_out_is_said(tmp_path):
     text = "step,loss\n5,4.5\n10,3.5\n20,9\n20,2.5\n30,1.5\n40,nan\n50,inf\n,0.5\n"
     history = read_history(save(tmp_path / "log.csv", text))
-    np.testing.assert_equal(curves(history), {"loss": {5: 4.5, **LOSS, 40: np.nan, 50: np.nan}})
+    np.testing.assert_equal(curves(history), {"loss": {5: 4.5, **LOSS, 40: np.nan, 50: np.inf}})
     said = " ".join(history.notes)
     assert "2 NaN or infinite, from step 40" in said
     assert "from step 20 some steps were logged twice" in said

@@ -1,6 +1,6 @@
 """What is known about a curve besides its values, its name among others, and which to judge by."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from enum import StrEnum
 from typing import NamedTuple
@@ -94,7 +94,9 @@ def logged_curves(history: History) -> Iterator[NamedCurve]:
         yield name, quantity, Curve(np.asarray(steps, np.float64), np.asarray(values, np.float64))
 
 
-def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion, list[str]] | None:
+def pick_curve(
+    curves: Mapping[str, Curve], asked: Criterion, validation: Collection[str] = ()
+) -> tuple[Criterion, list[str]] | None:
     """The criterion among these curves, and the other curves that had as good a claim.
 
     Unless one was asked for, it is the one whose name shows a metric of held-out data, if any does.
@@ -103,8 +105,12 @@ def pick_curve(curves: Mapping[str, Curve], asked: Criterion) -> tuple[Criterion
     if (name := asked.metric) is None:
         if asked.better is not None:
             raise InputError("a direction needs the curve that it applies to; add --select NAME")
-        distinct = {n: np.unique(c.values[np.isfinite(c.values)]) for n, c in curves.items()}
-        if not (held_out := held_out_metrics(name for name in curves if len(distinct[name]) > 1)):
+        finite = {name: values[np.isfinite(values)] for name, (_, values) in curves.items()}
+        repeated = [name for name in curves if len(finite[name]) > 1]
+        varying = [name for name in repeated if np.ptp(finite[name])]
+        # A metric that never changes tells no steps apart, but that is news if there is no other.
+        held_out = held_out_metrics(varying, validation) or held_out_metrics(repeated, validation)
+        if not held_out:
             return None
         name, *peers = held_out
     if name not in curves:

@@ -347,7 +347,7 @@ class Measurements:
         curves = {name: curve for name, _, curve in logged_curves(self.history)}
         if not (logged := asked.metric is None or asked.metric in curves):
             curves = self.curves
-        if (picked := pick_curve(curves, asked)) is None:
+        if (picked := pick_curve(curves, asked, self.history.validation)) is None:
             return None
         criterion, peers = picked
         return CurveSeries(criterion, curves[criterion.metric or ""], peers, logged=logged)

@@ -67,7 +67,7 @@ class History:
         steps: The time of each snapshot, strictly increasing.
         snapshots: Embeddings of the probe. Those of a run that diverged may hold NaN.
         probe: What is known about the rows.
-        scalars: Logged curves by name, with NaN where a value was not finite.
+        scalars: Logged curves by name. Those of a run that diverged may hold NaN or infinity.
         paired: Whether row i is the same example in every snapshot.
         rate_changes: Steps at which the learning rate is known to have jumped.
         weight_steps: Steps whose weights were kept.
@@ -78,6 +78,8 @@ class History:
         epoch_ends: Steps at which an epoch is known to have ended, where the unit is finer.
         store: Where measurements of the snapshots may be kept for next time.
         criterion: What the model, the trainer or whoever recorded the run said to judge it by.
+        trainers_best: The step whose weights the trainer itself kept as its best.
+        validation: Curves that are known to be of held-out data, whatever their names.
         files: The files that it was read from, which saving a result must not replace.
     """
 
@@ -98,6 +100,8 @@ class History:
     epoch_ends: tuple[float, ...] = ()
     store: Store | None = None
     criterion: Criterion = field(default_factory=Criterion)
+    trainers_best: float | None = None
+    validation: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
 
 

@@ -16,19 +16,22 @@ _BEGIN_A_TENSOR = ("GLOBAL", "BINGET", "LONG_BINGET")
 
 
 class Outline(NamedTuple):
-    """The keys, at any depth, that hold a tensor, and the first whole number under each key."""
+    """The keys at any depth that hold a tensor, each key's first whole number, and all texts."""
 
     tensors: list[str]
     numbers: dict[str, int]
+    texts: list[str]
 
 
 def outline_of(path: Path) -> Outline:
     """Outline as much of the file as can be read, which is nothing if torch did not write it."""
-    outline = Outline([], {})
+    outline = Outline([], {}, [])
     # On other bytes the parsers raise almost anything, and then there is nothing more to list.
     with suppress(Exception):
         for (_, key), (instruction, value) in pairwise(_instructions(path)):
-            if isinstance(key, str) and instruction in _BEGIN_A_TENSOR:
+            if "UNICODE" in instruction:
+                outline.texts.append(value)
+            elif isinstance(key, str) and instruction in _BEGIN_A_TENSOR:
                 outline.tensors.append(key)
             elif isinstance(key, str) and instruction.startswith("BININT"):
                 outline.numbers.setdefault(key, value)

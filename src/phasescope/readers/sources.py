@@ -27,6 +27,12 @@ from phasescope.readers.logs.finding import logs_of_runs
 from phasescope.readers.logs.mlflow import read_mlflow
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.logs.tensorboard import is_event_file, read_events
+from phasescope.readers.logs.trainers import (
+    is_evaluators_file,
+    joined_evaluators,
+    read_evaluators_file,
+    with_trainers_choice,
+)
 from phasescope.readers.request import Request, check_no_run, choose_run
 from phasescope.readers.snapshots.long_table import read_long_table
 from phasescope.readers.snapshots.projector import read_projector
@@ -56,11 +62,15 @@ def read_path(request: Request) -> list[History]:
     if is_folder:
         return _first(FOLDER_READERS, request)
     files.existing_file(request.path)
-    return [with_checkpoints(history, request.path) for history in _first(FILE_READERS, request)]
+    return [_with_weights(history, request.path, []) for history in _first(FILE_READERS, request)]
 
 
 def _first(readers: tuple[Reader, ...], request: Request) -> list[History]:
     return next(found for read in readers if (found := read(request)))
+
+
+def _with_weights(history: History, log: Path, beside: list[Path]) -> History:
+    return with_trainers_choice(with_checkpoints(history, log, beside), log)
 
 
 def _read_run_folder(request: Request) -> list[History]:
@@ -78,6 +88,10 @@ def _read_log_folder(request: Request) -> list[History]:
     if run is not None and run not in logs and folder / run in {f.parent for f in request.tree}:
         found = read_path(replace(request, path=folder / run, run=None))
         return [replace(history, name=folder.resolve().name) for history in found]
+    if run not in logs and (
+        joined := _read_evaluators([log.file for log in logs.values()], request)
+    ):
+        return joined
     log, home = next(iter(logs.values())), folder
     if len(logs) > 1 or run in logs:
         log, run = logs[choose_run(logs, run, folder)], None
@@ -88,6 +102,17 @@ def _read_log_folder(request: Request) -> list[History]:
         return _of_folder([read_events(events, log.home, run)], folder, log.home, beside)
     histories = _first(FILE_READERS, replace(request, path=log.file, run=run))
     return _of_folder(histories, folder, log.file, beside)
+
+
+def _read_evaluators(logs: list[Path], request: Request) -> list[History]:
+    """sentence-transformers gives each evaluator of a run a file of its own, in one folder."""
+    homes = {log.parent for log in logs}
+    if len(logs) < 2 or len(homes) > 1 or not all(map(is_evaluators_file, logs)):
+        return []
+    read = {log: read_evaluators_file(Request(log, run=request.run))[0] for log in logs}
+    if len({history.unit for history in read.values()}) > 1:
+        return []
+    return _of_folder([joined_evaluators(read)], request.path, homes.pop(), request.tree)
 
 
 def _read_other_folder(request: Request) -> list[History]:
@@ -125,7 +150,7 @@ def _of_folder(found: list[History], folder: Path, read: Path, beside: list[Path
         held = listing(path.relative_to(folder) for path in recorded)
         notes.append(f"Embeddings were recorded in {held}; name that folder to analyse them.")
     history = replace(found[0], name=folder.resolve().name, notes=tuple(notes))
-    return [with_checkpoints(history, read, beside)]
+    return [_with_weights(history, read, beside)]
 
 
 def _read_weight_file(request: Request) -> list[History]:
@@ -222,5 +247,6 @@ FILE_READERS: tuple[Reader, ...] = (
     refuse_printed_words,
     read_deepxde,
     read_json_lists,
+    read_evaluators_file,
     _read_table_file,
 )

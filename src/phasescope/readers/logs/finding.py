@@ -78,8 +78,10 @@ def _reads_as_log(file: Path) -> bool:
     is_record = first.startswith("{")
     if not rest or (not is_record and not re.match(r"[^{\n]*\d[,;\t]", rest.replace('"', ""))):
         return False
+    if all(line.startswith("-1,-1,") for line in rest.split()):
+        return False  # An evaluator of sentence-transformers was called outside training.
     keys = re.findall(r'"([^"]+)"\s*:', first) if is_record else _KEY.findall(first)
-    return names.find(keys, names.CLOCK) is not None
+    return names.find((key.rpartition("/")[2] for key in keys), names.CLOCK) is not None
 
 
 def _by_run(logs: list[Path], folder: Path) -> dict[str, FoundLog]:

@@ -5,14 +5,14 @@ run, or to a checkpoint for a resumed one.
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from phasescope.core import limits
 from phasescope.core.arrays import Bools, Floats, Ints
-from phasescope.core.curve_names import is_ours, training_loss
+from phasescope.core.curve_names import is_held_out, is_ours, training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import names
@@ -80,8 +80,10 @@ def on_one_clock(logged: Logged) -> tuple[dict[str, Readings], list[str]]:
     main, moved = logged[main_curve(logged)], {}
     for name, readings in logged.items():
         if runs_on_another_clock(main, readings):
-            written = steps_when_written(main, readings.places)
-            moved[name] = readings._replace(steps=np.nan_to_num(written, nan=main.steps[0]))
+            written = np.nan_to_num(steps_when_written(main, readings.places), nan=main.steps[0])
+            # With one reading to each of training's, it does not matter which was logged first.
+            in_pairs = len(written) == len(main.steps) and (written[1:] >= main.steps[:-1]).all()
+            moved[name] = readings._replace(steps=main.steps if in_pairs else written)
     return {**logged, **moved}, moved_note(list(moved))
 
 
@@ -129,6 +131,7 @@ def history_of_readings(
     logged, of_start = _one_start(logged, run, what)
     logged, of_resuming = _without_abandoned_tries(logged, unit)
     logged, of_ending = _without_tests_after_training(logged)
+    logged, of_beginning = _with_tests_before_training(logged)
     curves: dict[str, Curve] = {}
     remarks: defaultdict[str, list[str]] = defaultdict(list)
     for key, readings in logged.items():
@@ -139,9 +142,13 @@ def history_of_readings(
         for remark in said if key != EPOCH_OF_ROWS else ():
             remarks[remark].append(key)
     if not curves.keys() - {EPOCH_OF_ROWS}:
-        raise InputError(f"{what} holds no finite numbers in {listing(logged)}")
+        lost = [key for key in logged if key != EPOCH_OF_ROWS]
+        raise InputError(
+            f"{what} has only NaN or infinity in {listing(lost)}, so there is nothing to follow; "
+            "check whether the model diverged, or gives every example the same embedding"
+        )
     of_curves = [f"In {listing(keys)}: {remark}." for remark, keys in remarks.items()]
-    notes = (*of_counting, *of_start, *of_resuming, *of_ending, *of_curves)
+    notes = (*of_counting, *of_start, *of_resuming, *of_beginning, *of_ending, *of_curves)
     return History(name=name, unit=unit, scalars=curves, notes=notes)
 
 
@@ -180,7 +187,7 @@ def _curve(readings: Readings, unit: str) -> tuple[Curve, list[str]]:
             f"{np.sum(~finite)} NaN or infinite, from {unit} {steps[~finite].min():.12g}"
         )
     distinct, codes, counts = np.unique(steps, return_inverse=True, return_counts=True)
-    means = np.bincount(codes, np.where(finite, values, np.nan), len(distinct)) / counts
+    means = np.bincount(codes, values, len(distinct)) / counts
     return Curve(distinct, means), remarks
 
 
@@ -253,31 +260,34 @@ def _carries_on(values: Floats, row: int) -> bool:
 
 
 def _one_start(logged: Logged, run: str | None, what: str) -> tuple[Logged, list[str]]:
-    """Of runs that follow one another, numbered from 1, keep the chosen one. Returns a note too.
-
-    If the last went further than all before it, those were false starts, and it is the default.
-    """
+    """Of runs that follow one another, numbered from 1, keep the chosen one. Returns a note too."""
     main = logged[main_curve(logged)]
     is_loss = main_curve(logged) == training_loss(logged)
     starts = _restarts(main.steps, main.values if is_loss else None)
     if not len(starts):
         check_no_run(run, what)
         return logged, []
-    *earlier, last = [steps.max() for steps in np.split(main.steps, starts)]
-    runs = [str(number + 1) for number in range(len(starts) + 1)]
-    note = f"Run {run!r} of {len(runs)}, one after another."
-    if run is None and last > max(earlier):
-        run = runs[-1]
-        note = (
+    number, note = choose_start([part.max() for part in np.split(main.steps, starts)], run, what)
+    chosen = {
+        name: readings.take(_starts_before(readings, main.places[starts]) == number)
+        for name, readings in logged.items()
+    }
+    return {name: readings for name, readings in chosen.items() if len(readings.steps)}, [note]
+
+
+def choose_start(ends: Sequence[float], run: str | None, what: str) -> tuple[int, str]:
+    """The index of the chosen one among runs that went as far as `ends`, and a note.
+
+    If the last went further than all before it, those were false starts, and it is the default.
+    """
+    runs = [str(number + 1) for number in range(len(ends))]
+    if run is None and ends[-1] > max(ends[:-1]):
+        return len(runs) - 1, (
             f"Training started {len(runs)} times. The last start went furthest, and is read; "
             f"{RUN_OPTION} picks another, as in --run 1."
         )
     run = choose_run(runs, run, what, apart="one after another")
-    chosen = {
-        name: readings.take(_starts_before(readings, main.places[starts]) == runs.index(run))
-        for name, readings in logged.items()
-    }
-    return {name: readings for name, readings in chosen.items() if len(readings.steps)}, [note]
+    return runs.index(run), f"Run {run!r} of {len(runs)}, one after another."
 
 
 def _starts_before(readings: Readings, start_places: Floats) -> Ints:
@@ -323,3 +333,17 @@ def latest_try(steps: Floats) -> Bools:
     """The readings that no later one went back over. Consecutive ones at one step all stay."""
     back = np.where(np.diff(steps, prepend=-np.inf) < 0, steps, np.inf)
     return steps < np.append(np.minimum.accumulate(back[::-1])[::-1][1:], np.inf)
+
+
+def _with_tests_before_training(logged: Logged) -> tuple[Logged, list[str]]:
+    """Lightning's sanity check is logged at the first validation's step, but precedes it."""
+    began, moved = logged[training_loss(logged) or main_curve(logged)].places[0], {}
+    for key, (places, steps, values) in logged.items():
+        is_twice = len(steps) > 2 and steps[0] == steps[1] and (np.diff(steps[1:]) > 0).all()
+        if is_twice and is_held_out(key) and places[0] <= began and values[0] != values[1]:
+            first = 0 if steps[0] > 0 else steps[0] - (steps[2] - steps[1])
+            moved[key] = Readings(places, np.r_[first, steps[1:]], values)
+    note = (
+        f"In {listing(moved)}: the first reading was taken before training, and is put before it."
+    )
+    return {**logged, **moved}, [note] if moved else []

@@ -142,7 +142,7 @@ def _training_rows(table: Table, measures: list[str], kind: str | None) -> tuple
 
 def _measures(table: Table, step: str | None, kind: str | None, column: str | None) -> list[str]:
     """The columns of numbers that are not clocks. W&B's own counters begin with `_`."""
-    numeric = [c for c in table.columns if c not in (step, kind) and table.is_numeric(c)]
+    numeric = [c for c in table.columns if c not in (step, kind) and _holds_readings(table, c)]
     clocks = set(clock_columns(table)) - {column}
     measures = [c for c in numeric if c not in clocks and not c.startswith("_")]
     if not measures:
@@ -153,6 +153,13 @@ def _measures(table: Table, step: str | None, kind: str | None, column: str | No
     if step is None and column is None:
         _check_rows_are_moments(table, measures)
     return measures
+
+
+def _holds_readings(table: Table, column: str) -> bool:
+    """A metric that is NaN throughout was still logged, and that is bad news."""
+    return table.is_numeric(column) or not (
+        table.parse(column)[1].any() or table.gaps([column]).all()
+    )
 
 
 def _check_rows_are_moments(table: Table, measures: list[str]) -> None:

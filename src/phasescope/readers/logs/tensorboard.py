@@ -1,5 +1,6 @@
 """The scalars in TensorBoard's event files, each record checked against its checksum."""
 
+import re
 import struct
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -56,6 +57,10 @@ def read_events(files: Sequence[Path], source: Path, run: str | None) -> History
         raise NoScalars(f"{source} holds no scalars; log some with add_scalar")
     if others:
         notes.append(f"Not used, as they are not single numbers: {listing(others)}.")
+    for name, readings in logged.items():  # Keras logs each validation again, by its iteration.
+        twin = logged.get(re.sub(r"evaluation_(.*)_vs_iterations$", r"epoch_\1", name), readings)
+        if len(twin.steps) == len(readings.steps):
+            logged[name] = readings._replace(steps=twin.steps)
     logged, moved = on_one_clock(logged)
     # Keras calls its curves `epoch_loss` and so on, and counts their steps in epochs.
     of_keras = ("train/epoch_", "epoch_") if "keras" in others else "train/epoch_"

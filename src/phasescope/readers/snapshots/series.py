@@ -184,6 +184,6 @@ def _curves(snapshots: Sequence[SavedSnapshot]) -> dict[str, Curve]:
     readings: defaultdict[str, list[tuple[float, float]]] = defaultdict(list)
     for snapshot in snapshots:
         for name, value in snapshot.scalars.items():
-            readings[name].append((snapshot.step, value if np.isfinite(value) else np.nan))
+            readings[name].append((snapshot.step, value))
     curves = {name: Curve(*np.array(points).T.copy()) for name, points in readings.items()}
     return {name: curve for name, curve in curves.items() if np.isfinite(curve.values).any()}

@@ -178,8 +178,9 @@ def _curves_beside(arrays: Arrays, steps: Floats) -> tuple[dict[str, Curve], lis
         if arrays[name].shape == steps.shape and not names.find([name], names.STEP):
             values = arrays[name].read()
             if values.dtype.kind in "fiu" and np.isfinite(values).any():
-                values = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
-                curves[name] = Curve(steps[order].astype(np.float64), values[order])
+                curves[name] = Curve(
+                    steps[order].astype(np.float64), values[order].astype(np.float64)
+                )
     left = [name for name in candidates if name not in curves]
     note = f"Not used, as they are not one number a snapshot: {listing(left)}."
     return curves, [note] if left else []
