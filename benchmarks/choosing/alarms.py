@@ -19,6 +19,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import phasescope as ps
 from phasescope.analysis.scoring import scorer_for
+from phasescope.core.criterion import Criterion
 
 # A loss shows once the probe can resolve it. That is the usual minimum detectable effect: a single
 # test at 5%, told which two snapshots to compare, would find it four times in five.
@@ -71,7 +72,7 @@ def shown_from(run, truth):
     The loss is against the truly best snapshot so far. The probe gives only the standard error of
     that comparison, so its luck cannot put off the time from which an alarm is due.
     """
-    basis = scorer_for(run.probe, run[0])
+    basis = scorer_for(run.probe, run[0], Criterion(metric="risk"))  # Retrieval falls back to MRR.
     influences = np.array([basis.score(run.at(step)).influence for step in truth.index])
     best = [truth.to_numpy()[: count + 1].argmin() for count in range(len(truth))]
     errors = np.linalg.norm(influences - influences[best], axis=1)

@@ -3,6 +3,7 @@
     python benchmarks/choosing/judge.py RUNS [NAME ...] [--verdicts] [--no-live]
 
 Regret is how much worse a chosen snapshot truly is than the truly best one, in risk or in MRR.
+Runs with labels go by neighbour accuracy, as they do by default, unless --select-truth is given.
 """
 
 import argparse
@@ -33,9 +34,9 @@ def advice(run, truth, result):
     }
 
 
-def judge(folder, *, live, verdicts):
+def judge(folder, *, live, verdicts, select):
     facts, truth = read_truth(folder)
-    run, result = ps.Run(folder), ps.analyze(folder)
+    run, result = ps.Run(folder), ps.analyze(folder, select=facts["measure"] if select else None)
     news = replay(run) if live else []
     if verdicts:
         print(f"\n{folder.name}: truly best at step {truth.idxmin()}; fault: {facts['fault']}")
@@ -59,9 +60,11 @@ def main():
     parser.add_argument("names", nargs="*", default=RECIPES)
     parser.add_argument("--verdicts", action="store_true", help="print each verdict and alarm")
     parser.add_argument("--no-live", action="store_true", help="do not replay the runs")
+    parser.add_argument("--select-truth", action="store_true", help="judge by the truth's metric")
     arguments = parser.parse_args()
     logging.getLogger("phasescope").setLevel(logging.ERROR)
     options = {"live": not arguments.no_live, "verdicts": arguments.verdicts}
+    options["select"] = arguments.select_truth
     rows = {name: judge(arguments.runs / name, **options) for name in arguments.names}
     table = pd.DataFrame.from_dict(rows, orient="index")
     groups = [*table.groupby("kind", sort=False), ("all", table)]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from phasescope.analysis.analysis import Analysis, Remarks
 from phasescope.analysis.measurements import Measurements, Progress, measure
 from phasescope.analysis.metrics import METRICS, TOPOLOGY, Metrics, custom_metric
-from phasescope.analysis.scoring import RowChange
-from phasescope.core.criterion import Criterion
+from phasescope.analysis.scoring import RowChange, can_score
+from phasescope.core.criterion import Criterion, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.wording import listing
@@ -109,6 +109,9 @@ def analyze(
     layer: str | None = None,
     select: str | None = None,
     select_direction: str | None = None,
+    similarity: Similarity | None = None,
+    truncate_dim: int | None = None,
+    precision: Precision | None = None,
 ) -> Result:
     """Say how a training run went, what happened in it and when, and which weights to keep.
 
@@ -127,8 +130,11 @@ def analyze(
         progress: Called with the number of snapshots measured and their total.
         run: Where the source holds several runs, the one to analyse.
         layer: Where the run has several layers or probes, the only one to analyse.
-        select: The curve by which to choose weights, in place of the run's first basis.
+        select: The metric to judge by, such as "ndcg@10" or "risk", or the name of a curve.
         select_direction: "higher" or "lower", where that curve's name does not tell what is better.
+        similarity: "cosine", "dot", "euclidean" or "hamming". By default the run's own, or cosine.
+        truncate_dim: Judge only this many leading dimensions, as of a Matryoshka model.
+        precision: Judge the embeddings as "float32", "int8" or "binary".
     """
     histories = open_source(
         source, labels, latents, steps=steps, groups=groups, column=column, run=run, layer=layer
@@ -141,7 +147,14 @@ def analyze(
             f"the source holds the runs {listing([*map(repr, runs)])}; choose one with run="
         )
     (layers,) = runs.values()
-    criterion = Criterion.by("user", metric=select, better=select_direction)
+    criterion = Criterion.by(
+        "user",
+        metric=select,
+        better=select_direction,
+        similarity=similarity,
+        truncate_dim=truncate_dim,
+        precision=precision,
+    )
     return analyze_layers(layers, criterion, metrics, topology=topology, progress=progress)
 
 
@@ -153,7 +166,10 @@ def analyze_layers(
     topology: bool = False,
     progress: Progress | None = None,
 ) -> Result:
-    """The result of one run, given the history of each layer. The criterion is for the first."""
+    """The result of one run, given the history of each layer.
+
+    A further layer goes by the metric that the user chose only if its probe gives that one too.
+    """
     custom, total = custom_metric(metrics), sum(len(layer.steps) for layer in layers)
     wanted = [*METRICS, *([TOPOLOGY] if topology else []), *([custom] if custom else [])]
     measured: list[Measurements] = []
@@ -163,7 +179,9 @@ def analyze_layers(
             progress(done + sum(len(layer.steps) for layer in layers[: len(measured)]), total)
 
     for layer in layers:
-        asked = None if measured else criterion
+        asked = criterion or Criterion()
+        if measured and not can_score(layer.probe, asked.metric):
+            asked = asked.without("metric", "better")
         measured.append(measure(layer, asked, wanted, progress=advance))
     result = Result.of(measured)
     for measurements in measured:

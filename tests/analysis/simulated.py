@@ -4,6 +4,7 @@ import numpy as np
 
 from phasescope.analysis.scoring import scorer_for
 from phasescope.analysis.series import ScoreSeries
+from phasescope.core.criterion import Criterion
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
 
@@ -23,7 +24,7 @@ def series(strengths, rows=200, classes=5, seed=0, memory=0.95):
 def scored(strengths, **options):
     """Steps 0, 10, 20 and so on, their scores, and the basis."""
     labels, snapshots = series(strengths, **options)
-    basis = scorer_for(Probe.of(labels=labels), snapshots[0])
+    basis = scorer_for(Probe.of(labels=labels), snapshots[0], Criterion(metric="risk"))
     return 10.0 * np.arange(len(snapshots)), [basis.score(z) for z in snapshots], basis
 
 

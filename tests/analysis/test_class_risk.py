@@ -7,15 +7,17 @@ import pytest
 
 from phasescope import Recorder, Run, load_config, risk, train
 from phasescope.analysis.scoring import scorer_for
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from tests.risk.reference import blobs
 
 Z, LABELS = blobs(120)
+RISK = Criterion(metric="risk")
 
 
 def score(z, labels=LABELS, **options):
-    return scorer_for(Probe.of(labels=labels), z, **options).score(z)
+    return scorer_for(Probe.of(labels=labels), z, RISK, **options).score(z)
 
 
 @pytest.mark.parametrize("classes", [2, 7, 50])
@@ -26,7 +28,7 @@ def test_it_is_the_exact_risk_with_its_interval(classes):
     found, exact = score(z, labels), risk.assess(z, labels, normalize=True)
     assert found.value == pytest.approx(exact.estimate, abs=5e-5)
     assert (found.low, found.high) == pytest.approx(exact.interval, abs=1e-4)
-    assert found.by_class == pytest.approx(exact.measured.risks.by_class, abs=1e-3, nan_ok=True)
+    assert found.by_class == pytest.approx(exact.measured.by_class, abs=1e-3, nan_ok=True)
     pooled = np.bincount(exact.classes.units, exact.measured.influence)
     assert np.corrcoef(found.influence, pooled)[0, 1] > 0.9999
 
@@ -52,7 +54,7 @@ def test_a_collapsed_snapshot_loses_every_tuple(point):
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1e-25, 0), (1e25, 0), (1e-4, 1)])
 def test_any_scale_and_a_narrow_cone(scale, shift):
     z = (scale * Z + shift).astype(np.float32)
-    found = scorer_for(Probe.of(labels=LABELS), z).score(z)
+    found = scorer_for(Probe.of(labels=LABELS), z, RISK).score(z)
     assert found.value == pytest.approx(risk.assess(z, LABELS, normalize=True).estimate, abs=1e-4)
 
 
@@ -69,7 +71,7 @@ def test_many_small_classes_are_sampled_whole():
     rng = np.random.default_rng(0)
     labels = np.arange(20_000) % 4_000
     z = rng.normal(size=(4_000, 32))[labels] + 0.05 * rng.normal(size=(20_000, 32))
-    basis = scorer_for(Probe.of(labels=labels), z, most_rows=300)
+    basis = scorer_for(Probe.of(labels=labels), z, RISK, most_rows=300)
     assert np.bincount(basis.codes).tolist() == [5] * 60
     assert (basis.score(z).value, len(basis.score(z).influence)) == (0, 60)
 
@@ -121,7 +123,7 @@ def test_a_run_of_the_trainer_is_scored_by_the_distance_of_its_loss(tmp_path, di
 def test_views_of_one_thing_count_once():
     probe = Probe.of(labels=LABELS.repeat(3), groups=np.arange(360) // 3)
     z = Z.repeat(3, axis=0)
-    assert scorer_for(probe, z).score(z).high == pytest.approx(score(Z).high)
+    assert scorer_for(probe, z, RISK).score(z).high == pytest.approx(score(Z).high)
 
 
 def test_it_loads_neither_numba_nor_torch():

@@ -90,7 +90,7 @@ def test_a_run_that_only_wavers_is_seldom_called_worse():
 
 def test_a_perfect_score_is_exactly_zero():
     labels, (z,) = series([30], rows=300, classes=7)
-    score = scorer_for(Probe.of(labels=labels), z).score(z)
+    score = scorer_for(Probe.of(labels=labels), z, Criterion(metric="risk")).score(z)
     assert (score.value, score.low, score.high) == (0, 0, 0)
     assessment = assess(z, labels, normalize=True)
     assert (assessment.estimate, *assessment.interval) == (0, 0, 0)

@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import phasescope as ps
 from phasescope.analysis.monitor import Monitor
-from phasescope.analysis.scoring.classes import RiskScorer
+from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.integrations.failures import Guard
 from phasescope.recording import Examples, Recorder
 
@@ -96,13 +96,13 @@ def test_metrics_reach_the_logger_and_other_callbacks(tmp_path):
 
 
 def test_the_alarms_and_the_logged_metrics_share_one_score_of_each_snapshot(tmp_path, monkeypatch):
-    scores, score = [], RiskScorer.score
+    scores, score = [], ClassScorer.measure
 
     def counted(basis, z):
         scores.append(score(basis, z))
         return scores[-1]
 
-    monkeypatch.setattr(RiskScorer, "score", counted)
+    monkeypatch.setattr(ClassScorer, "measure", counted)
     trainer, _ = fit(tmp_path, [callback(tmp_path, every=4)])
     assert len(scores) == len(ps.Run(tmp_path / "run")) == 4
     assert trainer.callback_metrics["phasescope/risk"] == pytest.approx(scores[-1].value)

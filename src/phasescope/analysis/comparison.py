@@ -1,7 +1,7 @@
 """Runs or models on the same rows: which is best, where they disagree, and how alike they are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -9,9 +9,20 @@ import numpy as np
 
 from phasescope import geometry
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.scoring import RowChange, Score, Scorer, scorer_for
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.scoring import (
+    MOST_ROWS,
+    RowChange,
+    Score,
+    Scorer,
+    can_score,
+    criterion_json,
+    scorer_for,
+    with_vectors_settled,
+)
 from phasescope.analysis.ties import PairedScores
 from phasescope.core.arrays import Floats
+from phasescope.core.criterion import VECTOR_CHOICES, Criterion
 from phasescope.core.difference import Difference
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
@@ -35,6 +46,7 @@ class Standing(NamedTuple):
         tied: Whether no other model is surely better.
         loses: The rows on which it does worst beside the best model, whose values are `before`.
         wins: The rows on which the best model, whose values are `after`, does worst beside it.
+        criterion: How its own vectors were compared.
     """
 
     name: str
@@ -43,6 +55,7 @@ class Standing(NamedTuple):
     tied: bool
     loses: list[RowChange]
     wins: list[RowChange]
+    criterion: Criterion
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -51,6 +64,8 @@ class Standing(NamedTuple):
             "interval": {"low": self.score.low, "high": self.score.high},
             "behind": self.behind._asdict(),
             "tied": self.tied,
+            "similarity": self.criterion.similarity,
+            "pooling": self.criterion.pooling,
             "metrics": self.score.curves,
             "loses": [row._asdict() for row in self.loses],
             "wins": [row._asdict() for row in self.wins],
@@ -59,7 +74,10 @@ class Standing(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Models in order, best first. `broken` names those whose embeddings are not finite."""
+    """Models in order, best first. `broken` names those whose embeddings are not finite.
+
+    The scorer's criterion holds the choices that all models share.
+    """
 
     scorer: Scorer
     standings: tuple[Standing, ...]
@@ -78,6 +96,7 @@ class Ranking:
         return {
             "basis": self.scorer.name,
             "better": self.scorer.criterion.better,
+            "criterion": criterion_json(self.scorer.criterion, self.scorer),
             "best": self.best,
             "tied": self.tied,
             "models": [one.to_json() for one in self.standings],
@@ -85,33 +104,44 @@ class Ranking:
         }
 
 
-def rank(snapshots: Mapping[str, Floats], probe: Probe) -> Ranking | None:
+def rank(
+    snapshots: Mapping[str, Floats],
+    probe: Probe,
+    criteria: Mapping[str, Criterion] | None = None,
+    most_rows: int = RANKED_ROWS,
+) -> Ranking | None:
     """Rank models by one snapshot each of the same probe. Their widths may differ.
 
-    None if the probe allows no measure of quality, or no snapshot is finite.
+    Each model's vectors are compared as its own criterion says. The metric is the first that any
+    of them names. None if the probe allows no measure of quality, or no snapshot is finite.
     """
     if len({len(z) for z in snapshots.values()}) > 1:
         counts = listing([f"{name} has {len(z):,}" for name, z in snapshots.items()])
         raise InputError(f"the models must embed the same rows, but {counts}")
     finite = {name: z for name, z in snapshots.items() if np.isfinite(z).all()}
+    asked = {name: (criteria or {}).get(name, Criterion()) for name in finite}
+    named = next((one for one in asked.values() if can_score(probe, one.metric)), None)
     # Documents are identical only if they are so to the model that tells most of them apart.
     witnesses = list(finite.values())[: None if probe.retrieval else 1]
-    scorers = filter(None, (scorer_for(probe, z, RANKED_ROWS) for z in witnesses))
-    if (scorer := max(scorers, key=lambda one: len(one.rows), default=None)) is None:
+    scorers = filter(None, (scorer_for(probe, z, named, most_rows) for z in witnesses))
+    if (scorer := max(scorers, key=lambda one: one.documents or 0, default=None)) is None:
         return None
-    sign, scores = scorer.criterion.sign, {name: scorer.score(z) for name, z in finite.items()}
-    names = sorted(scores, key=lambda name: sign * scores[name].value)
-    paired, best = PairedScores([scores[name] for name in names], sign), scores[names[0]]
-    tied, standings = paired.tied(range(len(names))), []
+    metric, own = scorer.criterion.without(*VECTOR_CHOICES), {}
+    for name, z in finite.items():
+        own[name] = metric.over(with_vectors_settled(asked[name], probe, z, scorer.kind))
+    scores = {name: replace(scorer, criterion=own[name]).score(z) for name, z in finite.items()}
+    names = sorted(scores, key=lambda name: metric.sign * scores[name].value)
+    paired = PairedScores([scores[name] for name in names], metric.sign, scorer.margin)
+    tied, best, standings = paired.tied(range(len(names))), scores[names[0]], []
     for place, name in enumerate(names):
         score, behind = scores[name], paired.difference(0, place, picked=place)
         loses = scorer.losers(best, score, MOST_DISAGREEMENTS)
         wins = scorer.losers(score, best, MOST_DISAGREEMENTS)
         is_tied = place in tied or behind.effect == "unknown"
-        standings.append(Standing(name, score, behind, is_tied, loses, wins))
-    return Ranking(
-        scorer, tuple(standings), tuple(name for name in snapshots if name not in finite)
-    )
+        standings.append(Standing(name, score, behind, is_tied, loses, wins, own[name]))
+    differ = [one for one in VECTOR_CHOICES if len({getattr(c, one) for c in own.values()}) > 1]
+    shared = replace(scorer, criterion=own[names[0]].without(*differ))
+    return Ranking(shared, tuple(standings), tuple(n for n in snapshots if n not in finite))
 
 
 class Likeness(NamedTuple):
@@ -155,11 +185,14 @@ class RunComparison:
         runs: Their analyses by name.
         ranking: Their order by paired comparisons, if they share a probe that measures quality.
         similarity: How alike every two are at their last snapshots, if they share their rows.
+        by_curve: Without a ranking, their values at the steps to keep, best first, if all go by a
+            curve of one name. Those have no paired errors.
     """
 
     runs: dict[str, Analysis]
     ranking: Ranking | None
     similarity: list[Likeness]
+    by_curve: dict[str, float]
 
 
 def compare(analyses: Sequence[Analysis]) -> RunComparison:
@@ -169,26 +202,52 @@ def compare(analyses: Sequence[Analysis]) -> RunComparison:
         name if names.count(name) == 1 else f"{name} ({number})": analysis
         for number, (name, analysis) in enumerate(zip(names, analyses, strict=True), start=1)
     }
-    if len(runs) < 2 or not all(len(run.history.steps) and run.history.paired for run in analyses):
-        return RunComparison(runs, None, [])
-    last = {name: run.history.snapshots[len(run.history.steps) - 1] for name, run in runs.items()}
-    probes = [run.history.probe for run in analyses]
+    if len(runs) < 2:
+        return RunComparison(runs, None, [], {})
+    layers = dict(zip(runs, _shared_layer(analyses), strict=True))
+    histories = {name: layer.history for name, layer in layers.items()}
+    if not all(len(one.steps) and one.paired for one in histories.values()):
+        return RunComparison(runs, None, [], _by_curve(runs))
+    last = {name: one.snapshots[len(one.steps) - 1] for name, one in histories.items()}
+    probe, *others = (one.probe for one in histories.values())
     same_count = len({len(z) for z in last.values()}) == 1
-    if not same_count or not all(_may_be_same(probes[0], probe) for probe in probes):
-        return RunComparison(runs, None, [])
-    kept = {name: _kept_snapshot(run) for name, run in runs.items()}
-    ranking = rank(kept, probes[0]) if all(run.measurements.scorer for run in analyses) else None
-    return RunComparison(runs, ranking, likenesses(last))
+    if not same_count or not all(_may_be_same(probe, other) for other in others):
+        return RunComparison(runs, None, [], _by_curve(runs))
+    if not all(layer.series and layer.series.scorer for layer in layers.values()):
+        return RunComparison(runs, None, likenesses(last), _by_curve(runs))
+    kept = {
+        name: one.snapshots[int(np.abs(one.steps - kept_step(runs[name])).argmin())]
+        for name, one in histories.items()
+    }
+    # On the rows that each run's own curve uses, so that a step has one value wherever it is shown.
+    ranking = rank(kept, probe, {name: one.criterion for name, one in layers.items()}, MOST_ROWS)
+    return RunComparison(runs, ranking, likenesses(last), {})
+
+
+def _shared_layer(analyses: Sequence[Analysis]) -> list[Measurements]:
+    """Of each run, the first layer whose name all of them have, or else its own first."""
+    runs = [{one.history.layer: one for one in run.all_measurements} for run in analyses]
+    shared = (name for name in runs[0] if all(name in layers for layers in runs))
+    name = next(shared, None)
+    return [run.measurements for run in analyses] if name is None else [one[name] for one in runs]
+
+
+def _by_curve(runs: Mapping[str, Analysis]) -> dict[str, float]:
+    criteria = [run.measurements.criterion for run in runs.values()]
+    values = {
+        name: run.keep.value
+        for name, run in runs.items()
+        if run.keep and run.keep.value is not None
+    }
+    if len(values) < len(runs) or len({(one.metric, one.better) for one in criteria}) > 1:
+        return {}
+    return dict(sorted(values.items(), key=lambda item: criteria[0].sign * item[1]))
 
 
 def kept_step(run: Analysis) -> float:
     """The step of the snapshot that stands for a run: the nearest to the weights to keep."""
     steps = run.history.steps
     return float(steps[-1 if run.keep is None else np.abs(steps - run.keep.step).argmin()])
-
-
-def _kept_snapshot(run: Analysis) -> Floats:
-    return run.history.snapshots[int(np.searchsorted(run.history.steps, kept_step(run)))]
 
 
 def _may_be_same(first: Probe, second: Probe) -> bool:

@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,13 @@ from phasescope.analysis.curves import (
 )
 from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
 from phasescope.analysis.sample import Sample
-from phasescope.analysis.scoring import Score, Scorer, scorer_for
+from phasescope.analysis.scoring import (
+    Score,
+    Scorer,
+    check_criterion,
+    criterion_json,
+    scorer_for,
+)
 from phasescope.analysis.selection import Selection, select, worth_scoring
 from phasescope.analysis.series import (
     ClassCourse,
@@ -31,12 +37,13 @@ from phasescope.analysis.series import (
     DeclineTest,
     ScoreSeries,
     Series,
+    Span,
     class_courses,
 )
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
 from phasescope.core.arrays import Floats, to_matrix
-from phasescope.core.criterion import Criterion
+from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
 from phasescope.core.difference import Difference
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
@@ -79,8 +86,8 @@ class Measurements:
     ) -> None:
         self.broken_steps: tuple[float, ...] = ()
         self.cache = Cache(about)
-        self._about, self._metrics, self._asked = about, metrics, criterion or Criterion()
-        self._scorer: tuple[str, Scorer | None] | None = None
+        self._about, self._metrics, self._users = about, metrics, criterion or Criterion()
+        self._scorer: tuple[object, Scorer | None] | None = None
         self._decline: DeclineTest | None = None
         self._logged: dict[str, tuple[array[float], array[float]]] = defaultdict(
             lambda: (array("d"), array("d"))
@@ -213,10 +220,10 @@ class Measurements:
         """What a callback logs of the newest finite snapshot, if that is the one at `step`."""
         if self.cache.steps[-1:] != [step]:
             return None
-        values: dict[str, float] = {}
+        values, index = dict[str, float](), len(self.cache.steps) - 1
         for metric in METRICS:
             if metric.instant and metric.applies(self.sample):
-                reading = self.cache.reading(metric, len(self.cache.steps) - 1)
+                reading = self.cache.reading(metric, index)
                 values |= {name: reading.get(name, np.nan) for name in metric.curves(self.sample)}
         if scorer := self.scorer:  # Its interval and its chance level would clutter a dashboard.
             curves = self.score_at(step).curves
@@ -297,17 +304,22 @@ class Measurements:
 
     @property
     def criterion(self) -> Criterion:
-        """What the run is judged by."""
+        """What the run is judged by: the user's choices, then the run's own, then our defaults."""
         return self.series.criterion if self.series else Criterion()
+
+    def criterion_json(self) -> dict[str, Any]:
+        """The criterion as plain values, with the size of the probe where that was scored."""
+        return criterion_json(self.criterion, self.series.scorer if self.series else None)
 
     @property
     def scorer(self) -> Scorer | None:
         """What scores the snapshots, if the probe allows. It depends on the first of them."""
         if not self.cache.steps or not self._about.paired:
             return None
-        first = self.cache.fingerprints[0]
-        if self._scorer is None or self._scorer[0] != first:
-            self._scorer = first, scorer_for(self._about.probe, self.cache.loaders[0]())
+        known = self.cache.fingerprints[0], self._asked
+        if self._scorer is None or self._scorer[0] != known:
+            first = self.cache.snapshot(0).raw
+            self._scorer = known, scorer_for(self._about.probe, first, self._asked)
         return self._scorer[1]
 
     @cached_property
@@ -315,17 +327,17 @@ class Measurements:
         """Scores by step, in order: on a grid, where weights are, and near the best."""
         if (scorer := self.scorer) is None:
             return {}
-        history, scores = self.history, dict[int, Score]()
+        steps, scores = self.history.steps.tolist(), dict[int, Score]()
         wanted = [*self.grid(_scoring(scorer)), *self._details]
         while wanted:
-            scores |= {index: self._score(scorer, index) for index in wanted}
+            scores |= {index: self.score_at(steps[index]) for index in wanted}
             costs = {index: scorer.criterion.sign * one.value for index, one in scores.items()}
-            wanted = worth_scoring(history.steps, costs, history.weight_steps)
-        return {float(history.steps[index]): scores[index] for index in sorted(scores)}
+            wanted = worth_scoring(self.history.steps, costs, self.history.weight_steps)
+        return {steps[index]: scores[index] for index in sorted(scores)}
 
-    def score_at(self, step: float) -> Score:
-        """The quality of the snapshot at `step`."""
-        if self.scorer is None:
+    def score_at(self, step: float, scorer: Scorer | None = None) -> Score:
+        """The quality of the snapshot at `step`, by the run's own scorer or one made from it."""
+        if (scorer := scorer or self.scorer) is None:
             raise InputError(
                 "the probe has no measure of quality; give it labels, or queries and documents"
             )
@@ -336,34 +348,92 @@ class Measurements:
                 f"there is no snapshot at {self.history.unit} {wording.step(step)}; "
                 f"the nearest is {wording.step(steps[index])}"
             )
-        return self._score(self.scorer, index)
+        if (key := (scorer.key, scorer.name, index)) not in self._scores:
+            self._scores[key] = scorer.score_of(self.cache.reading(_scoring(scorer), index))
+        return self._scores[key]
 
     @cached_property
     def series(self) -> Series | None:
-        """The criterion over time: the probe's scores, or else a validation curve."""
-        asked, scores = self._asked, self._score_series
-        if scores and asked.metric in (None, scores.criterion.metric):
-            return scores
+        """The criterion over time: the probe's scores, unless the user chose a curve."""
+        asked, scorer = self._asked, self.scorer
+        insists = asked.chosen_by.get("metric") == "user"
+        if scorer and (asked.metric == scorer.name or not insists):
+            if insists:
+                check_criterion(asked, self._about.probe)
+            return self._series_of(scorer)
         curves = {name: curve for name, _, curve in logged_curves(self.history)}
+        asked = asked.without(*VECTOR_CHOICES)
+        if asked.metric is not None and asked.metric not in curves and not insists:
+            asked = asked.without("metric", "better")
         if not (logged := asked.metric is None or asked.metric in curves):
             curves = self.curves
+            if (quantity := self.quantities.get(asked.metric or "")) and quantity.better:
+                better = "higher" if quantity.better > 0 else "lower"
+                asked = asked.over(Criterion.by("default", better=better))
+            elif quantity is None and self.shapes:
+                check_criterion(asked, self._about.probe)
         if (picked := pick_curve(curves, asked, self.history.validation)) is None:
             return None
         criterion, peers = picked
         return CurveSeries(criterion, curves[criterion.metric or ""], peers, logged=logged)
 
+    @cached_property
+    def companion(self) -> Series | None:
+        """A second opinion: the other direction of retrieval, or the other metric of labels."""
+        scorer = self.series.scorer if self.series else None
+        if scorer is None or scorer.companion is None:
+            return None
+        return self._series_of(scorer.by(metric=scorer.companion))
+
+    @cached_property
+    def better_by(self) -> Similarity | None:
+        """A similarity that would clear a run which the cosine, as our mere default, calls worse.
+
+        By it, the run ends above the cosine's best score, and no worse than it was at that step.
+        """
+        scorer = self.series.scorer if self.series else None
+        if scorer is None or scorer.criterion.chosen_by["similarity"] != "default":
+            return None
+        sign, last = scorer.criterion.sign, self.cache.steps[-1]
+        peak, best = min(self.scores.items(), key=lambda scored: sign * scored[1].value)
+        if scorer.change(best, self.scores[last]).effect != "worse":
+            return None
+        for other in (scorer.by(similarity="dot"), scorer.by(similarity="euclidean")):
+            end = self.score_at(last, other)
+            ahead = sign * (end.value - best.value) < 0
+            if "risk" in end.curves:  # A vote's weights depend on the similarity's own scale.
+                ahead = end.curves["risk"] < min(one.curves["risk"] for one in self.scores.values())
+            if ahead and other.change(self.score_at(peak, other), end).effect != "worse":
+                return other.criterion.similarity
+        return None
+
     def change(self, start: float, end: float, *, broken: bool = False) -> Difference | None:
-        """What a stretch of the run did to its quality, if that is known; see `Series.change`."""
-        return self.series.change(start, end, broken=broken) if self.series else None
+        """What a stretch of the run did to its quality, if that is known; see `Series.change`.
+
+        Where neighbour accuracy cannot tell, the risk speaks, which also sees classes merge.
+        """
+        change = self.series.change(start, end, broken=broken) if self.series else None
+        if change and change.effect == "unknown" and self._risk:
+            change = self._risk.change(start, end, broken=broken)
+        if change and change.effect == "worse" and self.better_by:
+            return change._replace(effect="unknown")
+        return change
+
+    def spans(self) -> list[Span]:
+        """The lasting gains and losses of the criterion."""
+        spans = self.series.spans() if self.series else []
+        return [span for span in spans if span.change.effect == "better" or not self.better_by]
 
     def decline(self) -> Decline | None:
         """Whether a live run is now surely worse than its best, allowing for every earlier look."""
-        if (series := self._score_series) is None:
+        if (scorer := self.scorer) is None:
             return None
-        test = self._decline = self._decline or DeclineTest(series.scorer)
+        test = self._decline = self._decline or DeclineTest(scorer)
         for step in self.history.steps[len(test.costs) :].tolist():
             test.update(step, self.score_at(step))
-        return test.ongoing if test.ongoing and test.ongoing.step > series.transient_end() else None
+        if not test.ongoing or test.ongoing.step <= self._series_of(scorer).transient_end():
+            return None
+        return None if self.better_by else test.ongoing
 
     @cached_property
     def classes(self) -> list[ClassCourse]:
@@ -374,18 +444,40 @@ class Measurements:
         self, damaged_from: float | None = None, ruled_out_from: float | None = None
     ) -> Selection | None:
         """Which weights to keep; see `selection.select`."""
-        return select(self.history, self.series, damaged_from, ruled_out_from)
+        found = select(self.history, self.series, damaged_from, ruled_out_from, self._risk)
+        scorer = found.series.scorer if found and found.series else None
+        if found is None or found.course is None or scorer is None:
+            return found
+        if found.trend == "worse" and found.course.loss and self.better_by:
+            course = replace(found.course, trend=None)
+            return replace(found, course=course, last_is_worse=None, better_by=self.better_by)
+        limits = {
+            scorer.limit(self.scores[one.step]) for one in (found.course.start, found.course.best)
+        }
+        is_stuck = len(limits) == 1 and found.trend != "worse"
+        return replace(found, limit=limits.pop()) if is_stuck else found
+
+    @property
+    def _asked(self) -> Criterion:
+        return self._users.over(self._about.criterion)
 
     @cached_property
-    def _score_series(self) -> ScoreSeries | None:
-        if (scorer := self.scorer) is None:
-            return None
-        return ScoreSeries(
-            scorer, self.history, self.score_at, lambda: self.scores, self.broken_steps
-        )
+    def _scores(self) -> dict[tuple[str, str, int], Score]:
+        return {}
 
-    def _score(self, scorer: Scorer, index: int) -> Score:
-        return Score.from_reading(self.cache.reading(_scoring(scorer), index))
+    @property
+    def _risk(self) -> Series | None:
+        """The risk over time, where it stands beside neighbour accuracy."""
+        other = self.companion
+        return other if other and other.criterion.metric == "risk" else None
+
+    def _series_of(self, scorer: Scorer) -> ScoreSeries:
+        score_at = partial(self.score_at, scorer=scorer)
+
+        def scores() -> dict[float, Score]:
+            return {step: score_at(step) for step in self.scores}
+
+        return ScoreSeries(scorer, self.history, score_at, scores, self.broken_steps)
 
 
 _DERIVED = {name for name, part in vars(Measurements).items() if isinstance(part, cached_property)}
@@ -404,13 +496,21 @@ def measure(
     history = with_pairing_checked(history)
     measurements = Measurements(history, metrics, criterion=criterion)
     measurements.catch_up(history, progress)
+    of_vectors = (criterion or Criterion()).without("metric", "better", "pooling").chosen_by
+    if of_vectors and not len(history.steps):
+        raise InputError(
+            f"--{next(iter(of_vectors)).replace('_', '-')} applies to embeddings, and "
+            f"{history.name} holds only curves; leave it out"
+        )
     return measurements
 
 
-def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
+def snapshot_metrics(
+    z: Any, probe: Probe | None = None, criterion: Criterion | None = None
+) -> dict[str, float]:
     """The built-in metrics of one N×d snapshot that are defined and cheap enough to log."""
     matrix = to_matrix(z)
-    alone = Measurements(History("", probe=probe or Probe()))
+    alone = Measurements(History("", probe=probe or Probe()), criterion=criterion)
     alone.update(0, matrix, matrix.view)
     return alone.metrics_at(0) or {}
 
@@ -418,8 +518,8 @@ def snapshot_metrics(z: Any, probe: Probe | None = None) -> dict[str, float]:
 def _scoring(scorer: Scorer) -> Metric:
     """A scorer as a metric, so that its scores are cached with the other readings."""
     return Metric(
-        name=f"score/{scorer.name}",
-        measure=lambda snapshot: scorer.score(snapshot.raw).to_reading(),
+        name=f"score/{scorer.key}",
+        measure=lambda snapshot: scorer.measure(snapshot.raw),
         most_readings=lambda sample: _SCORED_IN_FULL,
     )
 

@@ -24,7 +24,8 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.regression import products, r2_of_each
-from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity
+from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
+from phasescope.risk.sample import unit_rows
 
 # What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
 Reading = Mapping[str, Any]
@@ -286,6 +287,48 @@ LATENTS = Metric(
 )
 
 
+def _affordable_fits(sample: Sample) -> int:
+    return _affordable(8 * len(sample.rows) * sample.width * min(sample.width, sample.components))
+
+
+_TOWER_ROWS = 2_000
+_TOWER_RANKS = (
+    "How many directions each side uses (RankMe). One may collapse alone.",
+    "Towers' ranks",
+)
+_TOWER_CURVES = {
+    "query_rank": Quantity("Effective rank of queries", *_TOWER_RANKS, "queries", role=Role.DETAIL),
+    "document_rank": Quantity(
+        "Effective rank of documents", *_TOWER_RANKS, "documents", role=Role.DETAIL
+    ),
+    "tower_gap": Quantity(
+        "Gap between the towers",
+        "The distance between the mean directions of queries and of documents. 0 is no gap.",
+        role=Role.DETAIL,
+    ),
+}
+
+
+def _measure_towers(snapshot: Snapshot) -> Reading:
+    if (task := snapshot.sample.probe.retrieval) is None:
+        return {}
+    sides = (z[:: len(z) // _TOWER_ROWS + 1] for z in task.split(snapshot.raw))
+    queries, documents = (unit_rows(z.astype(np.float64)) for z in sides)
+    return {
+        "query_rank": effective_rank_from_gram(smaller_gram(queries)),
+        "document_rank": effective_rank_from_gram(smaller_gram(documents)),
+        "tower_gap": np.linalg.norm(queries.mean(axis=0) - documents.mean(axis=0)),
+    }
+
+
+TOWERS = Metric(
+    name="towers",
+    measure=_measure_towers,
+    curves=lambda sample: _TOWER_CURVES if sample.probe.retrieval else {},
+    most_readings=_affordable_fits,
+)
+
+
 _VIEW_CURVES = {
     "alignment": Quantity(
         "Alignment", "How far apart views of one thing land. Lower is closer.", better=-1
@@ -308,9 +351,7 @@ VIEWS = Metric(
     measure=_measure_views,
     curves=lambda sample: _VIEW_CURVES,
     needs=(Need.GROUPS,),
-    most_readings=lambda sample: _affordable(
-        8 * len(sample.rows) * sample.width * min(sample.width, sample.components)
-    ),
+    most_readings=_affordable_fits,
 )
 
 
@@ -410,7 +451,7 @@ CLUSTERS = Metric(
 )
 
 
-METRICS = (RANK, SHAPE, CLOUD, LATENTS, VIEWS, NEIGHBOURHOODS, ACCURACY, CLUSTERS)
+METRICS = (RANK, SHAPE, CLOUD, LATENTS, TOWERS, VIEWS, NEIGHBOURHOODS, ACCURACY, CLUSTERS)
 # The detector needs only these, so they are read as each snapshot arrives.
 DETECTOR_METRICS = (SHAPE, CLOUD)
 

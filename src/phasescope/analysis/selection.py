@@ -7,8 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from phasescope.analysis.scoring import Limit
 from phasescope.analysis.series import NoisyValues, Readings, Series
 from phasescope.core.arrays import Floats, Ints
+from phasescope.core.criterion import Similarity
 from phasescope.core.difference import Difference
 from phasescope.core.history import History
 
@@ -39,6 +41,7 @@ class Course:
         overall: From the start to the end. None if the end is not finite.
         trend: "worse" if the run ended clearly behind its best, by more than it wavers, or
             behind its start. Otherwise "better" or "no better", for the end against the start.
+            None if that would depend on a similarity that nobody chose.
         good_until: The latest step whose reading is level with the best.
     """
 
@@ -48,7 +51,7 @@ class Course:
     gain: Difference
     loss: Difference | None
     overall: Difference | None
-    trend: Trend
+    trend: Trend | None
     good_until: float
 
     def to_json(self) -> dict[str, Any]:
@@ -83,6 +86,8 @@ class Selection:
         damaged_from: The step from which the run showed lasting damage, if it did.
         noise: For a curve without scores, the noise of a reading, on which its ties rest.
         short: Whether that curve is too short to show its noise well.
+        limit: "ceiling" or "floor" if the probe is too easy or too hard to show a change.
+        better_by: A similarity by which the run did well, though by our default it got worse.
     """
 
     step: float
@@ -99,6 +104,8 @@ class Selection:
     damaged_from: float | None = None
     noise: float | None = None
     short: bool = False
+    limit: Limit | None = None
+    better_by: Similarity | None = None
 
     @property
     def basis(self) -> str | None:
@@ -131,6 +138,8 @@ class Selection:
             "value": self.value,
             "better": None if self.series is None else self.series.criterion.better,
             "damaged_from": self.damaged_from,
+            "limit": self.limit,
+            "better_by": self.better_by,
             **(course if self.course is None else self.course.to_json()),
         }
 
@@ -140,6 +149,7 @@ def select(
     series: Series | None,
     damaged_from: float | None = None,
     ruled_out_from: float | None = None,
+    risk: Series | None = None,
 ) -> Selection | None:
     """Choose among the steps with weights, or among all if none has any. None if none is usable.
 
@@ -148,10 +158,14 @@ def select(
         series: Its criterion over time. Without one, the latest step before any damage is kept.
         damaged_from: Weights from this step on are advised only if they prove surely better.
         ruled_out_from: Weights from this step on are never advised, whatever they score.
+        risk: The risk at the same steps. In a run that ends behind its best, a step that is level
+            with the best is preferred if its risk is surely lower: the decline shows there first.
     """
     damage, ruin = (np.inf if step is None else step for step in (damaged_from, ruled_out_from))
     if readings := series and series.readings(damage, ruin):
-        found = _by_readings(readings, history.weight_steps, damage)
+        found = _by_readings(
+            readings, history.weight_steps, damage, risk and risk.readings(damage, ruin)
+        )
     else:
         found, series = _latest_sound(history, damage), None
     return found and replace(
@@ -174,7 +188,9 @@ def _latest_sound(history: History, damage: float) -> Selection | None:
     return Selection(step=max(sound), tied=(max(sound),), last_is_worse=last_is_worse)
 
 
-def _by_readings(run: Readings, weight_steps: Sequence[float], damage: float) -> Selection | None:
+def _by_readings(
+    run: Readings, weight_steps: Sequence[float], damage: float, risk: Readings | None
+) -> Selection | None:
     values, measured = run.values, set(run.steps.tolist())
     offered = sorted(map(float, set(weight_steps))) or run.steps.tolist()
     places = {
@@ -198,6 +214,12 @@ def _by_readings(run: Readings, weight_steps: Sequence[float], damage: float) ->
         # After a decline the paired errors are wide, so a step there may be tied by chance.
         declined = _decline_after(step, level, run)
         tied = [one for one in tied if one == step or one < declined]
+        if risk is not None:
+            reach = costs[places[step]] + values.errors(places[step])
+            near = (one for one in tied if costs[places[one]] <= reach[places[one]])
+            safest = min(near, key=lambda one: (risk.values.costs[places[one]], -one))
+            if risk.values.difference(places[safest], places[step]).effect == "worse":
+                step = safest
     kept = places[step]
     best = kept if costs[kept] == costs.min() else int(np.flatnonzero(costs == costs.min())[-1])
     return Selection(

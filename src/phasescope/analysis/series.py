@@ -120,7 +120,7 @@ class ScoreSeries(Series):
             return float(np.linalg.norm(scores[after].influence - scores[before].influence))
 
         curve = Curve(np.array(steps), np.array([score.value for score in scores]))
-        spans = _spans(curve, error, MARGIN, self.criterion.sign)
+        spans = _spans(curve, error, self.scorer.margin, self.criterion.sign)
         return [s for s in spans if s.change.effect == "better" or not self._is_transient(s.start)]
 
     def readings(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
@@ -128,7 +128,7 @@ class ScoreSeries(Series):
         scores = {at: score for at, score in self.scores().items() if at < ruled_out_from}
         if not scores:
             return None
-        paired = PairedScores([*scores.values()], self.criterion.sign)
+        paired = PairedScores([*scores.values()], self.criterion.sign, self.scorer.margin)
         return Readings(steps, np.isin(steps, [*scores]), paired)
 
     def transient_end(self) -> float:

@@ -63,8 +63,8 @@ class Values(ABC):
 class PairedScores(Values):
     """Multiple comparisons with the best (Hsu, 1984), by a Gaussian multiplier bootstrap."""
 
-    def __init__(self, scores: Sequence[Score], sign: int) -> None:
-        super().__init__(np.array([score.value for score in scores]), sign)
+    def __init__(self, scores: Sequence[Score], sign: int, margin: float = MARGIN) -> None:
+        super().__init__(np.array([score.value for score in scores]), sign, margin)
         influences = np.array([score.influence for score in scores], dtype=np.float64)
         # Only differences matter, and those near the best are the ones that need the digits.
         influences -= influences[self.costs.argmin()].copy()

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import tyro
 from rich.text import Text
@@ -16,6 +16,7 @@ from phasescope.cli.results import (
     results_json,
     save_results,
 )
+from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +37,10 @@ def analyze(
     json: bool = False,
     layer: str | None = None,
     select: str | None = None,
-    select_direction: Literal["higher", "lower"] | None = None,
+    select_direction: Direction | None = None,
+    similarity: Similarity | None = None,
+    truncate_dim: int | None = None,
+    precision: Precision | None = None,
 ) -> None:
     """Say how a run went, what happened in it and which weights to keep, and write a report.
 
@@ -53,11 +57,23 @@ def analyze(
         gif: Save the cloud's animation too.
         json: Print one JSON document instead of words.
         layer: Where a run has several layers or probes, the only one to analyse.
-        select: The curve by which to choose weights, in place of the run's first basis.
+        select: The metric to judge by: mrr, map, ndcg@K, recall@K or precision@K, each also with
+            reverse_ before it; spearman; neighbour_accuracy or risk; or the name of a curve.
         select_direction: Which way is better for that curve, where its name does not tell.
+        similarity: How embeddings are compared. By default as the run says, or else by cosine.
+        truncate_dim: Judge only this many leading dimensions, as of a Matryoshka model.
+        precision: Judge the embeddings as they would be at this precision.
     """
     if not sources:
         raise InputError("there is no SOURCE to analyze; see `phasescope analyze --help`")
+    criterion = Criterion.by(
+        "user",
+        metric=select,
+        better=select_direction,
+        similarity=similarity,
+        truncate_dim=truncate_dim,
+        precision=precision,
+    )
     with open_results(out, sources, run, overwrite=overwrite) as output:
         output.reads(labels, latents)
         choices = {"labels": labels, "latents": latents, "column": column, "layer": layer}
@@ -67,7 +83,7 @@ def analyze(
                 "--gif animates embeddings, and a log of curves has none; leave it out"
             )
         output.check(REPORT)
-        results = [_analyze(layers, topology, select, select_direction) for layers in runs]
+        results = [_analyze(layers, criterion, topology) for layers in runs]
         save_results(results, output, request_of(sources, run), gif=gif)
     out = output.path
     if json:
@@ -104,16 +120,13 @@ def _renamed(layers: list["History"], source: Path, one_of_several: bool) -> lis
     return [replace(layer, name=name) for layer in layers]
 
 
-def _analyze(
-    layers: list["History"], topology: bool, select: str | None, direction: str | None
-) -> "Result":
+def _analyze(layers: list["History"], criterion: Criterion, topology: bool) -> "Result":
     from phasescope.api import analyze_layers
-    from phasescope.core.criterion import Criterion
 
     with progress_bar(f"Measuring {layers[0].name}") as advance:
         return analyze_layers(
             layers,
-            Criterion.by("user", metric=select, better=direction),
+            criterion,
             topology=topology,
             progress=lambda done, total: advance(done, total, ""),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Literal, Self, get_args
 
 from phasescope.core.errors import InputError
@@ -10,6 +11,9 @@ Direction = Literal["higher", "lower"]
 Similarity = Literal["cosine", "dot", "euclidean", "hamming"]
 Precision = Literal["float32", "int8", "binary"]
 Chooser = Literal["user", "model", "trainer", "default"]
+
+VECTOR_CHOICES = ("similarity", "pooling", "truncate_dim", "precision")
+CHOICES = ("metric", "better", *VECTOR_CHOICES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +30,7 @@ class Criterion:
         pooling: How the model turns its tokens into one embedding.
         truncate_dim: How many leading dimensions are judged.
         precision: The type to which embeddings are reduced before they are judged.
-        chosen_by: Who made each choice that is not None.
+        chosen_by: Who made each choice that is not None. Unless it says, the user did.
     """
 
     metric: str | None = None
@@ -46,6 +50,11 @@ class Criterion:
             if value not in (None, *get_args(kind)):
                 allowed = " or ".join(map(repr, get_args(kind)))
                 raise InputError(f"the {what} is {value!r}; it must be {allowed}")
+        width = self.truncate_dim
+        if width is not None and not (isinstance(width, Integral) and width > 0):
+            raise InputError(f"truncate_dim is {width!r}; it must be a whole number above 0")
+        made = (name for name in CHOICES if getattr(self, name) is not None)
+        object.__setattr__(self, "chosen_by", {n: self.chosen_by.get(n, "user") for n in made})
 
     @classmethod
     def by(cls, chooser: Chooser, **choices: Any) -> Self:
@@ -59,6 +68,11 @@ class Criterion:
     def sign(self) -> int:
         """The factor that turns a value of the metric into a cost, of which less is better."""
         return 1 if self.better == "lower" else -1
+
+    def without(self, *names: str) -> Self:
+        """The same, with these choices open again."""
+        kept = {name: getattr(self, name) for name in self.chosen_by if name not in names}
+        return type(self)(**kept, chosen_by=self.chosen_by)
 
     def over(self, weaker: "Criterion") -> Self:
         """These choices, with those of `weaker` wherever they are open."""

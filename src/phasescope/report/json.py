@@ -18,6 +18,7 @@ def run_json(run: Analysis) -> dict[str, Any]:
     return {
         "name": run.history.name,
         "unit": run.unit,
+        "criterion": run.measurements.criterion_json(),
         "keep": run.keep and run.keep.to_json(),
         "events": [_event(event) for event in run.events],
         "worse": [row._asdict() for row in run.worse],
@@ -42,8 +43,14 @@ def run_json(run: Analysis) -> dict[str, Any]:
 
 def comparison_json(comparison: RunComparison) -> dict[str, Any]:
     """The ranking of several runs, and how alike they are."""
+    ranking = comparison.ranking and ranking_json(comparison.ranking)
+    if values := comparison.by_curve:
+        criterion = comparison.runs[best := next(iter(values))].measurements.criterion
+        models = [{"name": name, "value": value} for name, value in values.items()]
+        ranking = {"basis": criterion.metric, "better": criterion.better, "best": best}
+        ranking |= {"tied": None, "models": models}
     return {
-        "ranking": comparison.ranking and ranking_json(comparison.ranking),
+        "ranking": ranking,
         "similarity": [pair._asdict() for pair in comparison.similarity],
     }
 
@@ -81,6 +88,7 @@ def _point(row: int, probe: Probe) -> str:
 
 def _layer(layer: Analysis) -> dict[str, Any]:
     return {
+        "criterion": layer.measurements.criterion_json(),
         "keep": layer.keep and layer.keep.to_json(),
         "transitions": [transition.to_json() for transition in layer.transitions],
         "state": layer.state,

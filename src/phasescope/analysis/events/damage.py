@@ -284,6 +284,9 @@ def collapses(measured: Measurements) -> list[Event]:
         _collapse(measured, sign, curve, *episode)
         for sign, curve in _signs(measured)
         for episode in _episodes(curve.values, sign.share)
+        # A cloud that drifts from the origin loses its directions, but none of its distances.
+        if sign.name != "direction"
+        or "euclidean" not in (measured.criterion.similarity, measured.better_by)
     ]
     return sorted(found, key=lambda event: (-event.damage, event.at))
 

@@ -10,7 +10,7 @@ def gradual_changes(measured: Measurements) -> Iterator[Event]:
     """The gains and losses by the run's criterion."""
     if (series := measured.series) is None:
         return
-    for span in series.spans():
+    for span in measured.spans():
         yield Event(
             kind="gradual",
             at=span.at,

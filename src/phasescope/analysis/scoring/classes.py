@@ -1,107 +1,210 @@
-"""The contrastive risk as a measure of quality, for a probe with labels or with groups of views."""
+"""The scores of a probe with labels or with groups of views: neighbour accuracy and the risk."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from phasescope.analysis.metrics import Reading
 from phasescope.analysis.scoring.scorer import Score, Scorer
+from phasescope.analysis.scoring.vectors import Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Labels, Probe
 from phasescope.risk.sample import Classes, NoTupleError
-from phasescope.risk.zero_one import nearness, row_risks, similarities
+from phasescope.risk.zero_one import nearness, products, row_risks, similarities
 
 NEGATIVES = 5
 ROWS_A_CLASS = 5  # If the classes cannot all keep this many rows, some are left out whole.
+VOTERS = 20
+TEMPERATURE = 0.05  # A neighbour's vote weighs exp(cosine / TEMPERATURE).
+# The jackknife counts the chance of two rows meeting twice, once for each, which this allows for.
+AS_VOTER = 0.5**0.5
+ANCHORS_AT_ONCE = 256
 
-_RIVALS = "How often one of 5 rows from other {} is as close as {}. Lower is better. "
+ACCURACY = "neighbour_accuracy"
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RiskScorer(Scorer):
-    """How often one of k rows from other classes is as close to a row as one of its own class."""
+class ClassScorer(Scorer):
+    """Scores rows by their classes, or by their groups of views.
 
+    The risk is how often one of k rows from other classes is as close to a row as one of its own.
+    It counts every classmate, however far. Neighbour accuracy counts only the nearest rows, as a
+    kNN classifier does, and so it barely sees two classes merge.
+
+    Attributes:
+        sample: The rows that are scored.
+        tuples: Their classes.
+        whole_classes: Whether classes were drawn whole, so that each is one independent example.
+    """
+
+    sample: Ints
     tuples: Classes
+    whole_classes: bool
 
     @property
-    def halfway(self) -> float:
-        return self.chance / 2
+    def rows(self) -> Ints:
+        return self.sample
 
-    def score(self, z: Floats) -> Score:
-        codes = self.tuples.codes
-        compare = similarities if self.criterion.similarity == "cosine" else nearness
-        parts = row_risks(compare(z[self.rows]), self.tuples)
-        value, by_class, influence, _ = parts.estimate()
-        within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])
-        low, high, pooled = self._pooled(value, influence)
-        ends = {"": value, "_low": low, "_high": high, "_chance": self.chance}
-        shown = slice(None if self.classes else 0)
-        return Score(
-            value,
-            low,
-            high,
-            pooled,
-            by_row=parts.as_anchor.astype(np.float32),
-            rivals=np.where(parts.rivals < 0, -1, self.rows[parts.rivals]).astype(np.int32),
-            by_class=by_class[shown],
-            class_influence=(within / self.tuples.counts[codes]).astype(np.float32)[shown],
-            curves={self.name + ending: number for ending, number in ends.items()},
+    @property
+    def units(self) -> Ints:
+        return self.tuples.codes if self.whole_classes else self.tuples.units
+
+    @cached_property
+    def chance(self) -> float:
+        if self.name != ACCURACY:
+            return NEGATIVES / (NEGATIVES + 1)
+        classmates = self.tuples.counts[self.tuples.codes] - 1
+        return float(classmates[classmates > 0].mean() / (len(classmates) - 1))
+
+    @property
+    def companion(self) -> str | None:
+        return {ACCURACY: "risk", "risk": ACCURACY}.get(self.name)
+
+    def measure(self, z: Floats) -> Reading:
+        vectors = Vectors(z[self.rows], self.criterion)
+        return self._risks(vectors) | (self._votes(vectors) if self.classes else {})
+
+    def score_of(self, reading: Reading) -> Score:
+        own = self._own_score(reading)
+        if self._other is not None:
+            own.curves.update(self._other._own_score(reading).curves)
+        return own
+
+    @cached_property
+    def _other(self) -> "ClassScorer | None":
+        return self.by(metric=self.companion) if self.companion else None
+
+    def _own_score(self, reading: Reading) -> Score:
+        part = "vote" if self.name == ACCURACY else "risk"
+        return self._score(
+            float(reading[part]),
+            reading[f"{part}_influence"],
+            reading[f"{part}_by_row"],
+            reading[f"{part}_rivals"],
+            {f"{self.name}_chance": self.chance},
+            by_class=reading["by_class"],
+            class_influence=reading["class_influence"],
         )
 
-    def _answer(self, row: int) -> str | None:
-        labels = self.probe.labels
-        return labels.names[labels.codes[row]] if self.classes and labels else None
+    def _risks(self, vectors: Vectors) -> dict[str, Floats | Ints | float]:
+        compare = {"euclidean": nearness, "dot": products}.get(
+            self.criterion.similarity or "", similarities
+        )
+        codes, shown = self.tuples.codes, slice(None if self.classes else 0)
+        parts = row_risks(compare(vectors.shipped(np.arange(len(codes)))), self.tuples)
+        value, by_class, influence, _ = parts.estimate()
+        within = np.nan_to_num(parts.as_anchor + parts.as_positive - 2 * by_class[codes])
+        return {
+            "risk": value,
+            "risk_influence": np.asarray(influence, np.float32),
+            "risk_by_row": parts.as_anchor.astype(np.float32),
+            "risk_rivals": self._rows_of(parts.rivals),
+            "by_class": by_class[shown],
+            "class_influence": (within / self.tuples.counts[codes]).astype(np.float32)[shown],
+        }
+
+    def _votes(self, vectors: Vectors) -> dict[str, Floats | Ints | float]:
+        """Each row's Σ w·[same class] / Σ w over its nearest rows, with w = exp(similarity/T).
+
+        A row is also a voter, so its influence includes what the others' shares would lose without
+        it, when the next nearest row takes its place. That is the jackknife.
+        """
+        codes, count = self.tuples.codes, len(self.rows)
+        near, similar = _nearest(vectors, count, min(VOTERS + 1, count - 1))
+        # More voters than a row has classmates would outvote a perfect encoder.
+        classmates = self.tuples.counts[codes] - 1
+        voters = np.clip(classmates, 1, near.shape[1] - 1)[:, None]
+        # The floor keeps a vote from vanishing where its nearest voter is taken out.
+        weights = np.exp(np.maximum((similar - similar[:, :1]) / TEMPERATURE, -20.0))
+        agree, votes = codes[near] == codes[:, None], np.arange(near.shape[1]) < voters
+
+        def total_and_without_each(parts: Floats) -> tuple[Floats, Floats]:
+            total = np.sum(parts * votes, axis=1, keepdims=True)
+            return total, total - parts * votes + np.take_along_axis(parts, voters, axis=1)
+
+        (own, own_without), (cast, cast_without) = map(
+            total_and_without_each, (weights * agree, weights)
+        )
+        shares, rated = (own / cast)[:, 0], classmates > 0
+        value = float(shares[rated].mean())
+        # Rows of one unit come and go together, so their votes for each other are their own.
+        counted = votes & rated[:, None] & (self.units[near] != self.units[:, None])
+        effects = (own / cast - own_without / cast_without)[counted]
+        influence = (shares - value) * rated + AS_VOTER * np.bincount(near[counted], effects, count)
+        wrong = votes & ~agree
+        rivals = np.where(wrong.any(axis=1), near[np.arange(count), wrong.argmax(axis=1)], -1)
+        return {
+            "vote": value,
+            "vote_influence": ((influence - influence.mean()) / rated.mean()).astype(np.float32),
+            "vote_by_row": np.where(rated, shares, np.nan).astype(np.float32),
+            "vote_rivals": self._rows_of(rivals),
+        }
+
+    def _rows_of(self, places: Ints) -> Ints:
+        return np.where(places < 0, -1, self.rows[places]).astype(np.int32)
+
+    def _answer(self, place: int) -> str | None:
+        return self.classes[self.tuples.codes[place]] if self.classes else None
 
     def _rival_name(self, row: int) -> str:
-        return super()._rival_name(row) + (f" (class {self._answer(row)})" if self.classes else "")
+        label = self._answer(int(np.searchsorted(self.rows, row)))
+        return super()._rival_name(row) + ("" if label is None else f" (class {label})")
 
 
-def label_scorer(probe: Probe, labels: Labels, examples: Ints, most: int) -> RiskScorer | None:
-    """The risk of at most `most` of the rows `examples`, or None if they hold no tuple."""
+def _nearest(vectors: Vectors, count: int, k: int) -> tuple[Ints, Floats]:
+    """The k nearest other rows of each, nearest first, and their similarities."""
+    everyone = np.arange(count)
+    # Probes are often sorted by class, so ties must not go to the first rows.
+    order = np.random.default_rng(0).permutation(count)
+    keys, own_column, found = vectors.keys(order), np.argsort(order), []
+    for rows in in_parts(everyone, ANCHORS_AT_ONCE):
+        table = vectors.queries(rows) @ keys.T
+        table[np.arange(len(rows)), own_column[rows]] = -np.inf
+        top = np.argpartition(table, -k, axis=1)[:, -k:]
+        top = np.take_along_axis(top, np.argsort(-np.take_along_axis(table, top, 1)), 1)
+        found.append((order[top], np.take_along_axis(table, top, 1).astype(np.float64)))
+    return np.concatenate([near for near, _ in found]), np.concatenate([s for _, s in found])
+
+
+def label_scorer(
+    probe: Probe, labels: Labels, examples: Ints, most: int, criterion: Criterion
+) -> ClassScorer | None:
+    """The scorer of at most `most` of the rows `examples`, or None if they hold no tuple."""
     # Views of one thing are not independent, and would be each other's easiest positives.
     first_views = np.unique(probe.owners(len(labels))[examples], return_index=True)[1]
     examples = examples[np.sort(first_views)]
     rows, some_classes = _sample(labels.codes, examples, most, ROWS_A_CLASS)
     if (tuples := _tuples(labels, rows)) is None:
         return None
-    units = tuples.codes if some_classes else tuples.units
-    return RiskScorer(
+    return ClassScorer(
         probe=probe,
-        criterion=Criterion.by("default", metric="risk", better="lower", similarity="cosine"),
-        kind="labels",
-        title="contrastive risk",
-        meaning=_RIVALS.format("classes", "a row of the same class")
-        + "It is not downstream accuracy.",
-        chance=NEGATIVES / (NEGATIVES + 1),
+        criterion=criterion,
         examples=len(examples),
-        rows=rows,
-        units=units,
         classes=tuples.names,
         codes=tuples.codes,
+        sample=rows,
         tuples=tuples,
+        whole_classes=some_classes,
     )
 
 
-def group_scorer(probe: Probe, groups: Ints, examples: Ints, most: int) -> RiskScorer | None:
-    """The risk with each group as a class, or None if the groups hold no tuple."""
+def group_scorer(
+    probe: Probe, groups: Ints, examples: Ints, most: int, criterion: Criterion
+) -> ClassScorer | None:
+    """The scorer with each group as a class, or None if the groups hold no tuple."""
     views = Labels.of(groups)
     rows, _ = _sample(views.codes, examples, most, 2)
     if (tuples := _tuples(views, rows)) is None:
         return None
-    return RiskScorer(
+    return ClassScorer(
         probe=probe,
-        criterion=Criterion.by(
-            "default", metric="pair_risk", better="lower", similarity=probe.distance
-        ),
-        kind="views",
-        title="risk on pairs of views",
-        meaning=_RIVALS.format("groups", "another view of the same thing")
-        + "It is the training objective, and no downstream score.",
-        chance=NEGATIVES / (NEGATIVES + 1),
+        criterion=criterion,
         examples=len(examples),
-        rows=rows,
-        units=tuples.codes,
+        sample=rows,
         tuples=tuples,
+        whole_classes=True,
     )
 
 

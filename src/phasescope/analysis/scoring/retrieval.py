@@ -1,167 +1,203 @@
-"""Mean reciprocal rank, recall and nDCG of a retrieval probe, as trec_eval defines them."""
+"""The metrics of a retrieval probe, as trec_eval defines them, with a value for each query."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from phasescope.analysis.curves import Quantity, Role
+from phasescope.analysis.metrics import Reading
+from phasescope.analysis.scoring.definitions import REVERSE, RankMetric
+from phasescope.analysis.scoring.ranks import Search
 from phasescope.analysis.scoring.scorer import Score, Scorer, row_name
+from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Probe, Retrieval
 from phasescope.risk.duplicates import first_copies
-from phasescope.risk.sample import Classes, unit_rows
+from phasescope.risk.sample import Classes
 
-MOST_QUERIES = 5_000  # Documents are never sampled, since that would make the task easier.
-PAIRS_AT_ONCE = 2**20
-ROUNDING = 1e-6  # Similarities that differ by less than this share of their reach are tied.
-CUTOFF = 10
+USUAL = ("mrr", "recall@1", "recall@10", "ndcg@10")  # These curves are drawn whatever is chosen.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RetrievalScorer(Scorer):
-    """Ranks documents by cosine. `task` counts within `rows`, and its pairs are sorted by query."""
+    """Ranks documents for each query and, for the metrics that begin with "reverse_", the converse.
 
-    task: Retrieval
+    Attributes:
+        searches: The forward search under "", and the other under "reverse_" if it is wanted.
+    """
+
+    searches: dict[str, Search]
+
+    @property
+    def key(self) -> str:
+        return f"{super().key} {len(self.searches)}"
+
+    @property
+    def rows(self) -> Ints:
+        return self._search.askers
+
+    @cached_property
+    def units(self) -> Ints:
+        """Queries that share a document share its sampling error."""
+        first = self._search.relevant[self._search.bounds[:-1], 1]
+        return Classes(np.unique(first, return_inverse=True)[1], (), 1, paired=True).units
+
+    @cached_property
+    def chance(self) -> float:
+        return _chance(self._metric, self._search)
+
+    @cached_property
+    def perfect(self) -> float:
+        search = self._search
+        return float(_values(self._metric, search, search.ideal_ranks).mean())
 
     @property
     def halfway(self) -> float:
-        return math.sqrt(self.chance)  # Ranks span orders of magnitude.
+        return math.sqrt(self.chance * self.perfect)  # Ranks span orders of magnitude.
 
-    def score(self, z: Floats) -> Score:
-        task = self.task
-        ranks, rivals = _rank(unit_rows(z[self.rows].astype(np.float64)), task)
-        asking = task.relevant[:, 0]
-        starts = np.searchsorted(asking, np.arange(task.queries))
-        reciprocal = 1 / np.minimum.reduceat(ranks, starts)
-        value = float(reciprocal.mean())
-        low, high, influence = self._pooled(value, reciprocal - value)
+    @property
+    def companion(self) -> str | None:
+        if self._metric.reverse:
+            return self.name.removeprefix(REVERSE)
+        return REVERSE + self.name if REVERSE in self.searches else None
 
-        def gains(places: Ints) -> Floats:
-            return np.add.reduceat(task.grades * (places <= CUTOFF) / np.log2(places + 1), starts)
+    def measure(self, z: Floats) -> Reading:
+        vectors, reading = Vectors(z, self.criterion), {}
+        for way, search in self.searches.items():
+            ranks, rivals = search.rank(vectors)
+            reading[f"{way}ranks"] = ranks.astype(np.int32)
+            reading[f"{way}rivals"] = rivals.astype(np.int32)
+        return reading
 
-        curves = {"mrr": value, "mrr_low": low, "mrr_high": high}
-        for cutoff in (1, CUTOFF):
-            found = np.bincount(asking, ranks <= cutoff) / np.bincount(asking)
-            curves[f"recall@{cutoff}"] = float(found.mean())
-        ideal = gains(_places_within(asking, -task.grades) + 1)
-        curves[f"ndcg@{CUTOFF}"] = float(np.mean(gains(ranks) / ideal))
-        rivals = np.where(ranks[np.lexsort((ranks, asking))][starts] > 1, rivals, -1)
-        rival_rows = np.where(rivals < 0, -1, self.rows[task.queries + rivals])
-        return Score(
-            value,
-            low,
-            high,
-            influence,
-            by_row=np.r_[reciprocal, np.full(task.documents, np.nan)].astype(np.float32),
-            rivals=np.r_[rival_rows, np.full(task.documents, -1)].astype(np.int32),
-            by_class=np.empty(0),
-            class_influence=np.empty(0, dtype=np.float32),
-            curves=curves,
-        )
+    def score_of(self, reading: Reading) -> Score:
+        search, own = self._search, REVERSE if self._metric.reverse else ""
+        values = _values(self._metric, search, reading[f"{own}ranks"])
+        value, curves = float(values.mean()), {}
+        for way, other in self.searches.items():
+            for name in dict.fromkeys([*USUAL, self.name.removeprefix(REVERSE)]):
+                curves[way + name] = float(
+                    _values(_parsed(name), other, reading[f"{way}ranks"]).mean()
+                )
+        first = np.minimum.reduceat(reading[f"{own}ranks"], search.bounds[:-1])
+        rivals = reading[f"{own}rivals"]
+        return self._score(value, values - value, values, rivals, curves, ranks=first)
 
-    def quantity(self, curve: str) -> Quantity:
-        if curve.startswith(self.name):
-            return super().quantity(curve)
-        title = curve.capitalize().replace("Ndcg", "nDCG")
-        meaning = "Recall is the share of right documents found; nDCG also weighs their order."
-        return Quantity(title, meaning, "Retrieval", title, better=1, role=Role.SCORE)
+    def _answer(self, place: int) -> str:
+        """The most relevant answer."""
+        search = self._search
+        pairs = slice(*search.bounds[place : place + 2])
+        answer = search.relevant[pairs][search.grades[pairs].argmax(), 1]
+        return row_name(int(search.candidates[answer]), self.probe)
 
-    def _answer(self, row: int) -> str:
-        """The most relevant document for the query in this row of the snapshot."""
-        pairs = np.flatnonzero(self.task.relevant[:, 0] == np.searchsorted(self.rows, row))
-        document = self.task.relevant[pairs[self.task.grades[pairs].argmax()], 1]
-        return row_name(int(self.rows[self.task.queries + document]), self.probe)
+    @property
+    def _metric(self) -> RankMetric:
+        return _parsed(self.name)
+
+    @property
+    def _search(self) -> Search:
+        return self.searches[REVERSE if self._metric.reverse else ""]
 
 
-def retrieval_scorer(probe: Probe, task: Retrieval, first: Floats) -> RetrievalScorer | None:
-    """The scorer of a retrieval probe, or None if it has just one document.
+def retrieval_scorer(
+    probe: Probe, task: Retrieval, first: Floats, criterion: Criterion
+) -> RetrievalScorer | None:
+    """The scorer of a retrieval probe, or None if there is just one candidate to rank.
 
-    Identical documents are found once, in the first snapshot. If they were found in each, a
-    collapse would merge them all and look like a perfect score.
+    Where every document answers a query, as with images and their captions, neither side is the
+    corpus, so both directions are scored.
     """
-    copies = document_copies(probe, task, first)
-    documents, document_of = np.unique(copies, return_inverse=True)
-    if len(documents) < 2:
+    relevant, itself = (np.add(pairs, (0, task.queries)) for pairs in (task.relevant, task.itself))
+    # Copies are found once, in the first snapshot. If they were found in each, a collapse would
+    # merge them all and look like a perfect score.
+    documents = task.queries + document_copies(probe, task, first)
+    same = np.r_[np.arange(task.queries), documents]
+    searches = {"": Search.of(documents, same[relevant], task.grades, same[itself])}
+    reverse = _parsed(criterion.metric or "").reverse
+    if reverse or len(np.unique(relevant[:, 1])) == task.documents:
+        queries = _copies(first[: task.queries], probe.ids and probe.ids[: task.queries])
+        same = np.r_[queries, documents]
+        searches[REVERSE] = Search.of(
+            queries, same[relevant][:, ::-1], task.grades, same[itself][:, ::-1]
+        )
+    if len(searches[REVERSE if reverse else ""].candidates) < 2:
         return None
-    judged = np.unique(task.relevant[:, 0])
-    queries = np.sort(np.random.default_rng(0).permutation(judged)[:MOST_QUERIES])
-    kept = np.flatnonzero(np.isin(task.relevant[:, 0], queries))
-    kept = kept[np.argsort(-task.grades[kept], kind="stable")]  # A repeated pair keeps its best.
-    asked, answers = task.relevant[kept].T
-    pairs = np.column_stack([np.searchsorted(queries, asked), document_of[answers]])
-    pairs, once = np.unique(pairs, axis=0, return_index=True)
-
-    first_answers = pairs[np.searchsorted(pairs[:, 0], np.arange(len(queries))), 1]
-    # Queries that share a document share its luck.
-    units = Classes(np.unique(first_answers, return_inverse=True)[1], (), 1, paired=True).units
     return RetrievalScorer(
         probe=probe,
-        criterion=Criterion.by("default", metric="mrr", better="higher", similarity="cosine"),
-        kind="retrieval",
-        title="mean reciprocal rank",
-        meaning="The mean of 1 / the rank of the first right document. 1 is perfect.",
-        chance=_chance(np.bincount(pairs[:, 0]), len(documents)),
-        examples=len(judged),
-        rows=np.r_[queries, task.queries + documents],
-        units=units,
-        queries=len(queries),
-        documents=len(documents),
-        task=Retrieval(len(queries), len(documents), pairs, task.grades[kept][once]),
+        criterion=criterion,
+        examples=len(np.unique(task.relevant[:, 0])),
+        queries=len(searches[""].askers),
+        documents=len(searches[""].candidates),
+        searches=searches,
     )
 
 
 def document_copies(probe: Probe, task: Retrieval, snapshot: Floats) -> Ints:
     """For each document, the first that has the same id or the same embedding."""
-    copies = first_copies(task.split(snapshot)[1])
-    if probe.ids is None:
-        return copies
-    seen: dict[str, int] = {}
-    names = probe.ids[task.queries :]
-    return copies[[seen.setdefault(name, row) for row, name in enumerate(names)]]
+    return _copies(task.split(snapshot)[1], probe.ids and probe.ids[task.queries :])
 
 
-def _rank(units: Floats, task: Retrieval) -> tuple[Ints, Ints]:
-    """The rank of each relevant pair from 1 up, and each query's highest wrong document.
-
-    Ties count against the query: wrong documents come first, and then the lower grades.
-    """
-    queries, documents = task.split(units)
-    # Centring changes no query's order, and keeps the digits in which documents differ.
-    documents = documents - documents.mean(axis=0)
-    reach = max(float(np.linalg.norm(documents, axis=1).max()), ROUNDING)
-    queries, documents = queries.astype(np.float32), (documents / reach).astype(np.float32)
-    asking, answers = task.relevant.T
-    similar = np.empty(len(asking), dtype=np.float32)
-    wrong_above = np.empty(len(asking), dtype=np.int64)
-    rivals = np.empty(task.queries, dtype=np.int64)
-    at_once = max(1, PAIRS_AT_ONCE // task.documents)
-    for start in range(0, task.queries, at_once):
-        table = queries[start : start + at_once] @ documents.T
-        pairs = np.arange(*np.searchsorted(asking, [start, start + at_once]))
-        cells = asking[pairs] - start, answers[pairs]
-        similar[pairs] = table[cells]
-        table[cells] = -np.inf
-        rivals[start : start + at_once] = table.argmax(axis=1)
-        for some in np.split(pairs, np.arange(at_once, len(pairs), at_once)):
-            above = table[asking[some] - start] >= similar[some, None] - np.float32(ROUNDING)
-            wrong_above[some] = np.count_nonzero(above, axis=1)
-    right_above = _places_within(asking, task.grades, -np.rint(similar / ROUNDING))
-    return wrong_above + right_above + 1, rivals
+def _copies(z: Floats, ids: tuple[str, ...] | None) -> Ints:
+    copies, seen = first_copies(z), dict[str, int]()
+    return copies[[seen.setdefault(name, row) for row, name in enumerate(ids)]] if ids else copies
 
 
-def _places_within(asking: Ints, *keys: Floats) -> Ints:
-    """Each pair's place from 0 among its query's pairs, in order of the keys, the last first."""
-    places = np.empty(len(asking), dtype=np.int64)
-    places[np.lexsort((*keys, asking))] = np.arange(len(asking)) - np.searchsorted(asking, asking)
-    return places
+def _parsed(name: str) -> RankMetric:
+    metric = RankMetric.parse(name)
+    assert metric is not None
+    return metric
 
 
-def _chance(relevant: Ints, documents: int) -> float:
-    """The mean reciprocal rank of a random order, given each query's count of right answers."""
-    total, left = 0.0, np.arange(documents, 0, -1)
-    for count, queries in zip(*np.unique(relevant, return_counts=True), strict=True):
-        none_yet = np.cumprod(np.r_[1.0, np.maximum(left - count, 0) / left])
-        total += queries * float(-np.diff(none_yet) @ (1 / left[::-1]))
-    return total / len(relevant)
+def _values(metric: RankMetric, search: Search, ranks: Ints) -> Floats:
+    """Each asker's value, given the rank of each of its right answers."""
+    starts, cutoff = search.bounds[:-1], metric.cutoff or np.inf
+    found = (ranks <= cutoff).astype(np.float64)
+
+    def total(parts: Floats | Ints) -> Floats:
+        return np.add.reduceat(parts * found, starts)
+
+    values: Floats
+    match metric.family:
+        case "mrr":
+            values = np.maximum.reduceat(found / ranks, starts)
+        case "accuracy":
+            values = np.minimum(total(found), 1)
+        case "recall":
+            values = total(found) / np.diff(search.bounds)
+        case "precision":
+            values = total(found) / cutoff
+        case "map":
+            values = total(search.places(ranks) / ranks) / np.diff(search.bounds)
+        case _:
+            values = total(search.grades / np.log2(ranks + 1)) / _ideal_gain(search, cutoff)
+    return values
+
+
+def _ideal_gain(search: Search, cutoff: float) -> Floats:
+    ideal = search.ideal_ranks
+    return np.add.reduceat(
+        search.grades * (ideal <= cutoff) / np.log2(ideal + 1), search.bounds[:-1]
+    )
+
+
+def _chance(metric: RankMetric, search: Search) -> float:
+    """The metric's expected value if the candidates come in a random order."""
+    count, cutoff = len(search.candidates), metric.cutoff or np.inf
+    ranks, rights = np.arange(1, min(cutoff, count) + 1), np.diff(search.bounds)
+    if metric.family == "ndcg":
+        gains = np.add.reduceat(search.grades, search.bounds[:-1]) / _ideal_gain(search, cutoff)
+        return float(gains.mean() * np.sum(1 / np.log2(ranks + 1)) / count)
+    total = 0.0
+    for right, askers in zip(*np.unique(rights, return_counts=True), strict=True):
+        left = count + 1 - ranks
+        first_at = -np.diff(np.cumprod(np.r_[1.0, np.maximum(left - right, 0) / left]))
+        expected = {
+            "mrr": first_at @ (1 / ranks),
+            "accuracy": first_at.sum(),
+            "recall": len(ranks) / count,
+            "precision": right * len(ranks) / count / cutoff,
+            "map": np.sum((1 + (ranks - 1) * (right - 1) / max(count - 1, 1)) / ranks) / count,
+        }
+        total += askers * expected[metric.family]
+    return float(total / len(rights))

@@ -2,21 +2,26 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from phasescope.analysis.curves import Quantity, Role
+from phasescope.analysis.metrics import Reading
+from phasescope.analysis.scoring.definitions import REVERSE, Definition, Kind, definition_of
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
-from phasescope.core.difference import NORMAL_95, Difference
+from phasescope.core.difference import MARGIN, NORMAL_95, Difference
 from phasescope.core.probe import Probe
 from phasescope.risk.estimate import DECIMALS
 
+Limit = Literal["ceiling", "floor"]
+
+NEAR_PERFECT = 2  # A score within this many margins of a perfect one has no room to show a gain.
 SMALLEST_LOSS = 1e-4  # Less than this may be rounding.
 
-_CURVE = "curve/"
+_OTHER_RANK_METRICS = "Recall is the share of right answers found; the others weigh their order."
 _BANDS = {"low": "lower limit", "high": "upper limit", "chance": "chance"}
 
 
@@ -25,7 +30,7 @@ class Score:
     """The quality of one snapshot.
 
     Attributes:
-        value: The risk or the mean reciprocal rank.
+        value: The criterion's metric.
         low: The lower end of its approximate 95% interval.
         high: The upper end.
         influence: What each independent part of the probe adds to the error of the value. Its
@@ -33,9 +38,10 @@ class Score:
         by_row: The value of each of `Scorer.rows` by itself; NaN for a row that has none.
         rivals: For each of those rows, the wrong answer that ranks highest, as a row of the
             snapshot; −1 where the right answers all rank above it.
+        curves: The values to draw over time, by name.
         by_class: The risk of each of `Scorer.classes`; NaN for a class with one row.
         class_influence: What each row adds to the error of its own class's risk.
-        curves: The values to draw over time, by name.
+        ranks: In retrieval, the rank of each row's first right answer.
     """
 
     value: float
@@ -44,34 +50,26 @@ class Score:
     influence: Floats
     by_row: Floats
     rivals: Ints
-    by_class: Floats
-    class_influence: Floats
     curves: dict[str, float]
-
-    def to_reading(self) -> dict[str, Any]:
-        """Its numbers and arrays by name, as the cache keeps them."""
-        fields = {name: value for name, value in vars(self).items() if name != "curves"}
-        return fields | {_CURVE + name: value for name, value in self.curves.items()}
-
-    @classmethod
-    def from_reading(cls, reading: Mapping[str, Any]) -> Self:
-        names = [name for name in reading if name.startswith(_CURVE)]
-        fields = {name: value for name, value in reading.items() if name not in names}
-        return cls(**fields, curves={n.removeprefix(_CURVE): float(reading[n]) for n in names})
+    by_class: Floats = field(default_factory=lambda: np.empty(0))
+    class_influence: Floats = field(default_factory=lambda: np.empty(0))
+    ranks: Ints | None = None
 
 
 class RowChange(NamedTuple):
-    """One row's own value at two snapshots: its reciprocal rank, or its risk as an anchor.
+    """One row's own value of the metric at two snapshots.
 
     Attributes:
         row: Its row in a snapshot.
         name: Its id, or "row 17".
         before: Its value at the first snapshot.
         after: Its value at the second.
-        answer: What is right for it: its document, or its class. None for a group of views.
+        answer: What is right for it: its document, class or partner. None for a group of views.
         outranked_by: The wrong answer that ranks highest at the second snapshot: a document, or
             a row of another class, with that class in brackets.
         outranked_by_row: The row of that wrong answer.
+        rank_before: In retrieval, the rank of its first right answer at the first snapshot.
+        rank_after: That rank at the second.
     """
 
     row: int
@@ -81,37 +79,29 @@ class RowChange(NamedTuple):
     answer: str | None
     outranked_by: str | None
     outranked_by_row: int | None
+    rank_before: int | None = None
+    rank_after: int | None = None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Scorer(ABC):
     """Scores snapshots by a criterion, always on the same rows of the probe.
 
+    The costly part, `measure`, is the same for all metrics of one kind, so it is what is cached.
+
     Attributes:
         probe: What is known about the rows.
-        criterion: The metric, and which way it is better.
-        kind: What of the probe it goes by.
-        title: The metric's name in the middle of a sentence.
-        meaning: How to read the metric's curve.
-        chance: The value of an encoder that knows nothing.
-        examples: How many rows, or queries with an answer, there were to draw `rows` from.
-        rows: The rows of a snapshot that it reads, in increasing order.
-        units: For each row that is scored, a code from 0 up that dependent rows share.
-        queries: How many queries are among `rows`, in a retrieval probe.
-        documents: How many distinct documents are.
-        classes: The names of the classes among those rows, if there are classes.
+        criterion: Its metric, direction, similarity and precision are all settled.
+        examples: How many rows, pairs, or queries with an answer there were to draw from.
+        queries: How many queries are scored, in a retrieval probe.
+        documents: Among how many distinct documents.
+        classes: The names of the classes among `rows`, if there are classes.
         codes: Each row's place in `classes`, if there are.
     """
 
     probe: Probe
     criterion: Criterion
-    kind: Literal["retrieval", "labels", "views"]
-    title: str
-    meaning: str
-    chance: float
     examples: int
-    rows: Ints
-    units: Ints
     queries: int | None = None
     documents: int | None = None
     classes: tuple[str, ...] = ()
@@ -123,23 +113,91 @@ class Scorer(ABC):
         return self.criterion.metric or ""
 
     @property
+    def kind(self) -> Kind:
+        """What of the probe it goes by."""
+        return _defined(self.name).kind
+
+    @property
+    def title(self) -> str:
+        """The metric's name in the middle of a sentence."""
+        return _defined(self.name).title
+
+    @property
+    def key(self) -> str:
+        """What `measure` depends on, besides the probe and the snapshot."""
+        criterion = self.criterion
+        return f"{self.kind} {criterion.similarity} {criterion.truncate_dim} {criterion.precision}"
+
+    @property
+    @abstractmethod
+    def rows(self) -> Ints:
+        """The rows of a snapshot that get a value of their own."""
+
+    @property
+    @abstractmethod
+    def units(self) -> Ints:
+        """For each of `rows`, a code from 0 up that dependent rows share."""
+
+    @property
     def independent(self) -> int:
         """How many independent examples a score rests on."""
         return int(self.units.max()) + 1
 
     @property
     @abstractmethod
+    def chance(self) -> float:
+        """The value of an encoder that knows nothing."""
+
+    @property
+    def perfect(self) -> float:
+        """The best value that there can be."""
+        return 0.0 if self.criterion.better == "lower" else 1.0
+
+    @property
     def halfway(self) -> float:
         """Midway between chance and a perfect score. A model that is worse counts as untrained."""
+        return (self.chance + self.perfect) / 2
+
+    @property
+    def margin(self) -> float:
+        """The smallest difference that matters. Precision@100 may never get above 0.01."""
+        return MARGIN * (self.perfect or 1)
+
+    @property
+    def companion(self) -> str | None:
+        """Another metric from the same reading, which shows what this one may miss."""
+        return None
 
     @abstractmethod
+    def measure(self, z: Floats) -> Reading:
+        """The arrays from which the scores of a whole, finite N×d snapshot follow."""
+
+    @abstractmethod
+    def score_of(self, reading: Reading) -> Score:
+        """The score of the snapshot that has this reading."""
+
     def score(self, z: Floats) -> Score:
         """Score a whole N×d snapshot, which must be finite."""
+        return self.score_of(self.measure(z))
+
+    def by(self, **choices: Any) -> Self:
+        """The scorer of the same rows with other choices, such as another metric of its kind."""
+        criterion = replace(self.criterion, **choices)
+        better = _defined(criterion.metric or "").better
+        return replace(self, criterion=replace(criterion, better=better))
+
+    def limit(self, score: Score) -> Limit | None:
+        """Whether a score is all but perfect, or cannot be told from chance."""
+        if abs(score.value - self.perfect) <= NEAR_PERFECT * self.margin:
+            return "ceiling"
+        worst = score.high if self.criterion.better == "lower" else score.low
+        is_floor = self.criterion.sign * (worst - self.chance) > -self.margin
+        return "floor" if is_floor else None
 
     def change(self, before: Score, after: Score) -> Difference:
         """How the score changed between two snapshots that were not picked for their scores."""
-        error = float(np.linalg.norm(after.influence - before.influence))
-        return Difference.of(after.value - before.value, NORMAL_95 * error, self.criterion.sign)
+        radius = NORMAL_95 * float(np.linalg.norm(after.influence - before.influence))
+        return Difference.of(after.value - before.value, radius, self.criterion.sign, self.margin)
 
     def losers(self, before: Score, after: Score, most: int | None = 20) -> list[RowChange]:
         """The rows that got worse, worst first. Swap the scores for those that got better."""
@@ -150,36 +208,63 @@ class Scorer(ABC):
             row, rival = int(self.rows[place]), int(after.rivals[place])
             # The values are stored in float32, whose further digits mean nothing.
             first, second = (round(float(score.by_row[place]), 6) for score in (before, after))
-            outranking = (None, None) if rival < 0 else (self._rival_name(rival), rival)
-            name, answer = row_name(row, self.probe), self._answer(row)
-            changes.append(RowChange(row, name, first, second, answer, *outranking))
+            was, now = (None if s.ranks is None else int(s.ranks[place]) for s in (before, after))
+            other, by = (None, None) if rival < 0 else (self._rival_name(rival), rival)
+            name, answer = row_name(row, self.probe), self._answer(place)
+            changes.append(RowChange(row, name, first, second, answer, other, by, was, now))
         return changes
 
     def quantity(self, curve: str) -> Quantity:
         """How to show one of a score's curves."""
-        title = self.title[0].upper() + self.title[1:]
-        family, meaning = title, self.meaning
+        name, band = curve, None
+        if definition_of(curve) is None:
+            name, _, band = curve.rpartition("_")
+        kind, title, meaning, better = _defined(name)
+        title = title if title.startswith("nDCG") else title[0].upper() + title[1:]
+        sign = 1 if better == "higher" else -1
+        if kind == "retrieval" and name != self.name:
+            family = "Retrieval in reverse" if name.startswith(REVERSE) else "Retrieval"
+            return Quantity(title, _OTHER_RANK_METRICS, family, title, sign, Role.SCORE)
+        family = title
         if self.probe.trained_on:
             family += " on training data"
             meaning += " The probe is training data, so this says nothing of unseen data."
-        if band := _BANDS.get(curve.removeprefix(f"{self.name}_")):
-            return Quantity(f"{title}, {band}", meaning, family, band, role=Role.CONTEXT)
-        better = -self.criterion.sign
-        return Quantity(title, meaning, family, curve, better, Role.SCORE, watched=True)
+        if band:
+            member = _BANDS[band]
+            return Quantity(f"{title}, {member}", meaning, family, member, role=Role.CONTEXT)
+        return Quantity(title, meaning, family, curve, sign, Role.SCORE, watched=True)
 
     @abstractmethod
-    def _answer(self, row: int) -> str | None:
-        """What is right for a row of the snapshot."""
+    def _answer(self, place: int) -> str | None:
+        """What is right for one of `rows`."""
 
     def _rival_name(self, row: int) -> str:
         return row_name(row, self.probe)
 
-    def _pooled(self, value: float, influence: Floats) -> tuple[float, float, Floats]:
-        """The interval of a value in 0 to 1, and the influence of units from that of rows."""
+    def _score(
+        self,
+        value: float,
+        influence: Floats,
+        by_row: Floats,
+        rivals: Ints,
+        curves: Mapping[str, float],
+        **further: Any,
+    ) -> Score:
+        """A score with its interval, given what each row adds to the error of a mean over rows."""
         sums = np.bincount(self.units, influence) / len(influence)
         sums = (sums * (len(sums) / max(len(sums) - 1, 1)) ** 0.5).round(DECIMALS)
         radius = NORMAL_95 * float(np.linalg.norm(sums))
-        return max(value - radius, 0.0), min(value + radius, 1.0), sums.astype(np.float32)
+        least = -1.0 if self.kind == "pairs" else 0.0
+        low, high = max(value - radius, least), min(value + radius, 1.0)
+        own = {self.name: value, f"{self.name}_low": low, f"{self.name}_high": high}
+        influence, by_row = sums.astype(np.float32), by_row.astype(np.float32)
+        return Score(value, low, high, influence, by_row, rivals, {**own, **curves}, **further)
+
+
+def _defined(name: str) -> Definition:
+    definition = definition_of(name)
+    assert definition is not None
+    return definition
 
 
 def row_name(row: int, probe: Probe) -> str:

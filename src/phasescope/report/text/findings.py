@@ -88,7 +88,7 @@ def _who_lost(run: Analysis) -> str:
     for row in run.worse[:3]:
         values = "risk {} to {}".format(*readings(row.before, row.after))
         if probe.retrieval:
-            values = f"rank {1 / row.before:,.0f} to {1 / row.after:,.0f}"
+            values = f"rank {row.rank_before:,} to {row.rank_after:,}"
         named.append(f"{quoted(row.name)} ({values})")
     one, many = ("query", "queries") if probe.retrieval else ("example", "examples")
     subject = f"The {many} that lost most are" if named[1:] else f"The {one} that lost most is"

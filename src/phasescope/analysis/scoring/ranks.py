@@ -1,0 +1,116 @@
+"""Exact search: where the right answers rank among all candidates, computed in tiles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from phasescope.analysis.scoring.vectors import Vectors, in_parts
+from phasescope.core.arrays import Floats, Ints
+
+MOST_ASKERS = 5_000  # Candidates are never sampled, since that would make the task easier.
+# A tile of similarities is 32 MB. Its rows are long, since each is then looked at by itself.
+TILE = 1_024, 8_192
+SORTED_FROM = 16  # With so many right answers, sorting a row beats a pass over it for each.
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """One direction of a retrieval task.
+
+    Attributes:
+        askers: The Q rows of a snapshot that search. Each has a right answer.
+        candidates: The D distinct rows among which they search.
+        relevant: P×2 places in `askers` and in `candidates`, in order.
+        grades: How relevant each of those pairs is.
+        barred: S×2 such places, of candidates that are the asker itself.
+    """
+
+    askers: Ints
+    candidates: Ints
+    relevant: Ints
+    grades: Floats
+    barred: Ints
+
+    @classmethod
+    def of(cls, candidates: Ints, relevant: Ints, grades: Floats, barred: Ints) -> Self:
+        """Set a search up from rows of the snapshot, and from pairs of them, which may repeat."""
+        candidates = np.unique(candidates)
+        askers = np.unique(relevant[:, 0])
+        askers = np.sort(np.random.default_rng(0).permutation(askers)[:MOST_ASKERS])
+
+        def placed(pairs: Ints) -> Ints:
+            asking = np.searchsorted(askers, pairs[:, 0])
+            return np.column_stack([asking, np.searchsorted(candidates, pairs[:, 1])])
+
+        kept = np.flatnonzero(np.isin(relevant[:, 0], askers))
+        kept = kept[np.argsort(-grades[kept], kind="stable")]  # A repeated pair keeps its best.
+        pairs, once = np.unique(placed(relevant[kept]), axis=0, return_index=True)
+        barred = placed(barred[np.isin(barred[:, 0], askers)])
+        return cls(askers, candidates, pairs, grades[kept][once], barred)
+
+    @cached_property
+    def ideal_ranks(self) -> Ints:
+        """The rank of each relevant pair in the best possible order."""
+        return self.places(-self.grades)
+
+    @cached_property
+    def bounds(self) -> Ints:
+        """Asker i has the pairs from `bounds[i]` up to `bounds[i + 1]`."""
+        return np.searchsorted(self.relevant[:, 0], np.arange(len(self.askers) + 1))
+
+    def places(self, *keys: Floats | Ints) -> Ints:
+        """Each pair's place from 1 among its asker's, in order of the keys, the last first."""
+        asking, places = self.relevant[:, 0], np.empty(len(self.relevant), dtype=np.int64)
+        places[np.lexsort((*keys, asking))] = np.arange(len(asking)) - self.bounds[asking]
+        return places + 1
+
+    def rank(self, vectors: Vectors) -> tuple[Ints, Ints]:
+        """The rank of each relevant pair from 1 up, and each asker's highest wrong candidate.
+
+        That candidate is a row of the snapshot, or −1 if a right answer comes first. Ties count
+        against the asker: wrong candidates come first, and then the lower grades.
+        """
+        queries = vectors.queries(self.askers)
+        similar = np.concatenate(
+            [
+                np.einsum("nd,nd->n", queries[asking], vectors.keys(self.candidates[answers]))
+                for asking, answers in map(np.transpose, in_parts(self.relevant))
+            ]
+        )
+        wrong_above, rivals = self._wrong_above(vectors, queries, similar - vectors.tolerance)
+        ranks = wrong_above + self.places(self.grades, -np.rint(similar / vectors.tolerance))
+        outranked = np.minimum.reduceat(ranks, self.bounds[:-1]) > 1
+        return ranks, np.where(outranked, self.candidates[rivals], -1)
+
+    def _wrong_above(self, vectors: Vectors, queries: Floats, bars: Floats) -> tuple[Ints, Ints]:
+        """How many wrong candidates reach each pair's bar, and which is highest for each asker."""
+        hidden, bounds = np.concatenate([self.relevant, self.barred]), self.bounds.tolist()
+        counts = np.zeros(len(bars), dtype=np.int64)
+        lowest = np.minimum.reduceat(bars, self.bounds[:-1])
+        rivals, highest = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), -np.inf)
+        room = np.empty(min(len(queries), TILE[0]) * min(len(self.candidates), TILE[1]), np.float32)
+        for columns in in_parts(np.arange(len(self.candidates)), TILE[1]):
+            keys = vectors.keys(self.candidates[columns])
+            for rows in in_parts(np.arange(len(queries)), TILE[0]):
+                tile = room[: len(rows) * len(columns)].reshape(len(rows), -1)
+                np.matmul(queries[rows[0] : rows[-1] + 1], keys.T, out=tile)
+                cells = hidden - [rows[0], columns[0]]
+                tile[tuple(cells[((cells >= 0) & (cells < tile.shape)).all(axis=1)].T)] = -np.inf
+                tops = tile.argmax(axis=1)
+                peaks = tile[np.arange(len(rows)), tops]
+                higher = peaks > highest[rows]
+                rivals[rows[higher]], highest[rows[higher]] = columns[tops[higher]], peaks[higher]
+                # A good model leaves most rows with nothing above any right answer.
+                for asker in rows[peaks >= lowest[rows]].tolist():
+                    row, pairs = tile[asker - rows[0]], slice(bounds[asker], bounds[asker + 1])
+                    counts[pairs] += _reaching(row, bars[pairs])
+        return counts, rivals
+
+
+def _reaching(row: Floats, bars: Floats) -> Ints | list[int]:
+    """For each bar, how many values of the row are at least as high."""
+    if len(bars) < SORTED_FROM:
+        return [int(np.count_nonzero(row >= bar)) for bar in bars.tolist()]
+    return len(row) - np.searchsorted(np.sort(row), bars)

@@ -1,0 +1,70 @@
+"""Neighbour accuracy against its plain definition, and beside the risk."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import phasescope as ps
+from phasescope.analysis.scoring import scorer_for
+from phasescope.core.probe import Probe
+from tests.analysis.simulated import series
+
+LABELS, (Z,) = series([0.6], rows=150)
+
+
+def plain_shares(z, labels):
+    cosines, shares = 1 - cdist(z, z, "cosine"), []
+    np.fill_diagonal(cosines, -np.inf)
+    for row, label in enumerate(labels):
+        voters = np.argsort(-cosines[row])[: min(20, np.sum(labels == label) - 1)]
+        weights = np.exp(cosines[row, voters] / 0.05)
+        shares.append(
+            weights @ (labels[voters] == label) / weights.sum() if len(voters) else np.nan
+        )
+    return np.array(shares)
+
+
+def score(z, labels):
+    return scorer_for(Probe.of(labels=labels), z).score(z)
+
+
+def test_it_is_the_own_classs_share_of_a_weighted_vote():
+    labels = np.r_[9, 8, 8, 8, LABELS[4:]]  # One row has no classmate, and three have two.
+    found, expected = score(Z, labels), plain_shares(Z, labels)
+    assert found.by_row == pytest.approx(expected, abs=1e-4, nan_ok=True)
+    assert found.value == pytest.approx(np.nanmean(expected), abs=1e-5)
+
+
+def test_a_rows_influence_is_what_leaving_it_out_does():
+    found = score(Z, LABELS)
+    without = [plain_shares(np.delete(Z, i, 0), np.delete(LABELS, i)).mean() for i in range(150)]
+    own = (found.by_row - found.value) / 150
+    as_voter = np.mean(without) - np.array(without) - own
+    assert found.influence == pytest.approx(own + as_voter / 2**0.5, abs=2e-4)
+
+
+def test_a_collapse_scores_chance_though_the_rows_are_sorted_by_class():
+    labels = np.repeat([0, 1], [30, 270])
+    assert score(np.ones((300, 4)), labels).value == pytest.approx(0.82, abs=0.1)
+
+
+def test_classes_that_fall_into_tight_parts_get_better_though_the_risk_rises():
+    rng, labels = np.random.default_rng(0), np.arange(600) % 4
+    parts, noise = rng.normal(size=(24, 16))[np.arange(600) % 24], rng.normal(size=(600, 16))
+    run = np.array([t * parts + (1 - t) * (2.5 * np.eye(16)[labels] + noise) for t in (0, 0.9)])
+    by_default, by_risk = ps.analyze(run, labels), ps.analyze(run, labels, select="risk")
+    assert (by_default.keep.basis, by_default.keep.trend) == ("neighbour_accuracy", "better")
+    assert (by_risk.keep.basis, by_risk.keep.trend) == ("risk", "worse")
+    np.testing.assert_array_equal(by_default.curves["risk"], by_risk.curves["risk"])
+
+
+def test_the_risk_tells_what_a_change_did_where_the_neighbours_see_nothing():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+    before = 20 * np.eye(8)[labels] + rng.normal(size=(400, 8))
+    after = before.copy()
+    after[::8] *= -1  # Half of one class leaves, and stays together.
+    measured = ps.analyze(np.array([before, after]), labels).measurements
+    assert (measured.series.change(0, 1).effect, measured.change(0, 1).effect) == (
+        "unknown",
+        "worse",
+    )
