@@ -99,6 +99,15 @@ def test_trainings_that_were_appended_to_an_evaluators_file(tmp_path, times, cou
     assert last.values[-2:].tolist() == [rows[-2][2], rows[-1][2]]
 
 
+def test_an_evaluators_file_that_a_spreadsheet_saved_again(tmp_path):
+    path = save(
+        tmp_path / "mse_evaluation_results.CSV", "Dev\nMSE;Steps;Epoch\n2,5;10;1\n1,5;20;2\n"
+    )
+    assert "MSE" in read_history(path).validation
+    save(path, "MSE;Steps;Epoch\n2,5;500;1\n1,5;1,000;2\n")
+    assert "line 3, column 'Steps' has a comma" in refusal(read_history, path)
+
+
 def test_a_sanity_check_is_the_reading_before_training(tmp_path):
     with SummaryWriter(tmp_path) as writer:
         writer.add_scalar("Loss/Validation", 9, 0)

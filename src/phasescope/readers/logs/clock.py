@@ -74,6 +74,13 @@ def read_clock(table: Table, step: str | None, training: Bools) -> Clock:
     stated = table.frame[step].notna().to_numpy()
     table.take(stated if stated.any() else slice(None)).numbers([step])  # Names a faulty cell.
     steps, epoch = table.parse(step)[0], table.find(*names.EPOCH)
+    if table.decimal == "," and names.find([step], names.STEP) and names.unit_of(step) == "step":
+        cells = table.frame[step]
+        if (unclear := cells.str.fullmatch(r"[1-9]\d*,\d{3}", na=False).to_numpy()).any():
+            raise InputError(
+                f"{table.place(int(unclear.argmax()), step)} has a comma, which elsewhere in the "
+                "file is the decimal mark; write steps as whole numbers, such as 1000"
+            )
     if epoch not in (None, step):
         epochs = table.parse(str(epoch))[0]
         known = training & stated & np.isfinite(epochs)

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 
 from phasescope.core import curve_names
-from phasescope.core.arrays import Ints
+from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion, Direction
 from phasescope.core.history import History
 from phasescope.core.pickles import outline_of
-from phasescope.readers.files import first_text, listing, read_text, suffix_of
+from phasescope.readers.files import first_text, last_text, listing, read_text, suffix_of
 from phasescope.readers.logs.readings import EPOCH_OF_ROWS, choose_start
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.request import Request
@@ -24,12 +24,12 @@ from phasescope.readers.tables.table import Table
 
 # The key under which Lightning saves the state of a callback that watches a curve.
 _MONITOR = re.compile(r"(\w+)\{'monitor': '(.+?)', 'mode': '(min|max)'")
-_EVALUATOR = re.compile(r"(.*?)_?evaluation_?(.*?)_?results\.csv")
+_EVALUATOR = re.compile(r"(.*?)_?evaluation_?(.*?)_?results\.csv", re.IGNORECASE)
 
 
 def with_trainers_choice(history: History, log: Path) -> History:
     """Add the curve by which the trainer chose its best weights, and the step of those."""
-    if suffix_of(log) == ".json" and '"best_metric"' in first_text(log):
+    if suffix_of(log) == ".json" and '"best_metric"' in first_text(log) + last_text(log):
         return _with_best_metric(history, log)
     saved = [Path(path) for _, path in sorted(history.checkpoints.items())]
     ckpts = [path for path in saved if path.suffix == ".ckpt"]
@@ -89,8 +89,10 @@ def _with_choice(history: History, name: str, way: Direction | None, best: float
 
 def is_evaluators_file(path: Path) -> bool:
     """Whether one of sentence-transformers' evaluators wrote it."""
-    named = _EVALUATOR.fullmatch(path.name)
-    return bool(named) and bool(re.match(r"\W*epoch\W+steps\b", first_text(path)))
+    return bool(_EVALUATOR.fullmatch(path.name)) and all(
+        re.search(rf"\b{column}\b", first_text(path), re.IGNORECASE)
+        for column in ("epoch", "steps")
+    )
 
 
 def read_evaluators_file(request: Request) -> list[History]:
@@ -98,19 +100,18 @@ def read_evaluators_file(request: Request) -> list[History]:
     if not is_evaluators_file(request.path):
         return []
     table, run, notes = read_table(request.path), request.run, list[str]()
-    trainings = _trainings(table)
+    epochs, steps = (table.parse(table.require(column))[0] for column in ("epoch", "steps"))
+    trainings = _trainings(table, epochs, steps)
     if trainings.max() > 0:
-        epochs = table.parse(table.columns[0])[0]
-        ends = [epochs[trainings == number].max() for number in range(trainings.max() + 1)]
+        ends = [np.nanmax(epochs[trainings == number]) for number in range(trainings.max() + 1)]
         chosen, note = choose_start(ends, run, str(request.path))
         table, run, notes = table.take(trainings == chosen), None, [note]
     history = read_log(table, request.column, run)
     return [replace(history, validation=tuple(history.scalars), notes=(*history.notes, *notes))]
 
 
-def _trainings(table: Table) -> Ints:
+def _trainings(table: Table, epochs: Floats, steps: Floats) -> Ints:
     """Each row's training. A new one goes back to the first epoch, or has other steps an epoch."""
-    epochs, steps = (table.parse(column)[0] for column in table.columns[:2])
     # Old releases count steps within each epoch and write −1 at its end. Epoch −1 is no training.
     in_epochs, times = (steps == -1).any(), np.where(steps == -1, np.inf, steps)
     new, rows = np.zeros(len(table), dtype=np.int64), np.flatnonzero(epochs >= 0)
