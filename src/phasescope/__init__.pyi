@@ -15,6 +15,7 @@ from .core.errors import TrainingError as TrainingError
 from .core.history import History as History
 from .core.probe import Probe as Probe
 from .evaluation import Evaluation as Evaluation
+from .readers.probes import read_probe as read_probe
 from .recording import Examples as Examples
 from .recording import Recorder as Recorder
 from .recording import Run as Run

@@ -34,7 +34,9 @@ def test_queries_share_documents_and_documents_share_queries(tmp_path):
 
 
 def test_labels_that_look_alike_are_pointed_out(tmp_path):
-    assert "'Cat.' and 'cat' look alike" in read(tmp_path, "text,label\nx,cat\ny,Cat.\nz,b\n").note
+    assert (
+        "separate classes: 'Cat.', 'cat'" in read(tmp_path, "text,label\nx,cat\ny,Cat.\nz,b\n").note
+    )
 
 
 @pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("True", "False")])
@@ -62,7 +64,7 @@ def test_the_digest_follows_the_content_and_not_its_spelling(tmp_path):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("words,label\nx,a\ny,b\nz,a\n", "has the columns words, label; a probe needs"),
+        ("words,label\nx,a\ny,b\nz,a\n", "has the columns 'words', 'label'; a probe needs"),
         ("text,label\nx,a\n,b\nz,a\n", "line 3, column 'text' has no text"),
         ("text,label\nx,a\ny,\nz,a\n", "line 3, column 'label' has no value"),
         ("query,document\nq1,d1\nq2,\n", "line 3, column 'document' has no text"),

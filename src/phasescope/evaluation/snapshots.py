@@ -154,21 +154,23 @@ def as_pairs(snapshot: History, task: Retrieval) -> list[History]:
     """Each judged query of a retrieval probe, and its most relevant document.
 
     Documents share a label, and are so not each other's negatives, if a chain of relevant
-    documents links their queries.
+    documents links their queries. A document that is a query itself is such a link too.
     """
     from scipy.sparse import coo_array, csgraph  # Slow to load, and seldom needed.
 
     asking = task.relevant[:, 0]
-    answers = document_copies(snapshot.probe, task, snapshot.snapshots[0])[task.relevant[:, 1]]
+    copies = document_copies(snapshot.probe, task, snapshot.snapshots[0])
+    answers = copies[task.relevant[:, 1]]
     order = np.lexsort((-task.grades, asking))
     chosen = order[np.unique(asking[order], return_index=True)[1]]
     nodes = task.queries + task.documents
-    edges = coo_array((np.ones(len(asking)), (asking, task.queries + answers)), (nodes, nodes))
+    starts, ends = np.concatenate([task.relevant, task.itself]).T
+    edges = coo_array((np.ones(len(starts)), (starts, task.queries + copies[ends])), (nodes, nodes))
     linked = csgraph.connected_components(edges, directed=False)[1][asking[chosen]]
     notes = []
     if len(chosen) < len(asking):
         notes.append("The risk takes each query's most relevant document as its positive.")
-    if np.bincount(linked).max() > len(linked) / 2 and len(chosen) < len(asking):
+    if np.bincount(linked).max() > len(linked) / 2 and len(chosen) < len(starts):
         linked = answers[chosen]
         notes.append("Its other relevant documents may be negatives, which overstates the risk.")
     if len(np.unique(answers[chosen])) < task.documents:

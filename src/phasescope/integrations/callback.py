@@ -16,9 +16,10 @@ from phasescope.core.curve_names import OUR_PREFIX
 from phasescope.core.errors import InputError
 from phasescope.integrations.failures import Guard, open_recorder
 from phasescope.integrations.listening import StepLosses
+from phasescope.readers.probes import examples_to_embed
 from phasescope.recording import Recorder, Run, distributed
 from phasescope.recording.embedding import Embedders, embed_probes
-from phasescope.recording.examples import UNNAMED, examples_to_embed
+from phasescope.recording.examples import UNNAMED
 from phasescope.recording.layout import Layout
 from phasescope.recording.spacing import Cadence
 from phasescope.recording.writer import Hook

@@ -15,6 +15,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 DELIMITED_SUFFIXES = (".csv", ".tsv")
 PRINTED_SUFFIXES = (".txt", ".log", ".out")
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
+IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *PARQUET_SUFFIXES, *EXCEL_SUFFIXES)
 
 _SNIFFED_BYTES, _DETECTED_BYTES = 2**16, 2**20

@@ -15,8 +15,8 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from phasescope.core.errors import InputError
 from phasescope.core.limits import MAX_IMAGE_PIXELS, usable_cores
 from phasescope.core.probe import Labels
+from phasescope.readers.files import IMAGE_SUFFIXES
 
-SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 # Pillow goes by content, not by name, and some of its other formats start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
 # What undoes each EXIF orientation.
@@ -46,10 +46,10 @@ def list_images(folder: Path, or_else: str) -> tuple[list[str], Labels | None, t
     `or_else` ends the message for a folder with no images: what else the caller would accept.
     """
     files = sorted(_visible_files(folder, "", frozenset()))
-    names = [name for name in files if name.lower().endswith(SUFFIXES)]
+    names = [name for name in files if name.lower().endswith(IMAGE_SUFFIXES)]
     if not names:
         raise InputError(
-            f"{folder} holds no images; expected class folders of {', '.join(SUFFIXES)} files"
+            f"{folder} holds no images; expected class folders of {', '.join(IMAGE_SUFFIXES)} files"
             + or_else
         )
     in_classes = [name for name in names if "/" in name]

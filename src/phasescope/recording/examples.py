@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,8 +10,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Probe, Retrieval
+from phasescope.core.probe import Probe, Retrieval, ScoredPairs
 
 UNNAMED = ""
 QUERIES, DOCUMENTS = "queries", "documents"
@@ -29,10 +30,12 @@ class Examples:
         inputs: A tensor, array or list, a mapping of them, or an unshuffled DataLoader.
         labels, latents, groups, ids, angles: What is known about the rows; see `Probe`. Texts
             are their own ids by default.
-        queries, documents: Each like `inputs`, or a mapping from ids to texts.
+        queries, documents: Each like `inputs`, or a mapping from ids to texts. As in BEIR, a text
+            may be a mapping with a "title" and a "text". A query never retrieves itself.
         relevant: Rows of (query, document) or (query, document, grade), as row numbers. Or a
             mapping from each query's id to its documents' ids, or to a grade for each of them.
             By default document i answers query i.
+        pairs: With `inputs`, rows of (row, row, score) that say how alike two of them are.
         embed: `embed(model, batch)` for this probe alone. For a model with two towers, a mapping
             of "queries" and "documents" to a function each.
 
@@ -40,12 +43,13 @@ class Examples:
         probe: What is known about the rows.
         parts: The inputs by their role, which is "queries", "documents" or the empty text.
         named_by_texts: Whether the ids are the texts, for want of others.
-        path: The file or folder that they were read from, if any. Images are then given as paths.
-        note: Sentences on how that was understood.
+        criterion: What their evaluator judges by, if they came from one.
+        prompts, prompt_names: By role, the text that it puts before each input, or the name of one
+            of the model's prompts. The name None stands for the model's default.
+        path: The file or folder that they were read from, if any. Images are given as paths.
+        source: What to call that, or the object that they were read from.
+        cautions: Sentences on what was left out of it.
     """
-
-    path: Path | None = None
-    note = ""
 
     def __init__(
         self,
@@ -55,6 +59,7 @@ class Examples:
         queries: Any = None,
         documents: Any = None,
         relevant: Any = None,
+        pairs: Any = None,
         latents: Any = None,
         groups: Any = None,
         ids: Any = None,
@@ -69,32 +74,66 @@ class Examples:
         self.parts = {role: _inputs(part) for role, part in given.items() if part is not None}
         self.embed, self._relevant = embed, relevant
         self.probe = Probe.of(ids=ids, labels=labels, groups=groups, latents=latents, angles=angles)
+        self.criterion = Criterion()
+        self.prompts: dict[str, str] = {}
+        self.prompt_names: dict[str, str | None] = {}
+        self.path: Path | None = None
+        self.source, self.cautions, self._notes = "Examples", list[str](), list[str]()
         are_texts = bool(self.parts) and all(map(_are_texts, self.parts.values()))
         self.named_by_texts = are_texts and ids is None
         if self.named_by_texts:
             texts = tuple(text for part in self.parts.values() for text in part)
             self.probe = replace(self.probe, ids=texts)
+        if pairs is not None:
+            if queries is not None:
+                raise InputError("`pairs` needs the inputs in place of queries and documents")
+            self.probe = replace(self.probe, pairs=ScoredPairs.of(pairs))
+        rows = _row_numbers(queries), _row_numbers(documents)
         if isinstance(relevant, Mapping):
-            self._relevant = _pairs(relevant, _row_numbers(queries), _row_numbers(documents))
+            self._relevant = _pairs(relevant, *rows)
+        self._itself = []
         if queries is not None and are_texts:
+            self._itself = _itself(self.parts[QUERIES], self.parts[DOCUMENTS], rows)
+        is_listed = all(isinstance(part, list) for part in self.parts.values())
+        if queries is not None and (are_texts or (is_listed and self.has_images)):
             self.probe = self.as_retrieval(*map(len, self.parts.values()))
 
     @classmethod
-    def of(cls, probe: Probe, inputs: Any, path: Path | None = None, note: str = "") -> Self:
-        """A ready probe with its inputs: by role, or as a file gave them, one for each row."""
-        examples, task = cls(), probe.retrieval
-        if task and path:
-            inputs = {QUERIES: inputs[: task.queries], DOCUMENTS: inputs[task.queries :]}
-        if task and isinstance(inputs, Mapping) and set(inputs) == {QUERIES, DOCUMENTS}:
+    def of(cls, probe: Probe, inputs: Any) -> Self:
+        """A ready probe with its inputs, which for a retrieval probe may be given by role."""
+        examples = cls()
+        if probe.retrieval and isinstance(inputs, Mapping) and set(inputs) == {QUERIES, DOCUMENTS}:
             examples.parts = {role: _inputs(inputs[role]) for role in (QUERIES, DOCUMENTS)}
         elif inputs is not None:
             examples.parts = {UNNAMED: _inputs(inputs)}
-        examples.probe, examples.path, examples.note = probe, path, note
+        examples.probe = probe
         return examples
+
+    def noting(self, *notes: str, cautions: Iterable[str] = ()) -> Self:
+        self._notes += notes
+        self.cautions += cautions
+        return self
+
+    @property
+    def note(self) -> str:
+        """How their source was understood, and what was left out."""
+        return " ".join([*self._notes, *self.cautions])
+
+    def prompts_for(self, model: Any) -> dict[str, str]:
+        """By role, the text that their evaluator would have this model put before each input."""
+        prompts, own = dict(self.prompts), getattr(model, "prompts", {})
+        for role, name in self.prompt_names.items():
+            if name is not None and name not in own:
+                raise InputError(
+                    f"the evaluator asks for the prompt {name!r}, which the model lacks"
+                )
+            prompts[role] = own.get(name or getattr(model, "default_prompt_name", None)) or ""
+        return prompts
 
     def as_retrieval(self, queries: int, documents: int) -> Probe:
         """The probe, once it is known how many queries and documents it has."""
-        return replace(self.probe, retrieval=Retrieval.of(queries, documents, self._relevant))
+        task = Retrieval.of(queries, documents, self._relevant, self._itself)
+        return replace(self.probe, retrieval=task)
 
     @property
     def is_retrieval(self) -> bool:
@@ -114,6 +153,9 @@ class Examples:
             facts += [labels.names, labels.codes.tolist()]
         if task := self.probe.retrieval:
             facts += [task.queries, task.relevant.tolist(), task.grades.tolist()]
+            facts += task.itself.tolist()
+        if self.prompts or self.prompt_names:
+            facts += [self.prompts, self.prompt_names]
         if pairs := self.probe.pairs:
             facts += [pairs.rows.tolist(), pairs.scores.tolist()]
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
@@ -149,18 +191,6 @@ def named_examples(probes: Any, inputs: Any = None) -> dict[str, Examples]:
     return {name: _as_examples(probes[name], (inputs or {}).get(name)) for name in probes}
 
 
-def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
-    """Probes that all have inputs. `facts` are arguments of `Examples`, for bare inputs."""
-    if not isinstance(inputs, Examples) and not are_named(inputs):
-        inputs = Examples(inputs, **facts)
-    elif stray := [name for name in facts if facts[name] is not None]:
-        raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
-    probes = named_examples(inputs)
-    if not all(examples.parts for examples in probes.values()):
-        raise InputError("each probe needs its inputs, or its queries and documents")
-    return probes
-
-
 def _as_examples(probe: Any, inputs: Any) -> Examples:
     if isinstance(probe, Examples):
         if inputs is not None:
@@ -171,14 +201,49 @@ def _as_examples(probe: Any, inputs: Any) -> Examples:
     return Examples.of(probe, inputs)
 
 
+def text_of(item: Any) -> str | None:
+    """A text, or a title and a text as BEIR joins them. None for anything else."""
+    if isinstance(item, Mapping) and isinstance(item.get("text"), str):
+        return f"{item.get('title') or ''} {item['text']}".strip()
+    return str(item) if isinstance(item, str) else None
+
+
+def judgements_of(relevant: Mapping[Any, Any]) -> Iterator[tuple[Any, Any, float]]:
+    """Each (query, document, grade), as BEIR or sentence-transformers holds them."""
+    for query, answers in relevant.items():
+        if not isinstance(answers, Mapping):
+            answers = dict.fromkeys([answers] if np.isscalar(answers) else answers, 1)
+        yield from ((query, document, grade) for document, grade in answers.items())
+
+
 def _inputs(part: Any) -> Any:
     """Texts become a list, whether they came in a mapping, an array or a table's column."""
     if isinstance(part, str):
         raise InputError("the probe is a single text; give a list of texts")
     if isinstance(part, Mapping):
-        return list(part.values()) if _are_texts(list(part.values())) else part
+        return _texts(part.values()) or part
     is_column = isinstance(part, Sequence) or getattr(part, "ndim", None) == 1
     return list(map(str, part)) if is_column and all(isinstance(x, str) for x in part) else part
+
+
+def _texts(items: Iterable[Any]) -> list[str] | None:
+    texts = [text_of(item) for item in items]
+    return None if None in texts else list(map(str, texts))
+
+
+def _itself(
+    queries: list[str], documents: list[str], rows: Sequence[dict[Any, int] | None]
+) -> list[tuple[int, int]]:
+    """Which documents are which queries: those with the same text, or that text and a title.
+
+    An id alone does not show it, since many sets number both kinds from 0.
+    """
+    first = {text: row for row, text in reversed(list(enumerate(documents)))}
+    same = {(row, first[text]) for row, text in enumerate(queries) if text in first}
+    if rows[0] and rows[1]:
+        by_id = ((rows[0][key], rows[1][key]) for key in rows[0].keys() & rows[1].keys())
+        same |= {(q, d) for q, d in by_id if documents[d].endswith(f" {queries[q]}")}
+    return sorted(same)
 
 
 def _are_texts(part: Any) -> bool:
@@ -186,29 +251,26 @@ def _are_texts(part: Any) -> bool:
 
 
 def _row_numbers(part: Any) -> dict[Any, int] | None:
-    keyed = isinstance(part, Mapping) and _are_texts(list(part.values()))
+    keyed = isinstance(part, Mapping) and _texts(part.values())
     return {key: row for row, key in enumerate(part)} if keyed else None
 
 
 def _pairs(
     relevant: Mapping[Any, Any], queries: dict[Any, int] | None, documents: dict[Any, int] | None
 ) -> list[tuple[Any, Any, float]]:
-    """Judgements as BEIR and sentence-transformers hold them. Those of other queries are unused."""
+    """Judgements by row number. Those of other queries are unused."""
     pairs = []
-    for query, answers in relevant.items():
+    for query, document, grade in judgements_of(relevant):
         if queries is not None and query not in queries:
             continue
-        if not isinstance(answers, Mapping):
-            answers = dict.fromkeys([answers] if np.isscalar(answers) else answers, 1)
-        for document, grade in answers.items():
-            if documents is None or document in documents:
-                row = document if documents is None else documents[document]
-                pairs.append((query if queries is None else queries[query], row, grade))
-            elif grade > 0:
-                raise InputError(
-                    f"the document {document!r} answers the query {query!r}, but is not among the "
-                    "documents; add it, or leave that judgement out"
-                )
+        if documents is None or document in documents:
+            row = document if documents is None else documents[document]
+            pairs.append((query if queries is None else queries[query], row, grade))
+        elif grade > 0:
+            raise InputError(
+                f"the document {document!r} answers the query {query!r}, but is not among the "
+                "documents; add it, or leave that judgement out"
+            )
     if not pairs:
         raise InputError("`relevant` names none of the queries; its keys must be their ids")
     if any(isinstance(number, str) for pair in pairs for number in pair):

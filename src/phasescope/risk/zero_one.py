@@ -95,7 +95,7 @@ def row_risks(
     """
     count, codes = len(classes), classes.codes
     members = classes.counts[codes]
-    positives = np.ones(count) if classes.paired else np.maximum(members - 1, 1)
+    positives = np.ones_like(members) if classes.paired else np.maximum(members - 1, 1)
     negatives = count - members
     win_table, share_table, tops = _tables(negatives, positives, classes.k)
     won, won_as_positive, spoiled = np.zeros((3, count))
@@ -166,7 +166,7 @@ def _sorted_keys(similar: Similarities, classes: Classes) -> Iterator[tuple[slic
     From its highest bit down, a key holds the level, the flag of a classmate, and the column.
     """
     count, bits = len(classes), _column_bits(classes)
-    kind = np.int32 if similar.levels << (bits + 1) <= 2**30 else np.int64
+    kind: Any = np.int32 if similar.levels << (bits + 1) <= 2**30 else np.int64
     codes, columns = (
         classes.codes.astype(np.min_scalar_type(len(classes.counts))),
         np.arange(count, dtype=kind),

@@ -1,136 +1,265 @@
-"""Reading a probe file: the texts or images to embed, and what is known about them."""
+"""An evaluation set, in whatever form its owner keeps it, as `Examples`."""
 
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+import json
+import logging
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from phasescope.core.errors import InputError
-from phasescope.core.probe import Labels, Probe, Retrieval
-from phasescope.readers import names
-from phasescope.readers.tables.formats import read_table
+from phasescope.readers import files, names
+from phasescope.readers.arrays.formats import is_array_file, read_arrays
+from phasescope.readers.files import listing
+from phasescope.readers.probes import evaluators, pictures, splits
+from phasescope.readers.probes.columns import ColumnNames, Columns, checked_names
+from phasescope.readers.probes.corpora import PARTS, examples_by_ids, examples_of_parts
+from phasescope.readers.probes.one_table import examples_of_table
 from phasescope.readers.tables.table import Table
-from phasescope.recording.examples import Examples
+from phasescope.recording.examples import UNNAMED, Examples, are_named, named_examples
 
-_GRADE = ("relevance", "relevant", "grade", "label", "score")
-_NEGATIVE = ("negative", "hard_negative", "distractor")
-_THUMBNAIL_SIDE = 32
+ProbeSource = Any
+"""What `read_probe` takes, or a list of such, or a mapping of them by name."""
 
-ProbeSource = str | Path | Sequence[str | Path] | Mapping[str, str | Path]
-
-
-def read_probes(sources: ProbeSource) -> dict[str, Examples]:
-    """Read each probe, under its given name or that of its file."""
-    if not isinstance(sources, Mapping):
-        paths = [sources] if isinstance(sources, str | Path) else list(sources)
-        stems = [Path(path).absolute().stem for path in paths]
-        if len(set(stems)) < len(stems):
-            raise InputError(f"two probes are called {max(stems, key=stems.count)!r}; rename one")
-        sources = dict(zip(stems, paths, strict=True))
-    if not sources:
-        raise InputError("there is no probe; give a table of texts, or a folder of images")
-    return {name: read_probe(Path(path).expanduser()) for name, path in sources.items()}
+_FILE_NAME = re.compile(r"\S*[./]\S+")
+_LOG = logging.getLogger(__name__)
 
 
-def read_probe(path: Path) -> Examples:
-    """Read a table of texts, a table of queries and documents, or a folder of images."""
-    if path.is_dir():
-        return _images(path)
-    table = read_table(path)
-    query, document = table.find(*names.QUERY), table.find(*names.DOCUMENT)
-    text = table.find(*names.TEXT)
-    if query and (document or text):
-        probe, note = _retrieval(table, query, document or str(text))
-    elif text or query:
-        probe, note = _labelled(table, text or str(query))
+def read_probe(source: Any, columns: ColumnNames | None = None) -> Examples:
+    """Read an evaluation set. docs/reference/evaluation-sets.md lists the layouts.
+
+    Args:
+        source: A file or a folder; a DataFrame; a Dataset or DatasetDict of `datasets`; an
+            evaluator of sentence-transformers; or a mapping or object with `queries`, `corpus`
+            and `relevant_docs`.
+        columns: The column of each role whose name is not a usual one, as {"query": "issue"}.
+    """
+    return read_probes({"probe": source}, columns, several=False)["probe"]
+
+
+def read_probes(
+    sources: ProbeSource, columns: ColumnNames | None = None, *, several: bool = True
+) -> dict[str, Examples]:
+    """Read each probe, under its given name or its own. `columns` apply wherever they are found."""
+    reader, (named, skipped) = _Reader(columns), _by_name(sources) if several else (sources, [])
+    if not named:
+        raise InputError("there is no probe; give an evaluation set, or a folder of images")
+    try:
+        probes = {name: reader.read(source) for name, source in named.items()}
+    except InputError:
+        if len(named) == 1:
+            reader.check_names()  # A misspelt name is the likelier cause.
+        raise
+    reader.check_names()
+    next(iter(probes.values())).noting(cautions=skipped)
+    return probes
+
+
+def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
+    """A callback's probes. `facts` are arguments of `Examples`, for bare inputs."""
+    stray = [name for name in facts if facts[name] is not None]
+    parts = list(inputs.values()) if isinstance(inputs, Mapping) else inputs
+    are_sets = isinstance(parts, list | tuple) and any(_is_set(one, text=False) for one in parts)
+    are_files = isinstance(inputs, Mapping) and any(
+        isinstance(p, str | Path) and os.access(p, os.F_OK) for p in parts
+    )
+    if isinstance(inputs, Examples) or are_named(inputs):
+        if stray:
+            raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
+    elif stray or not (_is_set(inputs) or are_sets or are_files):
+        inputs = Examples(inputs, **facts)
+    probes = read_probes(inputs)
+    if len(probes) == 1 and (_is_set(inputs) or not isinstance(inputs, Mapping)):
+        probes = {UNNAMED: probes.popitem()[1]}
     else:
-        found = f"the columns {', '.join(table.columns)}" if table.has_header else "no header"
-        raise InputError(
-            f"{path} has {found}; a probe needs the column `text` and optionally `label`, or the "
-            "columns `query` and `document`"
+        named_examples(probes)  # It checks the names.
+    for examples in probes.values():
+        if not examples.parts:
+            raise InputError("each probe needs its inputs, or its queries and documents")
+        if examples.note:
+            level = logging.WARNING if examples.cautions else logging.INFO
+            _LOG.log(level, "phasescope read the probe %s: %s", examples.source, examples.note)
+    return probes
+
+
+def _is_set(given: Any, *, text: bool = True) -> bool:
+    """Whether it is one evaluation set, as opposed to several or to a model's bare inputs."""
+    if isinstance(given, str | os.PathLike):
+        return text and bool(_FILE_NAME.fullmatch(str(given)) or os.access(given, os.F_OK))
+    if splits.is_table_object(given):
+        return "input_ids" not in getattr(given, "column_names", ())
+    is_dataset_dict = hasattr(given, "save_to_disk")
+    return is_dataset_dict or evaluators.is_evaluator(given) or _parts_of(given) is not None
+
+
+def _by_name(sources: ProbeSource) -> tuple[dict[str, Any], list[str]]:
+    """Each single source, and a sentence on any evaluator among several that cannot be one."""
+    if isinstance(sources, Mapping) and not _is_set(sources):
+        return dict(sources), []
+    given = list(sources) if isinstance(sources, list | tuple) else [sources]
+    if given and all(map(evaluators.is_evaluator, given)):
+        given = [part for one in given for part in evaluators.evaluators_in(one)]
+        read = list(filter(evaluators.is_readable, given)) or given[:1]
+        own = [(one.name or "probe").replace("/", "-") for one in read if hasattr(one, "name")]
+        own = own if len(set(own)) == len(read) else [f"probe-{n + 1}" for n in range(len(read))]
+        others = [f"The {type(one).__name__} is no probe." for one in given if one not in read]
+        return dict(zip(own, read, strict=True)), others
+    stems = [
+        Path(s).absolute().stem if isinstance(s, str | os.PathLike) else "probe" for s in given
+    ]
+    if len(set(stems)) < len(stems):
+        raise InputError(f"two probes are called {max(stems, key=stems.count)!r}; rename one")
+    return dict(zip(stems, given, strict=True)), []
+
+
+def _parts_of(given: Any) -> list[Any] | None:
+    """The queries, corpus and judgements of a mapping or an object that holds all three."""
+    held = given if isinstance(given, Mapping) else getattr(given, "__dict__", {})
+    keys = [key for key in held if isinstance(key, str)]
+    parts = [held.get(names.find(keys, PARTS[part])) for part in ("queries", "corpus", "qrels")]
+    return parts if all(isinstance(part, Mapping) for part in parts) else None
+
+
+class _Reader:
+    """Reads sources with the user's names of columns, and remembers where it looked for them."""
+
+    def __init__(self, columns: ColumnNames | None) -> None:
+        self._named, self._tables = checked_names(columns), list[Columns]()
+
+    def read(self, source: Any) -> Examples:
+        if isinstance(source, Examples):
+            return source
+        if isinstance(source, str | os.PathLike):
+            path = Path(source).expanduser()
+            examples = self._folder(path) if path.is_dir() else self._file(path)
+            examples.path, examples.source = path, str(path)
+            return examples
+        if evaluators.is_evaluator(source):
+            examples = evaluators.examples_of_evaluator(source)
+        elif splits.is_table_object(source):
+            examples = self._table(splits.table_of_object(source), Path())
+        elif parts := _parts_of(source):
+            examples = examples_by_ids(parts[0], parts[1], parts[2], "the probe")
+        elif isinstance(source, Mapping) and all(map(splits.is_table_object, source.values())):
+            tables = {str(n): partial(splits.table_of_object, source[n], str(n)) for n in source}
+            examples = self._several(tables, "the dataset", Path())
+        else:
+            raise InputError(
+                f"a {type(source).__name__} is no evaluation set; give a path, a table, an "
+                "evaluator or Examples"
+            )
+        examples.source = type(source).__name__
+        return examples
+
+    def check_names(self) -> None:
+        if self._tables and (missing := set.intersection(*(one.missing for one in self._tables))):
+            table = self._tables[0].table
+            raise InputError(
+                f"{table.path} has no column {min(missing)!r}; its columns are "
+                f"{listing(table.columns, 12)}"
+            )
+
+    def _columns(self, table: Table) -> Columns:
+        self._tables.append(Columns(table, self._named))
+        return self._tables[-1]
+
+    def _table(self, table: Table, home: Path) -> Examples:
+        return examples_of_table(self._columns(table), home)
+
+    def _file(self, path: Path) -> Examples:
+        if is_array_file(path):
+            return self._arrays(path)
+        whole = files.existing_file(path).absolute()
+        for home in (whole.parent.parent, whole.parent):  # Judgements choose their set's split.
+            name = whole.relative_to(home).as_posix()
+            if splits.part_of(name.partition("/")[0]) == "qrels":
+                near = [*files.visible_files(home), *files.visible_files(home, "*/*")]
+                tables = splits.tables_in(home, near)
+                others = {
+                    n: tables[n] for n in tables if splits.part_of(n) in ("queries", "corpus")
+                }
+                if len(set(map(splits.part_of, others))) == 2:
+                    own = {name: partial(splits.read_any_table, path)}
+                    return self._several(own | others, path, home)
+        document = None
+        if files.suffix_of(path) == ".json":
+            with suppress(json.JSONDecodeError, RecursionError):  # It may be JSON Lines.
+                document = json.loads(files.read_text(path))
+        with files.reading(path):
+            if parts := _parts_of(document):
+                return examples_by_ids(parts[0], parts[1], parts[2], path)
+            if isinstance(document, dict) and {"images", "annotations"} <= document.keys():
+                return pictures.examples_of_coco(document, path)
+        return self._table(splits.read_any_table(path), path.parent)
+
+    def _arrays(self, path: Path) -> Examples:
+        import pyarrow as pa
+
+        arrays = {
+            n: a.astype(str) if a.dtype.kind == "S" else a for n, a in read_arrays(path).items()
+        }
+        if not any(array.dtype.kind in "UO" for array in arrays.values()) or names.find(
+            arrays, names.EMBEDDINGS[:5]
+        ):
+            raise InputError(
+                f"{path} holds the arrays {listing(arrays)}, and a probe is texts or image files "
+                "for a model to embed; if these are embeddings, give them to `analyze` or `risk`"
+            )
+        keys = [
+            names.find(arrays, part) for part in (names.QUERIES, names.DOCUMENTS, names.RELEVANT)
+        ]
+        if all(keys) and arrays[str(keys[2])].ndim == 2:
+            queries, documents, relevant = (arrays.pop(str(key)) for key in keys)
+            return Examples(queries=queries, documents=documents, relevant=relevant).noting(
+                f"{len(queries):,} queries and {len(documents):,} documents.",
+                cautions=[f"Not used: the arrays {listing(arrays)}."] if arrays else [],
+            )
+        if len({array.shape[:1] for array in arrays.values()}) > 1:
+            raise InputError(
+                f"the arrays {listing(arrays)} of {path} differ in length; give one value a row"
+            )
+        with files.reading(path):
+            cells = pa.table({name: array.tolist() for name, array in arrays.items()})
+        return self._table(splits.table_of_arrow(cells, path), path.parent)
+
+    def _folder(self, folder: Path) -> Examples:
+        found = files.visible_files(folder, "**/*")
+        tables = splits.tables_in(folder, found)
+        if any(files.suffix_of(file) in files.IMAGE_SUFFIXES for file in found):
+            # As in the image folders of `datasets`. Other tables there are no part of the probe.
+            if listed := [name for name in tables if name.startswith("metadata.")]:
+                return self._table(tables[listed[0]](), folder)
+            if "corpus" not in map(splits.part_of, tables):
+                return pictures.examples_of_images(folder)
+        if len(tables) == 1 and (only := folder / next(iter(tables))).is_file():
+            return self._file(only)
+        return (
+            self._several(tables, folder, folder) if tables else pictures.examples_of_images(folder)
         )
-    if len(probe.ids or ()) < 3:
-        raise InputError(f"{path} has too few texts to compare; a probe should have hundreds")
-    return Examples.of(probe, list(probe.ids or ()), path, " ".join([note, *table.notes]))
 
-
-def _labelled(table: Table, text: str) -> tuple[Probe, str]:
-    texts = _verbatim(table, text)
-    if None in texts:
-        raise InputError(f"{table.place(texts.index(None), text)} has no text; remove the row")
-    label = table.find(*names.LABEL, "intent", "topic")
-    labels = Labels.of(table.texts(label)) if label else None
-    classes = f"{len(labels.names):,} classes from {label!r}" if labels else "no `label` column"
-    note = f"{len(texts):,} texts from the column {text!r}, with {classes}."
-    spellings = sorted(labels.names if labels else (), key=names.key_of)
-    for one, other in pairwise(spellings):
-        if names.key_of(one) == names.key_of(other):
-            note += f" The labels {one!r} and {other!r} look alike, but count as two classes."
-            break
-    return Probe(ids=tuple(map(str, texts)), labels=labels), note
-
-
-def _retrieval(table: Table, query: str, document: str) -> tuple[Probe, str]:
-    """Equal texts are one query, or one document. A row with no query holds a distractor."""
-    grade, negative = table.find(*_GRADE), table.find(*_NEGATIVE)
-    asked, answers = _verbatim(table, query), _verbatim(table, document)
-    if None in answers:
-        raise InputError(f"{table.place(answers.index(None), document)} has no text; fill it in")
-    rows = [row for row, text in enumerate(asked) if text is not None]
-    grades = _grades(table.take(rows), grade) if grade else np.ones(len(rows))
-    judged = {
-        (asked[row], answers[row]): value
-        for row, value in zip(rows, grades, strict=True)
-        if value > 0
-    }
-    if not judged:
-        cause = f"no {grade!r} is above 0" if rows else f"the column {query!r} is empty"
-        raise InputError(f"no query in {table.path} has a relevant document, since {cause}")
-    queries = _numbered([text for text, _ in judged])
-    documents = _numbered(answers + (_verbatim(table, negative) if negative else []))
-    relevant = [(queries[q], documents[d], value) for (q, d), value in judged.items()]
-    note = f"{len(queries):,} queries from {query!r} and {len(documents):,} documents"
-    note += f" from {document!r}" + (f" and {negative!r}" if negative else "")
-    note += f"; a pair is relevant if its {grade!r} is above 0." if grade else "."
-    if None in asked:
-        note += f" Rows with no query add only their document: {asked.count(None):,}."
-    if unanswered := len({asked[row] for row in rows}) - len(queries):
-        note += f" Queries with no relevant document are left out: {unanswered:,}."
-    retrieval = Retrieval.of(len(queries), len(documents), relevant)
-    return Probe(ids=(*queries, *documents), retrieval=retrieval), note
-
-
-def _grades(table: Table, column: str) -> Any:
-    words = [text.lower() for text in table.texts(column)]
-    if set(words) <= {"true", "false", "yes", "no"}:
-        return np.isin(words, ["true", "yes"]).astype(float)
-    return table.numbers([column])[:, 0]
-
-
-def _numbered(texts: Sequence[str | None]) -> dict[Any, int]:
-    return {text: number for number, text in enumerate(dict.fromkeys(filter(None, texts)))}
-
-
-def _verbatim(table: Table, column: str) -> list[str | None]:
-    """The cells as they were written, or None. `Table.texts` would tidy them, as it does names."""
-    return [text and (text.strip() or None) for text in table.written(column)]
-
-
-def _images(folder: Path) -> Examples:
-    from phasescope.readers import images  # Pillow would slow the start of every command.
-
-    if images.training_split(folder):
-        raise InputError(f"{folder} holds a training split; give the folder of held-out images")
-    ids, labels, notes = images.list_images(folder, ", or a table of texts")
-    small = list(images.decode_images(folder, ids, _THUMBNAIL_SIDE))
-    if broken := [fault for fault in small if isinstance(fault, str)]:
-        raise InputError(
-            f"{len(broken):,} of the probe's images cannot be read, such as {broken[0]}; "
-            "remove them"
-        )
-    probe = Probe(ids=tuple(ids), labels=labels, thumbnails=np.array(small))
-    classes = f"{len(labels.names):,} classes" if labels else "no class folders"
-    note = " ".join([f"{len(ids):,} images in {classes}.", *notes])
-    return Examples.of(probe, [folder / name for name in ids], folder, note)
+    def _several(self, tables: splits.Tables, what: object, home: Path) -> Examples:
+        """The three parts of a retrieval set, or else one split of a table."""
+        parts = {part: [n for n in tables if splits.part_of(n) == part] for part in PARTS}
+        if not (parts["queries"] and parts["corpus"]):
+            if parts["qrels"]:
+                raise InputError(
+                    f"{what} has judgements, but not both queries and a corpus beside them"
+                )
+            name, notes = splits.choose_split(list(tables), what)
+            return self._table(tables[name](), home).noting(cautions=notes)
+        # MTEB's judgements are its default subset, which lies in `data/`.
+        parts["qrels"] = parts["qrels"] or [
+            n
+            for n in tables
+            if n.partition("/")[0] in ("data", "default") and not splits.part_of(n)
+        ]
+        chosen, notes = dict[str, str](), []
+        for part in filter(parts.get, PARTS):
+            chosen[part], more = splits.choose_split(parts[part], what, " ".join(chosen.values()))
+            notes += more
+        queries, corpus = (self._columns(tables[chosen[part]]()) for part in ("queries", "corpus"))
+        qrels = tables[chosen["qrels"]]() if "qrels" in chosen else None
+        return examples_of_parts(queries, corpus, qrels, what).noting(cautions=notes)

@@ -108,13 +108,18 @@ def describe_probe(probe: Probe) -> tuple[str, ...]:
     if probe.labels is not None:
         classes = probe.labels.names
         notes.append(f"Labels: {len(classes)} classes ({listing(classes)}).")
-        spellings = Counter(map(names.key_of, classes))
-        if alike := [n for n in classes if spellings[names.key_of(n)] > 1 and names.words_of(n)]:
-            notes.append(f"These look alike but count as separate classes: {listing(alike)}.")
+        notes += alike_labels(probe.labels)
     if probe.latents:
         angles = f"; as angles: {listing(probe.angles)}" if probe.angles else ""
         notes.append(f"Latents: {listing(probe.latents)}{angles}.")
     return tuple(notes)
+
+
+def alike_labels(labels: Labels) -> list[str]:
+    """A sentence on classes whose names differ only in case or punctuation, if there are any."""
+    spellings = Counter(map(names.key_of, labels.names))
+    alike = [n for n in labels.names if spellings[names.key_of(n)] > 1 and names.words_of(n)]
+    return [f"These look alike but count as separate classes: {listing(alike)}."] if alike else []
 
 
 @contextmanager

@@ -1,0 +1,109 @@
+"""The tables that a folder or a `datasets` object holds: its parts, splits and shards."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from phasescope.core.errors import InputError
+from phasescope.readers import files, names
+from phasescope.readers.files import listing
+from phasescope.readers.probes.corpora import PARTS
+from phasescope.readers.probes.one_table import CLASS_NAMES
+from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.table import Table, frame_of
+
+Tables = Mapping[str, Callable[[], Table]]
+"""By a name such as `qrels/test.tsv`, the means to read each table."""
+
+_SPLITS = ("test", "dev", "validation", "valid", "val", "eval", "train")  # In order of preference.
+_SUFFIXES = (*files.TABLE_SUFFIXES, *files.JSON_SUFFIXES, ".arrow")
+_SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
+_BOOKKEEPING = re.compile(r"(state|dataset_infos?|dataset_dict)\.json|cache-.*\.arrow")
+
+
+def tables_in(folder: Path, found: Iterable[Path]) -> Tables:
+    """Those of the folder's files that are tables. The shards of one are joined."""
+    shards: dict[str, list[Path]] = {}
+    for file in found:
+        name = file.relative_to(folder).as_posix()
+        is_table = files.suffix_of(file) in _SUFFIXES or part_of(name) == "qrels"
+        if is_table and not _BOOKKEEPING.fullmatch(file.name):
+            shards.setdefault(_SHARD.sub("", name), []).append(file)
+    return {name: partial(_read_shards, paths) for name, paths in shards.items()}
+
+
+def part_of(name: str) -> str | None:
+    """Which of queries, corpus and qrels a table is, by its name."""
+    words = f" {names.words_of(name)} "
+    called = (
+        part for part in PARTS for word in PARTS[part] if f" {names.words_of(word)} " in words
+    )
+    return next(called, None)
+
+
+def choose_split(among: Sequence[str], what: object, beside: str = "") -> tuple[str, list[str]]:
+    """The table of the same split as `beside`, or else the most held-out; and a note on others."""
+    order = [*(split for split in _SPLITS if split in _words(beside)), *_SPLITS]
+    ranks = {n: min(map(order.index, _words(n) & {*order}), default=len(order)) for n in among}
+    best = [name for name in among if ranks[name] == min(ranks.values())]
+    if len(best) > 1:
+        raise InputError(f"{what} holds the tables {listing(best)}; give the one to use")
+    others = [name for name in among if name != best[0]]
+    return best[0], [f"{best[0]!r} is read, and not {listing(others)}."] if others else []
+
+
+def read_any_table(path: Path) -> Table:
+    """Any table that other commands read, or an Arrow file as `save_to_disk` writes it."""
+    if files.suffix_of(path) != ".arrow":
+        return read_table(path)
+    import pyarrow as pa
+
+    with files.reading(path), pa.OSFile(str(files.existing_file(path))) as file:
+        return table_of_arrow(pa.ipc.open_stream(file).read_all(), path)
+
+
+def is_table_object(given: Any) -> bool:
+    """Whether it is a DataFrame, or a Dataset of `datasets`."""
+    return (hasattr(given, "iloc") and hasattr(given, "columns")) or (
+        hasattr(given, "save_to_disk") and not isinstance(given, Mapping)
+    )
+
+
+def table_of_object(given: Any, name: str = "the table") -> Table:
+    import pyarrow as pa
+
+    with files.reading(name):
+        if hasattr(given, "iloc"):
+            cells = pa.Table.from_pandas(given.rename(columns=str), preserve_index=False)
+        else:
+            cells = given.with_format("arrow")[:]
+        return table_of_arrow(cells, Path(name))
+
+
+def table_of_arrow(cells: Any, path: Path) -> Table:
+    """`datasets` stores a class as a code, and the classes' names in the schema."""
+    if not cells.num_rows:
+        raise InputError(f"{path} has no rows; a probe should have hundreds")
+    frame = frame_of(cells, range(1, cells.num_rows + 1), "row")
+    stated = json.loads((cells.schema.metadata or {}).get(b"huggingface", "{}"))
+    frame.attrs[CLASS_NAMES] = {
+        column: {str(code): name for code, name in enumerate(feature["names"])}
+        for column, feature in stated.get("info", {}).get("features", {}).items()
+        if "names" in feature
+    }
+    return Table(path, frame)
+
+
+def _read_shards(paths: Sequence[Path]) -> Table:
+    import pandas as pd
+
+    first, *others = map(read_any_table, paths)
+    return replace(first, frame=pd.concat([one.frame for one in (first, *others)]))
+
+
+def _words(name: str) -> set[str]:
+    return set(names.words_of(name).split())
