@@ -85,6 +85,12 @@ def test_lists_that_numpy_printed_are_not_run_together(tmp_path):
     check(ps.read_probe(save(tmp_path / "set.csv", table)))
 
 
+def test_an_answer_that_looks_like_a_list_stays_one_answer():
+    answers = ["Call us.", "['Open the app.', 'Tap Help.']", "Wait a day."]
+    table = pd.DataFrame({"question": list(QUERIES.values()), "answer": answers})
+    assert ps.read_probe(table).parts["documents"] == answers
+
+
 FOLDERS = {
     "beir": {
         "corpus.jsonl": by_id(CORPUS).assign(title=""),
@@ -199,7 +205,7 @@ def test_scored_pairs_with_no_header_or_with_a_gap(tmp_path):
     path = save(tmp_path / "set.tsv", "a b\tc d\t5\ne f\tg h\t1\ni j\t\t2\nk l\tm n\t3\n")
     examples = ps.read_probe(path)
     assert examples.probe.pairs.scores.tolist() == [5, 1, 3]
-    assert examples.cautions == ["Pairs that lack a text are left out: 1."]
+    assert examples.cautions == ["Pairs that lack a text or a score are left out: 1."]
     with pytest.raises(ps.InputError, match="no header"):
         ps.read_probe(save(path, "s1\tc d\t5\ns2\tg h\t1\ns3\ti j\t2\n"))
 

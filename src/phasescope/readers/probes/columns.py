@@ -14,7 +14,7 @@ from phasescope.readers.files import listing
 from phasescope.readers.tables.table import Table
 from phasescope.recording.examples import text_of
 
-_SIDES = ("sentence", "text", "question", "sent", "s")
+_SIDES = ("sentence", "text", "question", "sent")
 # The usual names of each role's column, in order of preference.
 USUAL = {
     "text": names.TEXT,
@@ -103,9 +103,18 @@ class Columns:
         return texts
 
     def lists(self, column: str) -> list[list[str]]:
-        """Each row's texts: none, one, or those of a list of texts or of titles with texts."""
+        """Each row's texts: none, one, or those of a list of texts or of titles with texts.
+
+        In a column of plain texts, one that looks like a list is still a text.
+        """
         self.use(column)
-        return [_texts((cell or "").strip()) for cell in self.table.written(column)]
+        cells = [(cell or "").strip() for cell in self.table.written(column)]
+        lists = list(map(_listed_texts, cells))
+        are_lists = 2 * (len(lists) - lists.count(None)) > len(cells) - cells.count("")
+        return [
+            texts if are_lists and texts is not None else [cell] * bool(cell)
+            for cell, texts in zip(cells, lists, strict=True)
+        ]
 
     def unused(self) -> list[str]:
         """A sentence on the columns that play no part, if there are any."""
@@ -146,10 +155,10 @@ def items_of(cell: str) -> list[Any] | None:
     return None
 
 
-def _texts(cell: str) -> list[str]:
-    items = items_of(cell)
-    texts = [None] if items is None else [text_of(item) for item in items]
-    return [text for text in map(str.strip, [cell] if None in texts else map(str, texts)) if text]
+def _listed_texts(cell: str) -> list[str] | None:
+    if (items := items_of(cell)) is None or None in (texts := list(map(text_of, items))):
+        return None
+    return [text.strip() for text in texts if text and text.strip()]
 
 
 def _column(table: Table, name: str) -> str | None:

@@ -92,8 +92,8 @@ def _labelled(columns: Columns, text: str, label: str | None) -> Examples:
 
 def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Examples:
     table = columns.table
-    texts = zip(table.written(first), table.written(second), strict=True)
-    whole = [row for row, two in enumerate(texts) if all(text and text.strip() for text in two)]
+    cells = zip(*map(table.written, (first, second, score)), strict=True)
+    whole = [row for row, own in enumerate(cells) if all(cell and cell.strip() for cell in own)]
     lacking = len(table) - len(whole)
     if 0 < lacking < len(whole):
         columns.table = table.take(whole)
@@ -110,7 +110,9 @@ def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Exam
     return Examples(list(rows), pairs=pairs).noting(
         f"{len(pairs):,} pairs from {first!r} and {second!r}, with scores from "
         f"{scores.min():g} to {scores.max():g} in {score!r}.",
-        cautions=[f"Pairs that lack a text are left out: {lacking:,}."] if lacking else [],
+        cautions=[f"Pairs that lack a text or a score are left out: {lacking:,}."]
+        if lacking
+        else [],
     )
 
 
