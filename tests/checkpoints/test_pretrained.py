@@ -4,47 +4,21 @@ import json
 import shutil
 
 import numpy as np
-import pandas as pd
 import peft
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from sentence_transformers import SentenceTransformer
+from sentence_transformers import CrossEncoder, SentenceTransformer
 
 import phasescope as ps
-
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefghijkl"]
-# The two classes share no letter.
-TEXTS = [
-    " ".join(
-        np.random.default_rng(row).choice(list("ghijkl" if row % 2 else "abcdef"), 2 + row % 5)
-    )
-    for row in range(40)
-]
-SIZES = {"intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+from tests.checkpoints.tiny import SIZES, TEXTS, bert, saved, tokenizer, write_probes
 
 
 @pytest.fixture(autouse=True)
 def probes(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    pd.DataFrame({"text": TEXTS, "label": [0, 1] * 20}).to_csv("texts.csv", index=False)
-    pd.DataFrame({"query": list("abcd"), "document": ["a e", "b f", "c g", "c g"]}).to_csv("qd.csv")
-
-
-def tokenizer():
-    return transformers.BertTokenizer(vocab={word: number for number, word in enumerate(WORDS)})
-
-
-def bert(seed, kind=transformers.BertModel, width=8):
-    torch.manual_seed(seed)
-    return kind(transformers.BertConfig(vocab_size=len(WORDS), hidden_size=width, **SIZES)).eval()
-
-
-def saved(model, folder):
-    model.save_pretrained(folder)
-    tokenizer().save_pretrained(folder)
-    return model
+    write_probes()
 
 
 @torch.no_grad()
@@ -83,7 +57,7 @@ def test_sentence_transformers_use_their_prompts_on_each_probe():
     assert ps.scan("run", ["qd.csv", "texts.csv"], out="out").keep.basis == "mrr"
     run = ps.Run("out")
     assert run.layers == ["qd", "texts"]
-    prompted = ["k a", "k b", "k c", "k d", "l a e", "l b f", "l c g"]
+    prompted = ["k a", "k b", "k c", "k d", "l a e", "l b f f", "l c g"]
     np.testing.assert_allclose(run.at(2, "qd"), model.encode(prompted), atol=1e-5)
     np.testing.assert_allclose(run.at(2, "texts"), model.encode(TEXTS), atol=1e-5)
     ps.scan("run", "qd.csv", out="other", prompts={"queries": "j "})
@@ -150,7 +124,10 @@ def name_own_code(folder):
 def test_a_damaged_checkpoint_is_never_filled_in(tmp_path, plain, damage, words):
     sentence_transformers()
     if plain:
-        (tmp_path / "run/checkpoint-1/modules.json").unlink()
+        shutil.rmtree("run/checkpoint-1")
+        saved(bert(1), "run/checkpoint-1")
+        shutil.rmtree("run/checkpoint-2")
+        saved(bert(2), "run/checkpoint-2")
     damage(tmp_path / "run/checkpoint-1")
     with pytest.raises(ps.InputError, match=f"checkpoint-1 cannot be loaded: .*{words}"):
         ps.scan("run", "texts.csv", out="out")
@@ -186,3 +163,77 @@ def test_image_models_and_probes_of_the_wrong_kind(home):
     sentence_transformers()
     with pytest.raises(ps.InputError, match=r"does not fit .* \(the model takes texts\)"):
         ps.scan("run", "images")
+
+
+def without(file, words):
+    tensors = {name: value.clone() for name, value in load_file(file).items() if words not in name}
+    save_file(tensors, file, {"format": "pt"})
+
+
+def test_a_decoder_that_is_the_whole_model_is_not_spared():
+    sizes = {"hidden_size": 8, "word_embed_proj_dim": 8, "ffn_dim": 8, "vocab_size": 17}
+    for step in (1, 2):
+        config = transformers.OPTConfig(num_hidden_layers=1, num_attention_heads=1, **sizes)
+        saved(transformers.OPTForCausalLM(config), f"run/checkpoint-{step}")
+    without("run/checkpoint-2/model.safetensors", "fc1.bias")
+    with pytest.raises(ps.InputError, match=r"lacks 1 of the model's tensors, such as .*fc1.bias"):
+        ps.scan("run", "texts.csv")
+
+
+@pytest.mark.parametrize("in_sentence_transformer", [False, True])
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [("run/checkpoint-2/adapter_model.safetensors", "lora_B"), ("base/model.safetensors", "key")],
+)
+def test_an_adapter_or_its_base_that_lacks_tensors(in_sentence_transformer, file, words):
+    saved(bert(0), "base")
+    for step in (1, 2):
+        if in_sentence_transformer:
+            model = SentenceTransformer("base")
+            model.add_adapter(peft.LoraConfig(r=2))
+            model.save(f"run/checkpoint-{step}", create_model_card=False)
+        else:
+            plain = transformers.AutoModel.from_pretrained("base")
+            peft.get_peft_model(plain, peft.LoraConfig(r=2)).save_pretrained(
+                f"run/checkpoint-{step}"
+            )
+    without(file, words)
+    with pytest.raises(ps.InputError, match=f"lacks 2 of the model's tensors, such as .*{words}"):
+        ps.scan("run", "texts.csv")
+
+
+def test_a_model_of_the_users_own_class_does_not_lose_its_projection():
+    class Projected(transformers.BertModel):
+        def __init__(self, config):
+            super().__init__(config)
+            self.projection = torch.nn.Linear(8, 4)
+
+    for step in (1, 2):
+        model = saved(bert(step, Projected), f"run/checkpoint-{step}")
+    with pytest.raises(ps.InputError, match=r"Projected, whose projection\.bias would be left out"):
+        ps.scan("run", "texts.csv")
+    ps.scan("run", "texts.csv", out="out", pooling="mean")
+    np.testing.assert_allclose(ps.Run("out")[-1], mean_states(model), atol=1e-5)
+
+
+def test_checkpoints_that_have_all_lost_their_modules(tmp_path):
+    sentence_transformers()
+    for file in tmp_path.glob("run/*/modules.json"):
+        file.unlink()
+    with pytest.raises(ps.InputError, match=r"lost its modules\.json"):
+        ps.scan("run", "texts.csv")
+
+
+def test_a_cross_encoder_is_refused():
+    saved(bert(0, transformers.BertForSequenceClassification), "base")
+    for step in (1, 2):
+        CrossEncoder("base").save(f"run/checkpoint-{step}", create_model_card=False)
+    with pytest.raises(ps.InputError, match="cross-encoder"):
+        ps.scan("run", "qd.csv")
+
+
+def test_two_runs_are_to_be_scanned_apart():
+    for run in "ab":
+        sentence_transformers(run)
+    with pytest.raises(ps.InputError, match="scan each run"):
+        ps.scan(["a", "b"], "qd.csv")

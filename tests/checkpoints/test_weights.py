@@ -1,5 +1,6 @@
 import argparse
 import collections
+import json
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,33 @@ def test_two_copies_of_the_model_need_a_choice(tmp_path):
 def test_weights_that_do_not_fit(tmp_path, content, words):
     with pytest.raises(InputError, match=words):
         loaded(tmp_path, content)
+
+
+def test_lightnings_average_is_what_its_checkpoint_loads(tmp_path):
+    average, current = build(), build()
+    content = {"state_dict": under("net.", average), "current_model_state": under("net.", current)}
+    assert torch.equal(loaded(tmp_path, content)[0].weight, average[0].weight)
+    assert torch.equal(
+        loaded(tmp_path, content, "current_model_state.net")[0].weight, current[0].weight
+    )
+
+
+@pytest.mark.parametrize("sharded", [False, True])
+def test_a_trainers_folder_with_tied_weights_saved_once(tmp_path, sharded):
+    def tied():
+        model = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 2))
+        model[1].weight = model[0].weight
+        return model
+
+    trained, model = tied(), tied()
+    state = {name: value for name, value in trained.state_dict().items() if name != "0.weight"}
+    files = {name: f"{name}.safetensors" if sharded else "model.safetensors" for name in state}
+    for file in set(files.values()):
+        save_file({name: state[name] for name in state if files[name] == file}, tmp_path / file)
+    if sharded:
+        (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    assert load_weights(model, tmp_path) == []
+    torch.testing.assert_close(model.state_dict(), trained.state_dict())
+    (tmp_path / files["1.bias"]).unlink()
+    with pytest.raises(InputError, match="it lacks"):
+        load_weights(model, tmp_path)

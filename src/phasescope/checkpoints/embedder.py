@@ -1,18 +1,18 @@
-"""From one checkpoint to the embeddings of every probe."""
+"""From one checkpoint to the embeddings of any probe: `embedder.load(checkpoint).embed(probe)`."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.functions import (
     Function,
     describe,
@@ -20,16 +20,24 @@ from phasescope.checkpoints.functions import (
     needs_argument,
     version_of,
 )
-from phasescope.checkpoints.series import Checkpoint
+from phasescope.checkpoints.pipeline import Pipeline
+from phasescope.checkpoints.series import Checkpoint, Source
 from phasescope.checkpoints.weights import load_weights
+from phasescope.core.checkpoint import towers_in
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
+from phasescope.integrations import conventions
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
-from phasescope.recording.examples import UNNAMED
+from phasescope.recording.examples import DOCUMENTS, Embed
 
 _PLAIN_PIXELS = (
     "The model gets the images at their own size, with values from 0 to 1. If it was trained on "
     "resized or normalized images, name that step with --transform."
+)
+_ONE_TOWER = (
+    "This one encoder embeds both queries and documents. If each has its own, save the two in "
+    "every checkpoint, as the subfolders question_encoder and ctx_encoder."
 )
 
 
@@ -41,127 +49,181 @@ class Embedder:
     """How checkpoints become models, and examples become embeddings. The arguments are `scan`'s.
 
     Attributes:
-        version: Embeddings may be compared only if this is the same for them all.
+        users: The user's criterion, of which the pooling bears on the embeddings.
         notes: Cautions for the user so far, as an ordered set.
     """
 
     def __init__(
         self,
-        load: Function | str | None,
-        embed: Function | str | None,
-        transform: Function | str | None,
-        prefix: str | None,
-        prompts: Mapping[str, str],
-        base: Path | str | None,
-        device: str | None,
-        batch_size: int,
+        load: Function | str | None = None,
+        embed: Function | str | None = None,
+        transform: Function | str | None = None,
+        prefix: str | None = None,
+        prompts: Mapping[str, str] | None = None,
+        users: Criterion | None = None,
+        device: str | None = None,
+        batch_size: int = 64,
     ) -> None:
         if batch_size < 1:
             raise InputError(f"the batch size must be at least 1, not {batch_size}")
         given = {"--load": load, "--embed": embed, "--transform": transform}
         functions = [import_function(given[flag], flag) for flag in given]
-        self.load, self.embed, self.transform = functions
-        self.prefix, self.prompts, self.base = prefix, dict(prompts), base
+        self.build, self.embed, self.transform = functions
+        self.prefix, self.prompts, self.users = prefix, dict(prompts or {}), users or Criterion()
         self.device, self.batch_size, self.notes = _usable(device), batch_size, dict[str, None]()
-        versions = [function and version_of(function) for function in functions]
-        self.version = json.dumps([versions, prefix, self.prompts], sort_keys=True)
+        self._versions = [function and version_of(function) for function in functions]
+        self._pipelines: list[Pipeline] = []  # One, or one for queries and one for documents.
+        self.usual_embed(None)  # It checks the prompts and the pooling.
 
-    def __call__(self, checkpoint: Checkpoint, probes: Mapping[str, Examples]) -> dict[str, Any]:
-        """The embeddings of each probe. The model is freed before the next one is loaded."""
-        model, embeddings = self._model(checkpoint), {}
-        for name, file in probes.items():
-            try:
-                feed = self._images if file.has_images else self._texts
-                examples, embed = feed(file, model, self._preprocessor(checkpoint, model, file))
-                model.to(self.device)
-                embeddings[name] = embed_examples(model, examples, embed, self.batch_size)
-            except BrokenCheckpoint:
-                raise
-            except torch.OutOfMemoryError as error:
-                raise InputError(
-                    f"{checkpoint.name} runs out of memory; lower --batch-size"
-                ) from error
-            except Exception as error:  # The model is someone else's, and can fail in any way.
-                raise self._misfit(checkpoint, file, error) from error
-        return embeddings
+    def serving(self, sources: Sequence[Source], base: Source | None = None) -> Self:
+        """The embedder of one run's checkpoints, in order, and of the model that it began with."""
+        pairs = [] if self.build else list(filter(None, map(_towers, sources)))
+        towers = zip(zip(*pairs, strict=True), _towers(base) or (base, base), strict=False)
+        embedder = copy(self)
+        series = list(towers) or [(tuple(sources), base)]
+        embedder._pipelines = [Pipeline(*one, bool(self.users.pooling)) for one in series]
+        return embedder
 
-    def _model(self, checkpoint: Checkpoint) -> Any:
-        if self.load is None and checkpoint.is_file:
+    @property
+    def version(self) -> str:
+        """Embeddings may be compared only if this is the same for them all."""
+        parts: list[Any] = [self._versions, self.prefix, self.prompts]
+        if self.build is None or self.users.pooling:
+            parts += [self.users.pooling, [pipeline.settings for pipeline in self._pipelines]]
+        return json.dumps(parts, sort_keys=True)
+
+    def load(self, checkpoint: Checkpoint) -> "Encoder":
+        """The model, with every weight from a checkpoint of the series that this is `serving`."""
+        sources: Sequence[Source] = [checkpoint.source] * len(self._pipelines)
+        if self.build is not None:
+            models = [self._built(checkpoint, self.build)]
+        elif checkpoint.is_file:
             raise InputError(
                 f"{checkpoint.name} holds only weights; name a function that builds the model, "
                 "as in --load model.py:build"
             )
-        if self.load is None or needs_argument(self.load):
+        else:
+            # Two towers may both have begun as one base.
+            sources = (len(sources) > 1 and _towers(checkpoint.source)) or sources
             with _loading(checkpoint):
-                if self.load is None:
-                    return pretrained.load_model(checkpoint.source)
-                return _checked_module(self.load(checkpoint.location))
+                models = [
+                    pipeline.load(source)
+                    for pipeline, source in zip(self._pipelines, sources, strict=True)
+                ]
+        towers = list(map(_Tower, self._pipelines, sources, models))
+        criterion = conventions.declared(models[0], self.users, usual=self.embed is None)
+        return Encoder(self, checkpoint, towers, criterion)
+
+    def usual_embed(self, preprocessor: Any) -> dict[str, Embed]:
+        pooling: Any = self.users.pooling
+        return conventions.usual_embed(preprocessor, self.prompts, pooling=pooling)
+
+    def _built(self, checkpoint: Checkpoint, build: Function) -> nn.Module:
+        if needs_argument(build):
+            with _loading(checkpoint):
+                return _checked_module(build(checkpoint.location))
         try:
-            model = _checked_module(self.load())
+            model = _checked_module(build())
         except Exception as error:
             raise InputError(f"the function of --load failed: {describe(error)}") from error
         with _loading(checkpoint):
-            unused = load_weights(model, Path(checkpoint.source), self.prefix)
+            unused = load_weights(model, checkpoint.source, self.prefix)
         if unused:
             count = f"{len(unused):,} of the files' tensors"
             self.notes[f"The model has no place for {count}, such as {unused[0]}."] = None
         return model
 
-    def _preprocessor(self, checkpoint: Checkpoint, model: Any, file: Examples) -> Any:
-        """A Hugging Face model's tokenizer or image processor, unless the user does its job."""
-        if not hasattr(model, "main_input_name"):
-            return None
-        takes_images = model.main_input_name == "pixel_values"
-        if takes_images != file.has_images and not hasattr(model, "get_image_features"):
-            raise InputError(f"the model takes {'images' if takes_images else 'texts'}")
-        if self.transform if file.has_images else self.embed:
-            return None
-        with _loading(checkpoint):
-            source = checkpoint.source
-            return pretrained.load_preprocessor(source, self.base, images=file.has_images)
 
-    def _texts(self, file: Examples, model: Any, tokenizer: Any) -> tuple[Examples, Any]:
-        parts = dict(file.parts)
-        embed: Any = self.embed
-        if embed is None and (tokenizer is not None or hasattr(model, "encode")):
-            from phasescope.integrations.conventions import usual_embed  # It needs transformers.
+class _Tower(NamedTuple):
+    pipeline: Pipeline
+    source: Source
+    model: Any
 
-            embed = usual_embed(tokenizer, self.prompts)
-        else:
-            for role in parts.keys() & self.prompts.keys():
-                parts[role] = [self.prompts[role] + text for text in parts[role]]
-        return Examples.of(file.probe, parts.get(UNNAMED, parts)), embed
 
-    def _images(self, file: Examples, model: Any, processor: Any) -> tuple[Examples, Any]:
-        return file, partial(self._embed_images, processor)
+class Encoder:
+    """One checkpoint, loaded.
 
-    def _embed_images(self, processor: Any, model: Any, files: Sequence[Path]) -> Any:
-        # As torchvision's ImageFolder opens them, since the model was most likely trained so.
-        pictures = [Image.open(file).convert("RGB") for file in files]
-        if transform := self.transform:
+    Attributes:
+        model: It holds all the weights. After any change to them, `embed` uses the new ones.
+        criterion: How it is pooled, and how it says that its embeddings are to be compared.
+    """
+
+    def __init__(
+        self, how: Embedder, checkpoint: Checkpoint, towers: list[_Tower], criterion: Criterion
+    ) -> None:
+        self._how, self._checkpoint, self._towers = how, checkpoint, towers
+        models = [tower.model for tower in towers]
+        self.model: nn.Module = nn.ModuleList(models) if models[1:] else models[0]
+        self.criterion = criterion
+
+    def embed(self, examples: Examples) -> Any:
+        """The embeddings of a probe, in the form that `Recorder.record` takes."""
+        name = self._checkpoint.name
+        try:
+            embed = {role: self._function(role, part) for role, part in examples.parts.items()}
+            self.model.to(self._how.device)
+            return embed_examples(self.model, examples, embed, self._how.batch_size)
+        except BrokenCheckpoint:
+            raise
+        except torch.OutOfMemoryError as error:
+            raise InputError(f"{name} runs out of memory; lower --batch-size") from error
+        except Exception as error:  # The model is someone else's, and can fail in any way.
+            cause = describe(error).partition("; pass embed=")[0]
+            flags = "--transform or --embed" if examples.has_images else "--embed"
+            raise InputError(
+                f"the probe {examples.path} does not fit {name} ({cause}); give another probe, "
+                f"or say how to feed the model with {flags}"
+            ) from error
+
+    def _function(self, role: str, inputs: Sequence[str | Path]) -> Embed:
+        """What embeds one part of a probe, whose inputs are all texts or all image files."""
+        how, tower = self._how, self._towers[-1 if role == DOCUMENTS else 0]
+        model, images, preprocessor = tower.model, isinstance(inputs[0], Path), None
+        _check_takes(model, images=images)
+        if role == DOCUMENTS and len(self._towers) == 1 and type(model).__name__.startswith("DPR"):
+            how.notes[_ONE_TOWER] = None
+        if conventions.is_transformer(model) and not (how.transform if images else how.embed):
+            with _loading(self._checkpoint):
+                preprocessor = tower.pipeline.preprocessor(tower.source, images=images)
+        is_known = conventions.is_transformer(model) or hasattr(model, "encode")
+        usual = how.usual_embed(preprocessor)[role] if is_known else None
+        prepares_itself = preprocessor or conventions.is_sentence_transformer(model) or not images
+        if usual and prepares_itself and not how.embed and not (images and how.transform):
+            return lambda _, batch: usual(model, batch)
+        prepare: Function = partial(_prompted, how.prompts.get(role, ""))
+        if images:
+            prepare = partial(self._pixels, model, preprocessor)
+        embed = how.embed or usual or (lambda model, batch: model(batch))
+        return lambda _, batch: embed(model, prepare(batch))
+
+    def _pixels(self, model: nn.Module, processor: Any, files: Sequence[Path]) -> Tensor:
+        pictures = list(map(conventions.opened, files))
+        if transform := self._how.transform:
             pixels = torch.stack([torch.as_tensor(transform(picture)) for picture in pictures])
         elif processor:
             pixels = processor(images=pictures, return_tensors="pt")["pixel_values"]
-        elif hasattr(model, "encode") and hasattr(model, "similarity_fn_name"):
-            if "image" not in getattr(model, "modalities", ["image"]):
-                raise InputError("the model takes texts")
-            return model.encode(pictures, convert_to_tensor=True, show_progress_bar=False)
         else:
-            self.notes[_PLAIN_PIXELS] = None
+            self._how.notes[_PLAIN_PIXELS] = None
             pixels = _plain_pixels(pictures, model)
         weight = next(model.parameters(), pixels)
-        pixels = pixels.to(weight.device, weight.dtype if pixels.is_floating_point() else None)
-        if self.embed:
-            return self.embed(model, pixels)
-        return _pooled(model, pixels) if hasattr(model, "main_input_name") else model(pixels)
+        return pixels.to(weight.device, weight.dtype if pixels.is_floating_point() else None)
 
-    def _misfit(self, checkpoint: Checkpoint, file: Examples, error: Exception) -> InputError:
-        cause = describe(error).partition("; pass embed=")[0]
-        flags = "--transform or --embed" if file.has_images else "--embed"
-        return InputError(
-            f"the probe {file.path} does not fit {checkpoint.name} ({cause}); give another probe, "
-            f"or say how to feed the model with {flags}"
-        )
+
+def _towers(source: Source | None) -> tuple[Path, Path] | None:
+    return towers_in(source) if isinstance(source, Path) else None
+
+
+def _check_takes(model: Any, *, images: bool) -> None:
+    if conventions.is_transformer(model) and not conventions.has_two_modalities(model):
+        takes = ["image" if model.main_input_name == "pixel_values" else "text"]
+    else:
+        takes = getattr(model, "modalities", ["image", "text"])
+    if ("image" if images else "text") not in takes:
+        raise InputError(f"the model takes {'texts' if images else 'images'}")
+
+
+def _prompted(prompt: str, texts: Sequence[str]) -> list[str]:
+    return [prompt + text for text in texts]
 
 
 def _plain_pixels(pictures: list[Image.Image], model: nn.Module) -> Tensor:
@@ -172,15 +234,6 @@ def _plain_pixels(pictures: list[Image.Image], model: nn.Module) -> Tensor:
     mode = "L" if first is not None and first.in_channels == 1 else "RGB"
     pixels = np.stack([np.atleast_3d(np.array(picture.convert(mode))) for picture in pictures])
     return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous() / 255
-
-
-def _pooled(model: Any, pixels: Tensor) -> Tensor:
-    """A Hugging Face model's image features, or else the mean of its last hidden state."""
-    if hasattr(model, "get_image_features"):
-        features = model.get_image_features(pixel_values=pixels)
-        return getattr(features, "pooler_output", features)
-    state = model(pixel_values=pixels, output_hidden_states=True).hidden_states[-1].float()
-    return state.mean(dim=1) if state.ndim == 3 else state.mean(dim=(2, 3))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.embedder import BrokenCheckpoint, Embedder
 from phasescope.checkpoints.series import Checkpoint, Series
 from phasescope.core.checkpoint import Fingerprint, fingerprint, has_same_files
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError, WriteError
 from phasescope.recording import Examples, Output, Recorder, Run, is_run_folder
 
@@ -69,7 +70,7 @@ class ScanFolder:
 
     def update(self, starting: Callable[[str], object]) -> dict[Checkpoint, str]:
         """Embed the pending checkpoints, and return what is wrong with each broken one."""
-        faults = {}
+        faults, first = {}, None
         with ExitStack() as stack:
             # If nothing is reused, the old run is replaced only once a checkpoint has worked.
             recorder = self._open(stack, resume=True) if self._unchanged or self._deleted else None
@@ -77,19 +78,34 @@ class ScanFolder:
                 starting(checkpoint.name)
                 origin = Origin(checkpoint.location, _files_of(checkpoint), self.embedder.version)
                 try:
-                    embeddings = self.embedder(checkpoint, self.probes)
-                    recorder = recorder or self._open(stack, resume=False)
+                    embeddings, declared = self._embedded(checkpoint)
+                    if declared != (first := first or (checkpoint, declared))[1]:
+                        raise InputError(
+                            f"{first[0].name} and {checkpoint.name} are models of different kinds, "
+                            "so they are not one run; name them one by one to rank them"
+                        )
+                    recorder = recorder or self._open(stack, resume=False, declared=declared)
                     _insert(recorder, checkpoint, _one_or_all(embeddings), origin)
                 except BrokenCheckpoint as error:
                     faults[checkpoint] = str(error)
         return faults
 
-    def _open(self, stack: ExitStack, *, resume: bool) -> Recorder:
+    def _embedded(self, checkpoint: Checkpoint) -> tuple[dict[str, Any], Criterion]:
+        """The model is freed on return, before the next one is loaded."""
+        encoder = self.embedder.load(checkpoint)
+        return {name: encoder.embed(one) for name, one in self.probes.items()}, encoder.criterion
+
+    def _open(
+        self, stack: ExitStack, *, resume: bool, declared: Criterion | None = None
+    ) -> Recorder:
+        """A run that is resumed keeps the criterion that it has."""
+        log = self.series.log
         recorder = Recorder(
             self.out,
             probe=_one_or_all({name: examples.probe for name, examples in self.probes.items()}),
             unit=self._unit,
             config={"scan": self._request},
+            criterion=declared and declared.over(log.criterion if log else Criterion()),
             watch=False,
             resume=resume,
             overwrite=not resume,
@@ -101,8 +117,8 @@ class ScanFolder:
             for checkpoint in self._unchanged:  # It may have moved, or a kill came before its note.
                 if checkpoint.step not in self._noted:
                     _note(recorder, checkpoint)
-        if self.series.log:
-            recorder.replace_scalars(self.series.log.scalars)
+        if log:
+            recorder.replace_scalars(log.scalars)
         return recorder
 
     def _is_same_run(self, run: Run) -> bool:

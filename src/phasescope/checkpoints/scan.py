@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phasescope.analysis.comparison import Ranking, rank
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.series import Checkpoint, Series, find_checkpoints
+from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
+from phasescope.integrations.conventions import Pooling
 from phasescope.readers.probes import ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
@@ -43,6 +45,12 @@ def scan(
     skip_broken: bool = False,
     overwrite: bool = False,
     progress: Progress | None = None,
+    select: str | None = None,
+    select_direction: Direction | None = None,
+    similarity: Similarity | None = None,
+    pooling: Pooling | None = None,
+    truncate_dim: int | None = None,
+    precision: Precision | None = None,
 ) -> Result | Ranking:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
@@ -66,10 +74,19 @@ def scan(
         skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
         overwrite: Embed everything again, in place of what `out` holds.
         progress: Called with the number of checkpoints done, their total, and the next one's name.
+        select, select_direction, similarity, truncate_dim, precision: What to judge by, as for
+            `analyze`. A change of these embeds nothing again.
+        pooling: "mean", "cls" or "last", in place of what the model declares.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     series, probes = find_checkpoints(sources, base), read_probes(probe)
-    embedder = Embedder(load, embed, transform, prefix, prompts or {}, base, device, batch_size)
+    judging: dict[str, Any] = {
+        "similarity": similarity,
+        "truncate_dim": truncate_dim,
+        "precision": precision,
+    }
+    users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **judging)
+    embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
     with scanning(series, probes, embedder, out, overwrite, skip_broken, progress) as done:
         for caution in done.cautions:
             _LOG.warning(caution)
@@ -138,14 +155,17 @@ def _folders(
     series: Series, probes: Mapping[str, Examples], embedder: Embedder, afresh: bool, output: Output
 ) -> list[ScanFolder]:
     """A run fills the folder, and unrelated models get a subfolder each."""
+    whole = embedder.serving(series.trained, series.base)
     if series.unit:
-        return [ScanFolder(series, probes, embedder, output, afresh)]
+        return [ScanFolder(series, probes, whole, output, afresh)]
     folders = []
     for model in series.checkpoints:
         spelling = re.sub(r"[^\w.-]+", "-", Path(model.location).name)
         tag = hashlib.sha256(ascii(model.location).encode()).hexdigest()[:6]
         out = output.path / _MODELS / f"{spelling}-{tag}"
-        folders.append(ScanFolder(Series((model,), None), probes, embedder, out, afresh))
+        # One model and its base are still one series. Of several, each has its own pipeline.
+        own = embedder.serving([model.source], series.base) if series.trained[1:] else whole
+        folders.append(ScanFolder(Series((model,), None), probes, own, out, afresh))
     return folders
 
 

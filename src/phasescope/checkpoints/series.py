@@ -60,6 +60,7 @@ class Series:
     Attributes:
         notes: Sentences on how the folder was understood.
         faults: Which files were too damaged to be given a step.
+        base: The model that training started from, which is then the first of the checkpoints.
         log: The trainer's own curves on the checkpoints' clock, if it left any.
     """
 
@@ -67,7 +68,13 @@ class Series:
     unit: str | None
     notes: tuple[str, ...] = ()
     faults: tuple[str, ...] = ()
+    base: Source | None = None
     log: History | None = None
+
+    @property
+    def trained(self) -> list[Source]:
+        """The checkpoints without the base."""
+        return [one.source for one in self.checkpoints[self.base is not None :]]
 
     @property
     def home(self) -> Path:
@@ -84,6 +91,11 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
         raise InputError(f"{folder} does not exist; give a folder of checkpoints")
     inside = _in_folder(folder) if len(sources) == 1 and folder.is_dir() else []
     found: Sequence[Source] = inside or list(dict.fromkeys(map(_named, sources)))
+    if not inside and (runs := list(filter(_holds_a_run, found))):
+        raise InputError(
+            f"{runs[0]} holds a run's checkpoints, and is no model itself; scan each run with an "
+            "--out of its own, and compare those folders with `phasescope analyze`"
+        )
     series = _as_one_run(found, may_leave_out=bool(inside), fewest=1 if base else 2)
     if series is None:
         note = "The names do not give the steps of one run, so these are ranked as separate models."
@@ -91,7 +103,8 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
     if base is not None:
         # Where epochs count from 0, the checkpoint of epoch 0 comes after some training.
         step = -1 if series.unit and not series.checkpoints[0].step else 0
-        series = replace(series, checkpoints=(Checkpoint(_named(base), step), *series.checkpoints))
+        first = Checkpoint(_named(base), step)
+        series = replace(series, checkpoints=(first, *series.checkpoints), base=first.source)
     if len(series.checkpoints) < 2:
         raise InputError(
             f"{series.checkpoints[0].name} is the only checkpoint of its run, and advice needs "
@@ -103,12 +116,22 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
 
 def _in_folder(folder: Path) -> list[Path]:
     """The checkpoints in a folder. There are none if it is itself one model."""
-    places = [_listed(place) for place in (folder, folder / "checkpoints", folder / "weights")]
+    places = list(map(_listed, _places(folder)))
     if is_model_folder(folder):
         # A trainer saves its last model beside its checkpoints, and a model has parts of its own.
         return next(filter(None, (list(filter(time_of, paths)) for paths in places)), [])
     timed = [paths for paths in places if any(map(time_of, paths))]
     return next(filter(None, timed or places), None) or _in_folder(_only_run_below(folder))
+
+
+def _holds_a_run(source: Source) -> bool:
+    if not isinstance(source, Path) or is_checkpoint(source):
+        return False
+    return any(time_of(path) for place in _places(source) for path in _listed(place))
+
+
+def _places(folder: Path) -> tuple[Path, ...]:
+    return folder, folder / "checkpoints", folder / "weights"
 
 
 def _listed(folder: Path) -> list[Path]:

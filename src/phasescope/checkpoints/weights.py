@@ -1,5 +1,6 @@
 """Putting the weights of a Lightning or plain torch file into a model, and running no code."""
 
+import json
 import pickle
 import zipfile
 from collections import OrderedDict
@@ -11,9 +12,12 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
+from phasescope.checkpoints.pretrained import find_file
+from phasescope.checkpoints.series import Source
 from phasescope.core.errors import InputError
 
 _COMPILED = "_orig_mod."  # What torch.compile adds to names.
+_IN_A_FOLDER = ("model.safetensors", "pytorch_model.bin")  # As Hugging Face's trainer saves them.
 
 
 class _Ignored:
@@ -54,13 +58,23 @@ def read_file(path: Path) -> Any:
         ) from error
 
 
-def load_weights(model: nn.Module, path: Path, prefix: str | None = None) -> list[str]:
+def load_weights(model: nn.Module, source: Source, prefix: str | None = None) -> list[str]:
     """Give every tensor of the model its value from the file, wherever in the file they lie.
 
     Return the names of the tensors beside them that the model has no place for.
     """
-    stored = dict(_tensors(read_file(path)))
-    wanted = {name.replace(_COMPILED, ""): value for name, value in model.state_dict().items()}
+    stored, state = _stored_in(source, prefix), model.state_dict()
+    # Tied weights may be saved under just one of their names.
+    aliases: dict[tuple[Any, ...], list[str]] = {}
+    for name, value in state.items():
+        place = (value.data_ptr(), value.shape) if value.numel() else (name,)
+        aliases.setdefault(place, []).append(name)
+    own = {}
+    for names in aliases.values():
+        plain = [name.replace(_COMPILED, "") for name in names]
+        saved = (one for one in plain if any(f".{name}".endswith(f".{one}") for name in stored))
+        own[next(saved, plain[0]) if names[1:] else plain[0]] = names
+    wanted = {name: state[names[0]] for name, names in own.items()}
     if not stored:
         raise InputError("it holds no state dict; save model.state_dict(), not the model itself")
     if not wanted:
@@ -72,10 +86,26 @@ def load_weights(model: nn.Module, path: Path, prefix: str | None = None) -> lis
                 f"its {prefix}{name} has the shape {tuple(found)}, and the model's has "
                 f"{tuple(value.shape)}; build the model as it was trained"
             )
-    names = dict(zip(model.state_dict(), wanted, strict=True))
-    model.load_state_dict({own: stored[prefix + name] for own, name in names.items()})
-    beside = (name for name in stored if name.startswith(prefix))
-    return [name for name in beside if name.removeprefix(prefix) not in wanted]
+    model.load_state_dict({alias: stored[prefix + name] for name in own for alias in own[name]})
+    placed = {prefix + name.replace(_COMPILED, "") for name in state}
+    return [name for name in stored if name.startswith(prefix) and name not in placed]
+
+
+def _stored_in(source: Source, prefix: str | None) -> dict[str, torch.Tensor]:
+    if isinstance(source, Path) and not source.is_dir():
+        content = read_file(source)
+        if prefix is None and isinstance(content, Mapping) and "current_model_state" in content:
+            # Lightning has averaged the weights, and loads the average from `state_dict`.
+            content = {"state_dict": content.get("state_dict")}
+        return dict(_tensors(content))
+    if index := find_file(source, *(f"{name}.index.json" for name in _IN_A_FOLDER)):
+        shards = set(json.loads(index.read_bytes())["weight_map"].values())
+        files = [find_file(source, shard) for shard in sorted(shards)]
+    else:
+        files = [find_file(source, *_IN_A_FOLDER)]
+    if None in files:
+        raise InputError(f"it lacks {'a shard of its weights' if index else _IN_A_FOLDER[0]}")
+    return {name: value for file in files if file for name, value in _tensors(read_file(file))}
 
 
 def _tensors(content: Any, prefix: str = "") -> Iterator[tuple[str, torch.Tensor]]:

@@ -2,12 +2,13 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import tyro
 
 from phasescope.cli.analyze import analyze
 from phasescope.cli.output import note, print_findings, print_json, progress_bar
+from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.recording.output import check_writable
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
@@ -32,6 +33,12 @@ def scan(
     skip_broken: bool = False,
     overwrite: bool = False,
     json: bool = False,
+    select: str | None = None,
+    select_direction: Direction | None = None,
+    similarity: Similarity | None = None,
+    pooling: Literal["mean", "cls", "last"] | None = None,
+    truncate_dim: int | None = None,
+    precision: Precision | None = None,
 ) -> None:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
@@ -54,6 +61,12 @@ def scan(
         skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
         overwrite: Embed everything again, in place of the embeddings that --out holds.
         json: Print one JSON document instead of words.
+        select: The metric to judge by, such as ndcg@10, recall@5 or risk, or a logged curve.
+        select_direction: Which way is better for that curve, where its name does not tell.
+        similarity: How embeddings are compared. By default as the model declares, or by cosine.
+        pooling: How tokens become one embedding. By default as the model declares, or their mean.
+        truncate_dim: Judge only so many leading dimensions.
+        precision: Judge the embeddings as they are after this quantization.
     """
     from phasescope.checkpoints.series import find_checkpoints
     from phasescope.readers.probes import read_probes
@@ -68,7 +81,13 @@ def scan(
 
     given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
     prompts = {role: text for role, text in given.items() if text is not None}
-    embedder = Embedder(load, embed, transform, prefix, prompts, base, device, batch_size)
+    judging: dict[str, Any] = {
+        "similarity": similarity,
+        "truncate_dim": truncate_dim,
+        "precision": precision,
+    }
+    users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **judging)
+    embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
     with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
             work = scanning(series, probes, embedder, out, overwrite, skip_broken, advance)

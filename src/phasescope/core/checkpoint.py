@@ -24,9 +24,20 @@ _TRAINERS_FOLDER = re.compile(r"checkpoint-\d+")
 def is_model_folder(path: Path) -> bool:
     """A lone config.json may hold the settings of any experiment, so weights must lie beside it."""
     has_weights = any(path.glob("*model*.safetensors")) or any(path.glob("*_model*.bin"))
-    return (path / "modules.json").exists() or (
-        has_weights and any((path / marker).exists() for marker in MODEL_MARKERS)
+    is_marked = has_weights and any((path / marker).exists() for marker in MODEL_MARKERS)
+    return is_marked or (path / "modules.json").exists() or towers_in(path) is not None
+
+
+def towers_in(folder: Path) -> tuple[Path, Path] | None:
+    """The subfolders of a checkpoint that holds one model for queries and one for documents."""
+    if (folder / "modules.json").exists():  # A sentence transformer routes its own inputs.
+        return None
+    models = {file.parent for file in folder.glob("*/*config.json")}
+    queries, documents = (
+        [model for model in models if re.fullmatch(f"({role}).?(encoder|model|tower)?", model.name)]
+        for role in ("query|question|qry", "passage|psg|context|ctx|document|doc")
     )
+    return (queries[0], documents[0]) if len(queries) == len(documents) == 1 else None
 
 
 def is_checkpoint(path: Path) -> bool:
