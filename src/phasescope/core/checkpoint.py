@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -228,7 +229,9 @@ def _files_of(checkpoint: Path) -> dict[str, Path]:
     if not checkpoint.is_dir():
         return {"": checkpoint}
     parts = [part for part in checkpoint.iterdir() if not _NOT_THE_MODEL.match(part.name)]
-    files = sorted(file for part in parts for file in (part, *part.glob("*")) if file.is_file())
+    # A sentence transformer's modules, such as `0_Router`, may have modules of their own.
+    within = (part.glob("**/*" if part.name[0].isdigit() else "*") for part in parts)
+    files = sorted(filter(Path.is_file, chain(parts, *within)))
     return {file.relative_to(checkpoint).as_posix(): file for file in files}
 
 
