@@ -1,14 +1,19 @@
 """For each kind of model, a scan's embeddings are those of the library's own call."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import peft
 import pytest
 import sentence_transformers as st
+import tokenizers
 import torch
 import transformers
 from numpy.testing import assert_allclose
 from PIL import Image
 from sentence_transformers.sentence_transformer import modules
+from sentence_transformers.sentence_transformer.evaluation import InformationRetrievalEvaluator
 
 import phasescope as ps
 from phasescope.checkpoints.embedder import Embedder
@@ -57,9 +62,9 @@ def one_by_one(call, texts=TEXTS, **options):
     return torch.cat([call(**inputs) for inputs in encoded])
 
 
-def pixels_of(run):
+def pixels_of(names, folder="images"):
     processor = transformers.ViTImageProcessorPil(size={"height": 4, "width": 4})
-    pictures = [Image.open(f"images/{name}") for name in run.probe.ids]
+    pictures = [Image.open(f"{folder}/{name}") for name in names]
     return processor(pictures, return_tensors="pt")["pixel_values"]
 
 
@@ -285,7 +290,7 @@ def test_one_tower_of_clip_keeps_its_projection_and_so_does_its_base():
     saved_twice(lambda: tower.from_pretrained("base", projection_dim=8))
     save_processor()
     run = scanned("images", base="base")
-    own = whole.get_image_features(pixels_of(run)).pooler_output
+    own = whole.get_image_features(pixels_of(run.probe.ids)).pooler_output
     assert_allclose(list(run), [own] * 3, atol=1e-5)
 
 
@@ -301,7 +306,9 @@ def test_a_vision_transformer_sees_every_patch_and_ends_with_its_norm(kind):
     save_processor()
     run = scanned("images")
     body.config.mask_ratio = 0.0
-    assert_allclose(run[-1], body(pixels_of(run)).last_hidden_state.mean(dim=1), atol=1e-5)
+    assert_allclose(
+        run[-1], body(pixels_of(run.probe.ids)).last_hidden_state.mean(dim=1), atol=1e-5
+    )
 
 
 def test_a_convolutional_network():
@@ -309,7 +316,9 @@ def test_a_convolutional_network():
     model = saved_twice(lambda: transformers.ResNetForImageClassification(config))
     save_processor()
     run = scanned("images")
-    assert_allclose(run[-1], model.resnet(pixels_of(run)).pooler_output.flatten(1), atol=1e-5)
+    assert_allclose(
+        run[-1], model.resnet(pixels_of(run.probe.ids)).pooler_output.flatten(1), atol=1e-5
+    )
 
 
 def test_a_loaded_checkpoint_embeds_with_the_weights_that_it_is_given(home):
@@ -321,3 +330,83 @@ def test_a_loaded_checkpoint_embeds_with_the_weights_that_it_is_given(home):
     assert not np.allclose(one.embed(probe), two.embed(probe))
     one.model.load_state_dict(two.model.state_dict())
     assert_allclose(one.embed(probe), two.embed(probe))
+
+
+def lengths_matter(folder, *, learnt, similarity="dot"):
+    """Each query has a rival document. Only the dot product sees that those have become short."""
+    words = [f"{kind}{number}" for kind in "qar" for number in range(40)]
+    vocabulary = tokenizers.models.WordLevel({word: n for n, word in enumerate(words)}, "q0")
+    queries, noise = np.eye(40), np.random.default_rng(0).normal(size=(40, 40))
+    near, far = queries + 0.01 * noise, queries + 0.1 * noise
+    weights = np.concatenate([queries, far, 0.2 * near] if learnt else [queries, near, 3 * far])
+    table = modules.StaticEmbedding(tokenizers.Tokenizer(vocabulary), weights.astype(np.float32))
+    model = st.SentenceTransformer(modules=[table], similarity_fn_name=similarity, device="cpu")
+    model.save(folder, create_model_card=False)
+    rows = "".join(f"q{n},a{n},r{n}\n" for n in range(40))
+    Path("odd.csv").write_text(f"title,body,negative\n{rows}")
+
+
+COLUMNS = {"query": "title", "document": "body"}
+
+
+def test_a_run_is_judged_by_its_own_similarity_unless_the_user_says(command):
+    for step in (1, 2):
+        lengths_matter(f"run/checkpoint-{step}", learnt=step == 2)
+    assert ps.scan("run", "odd.csv", out="out", columns=COLUMNS).keep.step == 2
+    scan = "scan run --probe odd.csv --out out --json --columns query=title document=body"
+    choices = "--similarity cosine --select ndcg@3 --truncate-dim 39 --precision int8"
+    status, out, err = command(*scan.split(), *choices.split())
+    assert (status, "the embeddings of 2 already" in err) == (0, True)
+    found = json.loads(out)
+    chosen = {"similarity": "cosine", "metric": "ndcg@3", "truncate_dim": 39, "precision": "int8"}
+    assert (found["keep"]["step"], chosen.items() <= found["criterion"].items()) == (1, True)
+    assert ps.analyze("out").keep.step == 2
+
+
+def test_each_ranked_model_is_judged_by_its_own_similarity():
+    for similarity in ("dot", "cosine"):
+        lengths_matter(similarity, learnt=True, similarity=similarity)
+    ranking = ps.scan(["cosine", "dot"], "odd.csv", columns=COLUMNS, select="recall@1").to_json()
+    assert ranking["basis"] == "recall@1"
+    assert [(one["name"], one["value"]) for one in ranking["models"]] == [("dot", 1), ("cosine", 0)]
+
+
+@pytest.mark.parametrize(
+    ("sources", "select", "words"),
+    [
+        ("run", "spearman", "which the probe does not have"),
+        (["run/checkpoint-1", "b"], "loss", "is none"),
+    ],
+)
+def test_a_metric_that_does_not_fit_is_refused_before_the_work(home, sources, select, words):
+    saved_twice(lambda: bert(0))
+    saved(bert(0), "b")
+    with pytest.raises(ps.InputError, match=words):
+        ps.scan(sources, "qd.csv", select=select, out="out")
+    assert not (home / "out").exists()
+
+
+def test_an_evaluator_as_the_probe_gives_its_own_score():
+    for step in (1, 2):
+        model = sentence_transformer(f"run/checkpoint-{step}", pooling="mean", seed=step)
+    texts = dict(enumerate(dict.fromkeys(TEXTS)))
+    queries = {f"q{n}": text + " a" for n, text in texts.items()}
+    judge = InformationRetrievalEvaluator(
+        queries, {f"d{n}": text for n, text in texts.items()}, {f"q{n}": {f"d{n}"} for n in texts},
+        query_prompt="k l ", write_csv=False,
+    )  # fmt: skip
+    result = ps.scan("run", judge, out="out")
+    theirs = judge(model)[judge.primary_metric]
+    assert (result.keep.basis, 0.1 < theirs < 0.99) == ("ndcg@10", True)
+    assert result.to_table()["ndcg@10"].dropna().iloc[-1] == pytest.approx(theirs, abs=1e-6)
+
+
+def test_pairs_of_images_and_texts_from_a_table(home):
+    model = saved_twice(lambda: dual_encoder(transformers.CLIPModel), **NO_TYPES)
+    save_processor()
+    rows = "".join(f"images/red/{n}.png,{text}\n" for n, text in enumerate(TEXTS[:6]))
+    (home / "captions.csv").write_text(f"image,caption\n{rows}")
+    texts = one_by_one(lambda **x: model.get_text_features(**x).pooler_output, TEXTS[:6])
+    run = scanned("captions.csv")
+    images = model.get_image_features(pixels_of(run.probe.ids[6:], ".")).pooler_output
+    assert_allclose(run[-1], torch.cat([texts, images]), atol=1e-5)

@@ -73,7 +73,7 @@ class Embedder:
         self.device, self.batch_size, self.notes = _usable(device), batch_size, dict[str, None]()
         self._versions = [function and version_of(function) for function in functions]
         self._pipelines: list[Pipeline] = []  # One, or one for queries and one for documents.
-        self.usual_embed(None)  # It checks the prompts and the pooling.
+        self.usual_embed(None, self.prompts)  # It checks the prompts and the pooling.
 
     def serving(self, sources: Sequence[Source], base: Source | None = None) -> Self:
         """The embedder of one run's checkpoints, in order, and of the model that it began with."""
@@ -114,9 +114,9 @@ class Embedder:
         criterion = conventions.declared(models[0], self.users, usual=self.embed is None)
         return Encoder(self, checkpoint, towers, criterion)
 
-    def usual_embed(self, preprocessor: Any) -> dict[str, Embed]:
+    def usual_embed(self, preprocessor: Any, prompts: Mapping[str, str]) -> dict[str, Embed]:
         pooling: Any = self.users.pooling
-        return conventions.usual_embed(preprocessor, self.prompts, pooling=pooling)
+        return conventions.usual_embed(preprocessor, prompts, pooling=pooling)
 
     def _built(self, checkpoint: Checkpoint, build: Function) -> nn.Module:
         if needs_argument(build):
@@ -160,7 +160,7 @@ class Encoder:
         """The embeddings of a probe, in the form that `Recorder.record` takes."""
         name = self._checkpoint.name
         try:
-            embed = {role: self._function(role, part) for role, part in examples.parts.items()}
+            embed = {role: self._function(role, examples) for role in examples.parts}
             self.model.to(self._how.device)
             return embed_examples(self.model, examples, embed, self._how.batch_size)
         except BrokenCheckpoint:
@@ -171,14 +171,15 @@ class Encoder:
             cause = describe(error).partition("; pass embed=")[0]
             flags = "--transform or --embed" if examples.has_images else "--embed"
             raise InputError(
-                f"the probe {examples.path} does not fit {name} ({cause}); give another probe, "
+                f"the probe {examples.source} does not fit {name} ({cause}); give another probe, "
                 f"or say how to feed the model with {flags}"
             ) from error
 
-    def _function(self, role: str, inputs: Sequence[str | Path]) -> Embed:
+    def _function(self, role: str, examples: Examples) -> Embed:
         """What embeds one part of a probe, whose inputs are all texts or all image files."""
         how, tower = self._how, self._towers[-1 if role == DOCUMENTS else 0]
-        model, images, preprocessor = tower.model, isinstance(inputs[0], Path), None
+        model, images, preprocessor = tower.model, isinstance(examples.parts[role][0], Path), None
+        prompts = examples.prompts_for(model) | how.prompts
         _check_takes(model, images=images)
         if role == DOCUMENTS and len(self._towers) == 1 and type(model).__name__.startswith("DPR"):
             how.notes[_ONE_TOWER] = None
@@ -186,11 +187,11 @@ class Encoder:
             with _loading(self._checkpoint):
                 preprocessor = tower.pipeline.preprocessor(tower.source, images=images)
         is_known = conventions.is_transformer(model) or hasattr(model, "encode")
-        usual = how.usual_embed(preprocessor)[role] if is_known else None
+        usual = how.usual_embed(preprocessor, prompts)[role] if is_known else None
         prepares_itself = preprocessor or conventions.is_sentence_transformer(model) or not images
         if usual and prepares_itself and not how.embed and not (images and how.transform):
             return lambda _, batch: usual(model, batch)
-        prepare: Function = partial(_prompted, how.prompts.get(role, ""))
+        prepare: Function = partial(_prompted, prompts.get(role, ""))
         if images:
             prepare = partial(self._pixels, model, preprocessor)
         embed = how.embed or usual or (lambda model, batch: model(batch))

@@ -99,13 +99,16 @@ class ScanFolder:
         self, stack: ExitStack, *, resume: bool, declared: Criterion | None = None
     ) -> Recorder:
         """A run that is resumed keeps the criterion that it has."""
-        log = self.series.log
+        log, criteria = self.series.log, {}
+        if declared is not None:
+            weaker = declared.over(log.criterion) if log else declared
+            criteria = {name: one.criterion.over(weaker) for name, one in self.probes.items()}
         recorder = Recorder(
             self.out,
             probe=_one_or_all({name: examples.probe for name, examples in self.probes.items()}),
             unit=self._unit,
             config={"scan": self._request},
-            criterion=declared and declared.over(log.criterion if log else Criterion()),
+            criterion=_one_or_all(criteria) if criteria else None,
             watch=False,
             resume=resume,
             overwrite=not resume,
@@ -147,7 +150,7 @@ class ScanFolder:
         series = self.series
         return {
             "checkpoints": str(series.home) if series.unit else series.checkpoints[0].location,
-            "probes": [[name, examples.digest] for name, examples in self.probes.items()],
+            "probes": [[name, one.digest, *_choices(one)] for name, one in self.probes.items()],
         }
 
     # The rest is the folder as it was found, before `update`.
@@ -188,6 +191,11 @@ class ScanFolder:
 def _files_of(checkpoint: Checkpoint) -> Fingerprint | str:
     source = checkpoint.source
     return fingerprint(source) if isinstance(source, Path) else pretrained.revision_of(source)
+
+
+def _choices(examples: Examples) -> list[str]:
+    """An evaluator's own, which are stored with the run and so belong to the probe."""
+    return sorted(str(getattr(examples.criterion, name)) for name in examples.criterion.chosen_by)
 
 
 def _one_or_all(by_probe: dict[str, Any]) -> Any:

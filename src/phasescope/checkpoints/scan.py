@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from phasescope.analysis.comparison import Ranking, rank
+from phasescope.analysis.scoring import can_score, check_criterion
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
@@ -18,7 +19,7 @@ from phasescope.checkpoints.series import Checkpoint, Series, find_checkpoints
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.integrations.conventions import Pooling
-from phasescope.readers.probes import ProbeSource, read_probes
+from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
 from phasescope.result import Result, analyze
@@ -51,6 +52,7 @@ def scan(
     pooling: Pooling | None = None,
     truncate_dim: int | None = None,
     precision: Precision | None = None,
+    columns: ColumnNames | None = None,
 ) -> Result | Ranking:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
@@ -59,8 +61,8 @@ def scan(
 
     Args:
         checkpoints: A folder of checkpoints, or a list of checkpoints, model folders or hub names.
-        probe: A table with `text` and optionally `label`, or with `query` and `document`; or a
-            folder of images. Of a list of them, or a mapping by name, the first is the basis.
+        probe: An evaluation set as a file, a folder, a dataset or an evaluator; or a folder of
+            images. Of a list of them, or a mapping by name, the first is the basis.
         load: For Lightning's and plain torch's files, `load()` builds the model. A function that
             needs an argument gets each checkpoint's path, and loads the weights itself.
         out: The folder for the embeddings. By default, one under results/.
@@ -77,9 +79,10 @@ def scan(
         select, select_direction, similarity, truncate_dim, precision: What to judge by, as for
             `analyze`. A change of these embeds nothing again.
         pooling: "mean", "cls" or "last", in place of what the model declares.
+        columns: The probe's columns by role, such as {"query": "title"}, where their names are odd.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
-    series, probes = find_checkpoints(sources, base), read_probes(probe)
+    series, probes = find_checkpoints(sources, base), read_probes(probe, columns)
     judging: dict[str, Any] = {
         "similarity": similarity,
         "truncate_dim": truncate_dim,
@@ -92,7 +95,9 @@ def scan(
             _LOG.warning(caution)
         for note in done.notes:
             _LOG.info(note)
-        return analyze(done.out) if series.unit else next(iter(done.rankings.values()))
+        if series.unit is None:
+            return next(iter(done.rankings.values()))
+        return analyze(done.out, select=select, select_direction=select_direction, **judging)
 
 
 class Scanned(NamedTuple):
@@ -115,12 +120,7 @@ def scanning(
     progress: Progress | None,
 ) -> Iterator[Scanned]:
     """Embed all that is new and can be loaded, and hold the folder for the block."""
-    first = next(iter(probes.values()))
-    if series.unit is None and not (first.probe.labels or first.probe.retrieval):
-        raise InputError(
-            f"{first.path} has no labels, so models cannot be ranked on it; give a probe with "
-            "labels, or with queries and documents"
-        )
+    _check_probes(series, probes, embedder.users)
     inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
     plan = partial(_folders, series, probes, embedder, overwrite)
     if out is None:  # The first folder under results/ that is free, or holds this scan.
@@ -142,12 +142,37 @@ def scanning(
             kept = f" The other embeddings are kept in {output.path}." if whole else ""
             way_out = " To go on without it, add --skip-broken." if whole >= 2 else ""
             raise InputError(f"{faults[0]}.{more}{kept}{way_out}".removesuffix("."))
-        notes = [f"The probe {examples.path}: {examples.note}" for examples in probes.values()]
+        notes = [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
+        left_out = [caution for examples in probes.values() for caution in examples.cautions]
         yield Scanned(
             output.path,
             [_found(series, output.path, total), *series.notes, *notes],
-            [*(f"Skipped: {fault}." for fault in faults), *embedder.notes],
-            {} if series.unit else _rankings(folders, broken, probes),
+            [*left_out, *(f"Skipped: {fault}." for fault in faults), *embedder.notes],
+            {} if series.unit else _rankings(folders, broken, probes, embedder.users),
+        )
+
+
+def _check_probes(series: Series, probes: Mapping[str, Examples], users: Criterion) -> None:
+    """Refuse, before anything is embedded, what could not be judged afterwards."""
+    for examples in probes.values():
+        parts = examples.parts.values()
+        if not parts or not all(
+            isinstance(p, list) and isinstance(p[0], str | Path) for p in parts
+        ):
+            raise InputError(f"{examples.source} holds no texts and no paths of images to embed")
+    first = next(iter(probes.values()))
+    check_criterion(users, first.probe)
+    if series.unit is not None:
+        return
+    if not (first.probe.labels or first.probe.retrieval or first.probe.pairs):
+        raise InputError(
+            f"{first.source} has no labels, so models cannot be ranked on it; give a probe with "
+            "labels, with queries and documents, or with scored pairs"
+        )
+    if users.metric and not can_score(first.probe, users.metric):
+        raise InputError(
+            f"models are ranked by a metric of the probe, such as ndcg@10, and {users.metric} is "
+            "none; leave --select out"
         )
 
 
@@ -194,7 +219,10 @@ def _found(series: Series, out: Path, new: int) -> str:
 
 
 def _rankings(
-    folders: list[ScanFolder], broken: Container[Checkpoint], probes: Mapping[str, Examples]
+    folders: list[ScanFolder],
+    broken: Container[Checkpoint],
+    probes: Mapping[str, Examples],
+    users: Criterion,
 ) -> dict[str, Ranking]:
     """The models' ranking on each probe that can measure quality, in order."""
     places = {folder.series.checkpoints[0]: Path(folder.out) for folder in folders}
@@ -202,8 +230,9 @@ def _rankings(
     layers, rankings = next(iter(runs.values())).layers, {}
     for layer, (name, examples) in zip(layers, probes.items(), strict=True):
         snapshots = {model: run.at(0, layer) for model, run in runs.items()}
-        if ranking := rank(snapshots, examples.probe):
+        criteria = {model: users.over(run.criteria[layer]) for model, run in runs.items()}
+        if ranking := rank(snapshots, examples.probe, criteria):
             rankings[name] = ranking
         elif not rankings:
-            raise InputError(f"{examples.path} is too small to rank models on; add examples")
+            raise InputError(f"{examples.source} is too small to rank models on; add examples")
     return rankings

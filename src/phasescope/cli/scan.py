@@ -13,6 +13,7 @@ from phasescope.recording.output import check_writable
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
 Probes = Annotated[list[Path], tyro.conf.UseAppendAction, tyro.conf.arg(metavar="FILE")]
+Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="ROLE=NAME ...")]
 Function = Annotated[str | None, tyro.conf.arg(metavar="MODULE:FUNCTION")]
 
 
@@ -39,6 +40,7 @@ def scan(
     pooling: Literal["mean", "cls", "last"] | None = None,
     truncate_dim: int | None = None,
     precision: Precision | None = None,
+    columns: Columns = (),
 ) -> None:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
@@ -67,11 +69,12 @@ def scan(
         pooling: How tokens become one embedding. By default as the model declares, or their mean.
         truncate_dim: Judge only so many leading dimensions.
         precision: Judge the embeddings as they are after this quantization.
+        columns: The probe's columns by role, such as query=title, where their names are odd.
     """
     from phasescope.checkpoints.series import find_checkpoints
-    from phasescope.readers.probes import read_probes
+    from phasescope.readers.probes import columns_of, read_probes
 
-    series, probes = find_checkpoints(checkpoints, base), read_probes(probe)
+    series, probes = find_checkpoints(checkpoints, base), read_probes(probe, columns_of(columns))
     check_writable(out or Path("results"))
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
@@ -95,7 +98,8 @@ def scan(
         for sentence in (*done.notes, *done.cautions):
             note(sentence)
         if series.unit:
-            analyze((done.out,), out=done.out, json=json)
+            judging |= {"select": select, "select_direction": select_direction}
+            analyze((done.out,), out=done.out, json=json, **judging)
         elif json:
             documents = {name: ranking_json(ranking) for name, ranking in done.rankings.items()}
             print_json({**next(iter(documents.values())), "probes": documents, "out": done.out})
