@@ -76,6 +76,8 @@ class Retrieval:
         grades: How relevant each pair is, above 0.
         itself: S×2 pairs (query, document) in which the document is that very query, as where a
             corpus holds its own queries. It is never ranked for that query, and is not relevant.
+        shortlist: In a reranking task, the pairs (query, document) that are ranked beside the
+            relevant ones. None if each query is ranked against all documents.
     """
 
     queries: int
@@ -83,6 +85,7 @@ class Retrieval:
     relevant: Ints
     grades: Floats
     itself: Ints = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
+    shortlist: Ints | None = None
 
     @classmethod
     def of(cls, queries: int, documents: int, relevant: Any = None, itself: Any = ()) -> Self:

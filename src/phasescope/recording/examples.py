@@ -154,6 +154,7 @@ class Examples:
         if task := self.probe.retrieval:
             facts += [task.queries, task.relevant.tolist(), task.grades.tolist()]
             facts += task.itself.tolist()
+            facts += [] if task.shortlist is None else [task.shortlist.tolist()]
         if self.prompts or self.prompt_names:
             facts += [self.prompts, self.prompt_names]
         if pairs := self.probe.pairs:

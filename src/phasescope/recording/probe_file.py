@@ -25,7 +25,9 @@ def read_probe(path: Path) -> Probe:
     if "relevant" in arrays:
         counts = facts["queries"], facts["documents"]
         retrieval = Retrieval(*counts, arrays["relevant"], arrays["grades"])
-        retrieval = replace(retrieval, itself=arrays.get("itself", retrieval.itself))
+        retrieval = replace(
+            retrieval, **{n: arrays[n] for n in arrays.keys() & {"itself", "shortlist"}}
+        )
     return Probe(
         ids=facts["ids"] and tuple(facts["ids"]),
         labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,
@@ -78,7 +80,7 @@ def _flatten(probe: Probe) -> tuple[Arrays, dict[str, Any]]:
         "trained_on": probe.trained_on,
     }
     if task := probe.retrieval:
-        arrays |= {"relevant": task.relevant, "grades": task.grades}
+        arrays |= {"relevant": task.relevant, "grades": task.grades, "shortlist": task.shortlist}
         facts |= {"queries": int(task.queries), "documents": int(task.documents)}
         arrays["itself"] = task.itself if len(task.itself) else None
     if probe.pairs:

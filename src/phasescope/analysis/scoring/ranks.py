@@ -25,6 +25,7 @@ class Search:
         relevant: P×2 places in `askers` and in `candidates`, in order.
         grades: How relevant each of those pairs is.
         barred: S×2 such places, of candidates that are the asker itself.
+        shortlist: The places of each asker's own wrong candidates, if it ranks no others.
     """
 
     askers: Ints
@@ -32,9 +33,17 @@ class Search:
     relevant: Ints
     grades: Floats
     barred: Ints
+    shortlist: Ints | None
 
     @classmethod
-    def of(cls, candidates: Ints, relevant: Ints, grades: Floats, barred: Ints) -> Self:
+    def of(
+        cls,
+        candidates: Ints,
+        relevant: Ints,
+        grades: Floats,
+        barred: Ints,
+        shortlist: Ints | None = None,
+    ) -> Self:
         """Set a search up from rows of the snapshot, and from pairs of them, which may repeat."""
         candidates = np.unique(candidates)
         askers = np.unique(relevant[:, 0])
@@ -48,7 +57,18 @@ class Search:
         kept = kept[np.argsort(-grades[kept], kind="stable")]  # A repeated pair keeps its best.
         pairs, once = np.unique(placed(relevant[kept]), axis=0, return_index=True)
         barred = placed(barred[np.isin(barred[:, 0], askers)])
-        return cls(askers, candidates, pairs, grades[kept][once], barred)
+        if shortlist is not None:
+            shortlist = np.unique(placed(shortlist[np.isin(shortlist[:, 0], askers)]), axis=0)
+            hidden = np.concatenate([pairs, barred]) @ [len(candidates), 1]
+            shortlist = shortlist[~np.isin(shortlist @ [len(candidates), 1], hidden)]
+        return cls(askers, candidates, pairs, grades[kept][once], barred, shortlist)
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many candidates each asker ranks."""
+        if self.shortlist is None:
+            return np.full(len(self.askers), len(self.candidates))
+        return np.diff(self.bounds) + np.bincount(self.shortlist[:, 0], minlength=len(self.askers))
 
     @cached_property
     def ideal_ranks(self) -> Ints:
@@ -73,16 +93,31 @@ class Search:
         against the asker: wrong candidates come first, and then the lower grades.
         """
         queries = vectors.queries(self.askers)
-        similar = np.concatenate(
-            [
-                np.einsum("nd,nd->n", queries[asking], vectors.keys(self.candidates[answers]))
-                for asking, answers in map(np.transpose, in_parts(self.relevant))
-            ]
-        )
-        wrong_above, rivals = self._wrong_above(vectors, queries, similar - vectors.tolerance)
+        similar = self._similarities(vectors, queries, self.relevant)
+        count = self._wrong_above if self.shortlist is None else self._listed_above
+        wrong_above, rivals = count(vectors, queries, similar - vectors.tolerance)
         ranks = wrong_above + self.places(self.grades, -np.rint(similar / vectors.tolerance))
         outranked = np.minimum.reduceat(ranks, self.bounds[:-1]) > 1
         return ranks, np.where(outranked, self.candidates[rivals], -1)
+
+    def _similarities(self, vectors: Vectors, queries: Floats, pairs: Ints) -> Floats:
+        parts = [
+            np.einsum("nd,nd->n", queries[asking], vectors.keys(self.candidates[answers]))
+            for asking, answers in map(np.transpose, in_parts(pairs))
+        ]
+        return np.concatenate(parts) if len(pairs) else np.empty(0)
+
+    def _listed_above(self, vectors: Vectors, queries: Floats, bars: Floats) -> tuple[Ints, Ints]:
+        """As `_wrong_above`, among the shortlist."""
+        assert self.shortlist is not None
+        similar = self._similarities(vectors, queries, self.shortlist)
+        counts, rivals = np.zeros(len(bars), dtype=np.int64), np.zeros(len(queries), dtype=np.int64)
+        askers, starts = np.unique(self.shortlist[:, 0], return_index=True)
+        for asker, start, row in zip(askers, starts, np.split(similar, starts)[1:], strict=True):
+            pairs = slice(*self.bounds[asker : asker + 2])
+            counts[pairs] = _reaching(row, bars[pairs])
+            rivals[asker] = self.shortlist[start + row.argmax(), 1]
+        return counts, rivals
 
     def _wrong_above(self, vectors: Vectors, queries: Floats, bars: Floats) -> tuple[Ints, Ints]:
         """How many wrong candidates reach each pair's bar, and which is highest for each asker."""

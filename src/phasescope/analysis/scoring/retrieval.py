@@ -113,9 +113,10 @@ def retrieval_scorer(
     # merge them all and look like a perfect score.
     documents = task.queries + document_copies(probe, task, first)
     same = np.r_[np.arange(task.queries), documents]
-    searches = {"": Search.of(documents, same[relevant], task.grades, same[itself])}
+    listed = None if task.shortlist is None else same[np.add(task.shortlist, (0, task.queries))]
+    searches = {"": Search.of(documents, same[relevant], task.grades, same[itself], listed)}
     reverse = _parsed(criterion.metric or "").reverse
-    if reverse or len(np.unique(relevant[:, 1])) == task.documents:
+    if reverse or (listed is None and len(np.unique(relevant[:, 1])) == task.documents):
         queries = _copies(first[: task.queries], probe.ids and probe.ids[: task.queries])
         same = np.r_[queries, documents]
         searches[REVERSE] = Search.of(
@@ -183,13 +184,14 @@ def _ideal_gain(search: Search, cutoff: float) -> Floats:
 
 def _chance(metric: RankMetric, search: Search) -> float:
     """The metric's expected value if the candidates come in a random order."""
-    count, cutoff = len(search.candidates), metric.cutoff or np.inf
-    ranks, rights = np.arange(1, min(cutoff, count) + 1), np.diff(search.bounds)
+    cutoff, sizes, rights = metric.cutoff or np.inf, search.sizes, np.diff(search.bounds)
     if metric.family == "ndcg":
         gains = np.add.reduceat(search.grades, search.bounds[:-1]) / _ideal_gain(search, cutoff)
-        return float(gains.mean() * np.sum(1 / np.log2(ranks + 1)) / count)
-    total = 0.0
-    for right, askers in zip(*np.unique(rights, return_counts=True), strict=True):
+        discounts = np.cumsum(1 / np.log2(np.arange(1, min(cutoff, sizes.max()) + 1) + 1))
+        return float(np.mean(gains * discounts[np.minimum(sizes, len(discounts)) - 1] / sizes))
+    total, kinds = 0.0, np.unique(np.column_stack([rights, sizes]), axis=0, return_counts=True)
+    for (right, count), askers in zip(*kinds, strict=True):
+        ranks = np.arange(1, min(cutoff, count) + 1)
         left = count + 1 - ranks
         first_at = -np.diff(np.cumprod(np.r_[1.0, np.maximum(left - right, 0) / left]))
         expected = {

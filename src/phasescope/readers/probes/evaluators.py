@@ -4,9 +4,13 @@ It is known by the names of its classes and read by its attributes, so the libra
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
@@ -16,10 +20,6 @@ from phasescope.recording.examples import DOCUMENTS, QUERIES, Examples
 _RANK_METRIC = re.compile(r"(?:ndcg|mrr|map|recall|precision|accuracy)@\d+$")
 _SIMILARITIES = {"cos": "cosine", "dot": "dot", "euclidean": "euclidean"}
 _PRECISIONS = {"int8": "int8", "uint8": "int8", "binary": "binary", "ubinary": "binary"}
-_POOLED = (
-    "The evaluator ranks each query's own candidates, and the probe ranks those of all queries, "
-    "so its values are lower."
-)
 
 
 def is_evaluator(given: Any) -> bool:
@@ -44,6 +44,10 @@ def examples_of_evaluator(evaluator: Any) -> Examples:
         raise InputError(
             f"a {type(evaluator).__name__} cannot be a probe; give one of {', '.join(_READERS)}"
         )
+    if (name := _similarity(evaluator)) not in (None, *_SIMILARITIES.values()):
+        raise InputError(
+            f"the evaluator compares by {name!r}; give one that uses cosine, dot or euclidean"
+        )
     examples = _reader_of(evaluator)[0](evaluator)
     examples.criterion = criterion_of(evaluator)
     if getattr(evaluator, "max_active_dims", None):
@@ -52,7 +56,10 @@ def examples_of_evaluator(evaluator: Any) -> Examples:
 
 
 def criterion_of(evaluator: Any) -> Criterion:
-    """What a readable evaluator goes by, or the nearest metric of ours."""
+    """What any evaluator goes by, as far as a probe can follow it."""
+    evaluator = evaluators_in(evaluator)[0]
+    if not is_readable(evaluator) or _similarity(evaluator) not in (None, *_SIMILARITIES.values()):
+        return Criterion()
     own = _RANK_METRIC.search(evaluator.primary_metric or "")  # It is None until the first call.
     is_translation = "TranslationEvaluator" in _kinds(evaluator)
     return Criterion.by(
@@ -88,32 +95,36 @@ def _scored(firsts: Any, seconds: Any, scores: Any) -> Examples:
     return Examples(list(rows), pairs=pairs).noting(f"{len(pairs):,} scored pairs.")
 
 
-def _pooled(samples: list[tuple[str, Any, Any]]) -> Examples:
-    """From each query with its relevant documents and its wrong ones."""
-    corpus = {text: text for _, right, wrong in samples for text in (*right, *wrong)}
-    relevant: dict[str, list[str]] = {}
-    for query, right, _ in samples:
-        relevant.setdefault(query, []).extend(right)
-    return examples_by_ids({text: text for text in relevant}, corpus, relevant, "the evaluator")
+def _shortlisted(samples: Iterable[tuple[str, Sequence[str], Sequence[str]]]) -> Examples:
+    """From each query with its relevant documents and its wrong ones. It ranks those alone."""
+    queries, rights, wrongs = zip(*samples, strict=True)
+    rows = {text: row for row, text in enumerate(dict.fromkeys(chain(*rights, *wrongs)))}
+    relevant, shortlist = (
+        np.array([(query, rows[text]) for query, texts in enumerate(side) for text in texts])
+        for side in (rights, wrongs)
+    )
+    examples = Examples(queries=queries, documents=list(rows), relevant=relevant)
+    if (task := examples.probe.retrieval) is None:
+        raise InputError("the evaluator holds other things than texts; give them as Examples")
+    examples.probe = replace(examples.probe, retrieval=replace(task, shortlist=shortlist))
+    return examples.noting(f"{len(queries):,} queries, each ranked against its own candidates.")
 
 
 def _triplets(evaluator: Any) -> Examples:
     triplets = zip(evaluator.anchors, evaluator.positives, evaluator.negatives, strict=True)
-    return _pooled([(a, [right], [wrong]) for a, right, wrong in triplets]).noting(
-        cautions=[_POOLED]
-    )
+    examples = _shortlisted((anchor, [right], [wrong]) for anchor, right, wrong in triplets)
+    has_margin = any(getattr(evaluator, "margin", {}).values())
+    return examples.noting(cautions=["The evaluator's margin is not applied."] * has_margin)
 
 
 def _reranking(evaluator: Any) -> Examples:
-    samples = [(one["query"], one["positive"], one["negative"]) for one in evaluator.samples]
-    return _pooled(samples).noting(cautions=[_POOLED])
+    return _shortlisted((s["query"], s["positive"], s["negative"]) for s in evaluator.samples)
 
 
 def _translation(evaluator: Any) -> Examples:
-    pairs = zip(evaluator.source_sentences, evaluator.target_sentences, strict=True)
-    examples = _pooled([(source, [target], []) for source, target in pairs])
+    examples = Examples(queries=evaluator.source_sentences, documents=evaluator.target_sentences)
     examples.prompt_names = {QUERIES: None, DOCUMENTS: None}  # Both sides are embedded alike.
-    return examples
+    return examples.noting(f"{len(evaluator.source_sentences):,} sentences with translations.")
 
 
 def _similarity(evaluator: Any) -> str | None:
@@ -128,12 +139,7 @@ def _similarity(evaluator: Any) -> str | None:
     name = str(getattr(stated[0], "__name__", None) or getattr(stated[0], "value", stated[0]))
     if name == "similarity":  # A model's own method.
         return None
-    if known := [ours for word, ours in _SIMILARITIES.items() if word in name]:
-        return known[0]
-    raise InputError(
-        f"the evaluator compares by {name!r}; a probe can use cosine, dot or euclidean, so give it "
-        "an evaluator with one of those"
-    )
+    return next((ours for word, ours in _SIMILARITIES.items() if word in name), name)
 
 
 def _kinds(given: Any) -> set[str]:
