@@ -13,7 +13,7 @@ from phasescope.analysis.measurements import Measurements
 from phasescope.api import analyze
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
-from phasescope.core.probe import Probe
+from phasescope.core.probe import Probe, Retrieval
 from phasescope.report.text import verdict
 from phasescope.report.text.events import KIND_WORDS
 from tests.analysis import planted
@@ -73,7 +73,9 @@ def test_a_loss_of_rank_is_damage_unless_quality_shows_otherwise():
     z[18:, :, 2:] *= 0.005
     blind, judged = analyze(run_of(z)), analyze(run_of(z, labels))
     assert (happenings(blind), blind.keep.step) == ([("collapse", "worse")], 170)
-    assert re.search("directions in use fell from 3[012] to [23]", blind.events[0].words)
+    assert re.search(
+        "directions that the embeddings use fell from 3[012] to [23]", blind.events[0].words
+    )
     assert happenings(judged) == [("collapse", "better")]
     assert judged.keep.step >= 180
 
@@ -109,7 +111,8 @@ def test_snapshots_before_a_nan_are_analysed():
     [
         ("loss", np.nan, "The run broke: the loss is NaN from step 700"),
         ("loss", 0, "The run broke: the loss is exactly 0 from step 700"),
-        ("grad_norm", np.inf, "The run broke: grad_norm is NaN from step 700"),
+        ("loss", np.inf, "The run broke: the loss is infinite from step 700"),
+        ("grad_norm", np.inf, "The run broke: grad_norm is infinite from step 700"),
         ("loss", 2.0, "The training loss got worse: it rose after step 690 and stayed up"),
     ],
 )
@@ -289,3 +292,74 @@ def test_many_events_read_in_five_lines():
     lines = verdict(analysis).findings["What happened"].splitlines()
     assert (len(analysis.events), len(lines)) == (7, 4)
     assert lines[-1] == "The report also shows 4 more transitions."
+
+
+def cone(spreads, rows=200, seed=0):
+    """Rows around one direction, whose angular spread is about each of `spreads` in turn."""
+    cloud = np.random.default_rng(seed).normal(size=(rows, 16)) / 4
+    return np.eye(16)[seed] + np.asarray(spreads)[:, None, None] * cloud
+
+
+@pytest.mark.parametrize(("first", "last"), [(0.35, 0.03), (0.08, 0.008)])
+def test_a_slow_collapse_of_a_cloud_that_began_narrow_is_named(first, last):
+    analysis = analyze(run_of(cone(np.geomspace(first, last, 40))))
+    assert happenings(analysis) == [("collapse", "worse")]
+    assert verdict(analysis).headline.startswith("The representation collapsed")
+    assert analysis.keep.step < analysis.collapsed_at
+
+
+@pytest.mark.parametrize("spreads", [(0.02, 0.02), (0.02, 0.5), (0.9, 0.1), (0.05, 0.03)])
+def test_a_cloud_that_is_merely_narrow_has_not_collapsed(spreads):
+    assert analyze(run_of(cone(np.geomspace(*spreads, 30)))).collapsed_at is None
+
+
+@pytest.mark.parametrize(("side", "name"), [(0, "queries"), (1, "documents")])
+@pytest.mark.parametrize("kept", [0, 2])
+def test_a_collapse_of_one_tower_is_named(side, name, kept):
+    towers = np.array([cone([3.0] * 16)] * 2)
+    towers[side, 10:, :, kept:] = 1 + 0.001 * towers[side, 10:, :, kept:]
+    history = replace(
+        run_of(np.concatenate(towers, axis=1)), probe=Probe(retrieval=Retrieval.of(200, 200))
+    )
+    analysis = analyze(history)
+    assert f"The {name} {'partly ' * bool(kept)}collapsed at step 100" == verdict(analysis).headline
+    assert analysis.keep.step < 100
+
+
+def test_a_collapse_leads_the_rise_of_the_loss_that_came_with_it_and_its_cost_is_told():
+    z, loss = classes(30), falling_loss(30, noise=0.005)
+    z[20:] = 3 + 0.01 * np.random.default_rng(0).normal(size=z[20:].shape)
+    loss[19:] = 4
+    analysis = analyze(run_of(z, CLASSES, scalars={"loss": Curve(10.0 * np.arange(30), loss)}))
+    (event,) = analysis.events
+    assert (event.kind, bool(event.findings("diverged"))) == ("collapse", True)
+    assert verdict(analysis).headline == "The representation collapsed at step 200"
+    values = analysis.curves[analysis.keep.basis].values
+    assert (event.impact.before, event.impact.after) == (values[19], values[20])
+    assert f"to {values[20]:.3f}" in event.words
+
+
+def test_a_blow_up_of_the_rate_is_told_once_with_what_it_cost():
+    z, steps = classes(40), 10.0 * np.arange(40)
+    blur = np.random.default_rng(1).normal(size=z.shape[1:])
+    z[20:] += 3 * np.exp(-np.arange(20) / 3)[:, None, None] * blur
+    rate = {"lr": Curve(steps, np.where(steps > 190, 1.0, 0.01))}
+    analysis = analyze(run_of(z, CLASSES, scalars=rate, rate_changes=(190.0,)))
+    story = verdict(analysis).findings["What happened"]
+    assert story.count("learning rate") == 1
+    assert "After step 190, the learning rate jumped from 0.010 to 1.00." in story
+    assert "in the end it was back at" in story
+    assert "a setback at step" in verdict(analysis).headline
+
+
+def test_a_few_rows_that_move_make_no_headline():
+    random = np.random.default_rng(0)
+    z = random.normal(size=(1000, 8)) + 0.01 * random.normal(size=(30, 1000, 8))
+    z[15:, :4] += 3
+    analysis = analyze(run_of(z))
+    assert analysis.events
+    assert "transition" not in verdict(analysis).headline
+
+
+def test_three_snapshots_have_no_speed_of_change():
+    assert "change" not in analyze(run_of(classes(3))).curves

@@ -111,7 +111,7 @@ def test_bad_news_is_logged_without_a_hook_and_not_again_after_a_resume(tmp_path
             for step in range(first, first + 4 + 4 * (not first)):
                 recorder.record(step, z[step])
             assert recorder.surely_worse
-    assert [(r.levelno, "equal" in r.getMessage()) for r in caplog.records] == [
+    assert [(r.levelno, "collapse" in r.getMessage()) for r in caplog.records] == [
         (logging.WARNING, True)
     ]
 

@@ -94,10 +94,25 @@ def _measure_shape(snapshot: Snapshot) -> Reading:
         "spectrum": spectrum,
         "radius": np.sqrt(variance) * snapshot.scale,
         "angular_spread": _angular_spread(snapshot.points),
+        **_tower_shapes(snapshot),
         "directions": perplexity(spectrum),
         "live_units": float(np.count_nonzero(snapshot.variances)),
         **{f"singular_value/{rank + 1}": spectrum[rank] for rank in range(_SHOWN)},
     }
+
+
+def _tower_shapes(snapshot: Snapshot) -> dict[str, float]:
+    """One tower may collapse while the other keeps the whole cloud wide. Few rows show that."""
+    task, found = snapshot.sample.probe.retrieval, {}
+    for tower, z in (
+        zip(("query", "document"), task.split(snapshot.raw), strict=True) if task else ()
+    ):
+        rows = z[:: len(z) // 200 + 1].astype(np.float64)
+        rows /= np.abs(rows).max() or 1
+        variances = np.linalg.eigvalsh(smaller_gram(rows - rows.mean(axis=0)))[-LEADING:]
+        found[f"angular_spread/{tower}"] = _angular_spread(rows)
+        found[f"directions/{tower}"] = perplexity(np.sqrt(variances.clip(min=0)))
+    return found
 
 
 def _angular_spread(points: Floats) -> float:

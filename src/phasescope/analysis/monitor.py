@@ -199,6 +199,8 @@ def _repeats(event: Event, old: Event) -> bool:
     """Whether an event says nothing new after `old`. Worse news about the same time is new."""
     if event.damage == Damage.CERTAIN > old.damage:
         return False
+    if event.kind == "collapse" and not old.findings("collapse"):
+        return False
     if event.effect != old.effect and (event.effect == "worse" or event.kind == "gradual"):
         return False
     return event.overlaps(old)

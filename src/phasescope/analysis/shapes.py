@@ -103,7 +103,8 @@ class Shapes:
         if self._history.paired:
             yield "cka", _CKA, Curve(*self._cka_with_last())
         yield "shape_distance", _DISTANCE, Curve(steps, self._distances_from_last())
-        yield "change", _SPEED, Curve(steps, self.detection.change)
+        if self.detection.searched:
+            yield "change", _SPEED, Curve(steps, self.detection.change)
 
     def _distances_from_last(self) -> Floats:
         """The squared distance of each snapshot from the final one."""

@@ -49,9 +49,10 @@ class Rise(NamedTuple):
 
 
 def divergences(measured: Measurements) -> list[Event]:
-    """The breaks, with the signs "not finite" and "zero", and then a lasting rise of the loss.
+    """The breaks, and then a lasting rise of the loss.
 
-    That has the sign "climb" if the loss never fell before it, and otherwise "rise".
+    A break has the sign "NaN", "infinite" or "zero", or for embeddings "not finite". A rise has
+    the sign "climb" if the loss never fell before it, and otherwise "rise".
     """
     return [*sorted(_breaks(measured), key=lambda event: event.at), *_rise(measured)]
 
@@ -75,12 +76,13 @@ def _breaks(measured: Measurements) -> Iterator[Event]:
     history = measured.history
     for name, (steps, values) in history.scalars.items():
         bad = ~np.isfinite(values)
+        sign = "infinite" if np.isinf(values[bad_from(bad) :][:1]).any() else "NaN"
         if name == history.loss_name:
-            yield from _break("not finite", steps, bad, name)
+            yield from _break(sign, steps, bad, name)
             yield from _break("zero", steps, _fell_to_zero(values), name)
         # Mixed precision lets a gradient overflow now and then by design, so it takes three.
         elif _VITAL.search(name) and bad[-3:].all() and not bad.all():
-            yield from _break("not finite", steps, bad, name)
+            yield from _break(sign, steps, bad, name)
     steps = np.sort([*history.steps, *measured.broken_steps])
     yield from _break("not finite", steps, np.isin(steps, measured.broken_steps))
 
@@ -250,6 +252,7 @@ class _Sign(NamedTuple):
         share: Healthy training, in which classes tighten, does not take it this low.
         damage: What it means for later weights. Unless certain, measured quality overrules it.
         curve: The curve in which to show it.
+        highest: The reading must be as low as this too.
     """
 
     name: str
@@ -257,13 +260,16 @@ class _Sign(NamedTuple):
     share: float
     damage: Damage
     curve: str
+    highest: float = np.inf
 
 
-# The last three need more than one dimension.
+# An angular spread of 1/20 is a mean cosine of 0.9975. A cloud may begin so narrow and do well, but
+# no healthy run goes there from four times the spread. All but the first two need two dimensions.
 _SIGNS = (
     _Sign("point", "radius", 0, Damage.CERTAIN, "radius"),
     _Sign("size", "radius", 1e-4, Damage.PRESUMED, "radius"),
     _Sign("direction", "angular_spread", 1 / 20, Damage.CERTAIN, "uniformity"),
+    _Sign("narrow", "angular_spread", 1 / 4, Damage.PRESUMED, "uniformity", 1 / 20),
     _Sign("rank", "directions", 1 / 5, Damage.PRESUMED, "effective_rank"),
     _Sign("units", "live_units", 1 / 2, Damage.NONE, "effective_rank"),
 )
@@ -283,9 +289,9 @@ def collapses(measured: Measurements) -> list[Event]:
     found = [
         _collapse(measured, sign, curve, *episode)
         for sign, curve in _signs(measured)
-        for episode in _episodes(curve.values, sign.share)
+        for episode in _episodes(curve.values, sign)
         # A cloud that drifts from the origin loses its directions, but none of its distances.
-        if sign.name != "direction"
+        if sign.reading != "angular_spread"
         or "euclidean" not in (measured.criterion.similarity, measured.better_by)
     ]
     return sorted(found, key=lambda event: (-event.damage, event.at))
@@ -302,6 +308,10 @@ def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:
     elif measured.sample.examples >= FEWEST_ROWS:
         for sign in _SIGNS if measured.sample.shape[1] > 1 else _SIGNS[:2]:
             yield sign, Curve(history.steps, measured.column(SHAPE, sign.reading))
+            if history.probe.retrieval and sign.name in ("narrow", "rank"):
+                for tower in ("query", "document"):
+                    readings = measured.column(SHAPE, f"{sign.reading}/{tower}")
+                    yield sign._replace(curve=f"{tower}_rank"), Curve(history.steps, readings)
 
 
 def _collapse(
@@ -324,7 +334,7 @@ def _collapse(
         effect=effect,
         change=change,
         damage=max(sign.damage, Damage.PRESUMED) if harmful else Damage.NONE,
-        levels=(float(values[start]), float(values[at])),
+        levels=(float(values[start]), float(values[at]), float(values[end - 1])),
         lasting=lasting,
         curves=(sign.curve,),
         logged=not sign.reading,
@@ -332,7 +342,7 @@ def _collapse(
     )
 
 
-def _episodes(values: Floats, share: float) -> Iterator[tuple[int, int, int]]:
+def _episodes(values: Floats, sign: _Sign) -> Iterator[tuple[int, int, int]]:
     """The indices of the last reading before each fall, the first low one, and the first after.
 
     A fall is over once the reading is back to halfway, on a log scale. One low reading between
@@ -340,8 +350,9 @@ def _episodes(values: Floats, share: float) -> Iterator[tuple[int, int, int]]:
     """
     padded = np.r_[values[0], values, values[-1]]
     held = np.maximum.accumulate(np.median([padded[:-2], values, padded[2:]], axis=0))
-    low = (values <= share * held) & ((held > 0) | (share == 0))
-    healthy = values > np.sqrt(share) * held
+    limit = np.minimum(sign.share * held, sign.highest)
+    low = (values <= limit) & ((held > 0) | (sign.share == 0))
+    healthy = values > np.sqrt(limit) * np.sqrt(held)
     end = 0
     while (later := np.flatnonzero(low[end:])).size:
         at = end + int(later[0])

@@ -26,6 +26,19 @@ class Move(NamedTuple):
     after: float
 
 
+class Impact(NamedTuple):
+    """What a sudden event did to a measure of quality, whose curve is `name`.
+
+    It went from `before` to `after` by the step `at`, and its last reading is `last`.
+    """
+
+    name: str
+    before: float
+    after: float
+    at: float
+    last: float
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Event:
     """One happening in a run. Times are in the run's own steps.
@@ -37,6 +50,7 @@ class Event:
         end: The first reading after it. For what passed, the first by which the run had recovered.
         effect: "better" or "worse" for the run's quality, or "unknown".
         change: The measured change of quality on which that rests, if there is one.
+        impact: The readings that show that effect, over the whole happening.
         damage: What it means for the weights after `start`.
         cause: "rate change", "epoch boundary" or "regular interval", any of which makes it no news.
         sign: Which of its kind's signs showed it. The function that finds the kind names them.
@@ -64,6 +78,7 @@ class Event:
     end: float
     effect: Effect = "unknown"
     change: Difference | None = None
+    impact: Impact | None = None
     damage: Damage = Damage.NONE
     cause: str = ""
     sign: str = ""

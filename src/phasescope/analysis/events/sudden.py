@@ -117,6 +117,7 @@ def steps(measured: Measurements) -> Iterator[Event]:
 def spikes(measured: Measurements) -> Iterator[Event]:
     """Excursions, with the sign "not finite" for snapshots that were, and "curve" or "shape"."""
     times, broken = measured.history.steps, measured.broken_steps
+    rates = measured.history.rate_changes
     places, firsts = np.unique(np.searchsorted(times, broken), return_index=True)
     for place, first in zip(places.tolist(), firsts.tolist(), strict=True):
         if place < len(times):
@@ -129,9 +130,11 @@ def spikes(measured: Measurements) -> Iterator[Event]:
             spike, curve = happening.curves[names[0]], measured.curves[names[0]]
             levels = tuple(np.interp([spike.start, spike.at], *curve).tolist())
             logged = origins[names[0]] == Origin.LOGGED
-            yield _spike("curve", spike, curve.steps, curves=names, levels=levels, logged=logged)
+            yield _spike(
+                "curve", spike, curve.steps, rates, curves=names, levels=levels, logged=logged
+            )
     if measured.shapes is not None:
-        yield from (_spike("shape", spike, times) for spike in measured.detection.spikes)
+        yield from (_spike("shape", spike, times, rates) for spike in measured.detection.spikes)
 
 
 def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -> Event:
@@ -154,13 +157,14 @@ def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -
     )
 
 
-def _spike(sign: str, found: Spike, times: Floats, **facts: Any) -> Event:
+def _spike(sign: str, found: Spike, times: Floats, rates: Sequence[float], **facts: Any) -> Event:
     return Event(
         kind="spike",
         sign=sign,
         at=found.at,
         start=found.start,
         end=found.end,
+        cause="rate change" * any(found.start <= step < found.at for step in rates),
         lasting=bool(found.end >= times[-1]),
         weight=found.evidence,
         **facts,

@@ -5,8 +5,11 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
+import numpy as np
+
+from phasescope.analysis.curves import Origin
 from phasescope.analysis.events.damage import collapses, divergences
-from phasescope.analysis.events.event import Damage, Event
+from phasescope.analysis.events.event import Damage, Event, Impact
 from phasescope.analysis.events.gradual import gradual_changes
 from phasescope.analysis.events.sudden import local_transitions, spikes, steps, transitions
 from phasescope.analysis.measurements import Measurements
@@ -30,10 +33,10 @@ class Kind(NamedTuple):
     pace: Pace = Pace.SELDOM
 
 
-# Where several kinds see one happening, the first of them reports it.
+# Where several kinds see one happening and are equally grave, the first of them reports it.
 KINDS = [
-    Kind("diverged", divergences, Pace.AT_ONCE),
     Kind("collapse", collapses, Pace.AT_ONCE),
+    Kind("diverged", divergences, Pace.AT_ONCE),
     Kind("transition", transitions, Pace.OFTEN),
     Kind("local", local_transitions),
     Kind("step", steps),
@@ -52,25 +55,31 @@ def find(measured: Measurements, kinds: Iterable[Kind] = KINDS) -> list[Event]:
 def timeline(findings: Iterable[Event], layers: Sequence[Measurements]) -> list[Event]:
     """One event for each happening among the findings of these layers, in time order."""
     hosts: list[Event] = []
-    for finding in sorted(findings, key=_precedence):
+    for finding in sorted(findings, key=_gravest_first):
         for place, host in enumerate(hosts):
             # A happening lasts as long as the weightier findings that it has taken in.
             wider = [host, *(part for part in host.also if part.kind != finding.kind)]
             if any(_is_part_of(finding, one, layer_of(finding, layers)) for one in wider):
                 curves = tuple(dict.fromkeys(host.curves + finding.curves))
-                hosts[place] = replace(host, curves=curves, also=(*host.also, finding))
+                effect = (
+                    "worse" if finding.effect == "worse" and host.kind == "spike" else host.effect
+                )
+                hosts[place] = replace(
+                    host, curves=curves, effect=effect, also=(*host.also, finding)
+                )
                 break
         else:
             hosts.append(finding)
-    return sorted(hosts, key=lambda event: event.at)
+    events = (replace(one, impact=_impact(one, layer_of(one, layers))) for one in hosts)
+    return sorted(events, key=lambda event: event.at)
 
 
 def ranked(events: Iterable[Event]) -> list[Event]:
-    """The most important first: damage, then news, then what a schedule explains."""
+    """The most important first: damage, then sudden harm, news, and what a schedule explains."""
 
-    def importance(event: Event) -> tuple[Damage, bool, int, float]:
+    def importance(event: Event) -> tuple[Damage, bool, bool, int, float]:
         is_news = not event.cause or event.effect == "worse"
-        return event.damage, is_news, -_precedence(event), event.weight
+        return event.damage, _is_harm(event), is_news, -_precedence(event), event.weight
 
     return sorted(events, key=importance, reverse=True)
 
@@ -84,12 +93,24 @@ def _precedence(event: Event) -> int:
     return [kind.name for kind in KINDS].index(event.kind)
 
 
+def _is_harm(event: Event) -> bool:
+    return event.effect == "worse" and event.kind != "gradual"
+
+
+def _gravest_first(event: Event) -> tuple[int, float, bool, int]:
+    """Of several total losses the earliest comes first, since all that follows it is no news."""
+    ruined_at = event.at if event.damage == Damage.CERTAIN else 0
+    return -event.damage, ruined_at, not _is_harm(event), _precedence(event)
+
+
 def _is_part_of(finding: Event, host: Event, measured: Measurements) -> bool:
     """Whether a finding is only another sign of the happening that `host` reports."""
     together = finding.overlaps(host) or (finding.is_ruined_by(host) and finding.end > host.start)
     match finding.kind, host.kind:
         case "local", "local" if finding.layer == host.layer:
             return False  # The detector has grouped one layer's parts already.
+        case _ if finding.cause == host.cause == "rate change" or (finding.damage and host.damage):
+            return together or finding.start == host.end or finding.end == host.start
         case "local", _:
             return together or finding.start == host.end  # Parts may trail a wider change.
         case "step", _:
@@ -100,6 +121,8 @@ def _is_part_of(finding: Event, host: Event, measured: Measurements) -> bool:
             return together or near
         case "gradual", "gradual":
             return together and finding.effect == host.effect
+        case "gradual", "spike" if host.start <= finding.start and finding.end <= host.end:
+            return True  # It is the way out, or the way back.
         case "gradual", _:
             return together and _did_most_of(host, finding, measured)
     return together
@@ -113,3 +136,26 @@ def _did_most_of(sudden: Event, gradual: Event, measured: Measurements) -> bool:
     if during is None or during.effect != gradual.effect or gradual.sign == "decline":
         return False
     return abs(during.estimate) >= gradual.weight / 2
+
+
+def _impact(event: Event, measured: Measurements) -> Impact | None:
+    """From the last reading before a happening to the worst within it, or for a gain the last."""
+    if event.kind == "gradual" or event.effect == "unknown":
+        return None
+    until = max(one.end for one in event.findings(event.kind, "transition", "local", "step"))
+    for series in filter(None, [measured.series, measured.companion]):
+        name = series.criterion.metric or ""
+        name = measured.key(name, Origin.LOGGED if series.logged else Origin.MEASURED) or name
+        steps, values = measured.curves.get(name, np.empty((2, 0)))
+        first, last = (
+            np.searchsorted(steps, event.start, "right") - 1,
+            np.searchsorted(steps, until),
+        )
+        if not 0 <= first < last < len(steps):
+            continue
+        if event.effect == "worse":
+            last = first + 1 + np.argmax(series.criterion.sign * values[first + 1 : last + 1])
+        change = series.change(steps[first], steps[last], broken=event.effect == "worse")
+        if change and change.effect == event.effect:
+            return Impact(name, *map(float, (values[first], values[last], steps[last], values[-1])))
+    return None

@@ -4,13 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events import Damage, Event, layer_of
 from phasescope.analysis.events.damage import PARTIAL
 from phasescope.analysis.events.sudden import farthest_classes
 from phasescope.analysis.measurements import Measurements
+from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import (
-    figure,
     figures,
     listing,
     named,
@@ -25,30 +27,34 @@ from phasescope.report.text.quality import amount, noun
 from phasescope.transitions import VERIFIED_EVIDENCE
 
 _CAUSES = {
-    "rate change": "The learning rate jumped at the same time.",
     "epoch boundary": "That is where a new epoch began.",
     "regular interval": "Such jumps recur evenly, as at epochs or in a schedule.",
 }
+_TOWERS = {"query_rank": "queries", "document_rank": "documents"}
 
 
 def told(event: Event, layers: Sequence[Measurements], phase_names: Sequence[str] = ()) -> Event:
-    """The event with its `words` and `certainty`. `phase_names` are the first layer's."""
+    """The event with its `words` and `certainty`. `phase_names` are the first layer's.
+
+    It tells the cause where that is known, the gravest sign, and what became of quality.
+    """
     measured = layer_of(event, layers)
-    sentences = [KIND_WORDS[event.kind].sentences(event, measured)]
+    sentences = [_rate_change(event, measured), KIND_WORDS[event.kind].sentences(event, measured)]
     if event.kind == "transition" and measured is layers[0]:
         number = sum(other.at < event.at for other in measured.detection.transitions)
         before, after, *_ = *phase_names[number:], "", ""
         if before and after and before != after:
             sentences.append(f"It turned {shape_called(before)} into {shape_called(after)}.")
-    if event.kind != "local" and event.damage != Damage.CERTAIN:
-        sentences.append(_who_moved(event, layers))
-    if event.transition:
-        sentences.append(_CAUSES.get(event.cause, ""))
-        sentences.append(
-            "It was still under way at the last reading." * event.transition.unfinished
-        )
     if event.kind == "local":  # Its own words say who moved, and not what that did.
-        sentences += [told(part, layers).words for part in event.findings("step")[:1]]
+        steps = [one for one in event.findings("step") if not event.impact]
+        sentences += [_step(one, layer_of(one, layers)) for one in steps[:1]]
+    elif event.kind != "collapse" and (collapses := event.findings("collapse")):
+        sentences.append(_collapse(collapses[0], layer_of(collapses[0], layers)))
+    elif event.damage != Damage.CERTAIN:
+        sentences.append(_who_moved(event, layers))
+    sentences += [_impact(event, measured), _CAUSES.get(event.cause, "")]
+    if event.transition and event.transition.unfinished:
+        sentences.append("It was still under way at the last reading.")
     words = f"In “{event.layer}”: " * bool(event.layer) + " ".join(filter(None, sentences))
     return replace(event, words=words, certainty=_certainty(event, measured.history.unit))
 
@@ -58,9 +64,9 @@ def damage_headline(event: Event, measured: Measurements) -> str:
     unit = measured.history.unit
     if event.kind == "collapse":
         subject = f"“{event.layer}”" if event.layer else "The representation"
-        return (
-            f"{subject} {'partly ' * (event.sign in PARTIAL)}collapsed at {unit} {step(event.at)}"
-        )
+        if towers := _towers(event):
+            subject = f"The {towers}" + f" of {subject}" * bool(event.layer)
+        return f"{subject} {'partly ' * (event.sign in PARTIAL)}collapsed {_when(event, unit)}"
     if event.levels:
         return (
             f"The training loss got worse: it rose after {unit} {step(event.start)} and stayed up"
@@ -76,7 +82,11 @@ def mention(event: Event, measured: Measurements) -> str:
         case "diverged":
             return f"a lasting rise of the loss after {unit} {step(event.start)}"
         case "collapse" if event.effect != "better":
-            return f"a {'partial ' * (event.sign in PARTIAL)}collapse at {unit} {step(event.at)}"
+            return f"a {'partial ' * (event.sign in PARTIAL)}collapse {_when(event, unit)}"
+        case "transition" | "local" | "step" | "spike" if event.effect == "worse":
+            return f"a setback {when}"
+        case _ if event.cause or _is_of_few_rows(event, measured):
+            return ""
         case "transition":
             if event.transition and event.transition.unfinished:
                 when = f"under way since {unit} {step(event.start)}"
@@ -107,41 +117,52 @@ def _divergence(event: Event, measured: Measurements) -> str:
     if not event.levels:
         return f"From {measured.history.unit} {step(event.at)} on, {_break(event, measured)}."
     before, risen = figures(*event.levels[:2])
-    last = figures(*event.levels[::2])[1]
-    return (
-        f"{_between(event, measured)}, the training loss rose from about {before} to {risen}. "
-        f"It was still about {last} in the last readings."
-    ) + "".join(
-        f" The learning rate rose from {figure(rate.before)} to {figure(rate.after)}."
-        for rate in event.moves
-    )
+    rose = f"the training loss rose from about {before} to {risen}"
+    return f"{_between(event, measured)}, {rose}, and it stayed up."
 
 
 def _break(event: Event, measured: Measurements, layer: str = "") -> str:
     if not event.logged:
-        return f"the embeddings{f' of “{layer}”' * bool(layer)} hold NaN"
+        return f"the embeddings{f' of “{layer}”' * bool(layer)} are not finite"
     name = "the loss" if event.curves[0] == measured.history.loss_name else event.curves[0]
-    return f"{name} is {'exactly 0' if event.sign == 'zero' else 'NaN'}"
+    return f"{name} is {'exactly 0' if event.sign == 'zero' else event.sign}"
 
 
 def _collapse(event: Event, measured: Measurements) -> str:
-    counts = (f"{level:,.0f}" for level in event.levels)
-    fell = "fell from {} to {}".format(
-        *(counts if event.sign in PARTIAL else figures(*event.levels))
-    )
+    before, after, last = event.levels
+    if event.sign == "point" and not before:
+        return "From the first snapshot on, all embeddings were equal."
+    fell = "fell from {} to {}".format(*figures(before, after))
+    count = f"fell from {before:,.0f} to {after:,.0f}"
+    # The mean cosine of rows whose directions have the spread s is 1 − s².
+    cosines = "{} to {}".format(*figures(1 - before**2, 1 - last**2, 1, digits=3))
+    rows = _towers(event) or "embeddings"
+    narrowed = f"all {rows} came to point the same way: their mean cosine went from {cosines}"
     what = {
         "point": "all embeddings became equal",
         "size": f"the cloud's radius {fell}",
-        "direction": "all embeddings came to point the same way",
-        "rank": f"the directions in use {fell}",
-        "units": f"the units that still vary {fell}",
-        "logged": f"{event.curves[0]} {fell}, as it does in a collapse",
+        "direction": narrowed,
+        "narrow": narrowed,
+        "rank": f"the directions that the {rows} use {count}",
+        "units": f"the units that still vary {count}",
+        "logged": f"{event.curves[0]} {fell}",
     }[event.sign]
-    unit = measured.history.unit
-    words = f"By {unit} {step(event.at)}, {what}."
-    if event.sign == "point" and not event.levels[0]:
-        words = "From the first snapshot on, all embeddings were equal."
+    unit, partial = measured.history.unit, "partial " * (event.sign in PARTIAL)
+    words = f"There was a {partial}collapse {_when(event, unit)}, in which {what}."
     return words + f" The run had recovered by {unit} {step(event.end)}." * (not event.lasting)
+
+
+def _when(collapse: Event, unit: str) -> str:
+    """A collapse that took over half of the time up to it has no one moment."""
+    is_slow = collapse.sign == "narrow" and collapse.at > 2 * collapse.start
+    return f"{'by' if is_slow else 'at'} {unit} {step(collapse.at)}"
+
+
+def _towers(collapse: Event) -> str:
+    """The side of a retrieval probe that collapsed, or both, or "" for the cloud as a whole."""
+    if collapse.curves[0] not in _TOWERS:
+        return ""
+    return listing([name for curve, name in _TOWERS.items() if curve in collapse.curves])
 
 
 def _transition(event: Event, measured: Measurements) -> str:
@@ -159,6 +180,8 @@ def _what_moved(event: Event, measured: Measurements) -> str:
     probe = measured.history.probe
     latents = {measured.key(f"r2/{name}", Origin.MEASURED): name for name in probe.latents}
     for name, before, after in event.moves:
+        if event.impact and name == event.impact.name:
+            return ""
         # A smaller change of R² only refines what the model knew.
         if name in latents and abs(after - before) >= 0.25:
             verb, latent = "learnt" if after > before else "lost track of", latents[name]
@@ -180,6 +203,8 @@ def _who_moved(event: Event, layers: Sequence[Measurements]) -> str:
 
 
 def _local(event: Event, measured: Measurements) -> str:
+    if event.findings("transition"):
+        return f"{_between(event, measured)}, the embeddings began to change shape."
     what = who_did_what(event, measured)
     return f"{_between(event, measured)}, {what}, much faster than the rest."
 
@@ -192,7 +217,7 @@ def _step(event: Event, measured: Measurements) -> str:
 def _spike(event: Event, measured: Measurements) -> str:
     at, end = (f"{measured.history.unit} {step(moment)}" for moment in (event.at, event.end))
     if event.sign == "not finite":
-        return f"At {at} the embeddings held NaN. They were finite again by {end}."
+        return f"At {at} the embeddings were not finite, but by {end} they were again."
     what = "the embeddings jumped to another shape"
     if event.levels:
         verb = "jumped" if event.levels[1] > event.levels[0] else "dropped"
@@ -216,6 +241,51 @@ def _gradual(event: Event, measured: Measurements) -> str:
     metric = noun(measured.series) if measured.series else "quality"
     did = "improved" if event.effect == "better" else "got worse"
     return f"{_between(event, measured)}, the {metric} {did}, from {before} to {after}."
+
+
+def _rate_change(event: Event, measured: Measurements) -> str:
+    """The change of the learning rate with which a happening began, if there is one."""
+    history = measured.history
+    if not (causes := [one for one in event.findings() if one.cause == "rate change"]):
+        return ""
+    rate = next((curve for name, curve in history.scalars.items() if is_rate(name)), None)
+    began = min(history.rate_changes, key=lambda at: abs(at - causes[0].start), default=None)
+    if causes[0].kind == "diverged":  # The rate may have risen over a short warm-up.
+        return "The learning rate rose from {} to {}.".format(*figures(*causes[0].moves[0][1:]))
+    if rate is None or began is None or began not in rate.steps[:-1]:
+        return "The learning rate changed suddenly."
+    place = int(np.searchsorted(rate.steps, began))
+    before, after = rate.values[place : place + 2]
+    return "After {} {}, the learning rate {} from {} to {}.".format(
+        history.unit,
+        step(began),
+        "jumped" if after > before else "dropped",
+        *figures(before, after),
+    )
+
+
+def _impact(event: Event, measured: Measurements) -> str:
+    """What a sudden event did to quality, where that was measured."""
+    if event.impact is None:
+        is_unclear = event.change is not None and event.change.effect == "unknown"
+        return "No clear change of quality came with it." * (is_unclear and event.kind != "gradual")
+    name, before, after, at, last = event.impact
+    did = "improved" if event.effect == "better" else "got worse"
+    if event.levels and event.transition and event.curves[0] == name:
+        return f"So quality {did}."  # Its own sentence has the readings.
+    first, then, end = readings(before, after, last)
+    curve = _curve(name, measured)
+    words = f"By {measured.history.unit} {step(at)}, {curve} had gone from {first} to {then}"
+    is_made_good = event.effect == "worse" and abs(last - before) < abs(after - before) / 2
+    return f"{words}, and in the end it was back at {end}." if is_made_good else f"{words}."
+
+
+def _is_of_few_rows(event: Event, measured: Measurements) -> bool:
+    """Whether under a hundredth of the rows moved, which says little about the model."""
+    if event.distances is not None:
+        moved = np.count_nonzero(event.distances > event.distances.max() / 10)
+        return bool(moved < len(event.distances) / 100)
+    return bool(event.rows) and len(event.rows) < len(measured.sample.rows) / 100
 
 
 def _certainty(event: Event, unit: str) -> str:

@@ -56,7 +56,7 @@ def _limits_of_size(measured: Measurements) -> list[str]:
         )
     if sample.shape[1] > LEADING and measured.history.paired:
         found.append("CKA comes from sketches, so 1 − CKA is right to about a tenth of its value.")
-    count, sparse = len(measured.history.steps), {}
+    count, sparse = len(measured.history.steps), dict[str, None]()
     for name, what in measured.quantities.items():
         if what.origin == Origin.MEASURED and len(measured.curves[name].steps) < count:
             sparse[(what.family or what.title).lower()] = None

@@ -71,9 +71,11 @@ def _headline(run: Analysis) -> str:
     outcome, trend = quality.outcome(keep), keep and keep.trend
     if outcome and keep and dissenting_curves(run):
         outcome = f"Going by {keep.basis}, {outcome[0].lower()}{outcome[1:]}"
-    damage = events[0].damage if events else Damage.NONE
-    if damage == Damage.CERTAIN or (damage and not (outcome and trend in ("better", "worse"))):
-        return damage_headline(events[0], layer_of(events[0], run.all_measurements))
+    damaging = [one for event in events for one in event.findings() if one.damage]
+    # A collapse is always named. A rise of the loss gives way to what quality itself did.
+    grave = [one for one in damaging if one.damage == Damage.CERTAIN or one.kind == "collapse"]
+    if first := next(iter(grave if trend in ("better", "worse") else grave + damaging), None):
+        return damage_headline(first, layer_of(first, run.all_measurements))
     if outcome and trend == "worse":
         return outcome
     if outcome and (otherwise := _other_layers_otherwise(run)):
@@ -101,9 +103,7 @@ def _other_layers_otherwise(run: Analysis) -> str:
 
 def _news(run: Analysis, events: list[Event]) -> str:
     """A phrase for the main event. If that is a transition, any others are counted."""
-    phrases = {
-        one: mention(one, layer_of(one, run.all_measurements)) for one in events if not one.cause
-    }
+    phrases = {one: mention(one, layer_of(one, run.all_measurements)) for one in events}
     if not (news := [event for event in phrases if phrases[event]]):
         return ""
     others = sum(event.kind == "transition" for event in news[1:])
