@@ -32,7 +32,7 @@ def test_one_verdict_covers_all_layers_and_the_first_is_the_basis(layered):
     )
     assert result.layers["head"].keep.step < 12
     assert "“head” collapsed at step 12" in str(result)
-    assert "In “head”, the contrastive risk went from" in str(result)
+    assert "In “head”, the neighbour accuracy went from" in str(result)
 
 
 def test_the_headline_tells_of_a_second_probe_that_was_forgotten():
@@ -103,6 +103,6 @@ def test_the_rows_that_lost_come_as_a_table():
     result = ps.analyze(planted.overfitting(14), CLASSES)
     table = result.worse_table()
     assert table["row"].tolist()[:20] == [row["row"] for row in result.to_json()["worse"]]
-    assert (table["after"] > table["before"]).all()
+    assert (table["after"] < table["before"]).all()
     with pytest.raises(ps.InputError, match="the nearest is 2"):
         result.worse_table(2.2, 5)

@@ -125,7 +125,7 @@ def test_a_run_that_diverged():
 def test_without_a_measure_only_damage_counts():
     calm = advise_without_measure([1, 2, 3])
     assert (calm.step, calm.basis, calm.last_is_worse, calm.checkpoint) == (3, None, None, None)
-    assert "Quality was not measured" in words.criterion(calm)
+    assert "To measure quality" in words.criterion(calm.series)
     damaged = advise_without_measure(range(9), weight_steps=(2, 4, 6), damaged_from=6)
     assert (damaged.checkpoint, damaged.last_is_worse) == (4, True)
     assert advise_without_measure(range(9), weight_steps=(8,), damaged_from=6) is None
@@ -161,7 +161,7 @@ def test_a_logged_curve_is_judged_by_its_own_noise():
     time, noise = np.arange(60), np.random.default_rng(0).normal(0, 0.02, 60)
     settled = advise_from_curve(curve(1 + np.exp(-time / 5) + noise), LOSS)
     assert (settled.trend, settled.last_is_worse) == ("better", False)
-    assert "rough" in words.criterion(settled)
+    assert "rough" in words.criterion(settled.series)
     values = 1 + np.exp(-time / 5) + time / 100 + noise
     overfits = advise_from_curve(curve(values), LOSS)
     assert (overfits.step, overfits.trend, overfits.basis) == (values.argmin(), "worse", "val_loss")

@@ -133,7 +133,13 @@ def render_report(analyses: Sequence[Analysis]) -> str:
 
 def _details(words: Verdict) -> dict[str, str]:
     """The findings that the first screen leaves for later."""
-    first = (text.CRITERION, text.WHAT_HAPPENED, text.WHAT_TO_KEEP, "Caution")
+    first = (
+        text.CRITERION,
+        text.WHAT_HAPPENED,
+        text.WHAT_TO_KEEP,
+        text.TRAINERS_CHOICE,
+        text.CAUTION,
+    )
     return {label: finding for label, finding in words.findings.items() if label not in first}
 
 

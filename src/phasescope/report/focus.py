@@ -5,6 +5,7 @@ import numpy as np
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.events import Event
 from phasescope.report.text.overall import leading_events
+from phasescope.report.text.quality import is_by_views
 
 
 def opens_with_clouds(analysis: Analysis) -> bool:
@@ -20,7 +21,7 @@ def opens_with_clouds(analysis: Analysis) -> bool:
     if keep is None or keep.series is None or _ends_in_collapse(analysis):
         return True
     is_transition = bool(events) and events[0].kind == "transition"
-    return is_transition and keep.basis == "pair_risk" and keep.trend != "worse"
+    return is_transition and is_by_views(keep) and keep.trend != "worse"
 
 
 def main_curve(analysis: Analysis) -> str | None:

@@ -321,8 +321,8 @@ def _collapse(
     lasting, whole = end == len(steps), sign.name not in PARTIAL
     change = measured.change(steps[start], steps[end - 1], broken=True)
     effect = change.effect if change else "worse" if sign.damage else "unknown"
-    # No healthy run loses its whole spread for no gain.
-    if sign.damage == Damage.CERTAIN or (whole and effect == "unknown"):
+    # No healthy run loses its whole size for no gain.
+    if sign.damage == Damage.CERTAIN or (sign.name in ("size", "logged") and effect == "unknown"):
         effect = "worse"
     harmful = lasting and effect == "worse"
     return Event(

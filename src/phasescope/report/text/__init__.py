@@ -2,6 +2,7 @@
 
 from phasescope.report.text.comparison import comparison_verdict, ranking_verdict
 from phasescope.report.text.events import told
+from phasescope.report.text.findings import CAUTION, TRAINERS_CHOICE
 from phasescope.report.text.method import notes, skipped
 from phasescope.report.text.overall import (
     CRITERION,
@@ -15,7 +16,9 @@ from phasescope.report.text.overall import (
 from phasescope.report.text.quality import advice
 
 __all__ = [
+    "CAUTION",
     "CRITERION",
+    "TRAINERS_CHOICE",
     "WHAT_HAPPENED",
     "WHAT_TO_KEEP",
     "Verdict",

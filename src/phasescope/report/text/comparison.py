@@ -37,12 +37,8 @@ def comparison_verdict(comparison: RunComparison) -> Verdict:
 
 def own_readings(comparison: RunComparison) -> dict[str, str]:
     """Each run's value at its step to keep, the best first, if all were judged by one curve."""
-    keeps = {name: run.keep for name, run in comparison.runs.items() if run.keep}
-    values = {name: keep.value for name, keep in keeps.items() if keep.value is not None}
-    if len(values) < len(comparison.runs) or len({keep.basis for keep in keeps.values()}) > 1:
-        return {}
-    order = sorted(values, key=lambda n: comparison.runs[n].measurements.criterion.sign * values[n])
-    return dict(zip(order, readings(*(values[name] for name in order)), strict=True))
+    values = comparison.by_curve
+    return dict(zip(values, readings(*values.values()), strict=True))
 
 
 def ranking_verdict(ranking: Ranking) -> Verdict:
@@ -58,6 +54,8 @@ def ranking_verdict(ranking: Ranking) -> Verdict:
 def _headline(ranking: Ranking) -> str:
     if len(ranking.tied) > 1:
         return f"{listing(ranking.tied, 4)} are tied for the best"
+    if ranking.scorer.kind == "views" and ranking.standings[1:]:
+        return f"{ranking.best} matches views best; quality was not measured"
     words = {1: "the only one with a score", 2: "better"}
     return f"{ranking.best} is {words.get(len(ranking.standings), 'the best')}"
 

@@ -268,11 +268,10 @@ def _impact(event: Event, measured: Measurements) -> str:
     """What a sudden event did to quality, where that was measured."""
     if event.impact is None:
         is_unclear = event.change is not None and event.change.effect == "unknown"
-        return "No clear change of quality came with it." * (is_unclear and event.kind != "gradual")
+        return f"The {noun(measured.series)} shows no clear change there." * is_unclear
     name, before, after, at, last = event.impact
-    did = "improved" if event.effect == "better" else "got worse"
     if event.levels and event.transition and event.curves[0] == name:
-        return f"So quality {did}."  # Its own sentence has the readings.
+        return f"That is a change for the {event.effect}."  # Its own sentence has the readings.
     first, then, end = readings(before, after, last)
     curve = _curve(name, measured)
     words = f"By {measured.history.unit} {step(at)}, {curve} had gone from {first} to {then}"

@@ -6,11 +6,17 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import Origin, latent_title
+from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.scoring import Scorer
+from phasescope.analysis.scoring.definitions import REVERSE
 from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
-from phasescope.core.wording import figures, listing, plural, quoted, readings, step, times
-from phasescope.report.text.quality import amount
+from phasescope.core.wording import figure, figures, listing, plural, quoted, readings, step, times
+from phasescope.report.text.quality import amount, noun
 from phasescope.transitions import State, forecast
+
+# These two bear on the advice, so a page shows them beside it.
+TRAINERS_CHOICE, CAUTION = "The trainer's best", "Caution"
 
 
 def findings(run: Analysis) -> dict[str, str]:
@@ -43,19 +49,68 @@ def can_go_on(run: Analysis) -> bool:
 
 def _other_layers(run: Analysis) -> str:
     """How each further layer or probe did, from its start to the step that is kept."""
-    keep, sentences = run.keep, []
-    for name, layer in list(run.layers.items())[1:]:
-        steps, scorer = layer.history.steps, layer.measurements.scorer
-        if keep is None or scorer is None or keep.step not in steps or len(steps) < 2:
-            continue
-        until = keep.step if keep.step > steps[0] else steps[-1]
-        before, after = layer.measurements.score_at(steps[0]), layer.measurements.score_at(until)
-        first, then = figures(before.value, after.value, digits=3)
-        sentences.append(
-            f"In “{name}”, the {scorer.title} went from {first} at the start to {then} at "
-            f"{run.unit} {step(until)}: {amount(scorer.change(before, after))}."
+    others = [(name, layer.measurements) for name, layer in run.layers.items()][1:]
+    courses = {name: _course(run, measured, measured.scorer) for name, measured in others}
+    return "\n".join(f"In “{name}”, {course}" for name, course in courses.items() if course)
+
+
+def _other_direction(run: Analysis) -> str:
+    """Retrieval the other way round, which training in one direction may neglect."""
+    other = run.measurements.companion
+    if other is None or other.scorer is None or other.scorer.kind != "retrieval":
+        return ""
+    way = (
+        "documents to queries" if other.scorer.name.startswith(REVERSE) else "queries to documents"
+    )
+    return (course := _course(run, run.measurements, other.scorer)) and f"From {way}, {course}"
+
+
+def _course(run: Analysis, measured: Measurements, scorer: Scorer | None) -> str:
+    """How a score went from the start to the step that is kept, or else to the end."""
+    keep, steps = run.keep, measured.history.steps
+    if keep is None or scorer is None or keep.step not in steps or len(steps) < 2:
+        return ""
+    until = keep.step if keep.step > steps[0] else steps[-1]
+    before, after = measured.score_at(steps[0], scorer), measured.score_at(until, scorer)
+    first, then = figures(before.value, after.value, digits=3)
+    return (
+        f"the {scorer.title} went from {first} at the start to {then} at {run.unit} {step(until)}: "
+        f"{amount(scorer.change(before, after))}."
+    )
+
+
+def _towers(run: Analysis) -> str:
+    names = "query_rank", "document_rank", "tower_gap"
+    if len(curves := [*filter(None, (run.curve(name, Origin.MEASURED) for name in names))]) < 3:
+        return ""
+    queries, documents, gap = (curve.values[-1] for curve in curves)
+    return (
+        f"At the end, the queries use about {queries:,.0f} directions and the documents "
+        f"{documents:,.0f}. The gap between their mean directions is {figure(gap)}."
+    )
+
+
+def _trainers_choice(run: Analysis) -> str:
+    """Where the trainer itself kept other weights as its best."""
+    keep, best = run.keep, run.history.trainers_best
+    if keep is None or best is None or best == keep.step:
+        return ""
+    words = f"The trainer kept {run.unit} {step(best)} as its best."
+    if keep.series is None or (curve := run.curves.get(keep.basis or "")) is None:
+        return words
+    if best in keep.tied:
+        return f"{words} That cannot be told from our choice, so either will do."
+    if best not in curve.steps:
+        return words
+    costs, place = keep.series.criterion.sign * curve.values, np.searchsorted(curve.steps, best)
+    value = f"Its {noun(keep.series)} is {figure(curve.values[place], 3)}"
+    if costs[place] == costs.max():
+        return (
+            f"{words} {value}, the worst of the run; check which way the trainer takes as better."
         )
-    return "\n".join(sentences)
+    return f"{words} {value}" + (
+        "." if keep.value is None else f", against {figure(keep.value, 3)}."
+    )
 
 
 def _other_curves(run: Analysis) -> str:
@@ -86,7 +141,7 @@ def _who_lost(run: Analysis) -> str:
         return ""
     named = []
     for row in run.worse[:3]:
-        values = "risk {} to {}".format(*readings(row.before, row.after))
+        values = "score {} to {}".format(*readings(row.before, row.after))
         if probe.retrieval:
             values = f"rank {row.rank_before:,} to {row.rank_after:,}"
         named.append(f"{quoted(row.name)} ({values})")
@@ -122,10 +177,13 @@ def _cautions(run: Analysis) -> str:
 
 
 _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
+    TRAINERS_CHOICE: _trainers_choice,
+    "Other direction": _other_direction,
+    "The towers": _towers,
     "Other layers": _other_layers,
     "Other curves": _other_curves,
     "The classes": _classes_lost,
     "Who lost": _who_lost,
     "Forecast": _forecast,
-    "Caution": _cautions,
+    CAUTION: _cautions,
 }

@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import Origin, Role
 from phasescope.analysis.events import Damage, Event, layer_of, ranked
-from phasescope.core.wording import figures, listing, plural, shape_called, step
+from phasescope.core.wording import figure, figures, listing, plural, shape_called, step
 from phasescope.report.text import quality
 from phasescope.report.text.events import KIND_WORDS, damage_headline, mention
 from phasescope.report.text.findings import dissenting_curves, findings
@@ -38,13 +38,15 @@ class Verdict(NamedTuple):
 def verdict(run: Analysis) -> Verdict:
     """Say how a run went, what happened in it, and which weights to keep."""
     answers = {
-        CRITERION: quality.criterion(run.keep),
+        CRITERION: quality.criterion(run.measurements.series),
         WHAT_HAPPENED: "\n".join(line for _, line in story(run)),
         WHAT_TO_KEEP: " ".join(quality.advice(run.keep)),
     }
-    summary = quality.how_it_went(run.keep) or _unmeasured(run)
     if run.measurements.scorer and run.layers:
-        summary += f" This, and the advice, go by the first layer, “{run.history.layer}”."
+        answers[CRITERION] += f" The advice goes by the first layer, “{run.history.layer}”."
+    summary = quality.how_it_went(run.keep) or _unmeasured(run)
+    if (flat := _flat_criterion(run)) is not None:
+        summary = f"It is {figure(flat, 3)} at every reading, so it tells no steps apart."
     return Verdict(_headline(run), summary, answers | findings(run))
 
 
@@ -69,20 +71,25 @@ def story(run: Analysis) -> list[tuple[Event | None, str]]:
 def _headline(run: Analysis) -> str:
     events, keep = ranked(run.events), run.keep
     outcome, trend = quality.outcome(keep), keep and keep.trend
-    if outcome and keep and dissenting_curves(run):
+    if keep and _flat_criterion(run) is not None:
+        outcome = f"The {quality.noun(keep.series)} never changed"
+    elif outcome and keep and dissenting_curves(run):
         outcome = f"Going by {keep.basis}, {outcome[0].lower()}{outcome[1:]}"
     damaging = [one for event in events for one in event.findings() if one.damage]
     # A collapse is always named. A rise of the loss gives way to what quality itself did.
     grave = [one for one in damaging if one.damage == Damage.CERTAIN or one.kind == "collapse"]
     if first := next(iter(grave if trend in ("better", "worse") else grave + damaging), None):
         return damage_headline(first, layer_of(first, run.all_measurements))
-    if outcome and trend == "worse":
-        return outcome
-    if outcome and (otherwise := _other_layers_otherwise(run)):
-        return f"{outcome} in “{run.history.layer}”, but {otherwise}"
     news = _news(run, events)
     if outcome:
-        return f"{outcome}, with {news}" if news else outcome
+        otherwise = _other_layers_otherwise(run)
+        if trend != "worse" and otherwise:
+            outcome += f" in “{run.history.layer}”, but {otherwise}"
+        elif trend != "worse" and news:
+            outcome += f", with {news}"
+        return outcome + "; quality was not measured" * quality.is_by_views(keep)
+    if (loss := run.curve(run.history.loss_name, Origin.LOGGED)) and not loss.values.any():
+        return "The training loss is 0 throughout"
     if news:
         return news[0].upper() + news[1:]
     if run.measurements.detection.searched is None:
@@ -115,6 +122,13 @@ def _news(run: Analysis, events: list[Event]) -> str:
     )
 
 
+def _flat_criterion(run: Analysis) -> float | None:
+    """The criterion's value, if it has several readings and no limit explains that all agree."""
+    curve = run.curves.get(run.keep.basis or "") if run.keep and not run.keep.limit else None
+    is_flat = curve is not None and len(curve.values) > 1 and not np.ptp(curve.values)
+    return float(curve.values[0]) if curve and is_flat else None
+
+
 def _unmeasured(run: Analysis) -> str:
     """How the run went, as far as its training loss can say."""
     if run.keep is None:
@@ -123,11 +137,15 @@ def _unmeasured(run: Analysis) -> str:
     loss = run.curve(run.history.loss_name, Origin.LOGGED)
     if loss is None or len(loss.values) < 2:
         return unknown
+    if not loss.values.any():
+        return f"{unknown} Check that the model trained at all."
     # The last level of a noisy loss is a median over a fiftieth of its readings.
     count = int(np.ceil(len(loss.values) / 50)) if run.keep.damaged_from is None else 1
     first, last = figures(loss.values[0], float(np.median(loss.values[-count:])))
-    broke = run.history.scalars[run.history.loss_name].steps[-1] > loss.steps[-1]
-    ending = ", and then to NaN" if broke else ""
+    final = run.history.scalars[run.history.loss_name].values[-1]
+    ending = (
+        "" if np.isfinite(final) else f", and then to {'NaN' if np.isnan(final) else 'infinity'}"
+    )
     return f"{unknown} The training loss went from {first} to about {last}{ending}."
 
 
@@ -161,7 +179,7 @@ def so_far(run: Analysis) -> str:
     clocks = [curve.steps for curve in run.curves.values()]
     if (keep := run.keep) is None or not clocks:
         return ""
-    course = f"{keep.trend} so far, " if keep.trend else ""
+    course = f"{quality.noun(keep.series)} {keep.trend} so far, " if keep.trend else ""
     course = course if keep.damaged_from is None else "damaged, so "
     now = step(max(steps[-1] for steps in clocks))
     return f"At {run.unit} {now}: {course}keep {run.unit} {step(keep.step)}."

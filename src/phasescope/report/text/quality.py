@@ -1,34 +1,64 @@
 """How the run's quality went, and which weights to keep."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from phasescope.analysis.scoring import Scorer
 from phasescope.analysis.selection import Course, Selection
 from phasescope.analysis.series import Series
-from phasescope.core.difference import Difference
+from phasescope.core.difference import MARGIN, Difference
 from phasescope.core.wording import figure, figures, listing, plural, readings, step
 
 FEW_UNITS = 100  # With fewer independent examples, normal intervals cover less than they claim.
 
 
+_SIMILARITIES = {
+    "cosine": "cosine",
+    "dot": "dot product",
+    "euclidean": "Euclidean distance",
+    "hamming": "Hamming distance",
+}
+_CHOOSERS = {
+    "user": "as you chose",
+    "model": "as the model declares",
+    "trainer": "as the trainer chose",
+    "default": "our default",
+}
+
+
 def outcome(keep: Selection | None) -> str:
     """How the run went, with no full stop, or "" if its quality was not compared."""
-    if keep is None or (course := keep.course) is None or course.start.step == course.end.step:
+    if keep is None or keep.series is None or (course := keep.course) is None:
         return ""
-    turn = _at(keep, course.good_until)
+    if course.start.step == course.end.step:
+        return ""
+    if keep.better_by:
+        return "The cosine may be the wrong similarity for this model"
+    if keep.limit:
+        why = "it is too easy" if keep.limit == "ceiling" else "its score stays at chance"
+        return f"The probe cannot tell how the run went, since {why}"
+    # Views are what training itself optimises, so they say nothing of the model's use.
+    subject = "The matching of views" if is_by_views(keep) else "The run"
     # A trainer's first checkpoint or reading comes after some training, and is not its beginning.
     start = "it began" if course.start.step <= 0 else f"it was at {_at(keep, course.start.step)}"
+    overall, turn = course.overall, _at(keep, course.good_until)
     if course.trend == "better":
-        return "The run got better"
-    if course.trend == "no better":
-        return f"The run ended no better than {start}"
+        return f"{subject} got better"
+    if course.trend == "no better" and overall:
+        return (
+            _unsure_gain(keep.series, course, overall) or f"{subject} ended no better than {start}"
+        )
     gained = abs(course.gain.estimate) if course.gain.effect == "better" else 0.0
-    overall = course.overall
     if overall is not None and overall.effect == "worse" and abs(overall.estimate) > gained:
-        return f"The run ended worse than {start}"
+        return f"{subject} ended worse than {start}"
     if gained:
-        return f"The run got better until {turn}, and then worse"
-    return f"The run got worse after {turn}"
+        return f"{subject} got better until {turn}, and then worse"
+    return f"{subject} got worse after {turn}"
+
+
+def is_by_views(keep: Selection | None) -> bool:
+    """Whether the only measure is how well views of one thing are matched."""
+    return bool(keep and keep.series and keep.series.scorer and keep.series.scorer.kind == "views")
 
 
 def how_it_went(keep: Selection | None) -> str:
@@ -45,26 +75,75 @@ def how_it_went(keep: Selection | None) -> str:
         went = f"went from {start} to {best}" if peaked else f"was at its best, {start}"
         why = "could not be measured" if keep.damaged_from is None else "no longer counts"
         return f"{metric} {went}. By {_at(keep, course.end.step)} it {why}."
+    if keep.better_by:
+        other = _SIMILARITIES[keep.better_by]
+        return (
+            f"By cosine, which was only our default, the {noun(keep.series)} went from its best, "
+            f"{best}, to {end}. By {other} it ends above that best. If the model was trained with "
+            f"the {other}, add --similarity {keep.better_by}."
+        )
+    words = f"{metric} went from {start} to {end}: {amount(course.overall)}."
     if peaked and course.trend == "worse":
         ending = f"It ended at {end}: {amount(course.loss)}."
-        return f"{metric} went from {start} to its best, {best}. {ending}"
-    return f"{metric} went from {start} to {end}: {amount(course.overall)}."
-
-
-def criterion(keep: Selection | None) -> str:
-    """What the run is judged by, and what that cannot show."""
-    if keep is None or (series := keep.series) is None:
+        words = f"{metric} went from {start} to its best, {best}. {ending}"
+    if keep.limit == "ceiling":
+        return f"{words} That is all but perfect throughout, so use a harder probe."
+    if keep.limit and (scorer := keep.series.scorer):
         return (
-            "Quality was not measured. To measure it, give the probe labels, or queries and "
-            "documents, or log a validation curve."
+            f"{words} Chance is {figure(scorer.chance, 3)}. Either the model has learnt nothing "
+            "that this probe asks, or the probe's answers do not match its rows."
+        )
+    return words
+
+
+def criterion(series: Series | None) -> str:
+    """What the run is judged by and who chose that, and then what it cannot show."""
+    if series is None:
+        return (
+            "None. To measure quality, give the probe labels, or queries and documents, or log a "
+            "validation curve."
         )
     if series.scorer:
         return scored_by(series.scorer)
-    others = [f" --select can choose another curve, such as {peer}." for peer in series.peers[:1]]
-    return (
-        f"Judged by the {noun(series)}, where {series.criterion.better} is better. Intervals are "
-        "rough, since they rest on the curve's own noise."
-    ) + "".join(others)
+    who = _CHOOSERS[series.criterion.chosen_by.get("metric", "default")]
+    sentences = [
+        f"Judged by the {noun(series)} ({who}), where {series.criterion.better} is better."
+    ]
+    sentences += ["It is taken to come from held-out data."] * series.logged
+    sentences.append("Its intervals are rough, since they show only the curve's own noise.")
+    sentences += [
+        f"--select can choose another curve, such as {peer}." for peer in series.peers[:1]
+    ]
+    return " ".join(sentences)
+
+
+def scored_by(scorer: Scorer) -> str:
+    """The criterion of a probe and who chose each part, and then what that probe cannot show."""
+    chosen = scorer.criterion
+    pooling = "CLS" if chosen.pooling == "cls" else chosen.pooling
+    parts = {
+        "metric": f"by the {scorer.title} on {_scored_rows(scorer)}",
+        "similarity": chosen.similarity and f"by {_SIMILARITIES[chosen.similarity]}",
+        "pooling": pooling and f"with {pooling} pooling",
+        "truncate_dim": chosen.truncate_dim and f"in the first {chosen.truncate_dim:,} dimensions",
+        "precision": chosen.precision in ("int8", "binary") and f"as {chosen.precision} vectors",
+    }
+    stated = [(chosen.chosen_by[name], str(part)) for name, part in parts.items() if part]
+    groups = [
+        f"{', '.join(part for _, part in group)} ({_CHOOSERS[who]})"
+        for who, group in groupby(stated, key=lambda pair: pair[0])
+    ]
+    sentences = [f"Judged {', '.join(groups)}.", "The probe is taken to be held out from training."]
+    if scorer.probe.trained_on:
+        sentences[1] = "The probe is training data, so it cannot show overfitting."
+    if scorer.kind == "views":
+        sentences.append(
+            "This is the training objective, which can improve while the model gets worse. "
+            "A few hundred labelled examples would measure its quality."
+        )
+    if (count := scorer.independent) < FEW_UNITS:
+        sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
+    return " ".join(sentences)
 
 
 def advice(keep: Selection | None, *, with_path: bool = True) -> list[str]:
@@ -103,29 +182,37 @@ def noun(series: Series | None) -> str:
     return series.scorer.title if series.scorer else metric
 
 
-def scored_by(scorer: Scorer) -> str:
-    """The criterion of a probe, and what that probe cannot show."""
-    sentences = [f"Judged by the {scorer.title} on {_scored_rows(scorer)}."]
-    if scorer.probe.trained_on:
-        sentences.append("The probe is training data, so it cannot show overfitting.")
-    elif scorer.kind == "views":
-        sentences.append("This is the training objective, and no downstream score.")
-    if (count := scorer.independent) < FEW_UNITS:
-        sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
-    return " ".join(sentences)
-
-
 def _scored_rows(scorer: Scorer) -> str:
     if scorer.kind == "retrieval":
         return f"{scorer.queries:,} queries and {scorer.documents:,} documents"
-    if scorer.kind == "views":
-        return f"{scorer.independent:,} groups"
+    if scorer.kind != "labels":
+        return (
+            f"{scorer.independent:,} groups"
+            if scorer.kind == "views"
+            else f"{scorer.examples:,} scored pairs"
+        )
     among = f" of {scorer.examples:,}" if len(scorer.rows) < scorer.examples else ""
-    return f"{len(scorer.rows):,}{among} labelled rows"
+    return f"{len(scorer.rows):,}{among} labelled examples"
+
+
+def _unsure_gain(series: Series, course: Course, overall: Difference) -> str:
+    """A headline in place of "no better", unless the interval rules out a gain that matters."""
+    margin = series.scorer.margin if series.scorer else MARGIN * abs(course.end.value)
+    sign, few = series.criterion.sign, "examples" if series.scorer else "readings"
+    if max(-sign * overall.low, -sign * overall.high) <= margin:
+        return ""
+    if -sign * overall.estimate <= margin:
+        return "No clear change can be seen"
+    moved = f"{'rose' if overall.estimate > 0 else 'fell'} by {figure(abs(overall.estimate))}"
+    return f"The {noun(series)} {moved}, but there are too few {few} to be sure"
 
 
 def _reservations(keep: Selection, course: Course) -> Iterator[str]:
     best, damage = _at(keep, course.best.step), keep.damaged_from
+    if keep.better_by:
+        yield "That holds only if the cosine is the right similarity."
+    elif keep.last_is_worse and course.loss and course.trend != "worse":
+        yield f"The last reading is {figure(abs(course.loss.estimate))} behind the best."
     if keep.value is None:
         yield "It was not measured itself, so the readings beside it stand in."
     if damage is not None and keep.step >= damage:
