@@ -45,6 +45,16 @@ class Result(Analysis):
             remarks=remarks,
         )
 
+    @property
+    def notes(self) -> list[str]:
+        """How the source was understood, and what was cut down to size."""
+        return text.notes(self.measurements)
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """The metrics that were left out, each with the reason."""
+        return text.skipped(self.measurements)
+
     def to_json(self) -> dict[str, Any]:
         """Everything but the curves, as plain values."""
         return run_json(self)

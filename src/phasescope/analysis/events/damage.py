@@ -290,11 +290,17 @@ def collapses(measured: Measurements) -> list[Event]:
         _collapse(measured, sign, curve, *episode)
         for sign, curve in _signs(measured)
         for episode in _episodes(curve.values, sign)
-        # A cloud that drifts from the origin loses its directions, but none of its distances.
-        if sign.reading != "angular_spread"
-        or "euclidean" not in (measured.criterion.similarity, measured.better_by)
     ]
+    found = [event for event in found if not _is_drift(event, measured)]
     return sorted(found, key=lambda event: (-event.damage, event.at))
+
+
+def _is_drift(event: Event, measured: Measurements) -> bool:
+    """A cloud that drifts from the origin loses its directions, but none of its distances."""
+    return event.sign in ("direction", "narrow") and (
+        (event.change is not None and event.change.effect == "better")
+        or "euclidean" in (measured.criterion.similarity, measured.better_by)
+    )
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:
