@@ -65,6 +65,9 @@ class Callback(callback.Callback):
     def _precision(self):
         return contextlib.nullcontext()
 
+    def _from_rank_zero(self, decision):
+        return decision
+
     def _publish(self, metrics):
         assert "phasescope/risk" in metrics
 

@@ -3,6 +3,7 @@ import pytest
 import torch
 import transformers
 from datasets import Dataset
+from sklearn.metrics import ndcg_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import phasescope as ps
@@ -211,7 +212,7 @@ def test_a_loss_that_the_trainer_hides_is_on_disk_within_ten_steps(tmp_path, tok
     trainer.train()
     loss = ps.Run(tmp_path / "run").scalars["loss"]
     assert (max(lags), len(loss.steps)) == (9, 24)
-    assert loss.steps[np.isnan(loss.values)].tolist() == [13]
+    assert loss.steps[np.isinf(loss.values)].tolist() == [13]
 
 
 def test_the_watcher_hears_of_epochs_and_a_broken_run_is_announced_and_stopped(
@@ -348,3 +349,110 @@ def test_a_sparse_encoder_gives_dense_rows(saved_bert):
     model = st.SparseEncoder(saved_bert, device="cpu", local_files_only=True)
     z = embed_examples(model, Examples(TEXTS), ps.integrations.usual_embed())
     np.testing.assert_allclose(z, model.encode(TEXTS).to_dense(), atol=1e-6)
+
+
+def retriever(saved_bert, **options):
+    import sentence_transformers as st
+
+    return st.SentenceTransformer(saved_bert, device="cpu", local_files_only=True, **options)
+
+
+def retrieval_trainer(folder, model, callbacks, evaluator=None, **changes):
+    import sentence_transformers as st
+    from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
+
+    pairs = Dataset.from_dict({"a": TEXTS, "b": TEXTS[::-1]})
+    arguments = st.SentenceTransformerTrainingArguments(**settings(folder, **changes))
+    loss = MultipleNegativesRankingLoss(model)
+    return st.SentenceTransformerTrainer(
+        model, arguments, pairs, pairs, loss=loss, evaluator=evaluator, callbacks=callbacks
+    )
+
+
+BEST = {"eval_strategy": "steps", "eval_steps": 2, "save_strategy": "steps", "save_steps": 2}
+SEARCH = {"queries": TEXTS[:12], "documents": TEXTS[12:]}
+
+
+@pytest.mark.parametrize("select", [None, "map"])
+def test_the_best_model_can_be_chosen_by_one_of_our_metrics(tmp_path, saved_bert, select):
+    ours = ps.integrations.TrainerCallback(tmp_path / "run", every=100, select=select, **SEARCH)
+    model = retriever(saved_bert, similarity_fn_name="dot")
+    goal = {"metric_for_best_model": "phasescope/ndcg@7", "load_best_model_at_end": True}
+    stopper = transformers.EarlyStoppingCallback(early_stopping_patience=100)
+    heard = []
+    stopper.check_metric_value = lambda args, state, control, value: heard.append(value)
+    trainer = retrieval_trainer(tmp_path, model, [stopper, ours], **BEST, **goal)
+    trainer.train()
+
+    run = ps.Run(tmp_path / "run")
+    criterion = run.history().criterion
+    assert (criterion.metric, criterion.similarity) == (select or "ndcg@7", "dot")
+    assert criterion.chosen_by["metric"] == ("user" if select else "trainer")
+    scores = [ndcg_score(np.eye(12), z[:12] @ z[12:].T, k=7) for z in run[1 : len(heard) + 1]]
+    assert heard == pytest.approx(scores)
+    assert len(set(heard)) > 1
+    best = run.steps[1 + np.argmax(scores)]
+    assert trainer.state.best_model_checkpoint == run.checkpoints[best]
+    np.testing.assert_allclose(model.encode(TEXTS), run.at(best), atol=1e-5)
+    assert not any("phasescope" in name for name in run.scalars)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("phasescope/risk", "greater_is_better=False"),
+        ("eval_phasescope/ndcg@10", "which this probe does not give"),
+        ("phasescope/nonsense", "choose from .*phasescope/effective_rank"),
+    ],
+)
+def test_a_goal_that_cannot_work_is_refused_before_training(tmp_path, tokenizer, name, message):
+    ours = callback(tmp_path)
+    trainer = make_trainer(tmp_path, tokenizer, [ours], metric_for_best_model=name, **BEST)
+    with pytest.raises(ps.InputError, match=message):
+        trainer.train()
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_evaluators_metric_is_measured_on_the_probe(tmp_path, saved_bert):
+    from sentence_transformers.sentence_transformer.evaluation import InformationRetrievalEvaluator
+
+    texts = dict(enumerate(TEXTS))
+    evaluator = InformationRetrievalEvaluator(texts, texts, {0: {1}}, ndcg_at_k=[4], name="dev")
+    for place, (goal, expected) in enumerate(
+        [(None, "ndcg@4"), ("dev_cosine_recall@3", "recall@3")]
+    ):
+        ours = ps.integrations.TrainerCallback(tmp_path / str(place), every=9, **SEARCH)
+        options = {"max_steps": 1, "metric_for_best_model": goal}
+        retrieval_trainer(tmp_path, retriever(saved_bert), [ours], evaluator, **options).train()
+        criterion = ps.Run(ours.path).history().criterion
+        assert (criterion.metric, criterion.chosen_by["metric"]) == (expected, "trainer")
+
+
+def test_the_pooling_can_be_chosen(tmp_path, tokenizer):
+    trainer = make_trainer(tmp_path, tokenizer, [callback(tmp_path, pooling="cls")], max_steps=1)
+    trainer.train()
+    run, tokens = ps.Run(tmp_path / "run"), tokenizer(TEXTS, padding=True, return_tensors="pt")
+    np.testing.assert_allclose(
+        run[-1], trainer.model.eval().bert(**tokens)[0][:, 0].detach(), atol=1e-5
+    )
+    assert run.history().criterion.pooling == "cls"
+
+
+def test_an_evaluator_is_a_probe_and_is_scored_as_it_scores_itself(tmp_path, saved_bert):
+    from sentence_transformers.sentence_transformer.evaluation import InformationRetrievalEvaluator
+
+    queries, corpus = dict(enumerate(TEXTS[12:18])), dict(enumerate(TEXTS[18:] + TEXTS[:12], 100))
+    relevant = {query: {100 + query} for query in queries}
+    evaluator = InformationRetrievalEvaluator(
+        queries, corpus, relevant, ndcg_at_k=[12], query_prompt="fox ", truncate_dim=6
+    )
+    model = retriever(saved_bert, similarity_fn_name="dot")
+    ours = ps.integrations.TrainerCallback(tmp_path / "run", evaluator, every=9)
+    trainer = retrieval_trainer(tmp_path, model, [ours], prompts="cat ", max_steps=2)
+    trainer.train()
+    logged = [
+        entry["phasescope/ndcg@12"]
+        for entry in trainer.state.log_history
+        if "phasescope/ndcg@12" in entry
+    ]
+    assert logged[-1] == pytest.approx(evaluator(model)[evaluator.primary_metric])

@@ -105,7 +105,8 @@ def test_the_alarms_and_the_logged_metrics_share_one_score_of_each_snapshot(tmp_
     monkeypatch.setattr(ClassScorer, "measure", counted)
     trainer, _ = fit(tmp_path, [callback(tmp_path, every=4)])
     assert len(scores) == len(ps.Run(tmp_path / "run")) == 4
-    assert trainer.callback_metrics["phasescope/risk"] == pytest.approx(scores[-1].value)
+    last = ps.analyze(tmp_path / "run").curves["neighbour_accuracy"].values[-1]
+    assert trainer.callback_metrics["phasescope/neighbour_accuracy"] == pytest.approx(last)
 
 
 def test_steps_are_optimiser_steps_under_accumulation(tmp_path):
@@ -328,3 +329,49 @@ def test_two_processes_write_one_run_and_stop_together(tmp_path):
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=root, check=True, timeout=600)
     assert ps.Run(tmp_path / "run").steps == [0, 2, 4]
+
+
+@pytest.mark.parametrize("by_epoch", [False, True])
+@pytest.mark.parametrize("ours_first", [False, True])
+def test_a_snapshot_is_of_the_averaged_weights_that_its_checkpoint_loads(
+    tmp_path, ours_first, by_epoch
+):
+    def train(folder, ours):
+        kinds = lightning.pytorch.callbacks
+        when = {"update_every_n_steps": 0, "update_starting_at_epoch": 0} if by_epoch else {}
+        both = [*ours, kinds.EMAWeightAveraging(decay=0.9, **when)][:: 1 if ours_first else -1]
+        saver = kinds.ModelCheckpoint(folder, save_top_k=-1, save_on_train_epoch_end=True)
+        return fit(folder, [*both, saver], enable_checkpointing=True, max_epochs=3)[1]
+
+    plain, module = train(tmp_path / "plain", []), train(tmp_path, [callback(tmp_path, every=3)])
+    torch.testing.assert_close(module.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    run = ps.Run(tmp_path / "run")
+    assert list(run.checkpoints) == [6, 12, 18]
+    for step, path in run.checkpoints.items():
+        module.load_state_dict(torch.load(path, weights_only=False)["state_dict"])
+        np.testing.assert_array_equal(run.at(step), module.eval()(INPUTS).detach())
+
+
+@pytest.mark.parametrize("when", [{}, {"every_n_train_steps": 4}])
+def test_a_monitored_metric_of_ours_is_fresh_and_is_the_criterion(tmp_path, when):
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(
+        tmp_path / "saved", monitor="phasescope/risk", save_top_k=-1, **when
+    )
+    ours = callback(tmp_path, every=100, log_metrics=False)
+    fit(tmp_path, [saver, ours], enable_checkpointing=True, val_check_interval=3)
+    result = ps.analyze(tmp_path / "run")
+    assert result.measurements.criterion.chosen_by["metric"] == "trainer"
+    risks = {
+        path: result.measurements.score_at(step).value
+        for step, path in result.history.checkpoints.items()
+    }
+    assert len(risks) == (3 if when else 4)
+    assert {path: float(risk) for path, risk in saver.best_k_models.items()} == pytest.approx(risks)
+
+
+def test_a_large_corpus_gets_as_many_snapshots_as_there_is_room_for(tmp_path):
+    ours = ps.integrations.LightningCallback(
+        tmp_path / "run", queries=INPUTS, documents=INPUTS + 1, max_gb=10.5 * 96 * 3 * 4 / 1e9
+    )
+    fit(tmp_path, [ours], max_epochs=6)
+    assert ps.Run(tmp_path / "run").steps == list(range(0, 37, 4))

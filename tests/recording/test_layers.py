@@ -111,6 +111,7 @@ def test_a_run_that_diverges_is_stored_as_it_is(tmp_path):
         recorder.record(0, z(0))
         recorder.record(1, z(1) * np.nan, loss=np.inf)
     assert np.isnan(Run(tmp_path)[1]).all()
+    assert Run(tmp_path).scalars["loss"].values.tolist() == [np.inf]
 
 
 def test_a_history_never_mixes_two_states_of_its_folder(tmp_path, monkeypatch):
@@ -188,10 +189,11 @@ def test_the_default_spacing_starts_dense_and_ends_regular(interval):
     assert len(steps) - 20 <= 8 * np.log2(interval) + 8
 
 
-def test_each_layer_keeps_its_declared_criterion_through_a_resume(tmp_path):
-    dot, by_map = Criterion.by("model", similarity="dot"), Criterion.by("trainer", metric="map")
+def test_each_layer_keeps_its_criterion_until_a_resume_declares_another(tmp_path):
+    dot = Criterion.by("model", similarity="dot")
     with Recorder(tmp_path, criterion={"head": dot}, watch=False) as recorder:
         recorder.record(0, {"body": np.eye(3), "head": np.eye(3)})
+    Recorder(tmp_path, resume=True, watch=False).close()
     assert [h.criterion for h in Run(tmp_path).histories().values()] == [Criterion(), dot]
-    Recorder(tmp_path, criterion=by_map, resume=True, watch=False).close()
-    assert Run(tmp_path).history("head").criterion == by_map.over(dot)
+    Recorder(tmp_path, truncate_dim=2, resume=True, watch=False).close()
+    assert Run(tmp_path).history("head").criterion == Criterion.by("user", truncate_dim=2)

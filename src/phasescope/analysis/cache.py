@@ -134,9 +134,14 @@ class Cache:
     def snapshot(self, index: int) -> Snapshot:
         """One snapshot. The latest that was asked for is held."""
         if self._latest is None or self._latest[0] != index:
+            self.let_go()
             z = self.loaders[index]()
             self._latest = index, Snapshot(z, self._sample_for(z, self.steps[index]))
         return self._latest[1]
+
+    def let_go(self) -> None:
+        """Free the snapshot that is held, so that two large ones are not in memory at once."""
+        self._latest = None
 
     def save(self, folder: Path) -> None:
         """Store the built-in metrics' readings. A folder that cannot be written goes without."""

@@ -1,8 +1,8 @@
 """Writes that a crash or a full disk cannot leave half done."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from phasescope.core.errors import WriteError
@@ -10,15 +10,24 @@ from phasescope.core.errors import WriteError
 PARTIAL_SUFFIX = ".partial"
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    """Write a hidden file, sync it and rename it: readers see the old content or all the new."""
+def write_atomically(path: Path, content: bytes | str | Callable[[Path], object]) -> None:
+    """Write a hidden file, sync it and rename it: readers see the old content or all the new.
+
+    Content that is too large to copy is given as a function that writes it to a path.
+    """
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with partial.open("wb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
+            if callable(content):
+                partial.touch()
+                usual_mode = partial.stat().st_mode
+                content(partial)
+                with suppress(OSError):  # Safetensors makes files that only their owner can read.
+                    partial.chmod(usual_mode)
+            else:
+                partial.write_bytes(content.encode() if isinstance(content, str) else content)
+            with partial.open("ab") as file:
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:

@@ -1,12 +1,14 @@
 """The recorder's alarms: what the monitor finds goes to the user's hooks and to the log."""
 
 import logging
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from phasescope.analysis.events import Event, Pace
 from phasescope.analysis.monitor import LIVE_KINDS, Monitor
 from phasescope.core.arrays import Floats
+from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.recording.run import Run
 from phasescope.report.text import told
@@ -54,9 +56,8 @@ class Alarms:
     def record(self, step: float, snapshots: Mapping[str, Floats]) -> None:
         """Take one step's snapshot of each layer. With the first, the folder says what they are."""
         if self.monitor.is_empty:
-            self._announce(self._follow)
-        else:
-            self._announce(lambda: self.monitor.record(step, snapshots, self._stored))
+            self._announce(lambda: self._follow(before=step))
+        self._announce(lambda: self.monitor.record(step, snapshots, self._stored))
 
     def rewind(self) -> None:
         """Start again from what the folder holds now, without announcing any of that."""
@@ -83,15 +84,26 @@ class Alarms:
 
     def _safely(self, look: Callable[[], list[Event]]) -> list[Event]:
         try:
-            return [told(event, self.monitor.layers) for event in look()]
+            return [told(event, self.monitor.layers) for event in self._despite_thinning(look)]
         except Exception as error:
             if not self._failed:
                 _log.warning("watching %s failed, and may miss events: %r", self._path, error)
             self._failed = True
             return []
 
-    def _follow(self) -> list[Event]:
-        return self.monitor.follow([*Run(self._path).histories().values()])
+    def _follow(self, before: float = math.inf) -> list[Event]:
+        run = Run(self._path)
+        run.steps = [step for step in run.steps if step < before]
+        return self.monitor.follow([*run.histories().values()])
+
+    def _despite_thinning(self, look: Callable[[], list[Event]]) -> list[Event]:
+        """A look may ask for a snapshot that has been dropped. It then goes by those that stay."""
+        try:
+            return look()
+        except InputError:
+            if not Run(self._path).dropped_steps:
+                raise
+        return self._follow() + (look() if look == self.monitor.finish else [])
 
     def _stored(self, step: float, layer: str) -> Floats:
         return Run(self._path).at(step, layer)

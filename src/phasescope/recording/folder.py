@@ -104,10 +104,11 @@ class RunFolder:
         probes = takewhile(Path.exists, map(self.probe_file, count()))
         return [self.checkpoint, self.report, *steps, *probes]
 
-    def drop_partial_files(self) -> None:
-        for folder in (self.path, self.snapshots.path, self.weights.path):
-            for file in folder.glob(f".*.[0-9]*{PARTIAL_SUFFIX}"):
-                file.unlink(missing_ok=True)
+    def partial_files(self) -> list[Path]:
+        """What a writer that was killed may have left: our own hidden files, and safetensors'."""
+        folders = (self.path, self.snapshots.path, self.weights.path)
+        names = (f".*.[0-9]*{PARTIAL_SUFFIX}", ".tmp??????")
+        return [file for folder in folders for name in names for file in folder.glob(name)]
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class Manifest:
         layers: For each layer in order, the name of its probe.
         retrieval: Whether any probe holds queries and documents.
         criteria: For a layer, what it was declared to be judged by.
+        dropped: The steps whose snapshots were dropped to save room.
     """
 
     unit: str
@@ -129,6 +131,7 @@ class Manifest:
     layers: Mapping[str, str] = field(default_factory=lambda: {"": ""})
     retrieval: bool = False
     criteria: Mapping[str, Criterion] = field(default_factory=dict)
+    dropped: tuple[float, ...] = ()
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
@@ -147,14 +150,15 @@ class Manifest:
             )
         if found == 1 and isinstance(said.get("unit"), str):
             return cls(said["unit"], said.get("config"))
-        with suppress(AttributeError, KeyError, TypeError):
+        with suppress(AttributeError, KeyError, TypeError, ValueError):
             probes, declared = tuple(said["probes"]), said.get("criteria", {})
             layers = {layer["name"]: layer["probe"] for layer in said["layers"]}
             layers = layers or {name: name for name in probes}
             criteria = {layer: Criterion(**choices) for layer, choices in declared.items()}
             unit, config = said["unit"], said.get("config")
             if found and isinstance(unit, str) and probes and {*layers.values()} <= {*probes}:
-                return cls(unit, config, probes, layers, said["retrieval"], criteria)
+                dropped = tuple(map(plain_step, said.get("dropped", ())))
+                return cls(unit, config, probes, layers, said["retrieval"], criteria, dropped)
         raise InputError(f"{folder.manifest} is damaged, or was not written by phasescope")
 
     def write(self, folder: RunFolder) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phasescope.analysis.scoring import can_score, check_criterion, is_probe_metric
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
@@ -24,11 +25,18 @@ class _Layer(NamedTuple):
     queries: int | None
 
 
+class Snapshot(dict[str, Floats]):
+    """Layers that a `Layout` has checked, and that nobody else holds. They need no second copy."""
+
+    parts: dict[str, _Layer]
+
+
 class Layout:
     """A run's probes and layers. Each snapshot is checked against them, and the first settles them.
 
     Args:
-        criterion: One for all layers, or a mapping by the name of a layer or of its probe.
+        sources: Choices of how to judge, the strongest first. Each is for all layers, or is a
+            mapping by the name of a layer or of its probe.
 
     Attributes:
         probes: Each probe by its name.
@@ -36,8 +44,8 @@ class Layout:
         shapes: Each layer's shape. While it is empty, a snapshot may still set the layers.
     """
 
-    def __init__(self, examples: Mapping[str, Examples], criterion: Criteria | None = None) -> None:
-        self._examples, self._criterion = examples, criterion or Criterion()
+    def __init__(self, examples: Mapping[str, Examples], *sources: Criteria | None) -> None:
+        self._examples, self._sources = examples, sources
         self.probes = {name: examples[name].probe for name in examples}
         self.layers: Mapping[str, str] = {name: name for name in examples}
         self.shapes: dict[str, tuple[int, ...]] = {}
@@ -48,10 +56,22 @@ class Layout:
 
     @property
     def criteria(self) -> dict[str, Criterion]:
-        """What each layer is declared to be judged by."""
-        if not isinstance(given := self._criterion, Mapping):
-            return dict.fromkeys(self.layers, given)
-        return {n: given.get(n, given.get(probe, Criterion())) for n, probe in self.layers.items()}
+        """What each layer is to be judged by. Only the first probe must have the user's metric."""
+        criteria = {}
+        for layer, name in self.layers.items():
+            chosen = Criterion()
+            for source in self._sources:
+                own = source.get(layer, source.get(name)) if isinstance(source, Mapping) else source
+                if (
+                    own
+                    and is_probe_metric(own.metric)
+                    and not can_score(self.probes[name], own.metric)
+                ):
+                    insists = own.chosen_by["metric"] == "user" and name == next(iter(self.probes))
+                    own = own if insists else own.without("metric", "better")
+                chosen = chosen.over(own or Criterion())
+            criteria[layer] = chosen
+        return criteria
 
     @property
     def is_retrieval(self) -> bool:
@@ -73,7 +93,7 @@ class Layout:
         self.probes, self.layers, self.shapes = probes, layers, shapes
         return None
 
-    def checked(self, embeddings: Any, step: float, *, finite: bool = True) -> dict[str, Floats]:
+    def checked(self, embeddings: Any, step: float, *, finite: bool = True) -> Snapshot:
         """An array, or nested mappings of them, as layers in the run's order.
 
         Nested names are joined by "/". Where probes are named, a layer's name begins with its
@@ -81,9 +101,13 @@ class Layout:
         With `finite`, the first snapshot must be. Later, NaN is news of the run and no bad input.
         """
         when = f"at step {step}"
-        layers = self._layers(embeddings, when, finite=finite and not self.shapes)
+        is_checked = isinstance(embeddings, Snapshot)
+        layers = embeddings.parts if is_checked else self._layers(embeddings, when)
         if self.shapes:
             self._check_like_earlier(layers, when)
+        elif finite:
+            for name, layer in layers.items():
+                to_matrix(layer.embeddings, _what(name, when))
         probes, rows = dict(self.probes), dict[str, int]()
         for name, layer in layers.items():
             probes[layer.probe] = self._fitted(probes[layer.probe], layer)
@@ -95,21 +119,27 @@ class Layout:
                 )
         if not self.shapes:
             self.probes, self.layers = probes, {name: layers[name].probe for name in layers}
-        return {name: layers[name].embeddings for name in self.layers}
+            for name, criterion in self.criteria.items():
+                check_criterion(
+                    criterion, self.probe_by_layer[name], layers[name].embeddings.shape[1]
+                )
+        snapshot = Snapshot({name: layers[name].embeddings for name in self.layers})
+        snapshot.parts = layers
+        return snapshot
 
-    def _layers(self, given: Any, when: str, *, finite: bool) -> dict[str, _Layer]:
+    def _layers(self, given: Any, when: str) -> dict[str, _Layer]:
         layers: dict[str, _Layer] = {}
         probes = list(self.probes)
         for name, values in _leaves(given, UNNAMED):
             if name in layers:
                 raise InputError(f"the embeddings {when} name the layer {name!r} twice")
-            what = f"the embeddings {f'of {name!r} ' if name else ''}{when}"
+            what = _what(name, when)
             if (probe := UNNAMED if probes == [UNNAMED] else name.partition("/")[0]) not in probes:
                 raise InputError(
                     f"{what} belong to none of the probes {probes}; give a mapping from each "
                     "probe's name to its embeddings, or to a mapping of its layers"
                 )
-            layers[name] = _Layer(probe, *_matrix(values, what, finite=finite))
+            layers[name] = _Layer(probe, *_matrix(values, what))
         if missing := [name for name in probes if all(x.probe != name for x in layers.values())]:
             lack = f"lack the probe {missing[0]!r}" if layers else "are an empty mapping"
             raise InputError(f"the embeddings {when} {lack}; record every probe at every snapshot")
@@ -124,7 +154,7 @@ class Layout:
         for name, layer in layers.items():
             if layer.embeddings.shape != self.shapes[name]:
                 raise InputError(
-                    f"the embeddings {f'of {name!r} ' if name else ''}{when} have shape "
+                    f"{_what(name, when)} have shape "
                     f"{layer.embeddings.shape}, and earlier ones {self.shapes[name]}; "
                     "record the same examples at every step"
                 )
@@ -172,11 +202,12 @@ def _leaves(given: Any, prefix: str) -> Iterator[tuple[str, Any]]:
         yield from _leaves(values, f"{prefix}/{name}" if prefix else name)
 
 
-def _matrix(values: Any, what: str, *, finite: bool) -> tuple[Floats, int | None]:
+def _matrix(values: Any, what: str) -> tuple[Floats, int | None]:
+    """The one copy of a snapshot that is made, since a loop may fill the same buffer again."""
     if not isinstance(values, Mapping):
-        return to_matrix(values, what, finite=finite), None
+        return np.array(to_matrix(values, what, finite=False), order="C"), None
     queries, documents = (
-        to_matrix(values[part], f"{what} ({part})", finite=finite) for part in (QUERIES, DOCUMENTS)
+        to_matrix(values[part], f"{what} ({part})", finite=False) for part in (QUERIES, DOCUMENTS)
     )
     if queries.shape[1] != documents.shape[1]:
         raise InputError(
@@ -184,6 +215,10 @@ def _matrix(values: Any, what: str, *, finite: bool) -> tuple[Floats, int | None
             "documents; they must lie in one space"
         )
     return np.concatenate([queries, documents]), len(queries)
+
+
+def _what(layer: str, when: str) -> str:
+    return f"the embeddings {f'of {layer!r} ' if layer else ''}{when}"
 
 
 def _listed(layers: Mapping[str, Any]) -> str:

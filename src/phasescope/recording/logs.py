@@ -21,7 +21,7 @@ Row = dict[str, Any]
 
 
 def make_row(step: float, scalars: Mapping[str, Any]) -> Row:
-    """Check a user's scalars. JSON has no NaN, so a value that is not finite becomes null."""
+    """Check a user's scalars. JSON has no NaN, so that becomes null."""
     row: Row = {"step": step}
     for name, value in scalars.items():
         if value is None:
@@ -30,17 +30,17 @@ def make_row(step: float, scalars: Mapping[str, Any]) -> Row:
         if number.size != 1 or number.dtype.kind not in "fiub":
             found = f"{number.size} values" if number.size != 1 else repr(value)
             raise InputError(f"the scalar {name!r} at step {step} must be one number, not {found}")
-        row[name] = float(number.item()) if math.isfinite(number.item()) else None
+        row[name] = None if math.isnan(number.item()) else float(number.item())
     return row
 
 
 def readings(row: Row) -> dict[str, float]:
-    """A row's scalars as they are read back: NaN where they were not finite."""
+    """A row's scalars as they are read back: NaN in place of null."""
     return {name: math.nan if row[name] is None else row[name] for name in row if name != "step"}
 
 
 def append_row(path: Path, row: Row) -> None:
-    line = (json.dumps(row) + "\n").encode()
+    line = _line(row).encode()
     with writing(path), path.open("ab", buffering=0) as file:
         end = file.tell()
         if file.write(line) != len(line):
@@ -55,7 +55,7 @@ def read_rows(path: Path) -> list[Row]:
 
 
 def write_rows(path: Path, rows: list[Row]) -> None:
-    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows))
+    write_atomically(path, "".join(_line(row) for row in rows))
 
 
 def read_curves(path: Path) -> dict[str, Curve]:
@@ -68,6 +68,12 @@ def read_curves(path: Path) -> dict[str, Curve]:
         name: Curve(*np.array(sorted(by_step.items()), dtype=np.float64).T.copy())
         for name, by_step in curves.items()
     }
+
+
+def _line(row: Row) -> str:
+    """JSON has no word for infinity, but its readers take a number that is too large for it."""
+    values = (json.dumps(value).replace("Infinity", "1e999") for value in row.values())
+    return "{" + ", ".join(map("{}: {}".format, map(json.dumps, row), values)) + "}\n"
 
 
 def _parse(line: bytes, path: Path, number: int) -> Row:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from phasescope.core.arrays import to_numpy
+from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
-from phasescope.recording import distributed, logs
+from phasescope.recording import distributed, logs, thinning
 from phasescope.recording.examples import UNNAMED, Embed, Examples, named_examples
 from phasescope.recording.folder import Manifest, plain_step
 from phasescope.recording.layout import Criteria, Layout
@@ -39,8 +40,12 @@ class Recorder:
         every: Take a snapshot at most once in this many steps. Scalars are always logged.
         unit: What a step is called in reports.
         config: Settings to keep with the run, as JSON values.
-        criterion: What the model or trainer declares the run to be judged by: one for all layers,
+        select, select_direction, similarity, truncate_dim, precision: How the run is judged, as
+            in `analyze`. The alarms follow these choices, and the run keeps them.
+        criterion: The choices that a trainer or a model has made: one `Criterion` for all layers,
             or a mapping by the name of a layer or a probe.
+        max_gb: The room for snapshots. Beyond it, `record` drops those that are needed least. By
+            default it is 3 for a run with queries and documents, and others have no limit.
         on_event: Called with each event, such as a collapse or a divergence, as it is found.
         on_transition: Called once for each transition, as soon as it is confirmed.
         watch: Analyse the run as it is recorded, and log bad news as warnings.
@@ -69,7 +74,13 @@ class Recorder:
         every: float = 0,
         unit: str = "step",
         config: dict[str, Any] | None = None,
+        select: str | None = None,
+        select_direction: Direction | None = None,
+        similarity: Similarity | None = None,
+        truncate_dim: int | None = None,
+        precision: Precision | None = None,
         criterion: Criteria | None = None,
+        max_gb: float | None = None,
         on_event: Hook = None,
         on_transition: Hook = None,
         watch: bool = True,
@@ -93,15 +104,25 @@ class Recorder:
         if (model is None and inputs is not None) or (model is not None and not has_inputs):
             raise InputError("give both model and inputs, or neither")
         distributed.check_supported(model)
+        thinning.check_room(max_gb)
 
         self.path, self.writes = Path(path), distributed.is_writer() if writes is None else writes
         self._undecided = writes is None and distributed.is_undecided()
         self._model, self._embed, self._batch_size, self._every = model, embed, batch_size, every
-        self._layout = Layout(self._examples, criterion)
+        vectors = {"similarity": similarity, "truncate_dim": truncate_dim, "precision": precision}
+        self._layout = Layout(
+            self._examples,
+            Criterion.by("user", metric=select, better=select_direction, **vectors),
+            criterion,
+            {name: examples.criterion for name, examples in self._examples.items()},
+            None
+            if similarity
+            else Criterion.by("model", similarity=getattr(model, "similarity_fn_name", None)),
+        )
         hooks = (on_event, on_transition) if watch else None
         self._last_embedded, self._closed = -math.inf, False
         home = path if isinstance(path, Output) else self.path.absolute()
-        modes = {"resume": resume, "overwrite": overwrite}
+        modes: dict[str, Any] = {"max_gb": max_gb, "resume": resume, "overwrite": overwrite}
         self._open = partial(Writer, home, self._layout, Manifest(unit, config), hooks, **modes)
         if self.writes:
             self._writer = self._open()
@@ -135,20 +156,22 @@ class Recorder:
             embeddings, self._last_embedded = self._embedded(embeddings), step
         if not self.writes:  # It only lent its shard of the weights.
             return None
-        layers = self._layout.checked(embeddings, step) if due else None
+        layers = None
+        if due:
+            self._writer.free_memory()
+            layers = self._layout.checked(embeddings, step)
         self._writer.add_scalars(row)
         if layers is None:
             return None
         self._writer.add_snapshot(step, layers)
-        return layers.get(UNNAMED, layers)
+        return layers.get(UNNAMED, dict(layers))
 
     def metrics_at(self, step: float, layer: str = UNNAMED) -> dict[str, float] | None:
         """The metrics of the snapshot just recorded at `step`, reusing what watching measured.
 
         It gives None if that snapshot is not finite, is not the newest, or was not watched here.
         """
-        alarms = self._writer.alarms if self.writes else None
-        return alarms.monitor.metrics_at(step, layer) if alarms else None
+        return self._writer.metrics_at(step, layer) if self.writes else None
 
     def log(self, step: float, **values: Any) -> None:
         """Store scalars without a snapshot. A rate logged as `lr` has its jumps marked."""

@@ -27,6 +27,13 @@ from phasescope.recording.tensor_file import (
     read_tensors,
 )
 
+_THINNED = (
+    "To save room, the run kept the embeddings of {:,} of its {:,} snapshots: the first, the last, "
+    "the best, the worst, those with weights, and those that best trace its curves. The verdict "
+    "rests on those, and the curves under phasescope/ show them all. To keep more, record with a "
+    "larger max_gb."
+)
+
 
 class Run(Sequence[Floats]):
     """A lazy, read-only sequence of snapshots: `run[i]` is the N×d array at `run.steps[i]`.
@@ -39,6 +46,7 @@ class Run(Sequence[Floats]):
         unit: What a step is, such as "epoch".
         config: The settings that the run was recorded with, if any.
         steps: The time of each snapshot.
+        dropped_steps: The times of those that were dropped to save room.
         layers: The layers' names, in order. A run of one unnamed array has the one name "".
         criteria: For each layer, what it was declared to be judged by.
     """
@@ -55,6 +63,7 @@ class Run(Sequence[Floats]):
         self.steps: list[float] = self.folder.snapshots.steps()
         self._manifest = manifest = Manifest.read(self.folder)
         self.unit, self.config, self.layers = manifest.unit, manifest.config, list(manifest.layers)
+        self.dropped_steps = sorted({*manifest.dropped} - {*self.steps})
         self.criteria = {name: manifest.criteria.get(name, Criterion()) for name in self.layers}
         if self.steps:
             self._named(None)
@@ -144,6 +153,7 @@ class Run(Sequence[Floats]):
         held = [(step, self._checksums(step)) for step in self.steps]
         scalars, weights, owners = self.scalars, self.checkpoints, self._manifest.layers
         probes = {name: self._probe(name) for name in {owners[layer] for layer in layers}}
+        dropped = len(self.dropped_steps)
         run = History(
             name=self.folder.path.resolve().name,
             unit=self.unit,
@@ -153,6 +163,7 @@ class Run(Sequence[Floats]):
             weight_steps=tuple(weights),
             checkpoints=weights,
             epoch_ends=tuple(self.epoch_ends),
+            notes=(_THINNED.format(len(self), len(self) + dropped),) if dropped else (),
         )
         # A writer drops snapshots from the last one back, so that one tells of all.
         if held and self._checksums(self.steps[-1]) != held[-1][1]:

@@ -33,10 +33,11 @@ class Cadence:
     dense_start: bool
 
     @classmethod
-    def of(cls, every: int | None, total_steps: float) -> Self:
+    def of(cls, every: int | None, total_steps: float, room: float = math.inf) -> Self:
+        """`room` is the number of snapshots that the run can keep."""
         known = 0 < total_steps < math.inf
-        usual = math.ceil(total_steps / _SNAPSHOTS) if known else _EVERY_WHEN_ENDLESS
-        return cls(every or usual, dense_start=every is None)
+        usual = math.ceil(total_steps / min(room, _SNAPSHOTS)) if known else _EVERY_WHEN_ENDLESS
+        return cls(every or usual, dense_start=every is None and room >= _SNAPSHOTS)
 
     def snapshot_due(self, last: int, step: int) -> bool:
         if self.dense_start:

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from phasescope.core.arrays import Floats
 from phasescope.core.atomic import write_atomically
-from phasescope.core.errors import InputError
+from phasescope.core.errors import InputError, WriteError
 
 Arrays = dict[str, NDArray[Any]]
 Checksum = tuple[int, tuple[int, ...]]  # A layer's CRC-32 and its shape.
@@ -28,7 +28,10 @@ def write_tensors(path: Path, arrays: Mapping[str, NDArray[Any]], **facts: Any) 
     """Write named arrays, and JSON values beside them, atomically."""
     dense = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = json.dumps({"facts": facts, "crc32": _checksum(dense, facts)})
-    write_atomically(path, save(dense, metadata={_KEY: header}))
+    try:
+        write_atomically(path, lambda partial: save_file(dense, partial, {_KEY: header}))
+    except SafetensorError as error:
+        raise WriteError(f"cannot write {path}: {error}") from error
 
 
 def read_tensors(path: Path) -> tuple[Arrays, dict[str, Any]]:
@@ -72,7 +75,8 @@ def read_checksums(path: Path) -> dict[str, Checksum]:
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any], int]]:
     try:
-        with safe_open(path, framework="numpy") as file:
+        # A mapped file would count as memory too, beside the array that is copied from it.
+        with safe_open(path, framework="numpy", backend="pread") as file:
             own = json.loads(file.metadata()[_KEY])
             yield file, dict(own["facts"]), own["crc32"]
     except FileNotFoundError as error:

@@ -1,8 +1,9 @@
 """The one writer of a run folder, which keeps what is in it consistent and in the order of time."""
 
+import logging
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +15,16 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
-from phasescope.recording import logs
+from phasescope.recording import logs, thinning
 from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import Manifest, RunFolder
 from phasescope.recording.layout import Layout
 from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, write_probe
+from phasescope.recording.run import Run
 from phasescope.recording.tensor_file import Arrays, read_checksums, write_snapshot, write_tensors
+
+_log = logging.getLogger("phasescope")
 
 Hook = Callable[[Any], object] | None
 
@@ -47,10 +51,11 @@ class Writer:
         manifest: Manifest,
         hooks: tuple[Hook, Hook] | None,
         *,
+        max_gb: float | None,
         resume: bool,
         overwrite: bool,
     ) -> None:
-        self._layout, self._manifest = layout, manifest
+        self._layout, self._manifest, self._max_gb = layout, manifest, max_gb
         self.last_step = self.last_snapshot = -math.inf
         self._early_notes: list[logs.Row] = []
         with ExitStack() as stack:
@@ -59,7 +64,7 @@ class Writer:
             folder.check_free(may_hold_run=resume or overwrite)
             self._must_rewind = resume and folder.manifest.exists()
             self._adopt() if self._must_rewind else self._begin()
-            folder.drop_partial_files()
+            self._output.remove(*folder.partial_files())
             unit = self._manifest.unit
             self.alarms = None
             if hooks:
@@ -75,13 +80,20 @@ class Writer:
             if self.alarms:
                 self.alarms.log(row["step"], logs.readings(row))
 
+    def free_memory(self) -> None:
+        """Call before the next snapshot is copied."""
+        for layer in self.alarms.monitor.layers if self.alarms else ():
+            layer.cache.let_go()
+
     def add_snapshot(self, step: float, layers: Mapping[str, Floats]) -> None:
         self._reach(step)
         self._write_snapshot(step, layers)
         self.last_snapshot = step
         if self.alarms:
-            # Copies, since a loop may fill the same buffer again.
-            self.alarms.record(step, {name: layers[name].copy() for name in layers})
+            self.alarms.record(step, layers)
+        room = thinning.capacity(layers, self._max_gb, retrieval=self._manifest.retrieval)
+        if room < math.inf and len(self._folder.snapshots.steps()) > room:
+            self._thin(room)
 
     def add_weights(self, step: float, arrays: Arrays) -> None:
         self._reach(step)
@@ -118,8 +130,12 @@ class Writer:
         self._drop(lambda other: other > step)
         for log in filter(Path.exists, (self._folder.scalars, self._folder.epoch_ends)):
             logs.write_rows(log, [row for row in logs.read_rows(log) if row["step"] <= step])
+        self._note_dropped(other for other in self._manifest.dropped if other <= step)
         self.last_step, self._must_rewind = step, False
         self._past_changed()
+
+    def metrics_at(self, step: float, layer: str) -> dict[str, float] | None:
+        return self.alarms.monitor.metrics_at(step, layer) if self.alarms else None
 
     def sync(self) -> None:
         """Rows are not synced one by one, as loops may log every step."""
@@ -159,10 +175,9 @@ class Writer:
                 f"{folder.path} was recorded with {difference}; "
                 "resume with the same probe, or choose another folder"
             )
-        declared = self._layout.criteria
-        criteria = {n: declared[n].over(stored.criteria.get(n, Criterion())) for n in declared}
+        criteria = _stated(self._layout.criteria) or stored.criteria
         config = stored.config if self._manifest.config is None else self._manifest.config
-        self._manifest = replace(stored, config=config, criteria=_stated(criteria))
+        self._manifest = replace(stored, config=config, criteria=criteria)
         if self._manifest != stored:
             self._manifest.write(folder)
 
@@ -188,6 +203,24 @@ class Writer:
             self._describe()
         write_snapshot(file, layers, source)
         self._layout.shapes = {name: layers[name].shape for name in layers}
+
+    def _thin(self, room: float) -> None:
+        run = Run(self._folder.path)
+        dropped = thinning.steps_to_drop(run, room, self.metrics_at)
+        if dropped and not run.dropped_steps:
+            _log.warning(
+                "%s has room for %d snapshots, so from now on it drops those that are needed "
+                "least. To keep more, record with a larger max_gb.",
+                self._folder.path.name,
+                room,
+            )
+        self._note_dropped([*run.dropped_steps, *dropped])
+        self._output.remove(*map(self._folder.snapshots.at, dropped))
+
+    def _note_dropped(self, steps: Iterable[float]) -> None:
+        if (dropped := tuple(sorted(steps))) != self._manifest.dropped:
+            self._manifest = replace(self._manifest, dropped=dropped)
+            self._manifest.write(self._folder)
 
     def _drop(self, goes: Callable[[float], bool]) -> None:
         """Remove some steps' snapshots and weights, the newest first, and forget checkpoints."""

@@ -24,6 +24,7 @@ __all__ = [
     "check_criterion",
     "criterion_json",
     "is_probe_metric",
+    "metric_for",
     "row_name",
     "scorer_for",
     "with_vectors_settled",
@@ -49,6 +50,12 @@ def can_score(probe: Probe, metric: str | None) -> bool:
     """Whether this names a metric for which the probe has what it takes."""
     definition = definition_of(metric)
     return definition is not None and getattr(probe, _KINDS[definition.kind][1]) is not None
+
+
+def metric_for(probe: Probe, asked: Criterion) -> str | None:
+    """The metric that was asked for if the probe can give it, or else the probe's default."""
+    metrics = (asked.metric, *(default for default, *_ in _KINDS.values()))
+    return next((metric for metric in metrics if can_score(probe, metric)), None)
 
 
 def check_criterion(criterion: Criterion, probe: Probe, width: int | None = None) -> None:
