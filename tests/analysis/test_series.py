@@ -1,10 +1,9 @@
 """Which classes were lost, and when a run is surely worse than its best."""
 
 import numpy as np
-import pytest
-from scipy import stats
 
-from phasescope.analysis.series import DeclineTest, _student, class_courses
+from phasescope.analysis.class_courses import class_courses
+from phasescope.analysis.series import DeclineTest
 from tests.analysis.simulated import scored
 
 
@@ -32,16 +31,10 @@ def test_no_class_is_lost_by_luck_or_on_a_few_rows():
     assert not any(one.lost_at for one in courses_of(*scored([5, 0], rows=20)))
 
 
-@pytest.mark.parametrize("freedom", [4, 30, 1000])
-def test_the_approximation_of_students_quantile(freedom):
-    expected = stats.t.isf(stats.norm.sf(3.5), freedom)
-    assert 0.999 < _student(3.5, freedom) / expected < 1.06  # It errs on the safe side.
-
-
 def test_a_fault_is_flagged_at_its_second_snapshot_and_a_spike_never():
     steps, scores, basis = scored([0.5, 1, 0.3, 1, 1, 0.5, 0.5, 0.5, 1], memory=0.99)
     found = alarms(steps, scores, basis)
-    assert [(one.step, one.since) for one in found] == [(60, 50), (70, 50)]
+    assert [(one.end, one.at) for one in found] == [(60, 50), (70, 50)]
 
 
 def test_a_slow_decline_is_flagged_soon_after_the_probe_can_resolve_it():
@@ -54,7 +47,7 @@ def test_a_slow_decline_is_flagged_soon_after_the_probe_can_resolve_it():
             and score.value - scores[2].value > 0.005
             for score in scores[3:]
         ]
-        delays.append((alarms(steps, scores, basis)[0].step - steps[3 + np.argmax(resolved)]) / 10)
+        delays.append((alarms(steps, scores, basis)[0].end - steps[3 + np.argmax(resolved)]) / 10)
     assert max(delays) <= 2
 
 
@@ -64,8 +57,8 @@ def test_a_long_run_that_wavers_is_seldom_flagged_but_its_fault_is():
         setbacks = rng.exponential(0.03, 120)
         strengths = np.r_[0.8 - 0.5 * np.exp(-np.arange(120) / 8) - setbacks, 0.3, 0.3, 0.3]
         found = alarms(*scored(strengths, rows=100, memory=1))
-        flagged += found[0].step < 1200
-        assert found[-1].step == 1220
+        flagged += found[0].end < 1200
+        assert found[-1].end == 1220
     assert flagged <= 1
 
 

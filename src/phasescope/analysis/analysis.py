@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from phasescope.analysis.class_courses import ClassCourse
 from phasescope.analysis.curves import Origin, Quantity
 from phasescope.analysis.events import Damage, Event, find, timeline
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import RowChange
 from phasescope.analysis.selection import Selection
-from phasescope.analysis.series import ClassCourse
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.transitions import Phase, State, Transition

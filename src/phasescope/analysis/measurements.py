@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.analysis.cache import Cache, Loader
+from phasescope.analysis.class_courses import ClassCourse, class_courses
 from phasescope.analysis.curves import (
     NamedCurve,
     Origin,
@@ -31,14 +32,11 @@ from phasescope.analysis.scoring import (
 )
 from phasescope.analysis.selection import Selection, select, worth_scoring
 from phasescope.analysis.series import (
-    ClassCourse,
     CurveSeries,
-    Decline,
     DeclineTest,
     ScoreSeries,
     Series,
     Span,
-    class_courses,
 )
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
@@ -424,14 +422,14 @@ class Measurements:
         spans = self.series.spans() if self.series else []
         return [span for span in spans if span.change.effect == "better" or not self.better_by]
 
-    def decline(self) -> Decline | None:
+    def decline(self) -> Span | None:
         """Whether a live run is now surely worse than its best, allowing for every earlier look."""
-        if (scorer := self.scorer) is None:
-            return None
-        test = self._decline = self._decline or DeclineTest(scorer)
-        for step in self.history.steps[len(test.costs) :].tolist():
+        if not isinstance(series := self.series, ScoreSeries):
+            return series.decline() if isinstance(series, CurveSeries) else None
+        test = self._decline = self._decline or DeclineTest(series.scorer)
+        for step in self.history.steps[len(test.steps) :].tolist():
             test.update(step, self.score_at(step))
-        if not test.ongoing or test.ongoing.step <= self._series_of(scorer).transient_end():
+        if not test.ongoing or test.ongoing.end <= series.transient_end():
             return None
         return None if self.better_by else test.ongoing
 

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from phasescope.analysis.scoring import Limit
-from phasescope.analysis.series import NoisyValues, Readings, Series
+from phasescope.analysis.series import Readings, Series
+from phasescope.analysis.ties import NoisyValues
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Similarity
 from phasescope.core.difference import Difference
@@ -39,10 +40,10 @@ class Course:
         gain: From the start to the best. Its interval allows for the best having been picked.
         loss: From the best to the end, likewise. None if the end is not finite.
         overall: From the start to the end. None if the end is not finite.
-        trend: "worse" if the run ended clearly behind its best, by more than it wavers, or
-            behind its start. Otherwise "better" or "no better", for the end against the start.
+        trend: "worse" if the run ended clearly behind its best, by more than it wavers. Otherwise
+            "better" or "no better", for the end against the start.
             None if that would depend on a similarity that nobody chose.
-        good_until: The latest step whose reading is level with the best.
+        good_until: The latest step that is level with the best, after which a decline begins.
     """
 
     start: Point
@@ -75,6 +76,7 @@ class Selection:
         step: The step to keep. It has weights if any step is known to have them.
         tied: The steps that could be kept and cannot be told from the best of them, in order.
         last_is_worse: Whether the run ended surely behind its best. None if nothing can tell.
+        enough: The earliest step that is surely no worse than `step`, if one comes before it.
         unit: What a step is.
         has_weights: Whether weights are known to have been saved at `step`.
         path: Where they lie, if that is known.
@@ -85,7 +87,6 @@ class Selection:
         unbroken: Whether every step that could be kept between the first and last tied is tied.
         damaged_from: The step from which the run showed lasting damage, if it did.
         noise: For a curve without scores, the noise of a reading, on which its ties rest.
-        short: Whether that curve is too short to show its noise well.
         limit: "ceiling" or "floor" if the probe is too easy or too hard to show a change.
         better_by: A similarity by which the run did well, though by our default it got worse.
     """
@@ -93,6 +94,7 @@ class Selection:
     step: float
     tied: tuple[float, ...]
     last_is_worse: bool | None
+    enough: float | None = None
     unit: str = "step"
     has_weights: bool = False
     path: str | None = None
@@ -103,7 +105,6 @@ class Selection:
     unbroken: bool = True
     damaged_from: float | None = None
     noise: float | None = None
-    short: bool = False
     limit: Limit | None = None
     better_by: Similarity | None = None
 
@@ -114,7 +115,7 @@ class Selection:
 
     @property
     def earliest(self) -> float:
-        """The first tied step: training could have stopped there."""
+        """The first tied step. The probe cannot tell it from the best, yet it may be worse."""
         return self.tied[0]
 
     @property
@@ -133,6 +134,7 @@ class Selection:
             "basis": self.basis,
             "tied": list(self.tied),
             "earliest": self.earliest,
+            "enough": self.enough,
             "last_is_worse": self.last_is_worse,
             "path": self.path,
             "value": self.value,
@@ -222,16 +224,17 @@ def _by_readings(
                 step = safest
     kept = places[step]
     best = kept if costs[kept] == costs.min() else int(np.flatnonzero(costs == costs.min())[-1])
+    as_good = values.no_worse(kept) if step in measured else []
     return Selection(
         step=step,
         tied=tuple(tied),
         last_is_worse=last_is_worse,
+        enough=next((one for one in tied if one < step and places[one] in as_good), None),
         course=_course(run, best, last_tied=max(level)),
         value=float(values.values[kept]) if step in measured else None,
         shortfall=None if kept == best else values.difference(best, kept, picked=kept),
         unbroken=len(tied) == sum(tied[0] <= one <= tied[-1] for one in offered),
         noise=values.noise if isinstance(values, NoisyValues) else None,
-        short=isinstance(values, NoisyValues) and values.short,
     )
 
 
@@ -264,12 +267,9 @@ def _course(run: Readings, best: int, last_tied: int) -> Course:
         return Course(start, top, end, gain, None, None, "worse", until)
     loss, overall = values.difference(best, last, picked=last), values.difference(0, last)
     trend: Trend = "better" if overall.effect == "better" else "no better"
-    if (
-        last_tied < last
-        and loss.effect == "worse"
-        and (run.has_sunk() or overall.effect == "worse")
-    ):
-        trend = "worse"
+    if (level := run.level).has_sunk() and last_tied < last and loss.effect == "worse":
+        near = level.costs <= level.costs.min() + level.margin + level.noise
+        trend, until = "worse", max(until, float(steps[near][-1]))
     return Course(start, top, end, gain, loss, overall, trend, until)
 
 

@@ -43,6 +43,12 @@ class Values(ABC):
         allowed = self.costs[best] + self._slack(best)
         return [one for one in among if self.costs[one] <= allowed[one]]
 
+    def no_worse(self, than: int) -> list[int]:
+        """Those that are surely behind `than` by less than the margin, all of them together."""
+        width = self.critical(than, range(len(self.values)))
+        most = self.costs - self.costs[than] + width * self.errors(than)
+        return np.flatnonzero(most <= self.margin).tolist()
+
     @abstractmethod
     def errors(self, one: int) -> Floats:
         """The standard error of the difference between this value and each of the J."""
@@ -58,6 +64,25 @@ class Values(ABC):
     def _slack(self, best: int) -> Floats:
         """How far behind the best each of the J may lie, and be preferred for being later."""
         return np.zeros(len(self.values))
+
+
+class NoisyValues(Values):
+    """Readings with independent errors of one size, `noise`, under Bonferroni's correction."""
+
+    def __init__(self, values: Floats, sign: int, margin: float, noise: float) -> None:
+        super().__init__(values, sign, margin)
+        self.noise = noise
+
+    def errors(self, one: int) -> Floats:
+        return np.where(np.arange(len(self.values)) == one, 0.0, 2**0.5 * self.noise)
+
+    def tied(self, among: Sequence[int]) -> list[int]:
+        behind = self.costs - self.costs[list(among)].min()
+        allowed = max(self.critical(among[0], among) * 2**0.5 * self.noise, self.margin)
+        return [one for one in among if behind[one] <= allowed]
+
+    def critical(self, one: int, among: Sequence[int]) -> float:
+        return normal_quantile(ALPHA / max(len(among) - 1, 1))
 
 
 class PairedScores(Values):

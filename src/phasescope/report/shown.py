@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.class_courses import ClassCourse
 from phasescope.analysis.events import Event
 from phasescope.analysis.events.sudden import farthest_classes, farthest_rows
 from phasescope.analysis.scoring import row_name
 from phasescope.analysis.selection import Selection
-from phasescope.analysis.series import ClassCourse
 from phasescope.core import wording
 from phasescope.report.focus import snapshots_beside, telling_snapshots, transition_in
 from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames, Neighbourhoods

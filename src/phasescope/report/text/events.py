@@ -230,12 +230,12 @@ def _spike(event: Event, measured: Measurements) -> str:
 
 def _gradual(event: Event, measured: Measurements) -> str:
     unit = measured.history.unit
-    if event.sign == "decline" and event.change and measured.scorer:
+    if event.sign == "decline" and event.change and measured.series:
         best, now = readings(*event.levels)
         return (
-            f"Since {unit} {step(event.at)} the {measured.scorer.title} has been behind its best, "
-            f"{best} at {unit} {step(event.start)}. Its latest snapshots, up to {unit} "
-            f"{step(event.end)}, average {now}: {amount(event.change)}."
+            f"Since {unit} {step(event.at)} the {noun(measured.series)} has been behind its best, "
+            f"{best} at {unit} {step(event.start)}. By {unit} {step(event.end)} "
+            f"it stood at {now}: {amount(event.change)}."
         )
     before, after = figures(*event.levels, digits=3)
     metric = noun(measured.series) if measured.series else "quality"

@@ -1,0 +1,92 @@
+"""Each class's risk over time: when it was learnt, and whether it was lost."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from phasescope.analysis.level import Level
+from phasescope.analysis.scoring import Score, Scorer
+from phasescope.core.arrays import Floats
+from phasescope.core.difference import ALPHA, MARGIN, Difference
+from phasescope.risk.sample import SMALL_CLASS
+
+LEARNT = 0.8  # A class is learnt once it has made this share of its whole gain.
+
+
+@dataclass(frozen=True, eq=False)
+class ClassCourse:
+    """One class through a run.
+
+    Attributes:
+        name: The class.
+        rows: How many of its rows were scored. With four or fewer, nothing is claimed of it.
+        steps: The steps that have a score.
+        risks: Its risk at each.
+        learnt_at: When it had made most of its gain. None if it never surely gained.
+        best_at: The step of its lowest risk.
+        lost_at: From when it stayed over half of its loss behind its best. None if not lost.
+        loss: From its best to the end. The interval holds for all classes and steps together.
+    """
+
+    name: str
+    rows: int
+    steps: Floats
+    risks: Floats
+    learnt_at: float | None
+    best_at: float
+    lost_at: float | None
+    loss: Difference
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "rows": self.rows,
+            "start": float(self.risks[0]),
+            "best": float(self.risks.min()),
+            "end": float(self.risks[-1]),
+            "learnt_at": self.learnt_at,
+            "best_at": self.best_at,
+            "lost_at": self.lost_at,
+            "loss": self.loss._asdict(),
+        }
+
+
+def class_courses(scores: Mapping[float, Score], scorer: Scorer) -> list[ClassCourse]:
+    """The course of each class that has a risk, in the order of `scorer.classes`."""
+    if scorer.codes is None or not scores:
+        return []
+    steps = np.array([*scores])
+    risks = np.array([score.by_class for score in scores.values()]).T  # classes × steps
+    influences = np.array([score.class_influence for score in scores.values()])  # steps × rows
+    rated = np.flatnonzero(np.isfinite(risks[:, 0]))
+    # A Bonferroni correction for every class, and for its best step having been picked.
+    tail = ALPHA / (len(rated) * max(len(steps) - 1, 2))
+    return [
+        _course(scorer.classes[code], steps, risks[code], influences[:, scorer.codes == code], tail)
+        for code in rated
+    ]
+
+
+def _course(
+    name: str, steps: Floats, risks: Floats, influences: Floats, tail: float
+) -> ClassCourse:
+    rows, best = influences.shape[1], int(risks.argmin())
+    width = -stdtrit(rows - 1, tail) * rows / (rows - 2) if rows > SMALL_CLASS else None
+
+    def change(before: int, after: int) -> Difference:
+        error = np.linalg.norm(influences[after] - influences[before])
+        radius = 1.0 if width is None else min(width * float(error), 1.0)
+        return Difference.of(risks[after] - risks[before], radius, 1)
+
+    gain, loss = change(0, best), change(best, -1)
+    learnt_at = lost_at = None
+    if gain.effect == "better":
+        learnt_at = float(steps[np.argmax(risks <= risks[0] + LEARNT * gain.estimate)])
+    if loss.effect == "worse" and Level(steps, risks, MARGIN).has_sunk():
+        lost_at = float(steps[np.flatnonzero(risks < risks[best] + loss.estimate / 2)[-1] + 1])
+    elif loss.effect == "worse":
+        loss = loss._replace(effect="unknown")
+    return ClassCourse(name, rows, steps, risks, learnt_at, float(steps[best]), lost_at, loss)
