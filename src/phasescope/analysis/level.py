@@ -5,7 +5,7 @@
 The level is a Gaussian sum of decays and of an integrated random walk on log time, and it may jump
 where a reading does. The noise is AR(1). Its size, its memory and the size of the level's moves
 are unknown, so the fit is averaged over them. The probe's own error is a second hurdle, which
-`ties.py` sets. docs/guide/choosing.md has the method.
+`ties.py` sets. docs/reference/method.md has the method.
 """
 
 import math

@@ -1,7 +1,7 @@
 """Which of several values are tied with the best of them.
 
 Neighbouring checkpoints share most of their luck on a probe, so a difference is known far more
-exactly than either score. docs/guide/choosing.md has the method.
+exactly than either score. docs/reference/method.md has the method.
 """
 
 from abc import ABC, abstractmethod
