@@ -140,7 +140,10 @@ def _read_parquet(path: Path) -> Iterator[Table]:
         limits.check_compression(path.stat().st_size, unpacked, str(path))
         rows, done = max(1, BLOCK_VALUES * file.metadata.num_rows // max(values, 1)), 0
         for batch in file.iter_batches(batch_size=rows, use_threads=False):
-            plain = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch]
+            plain = [
+                c.dictionary_decode() if pa.types.is_dictionary(c.type) else c
+                for c in batch.columns
+            ]
             places = range(done + 1, (done := done + len(batch)) + 1)
             yield Table(path, frame_of(pa.table(plain, batch.schema.names), places, "row"))
 
