@@ -133,8 +133,8 @@ def _read_other_folder(request: Request) -> list[History]:
     if len(data := request.files if len(request.tree) == 1 else data) != 1:
         raise InputError(
             f"{folder} holds no series of snapshots and no log (its files: "
-            f"{listing(file.name for file in request.files)}); name the snapshots like "
-            "step_100.npy, or give one file"
+            f"{listing(file.relative_to(folder) for file in request.tree)}); name the "
+            "snapshots like step_100.npy, or give one file"
         )
     histories = _first(FILE_READERS, replace(request, path=files.existing_file(data[0])))
     return _of_folder(histories, folder, data[0], request.tree)
