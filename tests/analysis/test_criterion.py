@@ -126,7 +126,7 @@ def test_what_is_logged_follows_the_criterion_and_shows_both_towers():
 
 def test_int8_rounds_each_dimension_to_256_levels():
     z = Z.copy()
-    z[-1] *= 200  # One outlier stretches every range.
+    z[-1] *= 600  # One outlier stretches every range.
     low, step = z.min(axis=0), np.ptp(z, axis=0) / 255
     rounded = np.rint((z - low) / step) * step + low
     expected = plain_mrr(rounded[:120] @ rounded[120:].T)
