@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from phasescope.analysis.comparison import likenesses, rank
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from tests.analysis.simulated import series
@@ -23,11 +24,12 @@ def test_models_of_any_width_are_ranked():
 
 def test_the_rows_on_which_two_models_disagree():
     moved = GOOD.copy()
-    moved[[5, 10]] = 3 * np.eye(8)[[1, 2]]
-    loses = rank({"moved": moved, "good": GOOD}, PROBE).standings[1].loses
+    moved[[5, 10]] = 3 * np.eye(8)[1]
+    by_risk = {"good": Criterion(metric="risk")}
+    loses = rank({"moved": moved, "good": GOOD}, PROBE, by_risk).standings[1].loses
     assert {change.row for change in loses[:2]} == {5, 10}
     assert loses[0].answer == "0"
-    assert loses[0].outranked_by.endswith(f"(class {loses[0].row // 5})")
+    assert loses[0].outranked_by.endswith("(class 1)")
 
 
 def test_no_ranking_without_a_measure_or_on_other_rows():

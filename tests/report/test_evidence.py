@@ -153,7 +153,7 @@ def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
     true = [run.measurements.score_at(run.keep.step).value for run in reversed(runs)]
     assert values == pytest.approx(true, abs=0.0006)
     behind = page.locator(".standings td:last-child").last.inner_text().split()[0]
-    assert float(behind) == pytest.approx(true[1] - true[0], abs=0.006)
+    assert float(behind) == pytest.approx(true[0] - true[1], abs=0.006)
     cka = page.locator(".likeness b").text_content()
     assert float(cka) == pytest.approx(comparison.similarity[0].cka, abs=0.0006)
     page.locator(".colour-bar select").select_option("height in the last cloud of blurred")

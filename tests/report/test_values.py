@@ -97,19 +97,21 @@ def test_the_first_screen_gives_the_results_own_figures(visit):
     assert len(tiles) >= 3
     for tile in tiles:
         step = number(tile.text_content().split()[-1])
-        assert_is_reading(analysis.curves["risk"], step, tile.locator("b").text_content())
+        assert_is_reading(
+            analysis.curves["neighbour_accuracy"], step, tile.locator("b").text_content()
+        )
     expect(page.locator(".milestones .good")).to_contain_text(f"epoch {keep.step:g}")
     assert page.locator(".main circle.tied").count() == len(keep.tied) - 1 > 0
     low, _, high = page.locator(".main .readings .interval").text_content().strip(" ()").split()
-    assert_is_reading(analysis.curves["risk_low"], keep.step, low)
-    assert_is_reading(analysis.curves["risk_high"], keep.step, high)
+    assert_is_reading(analysis.curves["neighbour_accuracy_low"], keep.step, low)
+    assert_is_reading(analysis.curves["neighbour_accuracy_high"], keep.step, high)
     for answer in page.locator(".answers dd").all():
         assert sum(answer.bounding_box()[key] for key in ("y", "height")) < 900
 
 
 def test_the_level_of_chance_does_not_stretch_the_scale(visit):
     trained = stories.labelled(steps=stories.STEPS[10:], snapshots=stories.merging()[10:])
-    page = visit(render_report([analyze(trained)]))
+    page = visit(render_report([analyze(trained, select="risk")]))
     expect(page.locator(".main .readings")).to_contain_text("chance 0.833")
     assert max(map(number, page.locator(".main .tick.beside").all_text_contents())) < 0.1
 
@@ -141,7 +143,7 @@ PLACES = """plot => {
 
 def test_curves_lie_at_their_ticks_on_paper_where_no_script_can_redraw_them(visit):
     analysis = stories.labelled_analysis()
-    page, curve = visit(render_report([analysis])), analysis.curves["risk"]
+    page, curve = visit(render_report([analysis])), analysis.curves["neighbour_accuracy"]
     page.evaluate("window.requestAnimationFrame = () => {}")
     for media, width in (("screen", 1280), ("print", 500), ("print", 1000)):
         page.emulate_media(media=media)
@@ -158,7 +160,7 @@ def test_curves_lie_at_their_ticks_on_paper_where_no_script_can_redraw_them(visi
 
 
 def test_a_class_and_an_example_show_their_own_risks(visit):
-    analysis = stories.labelled_analysis()
+    analysis = analyze(stories.labelled(), select="risk")
     page = visit(render_report([analysis]))
     course = next(one for one in analysis.classes if one.name == stories.NAMES[stories.LOST])
     page.locator(".class-names").get_by_title(course.name).click()

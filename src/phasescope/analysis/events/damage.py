@@ -297,10 +297,14 @@ def collapses(measured: Measurements) -> list[Event]:
 
 def _is_drift(event: Event, measured: Measurements) -> bool:
     """A cloud that drifts from the origin loses its directions, but none of its distances."""
-    return event.sign in ("direction", "narrow") and (
-        (event.change is not None and event.change.effect == "better")
-        or "euclidean" in (measured.criterion.similarity, measured.better_by)
-    )
+    if event.sign not in ("direction", "narrow"):
+        return False
+    if event.change is not None and event.change.effect == "better":
+        return True
+    radii = measured.column(SHAPE, "radius")
+    before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
+    by_distance = "euclidean" in (measured.criterion.similarity, measured.better_by)
+    return bool(by_distance and after > before / 2)
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:
