@@ -3,13 +3,15 @@
     python examples/finetune_minilm.py runs/minilm [--data FILE.csv]
 
 The file has the columns `query` and `document`. Without one, the task is to find a function's
-docstring from its name, in Python's own library. A second probe of everyday sentences in eight
-topics, which a language model wrote and labelled, shows what the tuning costs on general text.
+docstring from its name, in Python's own library. The run is judged by nDCG@10, as the library's own
+evaluator is. A second probe of everyday sentences in eight topics, which a language model wrote and
+labelled, shows what the tuning costs on general text.
 Needs `pip install "sentence-transformers[train]"`.
 """
 
 import argparse
 import ast
+import shutil
 import sysconfig
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from sentence_transformers import (
     SentenceTransformerTrainer,
     SentenceTransformerTrainingArguments,
 )
+from sentence_transformers.sentence_transformer.evaluation import InformationRetrievalEvaluator
 from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
 
 import phasescope as ps
@@ -50,13 +53,12 @@ pairs = pd.read_csv(options.data)[columns] if options.data else library_docstrin
 table = pd.DataFrame(pairs, columns=columns).drop_duplicates("query").drop_duplicates("document")
 table = table.sample(frac=1, random_state=0)
 held_out, train = table[: options.held_out], table[options.held_out :]
-general = pd.read_csv(GENERAL)
+evaluator = InformationRetrievalEvaluator(
+    held_out["query"].to_dict(), held_out["document"].to_dict(), {n: {n} for n in held_out.index}
+)
 
 # The advice rests on the first probe, and the second is reported at the chosen step.
-probes = {
-    "task": ps.Examples(queries=held_out["query"], documents=held_out["document"]),
-    "general": ps.Examples(general["text"], general["label"]),
-}
+probes = {"task": evaluator, "general": GENERAL}
 model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
 SentenceTransformerTrainer(
     model,
@@ -79,9 +81,9 @@ print(result)
 print("The report is", result.save_report(options.out / "run" / "report.html"))
 
 held_out.to_csv(options.out / "task.csv", index=False)
-general.to_csv(options.out / "general.csv", index=False)
+shutil.copy(GENERAL, options.out / "general.csv")
 print(
     "Without the callback, the checkpoints alone give the same advice:\n"
-    f"  phasescope scan {options.out / 'checkpoints'} "
+    f"  phasescope scan {options.out / 'checkpoints'} --select ndcg@10 "
     f"--probe {options.out / 'task.csv'} --probe {options.out / 'general.csv'}"
 )

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from huggingface_hub import hf_hub_download
 
+import phasescope as ps
+
 pytestmark = pytest.mark.slow
 
 TUTORIALS = Path(__file__).parents[1] / "docs" / "tutorials"
@@ -54,9 +56,12 @@ def test_tuning_a_text_encoder(follow):
         hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "config.json")
     except Exception as error:  # Each of the client's versions fails in a way of its own.
         pytest.skip(f"all-MiniLM-L6-v2 cannot be downloaded: {error}")
-    *_, verdict = follow("text.md", ("= 100, 10, 400", "= 2, 2, 50"), ('"*.py"', '"[a-d]*.py"'))
-    assert "mean reciprocal rank" in verdict
-    assert "Keep step 2 " in verdict
+    shortcuts = ("= 60, 10", "= 2, 2"), ("= 300", "= 30"), ('"*.py"', '"[a-d]*.py"')
+    _, trained, verdict, binary = follow("text.md", *shortcuts)
+    assert "nDCG@10 on 30 queries and 60 documents" in verdict
+    own = float(trained.rpartition("nDCG@10: ")[2])
+    assert ps.analyze("run").curves["ndcg@10"].values[-1] == pytest.approx(own, abs=1e-3)
+    assert "recall@5" in binary
     assert Path("run/report.html").exists()
 
 

@@ -57,7 +57,7 @@ def test_finetune_minilm_and_a_scan_of_its_checkpoints(tmp_path, monkeypatch, co
     options = ("--steps", "3", "--every", "1", "--held-out", "80", "--lr", "1e-3")
     out, printed = run_example("finetune_minilm.py", tmp_path, *options)
     watched = ps.analyze(out / "run").keep.to_json()
-    assert watched["basis"] == "mrr"
+    assert watched["basis"] == "ndcg@10"
     assert watched["path"] in printed
     assert re.search(r"general.*the contrastive risk went from .*: worse by", printed)
     assert (out / "run" / "report.html").exists()

@@ -220,6 +220,26 @@ def test_grades_are_not_taken_for_scores_nor_classes_for_either(tmp_path):
     assert ps.read_probe(path, {"score": "label"}).probe.pairs
 
 
+def test_pairs_are_translations_only_if_nothing_may_score_them(tmp_path):
+    path = save(tmp_path / "set.csv", "id,sentence1,sentence2\n0,cat,chat\n1,dog,chien\n")
+    assert judged(ps.read_probe(path)) == {("cat", "chat", 1), ("dog", "chien", 1)}
+    save(path, "sentence1,sentence2,rating\ncat,chat,5\ndog,vache,1\n")
+    with pytest.raises(ps.InputError, match="'rating' may be their score"):
+        ps.read_probe(path)
+    assert ps.read_probe(path, {"score": ""}).probe.retrieval
+
+
+def test_a_callbacks_texts_are_not_taken_for_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    beir, texts = folder(tmp_path, "beir"), ["beir", "~nobody here", "long " * 999]
+    assert examples_to_embed(texts, {})[""].parts[""] == texts
+    assert examples_to_embed(dict(enumerate(texts)), {})[""].parts[""] == texts
+    check(examples_to_embed("beir", {})[""])
+    check(examples_to_embed({"task": beir}, {})["task"])
+    with pytest.raises(ps.InputError, match="does not exist"):
+        examples_to_embed("bier", {})
+
+
 def test_columns_name_the_rest_and_the_unused_are_named(tmp_path, caplog):
     table = [{"ask": q, "fix": p, "bad": n[0], "worse": n[1], "note": "x"} for q, p, n in ROWS]
     path = save(tmp_path / "set.tsv", table)

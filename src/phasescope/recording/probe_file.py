@@ -25,9 +25,8 @@ def read_probe(path: Path) -> Probe:
     if "relevant" in arrays:
         counts = facts["queries"], facts["documents"]
         retrieval = Retrieval(*counts, arrays["relevant"], arrays["grades"])
-        retrieval = replace(
-            retrieval, **{n: arrays[n] for n in arrays.keys() & {"itself", "shortlist"}}
-        )
+        itself = arrays.get("itself", retrieval.itself)
+        retrieval = replace(retrieval, itself=itself, shortlist=arrays.get("shortlist"))
     return Probe(
         ids=facts["ids"] and tuple(facts["ids"]),
         labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,

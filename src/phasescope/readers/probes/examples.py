@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from phasescope.core.errors import InputError
+from phasescope.core.probe import Probe
 from phasescope.readers import files, names
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
 from phasescope.readers.files import listing
@@ -24,7 +24,6 @@ from phasescope.recording.examples import UNNAMED, Examples, are_named, named_ex
 ProbeSource = Any
 """What `read_probe` takes, or a list of such, or a mapping of them by name."""
 
-_FILE_NAME = re.compile(r"\S*[./]\S+")
 _LOG = logging.getLogger(__name__)
 
 
@@ -37,23 +36,15 @@ def read_probe(source: Any, columns: ColumnNames | None = None) -> Examples:
             and `relevant_docs`.
         columns: The column of each role whose name is not a usual one, as {"query": "issue"}.
     """
-    return read_probes({"probe": source}, columns, several=False)["probe"]
+    return _Reader(columns).read_all({UNNAMED: source})[UNNAMED]
 
 
-def read_probes(
-    sources: ProbeSource, columns: ColumnNames | None = None, *, several: bool = True
-) -> dict[str, Examples]:
+def read_probes(sources: ProbeSource, columns: ColumnNames | None = None) -> dict[str, Examples]:
     """Read each probe, under its given name or its own. `columns` apply wherever they are found."""
-    reader, (named, skipped) = _Reader(columns), _by_name(sources) if several else (sources, [])
+    named, skipped = _by_name(sources)
     if not named:
         raise InputError("there is no probe; give an evaluation set, or a folder of images")
-    try:
-        probes = {name: reader.read(source) for name, source in named.items()}
-    except InputError:
-        if len(named) == 1:
-            reader.check_names()  # A misspelt name is the likelier cause.
-        raise
-    reader.check_names()
+    probes = _Reader(columns).read_all(named)
     next(iter(probes.values())).noting(cautions=skipped)
     return probes
 
@@ -61,21 +52,14 @@ def read_probes(
 def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
     """A callback's probes. `facts` are arguments of `Examples`, for bare inputs."""
     stray = [name for name in facts if facts[name] is not None]
-    parts = list(inputs.values()) if isinstance(inputs, Mapping) else inputs
-    are_sets = isinstance(parts, list | tuple) and any(_is_set(one, text=False) for one in parts)
-    are_files = isinstance(inputs, Mapping) and any(
-        isinstance(p, str | Path) and os.access(p, os.F_OK) for p in parts
-    )
     if isinstance(inputs, Examples) or are_named(inputs):
         if stray:
             raise InputError(f"give `{stray[0]}` to the Examples that it belongs to")
-    elif stray or not (_is_set(inputs) or are_sets or are_files):
+    elif stray or not (isinstance(inputs, str | Path) or _is_set(inputs) or _are_sets(inputs)):
         inputs = Examples(inputs, **facts)
     probes = read_probes(inputs)
-    if len(probes) == 1 and (_is_set(inputs) or not isinstance(inputs, Mapping)):
-        probes = {UNNAMED: probes.popitem()[1]}
-    else:
-        named_examples(probes)  # It checks the names.
+    is_named = len(probes) > 1 or (isinstance(inputs, Mapping) and not _is_set(inputs))
+    probes = named_examples(probes if is_named else probes.popitem()[1])
     for examples in probes.values():
         if not examples.parts:
             raise InputError("each probe needs its inputs, or its queries and documents")
@@ -85,14 +69,25 @@ def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]
     return probes
 
 
-def _is_set(given: Any, *, text: bool = True) -> bool:
+def _is_set(given: Any) -> bool:
     """Whether it is one evaluation set, as opposed to several or to a model's bare inputs."""
     if isinstance(given, str | os.PathLike):
-        return text and bool(_FILE_NAME.fullmatch(str(given)) or os.access(given, os.F_OK))
+        with suppress(OSError, RuntimeError):  # Not every text can be a path.
+            path = Path(given).expanduser()
+            return files.suffix_of(path) in (*splits.SUFFIXES, ".npz") or path.is_dir()
+        return False
     if splits.is_table_object(given):
         return "input_ids" not in getattr(given, "column_names", ())
     is_dataset_dict = hasattr(given, "save_to_disk")
     return is_dataset_dict or evaluators.is_evaluator(given) or _parts_of(given) is not None
+
+
+def _are_sets(given: Any) -> bool:
+    """Whether it is several. A text may happen to name a folder, so paths count only if all do."""
+    parts = list(given.values()) if isinstance(given, Mapping) else given
+    if not isinstance(parts, list | tuple) or not parts:
+        return False
+    return all(map(_is_set, parts)) or any(map(evaluators.is_evaluator, parts))
 
 
 def _by_name(sources: ProbeSource) -> tuple[dict[str, Any], list[str]]:
@@ -129,9 +124,19 @@ class _Reader:
     def __init__(self, columns: ColumnNames | None) -> None:
         self._named, self._tables = checked_names(columns), list[Columns]()
 
-    def read(self, source: Any) -> Examples:
-        if isinstance(source, Examples):
-            return source
+    def read_all(self, sources: Mapping[str, Any]) -> dict[str, Examples]:
+        try:
+            probes = {name: self._read(source) for name, source in sources.items()}
+        except InputError:
+            if len(sources) == 1:
+                self._check_names()  # A misspelt name is the likelier cause.
+            raise
+        self._check_names()
+        return probes
+
+    def _read(self, source: Any) -> Examples:
+        if isinstance(source, Examples | Probe):
+            return named_examples(source)[UNNAMED]
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
             examples = self._folder(path) if path.is_dir() else self._file(path)
@@ -154,7 +159,7 @@ class _Reader:
         examples.source = type(source).__name__
         return examples
 
-    def check_names(self) -> None:
+    def _check_names(self) -> None:
         if self._tables and (missing := set.intersection(*(one.missing for one in self._tables))):
             table = self._tables[0].table
             raise InputError(

@@ -39,6 +39,14 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
     if first and second and not (query and named.keys() & {"query", "document"}):
         if score := columns.find("score"):
             return _scored_pairs(columns, first, second, score)
+        others = [
+            c for c in table.columns if c not in (first, second) and not _names_rows(table, c)
+        ]
+        if others and "score" not in named:
+            raise InputError(
+                f"{table.path} has pairs of texts, and {listing(others)} may be their score; add "
+                f"--columns score=NAME, or `score=` if each {second!r} answers its {first!r}"
+            )
         return _retrieval(columns, first, [second])
     if query and (documents := _document_columns(columns) or [*filter(None, [text])]):
         if score := _score_of_pairs(columns, query, documents):
@@ -62,6 +70,10 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
         "`document`, or `text1`, `text2` and `score`. Say which is which, by name or number, as "
         "in --columns query=NAME document=NAME"
     )
+
+
+def _names_rows(table: Table, column: str) -> bool:
+    return bool(names.find([column], (*names.ID, *names.INDEX))) and table.frame[column].is_unique
 
 
 def _two_texts_and_a_number(table: Table) -> list[str] | None:

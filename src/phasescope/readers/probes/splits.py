@@ -20,7 +20,7 @@ Tables = Mapping[str, Callable[[], Table]]
 """By a name such as `qrels/test.tsv`, the means to read each table."""
 
 _SPLITS = ("test", "dev", "validation", "valid", "val", "eval", "train")  # In order of preference.
-_SUFFIXES = (*files.TABLE_SUFFIXES, *files.JSON_SUFFIXES, ".arrow")
+SUFFIXES = (*files.TABLE_SUFFIXES, *files.JSON_SUFFIXES, ".arrow")
 _SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
 _BOOKKEEPING = re.compile(r"(state|dataset_infos?|dataset_dict)\.json|cache-.*\.arrow")
 
@@ -30,7 +30,7 @@ def tables_in(folder: Path, found: Iterable[Path]) -> Tables:
     shards: dict[str, list[Path]] = {}
     for file in found:
         name = file.relative_to(folder).as_posix()
-        is_table = files.suffix_of(file) in _SUFFIXES or part_of(name) == "qrels"
+        is_table = files.suffix_of(file) in SUFFIXES or part_of(name) == "qrels"
         if is_table and not _BOOKKEEPING.fullmatch(file.name):
             shards.setdefault(_SHARD.sub("", name), []).append(file)
     return {name: partial(_read_shards, paths) for name, paths in shards.items()}
