@@ -55,7 +55,7 @@ def test_with_views_alone_the_run_is_never_called_better(noises):
     assert "labelled examples would measure" in words.findings["Criterion"]
 
 
-@pytest.mark.parametrize(("noise", "why"), [(0.01, "too easy"), (1000, "stays at chance")])
+@pytest.mark.parametrize(("noise", "why"), [(0.01, "too easy"), (1000, "too near chance")])
 def test_a_probe_at_its_ceiling_or_floor_cannot_tell(noise, why):
     headline = verdict(ps.analyze(towers([noise, 0.9 * noise]))).headline
     assert headline.startswith("The probe cannot tell")

@@ -94,7 +94,8 @@ def _precedence(event: Event) -> int:
 
 
 def _is_harm(event: Event) -> bool:
-    return event.effect == "worse" and event.kind != "gradual"
+    """Whether it is a sudden loss of quality that is not known to have passed."""
+    return event.effect == "worse" and event.kind not in ("gradual", "spike")
 
 
 def _gravest_first(event: Event) -> tuple[int, float, bool, int]:

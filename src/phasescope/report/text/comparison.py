@@ -2,8 +2,8 @@
 
 from phasescope.analysis.comparison import Likeness, Ranking, RunComparison, kept_step
 from phasescope.core.wording import figure, listing, quoted, readings, step
-from phasescope.report.text.overall import Verdict
-from phasescope.report.text.quality import amount, noun, scored_by
+from phasescope.report.text.overall import CRITERION, Verdict
+from phasescope.report.text.quality import amount, criterion, noun, scored_by
 
 
 def comparison_verdict(comparison: RunComparison) -> Verdict:
@@ -11,6 +11,7 @@ def comparison_verdict(comparison: RunComparison) -> Verdict:
     runs, ranking = comparison.runs, comparison.ranking
     kept = (f"{name}: {run.unit} {step(kept_step(run))}." for name, run in runs.items())
     findings = {
+        CRITERION: scored_by(ranking.scorer) if ranking else "",
         "Compared at": "\n".join(kept) if ranking else "",
         "How alike": "\n".join(map(_likeness, comparison.similarity[:3])),
         "They disagree on": _disagreement(comparison),
@@ -25,6 +26,7 @@ def comparison_verdict(comparison: RunComparison) -> Verdict:
         )
         return Verdict("It cannot be told which run is better", needs, findings)
     (first, best), (second, next_best), *_ = values.items()
+    findings = {CRITERION: criterion(runs[first].measurements.series), **findings}
     metric, level = noun(runs[first].measurements.series), f"{first} and {second} are level"
     each = listing([f"{value} for {name}" for name, value in values.items()], 8)
     return Verdict(
@@ -42,8 +44,8 @@ def own_readings(comparison: RunComparison) -> dict[str, str]:
 
 
 def ranking_verdict(ranking: Ranking) -> Verdict:
-    """Which model is best, with a finding for the place of each."""
-    places = {}
+    """Which model is best, by what criterion, and the place of each."""
+    places = {CRITERION: scored_by(ranking.scorer)}
     for place, (model, score, *_) in enumerate(ranking.standings, start=1):
         tied = " tied" * (len(ranking.tied) > 1 and model in ranking.tied)
         interval = f"({score.low:.3f} to {score.high:.3f})"
@@ -63,12 +65,12 @@ def _headline(ranking: Ranking) -> str:
 def _summary(ranking: Ranking) -> str:
     scorer, others = ranking.scorer, ranking.standings[1:]
     top, *values = readings(*(one.score.value for one in ranking.standings))
-    sentences = [f"{ranking.best} has {top}."]
+    sentences = [f"The {scorer.title} of {ranking.best} is {top}."]
     for one, value in zip(others[:4], values, strict=False):
         sentences.append(f"{one.name} has {value}: {amount(one.behind)}.")
     if ranking.broken:
         sentences.append(f"The embeddings of {listing(ranking.broken)} are not finite.")
-    return " ".join(filter(None, [*sentences, scored_by(scorer)]))
+    return " ".join(sentences)
 
 
 def _disagreement(comparison: RunComparison) -> str:

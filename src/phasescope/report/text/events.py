@@ -135,7 +135,7 @@ def _collapse(event: Event, measured: Measurements) -> str:
     fell = "fell from {} to {}".format(*figures(before, after))
     count = f"fell from {before:,.0f} to {after:,.0f}"
     # The mean cosine of rows whose directions have the spread s is 1 − s².
-    cosines = "{} to {}".format(*figures(1 - before**2, 1 - last**2, 1, digits=3))
+    cosines = f"{1 - before**2:z.2f} to {1 - last**2:.4f}"
     rows = _towers(event) or "embeddings"
     narrowed = f"all {rows} came to point the same way: their mean cosine went from {cosines}"
     what = {
@@ -270,8 +270,9 @@ def _impact(event: Event, measured: Measurements) -> str:
         is_unclear = event.change is not None and event.change.effect == "unknown"
         return f"The {noun(measured.series)} shows no clear change there." * is_unclear
     name, before, after, at, last = event.impact
-    if event.levels and event.transition and event.curves[0] == name:
-        return f"That is a change for the {event.effect}."  # Its own sentence has the readings.
+    if event.levels and event.kind != "collapse" and event.curves[0] == name:
+        # Its own sentence has the readings.
+        return f"That is a change for the {event.effect}." if event.transition else ""
     first, then, end = readings(before, after, last)
     curve = _curve(name, measured)
     words = f"By {measured.history.unit} {step(at)}, {curve} had gone from {first} to {then}"

@@ -150,8 +150,8 @@ def _unmeasured(run: Analysis) -> str:
 
 
 def _is_calm(run: Analysis) -> bool:
-    """Whether nothing sudden happened to the embeddings, or to a log that has none."""
-    return all(event.kind in ("gradual", "step") for event in run.events)
+    """Whether nothing sudden happened."""
+    return all(event.kind == "gradual" for event in run.events)
 
 
 def _calm(run: Analysis) -> str:

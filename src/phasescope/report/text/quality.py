@@ -35,7 +35,7 @@ def outcome(keep: Selection | None) -> str:
     if keep.better_by:
         return "The cosine may be the wrong similarity for this model"
     if keep.limit:
-        why = "it is too easy" if keep.limit == "ceiling" else "its score stays at chance"
+        why = "it is too easy" if keep.limit == "ceiling" else "its score is too near chance"
         return f"The probe cannot tell how the run went, since {why}"
     # Views are what training itself optimises, so they say nothing of the model's use.
     subject = "The matching of views" if is_by_views(keep) else "The run"
@@ -73,8 +73,9 @@ def how_it_went(keep: Selection | None) -> str:
         return f"{metric} is {start}, the only reading."
     if course.loss is None or course.overall is None:
         went = f"went from {start} to {best}" if peaked else f"was at its best, {start}"
-        why = "could not be measured" if keep.damaged_from is None else "no longer counts"
-        return f"{metric} {went}. By {_at(keep, course.end.step)} it {why}."
+        if keep.damaged_from is not None:
+            return f"{metric} {went}. Readings from after the damage do not count."
+        return f"{metric} {went}. By {_at(keep, course.end.step)} it could not be measured."
     if keep.better_by:
         other = _SIMILARITIES[keep.better_by]
         return (
@@ -90,8 +91,8 @@ def how_it_went(keep: Selection | None) -> str:
         return f"{words} That is all but perfect throughout, so use a harder probe."
     if keep.limit and (scorer := keep.series.scorer):
         return (
-            f"{words} Chance is {figure(scorer.chance, 3)}. Either the model has learnt nothing "
-            "that this probe asks, or the probe's answers do not match its rows."
+            f"{words} Chance is {figure(scorer.chance, 3)}. Either the probe is too small or too "
+            "hard for this model, or its answers do not match its rows."
         )
     return words
 
@@ -136,6 +137,8 @@ def scored_by(scorer: Scorer) -> str:
     sentences = [f"Judged {', '.join(groups)}.", "The probe is taken to be held out from training."]
     if scorer.probe.trained_on:
         sentences[1] = "The probe is training data, so it cannot show overfitting."
+    if chosen.similarity is None:
+        sentences.insert(1, "Each model is compared by its own similarity.")
     if scorer.kind == "views":
         sentences.append(
             "This is the training objective, which can improve while the model gets worse. "
