@@ -169,3 +169,14 @@ def test_a_monitor_that_follows_the_folder_warns_as_the_recorder_does(tmp_path, 
     )
     assert first == second
     assert seed or any(effect == "worse" for *_, effect in first)
+
+
+def test_a_monitor_follows_a_folder_that_another_run_has_replaced(tmp_path):
+    monitor, path, collapsing = Monitor(ps.History("run")), tmp_path / "run", classes(6)[:, :90]
+    collapsing[4:] = 1
+    for z, labels in ((classes(3), CLASSES), (collapsing, CLASSES[:90])):
+        with ps.Recorder(path, labels, watch=False, overwrite=True) as recorder:
+            for step, snapshot in enumerate(z):
+                recorder.record(step, snapshot)
+        events = monitor.follow([ps.Run(path).history()])
+    assert [(event.kind, event.at) for event in events] == [("collapse", 4)]

@@ -89,7 +89,7 @@ def test_it_says_where_the_trainer_kept_other_weights(best, said):
 @pytest.mark.parametrize(
     ("curves", "headline"),
     [
-        ({"val_acc": [0.905, 0.917, 0.925]}, "rose by 0.020, but there are too few readings"),
+        ({"val_acc": [0.905, 0.93, 0.9, 0.925]}, "rose by 0.020, but there are too few readings"),
         ({"val_acc": [0.7] * 4}, "The logged val_acc never changed"),
         ({"loss": [0] * 20}, "The training loss is 0 throughout"),
     ],
@@ -111,3 +111,14 @@ def test_the_summary_has_the_effect_that_the_json_has(seed):
     effect = keep["loss" if "its best" in summary else "overall"]["effect"]
     said = re.search(r": (better|worse) by", summary)
     assert (said[1] if said else "unknown") == effect
+
+
+def test_stopping_is_advised_only_at_a_step_that_is_surely_as_good():
+    plateau = ps.analyze(towers([3, 1.5, *[1] * 4]))
+    assert plateau.keep.enough == 20
+    assert "could have stopped at step 20" in str(plateau)
+    climbing = 0.7 + 0.002 * np.arange(30) + np.random.default_rng(0).normal(0, 0.01, 30)
+    unsure = ps.analyze(log_of(val_acc=climbing))
+    assert unsure.keep.earliest < unsure.keep.step
+    assert "could have stopped" not in str(unsure)
+    assert "could have stopped" not in str(ps.analyze(views([3, 1.5, *[1] * 4])))

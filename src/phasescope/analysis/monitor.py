@@ -48,6 +48,7 @@ class Monitor:
         self._told: list[Event] = []
         self._losses = deque[float](maxlen=LOOKBACK + HELD)
         self._was_wrong = False
+        self._firsts: list[tuple[str, str]] = []
 
     @property
     def is_empty(self) -> bool:
@@ -89,7 +90,13 @@ class Monitor:
 
     def follow(self, histories: Sequence[History]) -> list[Event]:
         """Take the layers as they now stand, paying only for the snapshots that are new."""
-        if self.is_empty:
+        # A folder may have been overwritten with another run, of other layers or another probe.
+        firsts = [
+            (one.layer, one.store.fingerprint(0) if one.store and len(one.steps) else "")
+            for one in histories
+        ]
+        if self.is_empty or firsts != self._firsts:
+            self._firsts = firsts
             self.layers = [_measurements(history) for history in histories]
         for layer, history in zip(self.layers, histories, strict=True):
             layer.catch_up(history, thorough=False)

@@ -155,7 +155,7 @@ def advice(keep: Selection | None, *, with_path: bool = True) -> list[str]:
         return ["No weights can be advised: none are from before the run was damaged."]
     kept = f"Keep {_at(keep, keep.step)}" + f" ({keep.path})" * bool(keep.path and with_path)
     if keep.course is not None:
-        return [f"{kept}.", *_reservations(keep, keep.course), *_ties(keep)]
+        return [f"{kept}.", *_reservations(keep, keep.course), *_ties(keep), *_enough(keep)]
     damage = (
         "" if keep.damaged_from is None else f" before the damage at {_at(keep, keep.damaged_from)}"
     )
@@ -237,6 +237,18 @@ def _ties(keep: Selection) -> Iterator[str]:
         yield f"It cannot be told from {count}, between {others[0]} and {others[-1]}."
     elif others:
         yield f"It cannot be told from {units if others[1:] else keep.unit} {listing(others)}."
+
+
+def _enough(keep: Selection) -> Iterator[str]:
+    """A tie may hide a real loss, so stopping is advised only where that is ruled out."""
+    is_blind = keep.limit or keep.better_by or is_by_views(keep)
+    is_short = keep.shortfall is not None and keep.shortfall.effect == "worse"
+    if keep.enough is None or is_blind or is_short:
+        return
+    if keep.enough <= 0:
+        yield "The model that training started from is surely as good."
+    else:
+        yield f"Training could have stopped at {_at(keep, keep.enough)}, which is surely as good."
 
 
 def _at(keep: Selection, time: float) -> str:
