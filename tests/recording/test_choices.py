@@ -19,14 +19,15 @@ def spoiling_the_tail(step):
 
 
 @pytest.mark.parametrize(("width", "is_worse"), [(None, True), (8, False)])
-def test_alarms_metrics_and_verdict_follow_the_users_choices(tmp_path, width, is_worse):
+def test_alarms_metrics_and_verdict_follow_the_users_choices(tmp_path, caplog, width, is_worse):
     with ps.Recorder(tmp_path, select="recall@3", similarity="dot", truncate_dim=width) as recorder:
         for step in range(20):
-            recorder.record(step, last := spoiling_the_tail(step))
+            recorder.record(step, last := spoiling_the_tail(step), loss=1.0)
         assert recorder.surely_worse == is_worse
         products = last["queries"][:, :width] @ DOCUMENTS[:, :width].T
         recall = np.mean((products > products.diagonal()[:, None]).sum(axis=1) < 3)
         assert recorder.metrics_at(19)["recall@3"] == pytest.approx(recall)
+    assert "failed" not in caplog.text
     result = ps.analyze(tmp_path)
     assert (result.keep.trend == "worse") == is_worse
     assert result.measurements.criterion.chosen_by["metric"] == "user"
@@ -54,8 +55,17 @@ def test_a_logged_curve_can_be_selected(tmp_path, caplog):
     labels = np.arange(200) % 4
     with ps.Recorder(tmp_path, labels, select="val_error", select_direction="lower") as recorder:
         for step in range(30):
-            recorder.record(step, NOISE)
-            recorder.log(step, val_error=1 + abs(step - 9) + 0.01 * NOISE[step, 0])
+            recorder.record(step, NOISE, loss=1.0)
+            if step > 2:
+                recorder.log(step, val_error=1 + abs(step - 9) + 0.01 * NOISE[step, 0])
+        assert recorder.surely_worse
         assert recorder.metrics_at(29)
     assert "failed" not in caplog.text
     assert ps.analyze(tmp_path).keep.step == 9
+
+
+def test_a_selected_curve_that_never_came_is_named_at_the_end(tmp_path, caplog):
+    with ps.Recorder(tmp_path, select="val_los") as recorder:
+        recorder.record(0, NOISE, val_loss=1.0)
+        assert not caplog.text
+    assert "'val_los'" in caplog.text

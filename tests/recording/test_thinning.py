@@ -13,14 +13,14 @@ from phasescope.recording import thinning
 
 DOCUMENTS, NOISE = np.random.default_rng(0).normal(size=(2, 300, 16)).astype(np.float32)
 ROOM_FOR_12 = 12.5 * 500 * 16 * 4 / 1e9
-STEPS = range(70)
+STEPS = range(32)
 RELEVANT = [(row, row) for row in range(200)]
 
 
 def overfitting(step):
-    """Best at step 23, and collapsed from step 50 to 52."""
-    queries = DOCUMENTS[:200] + (0.8 + abs(step - 23) / 25) * NOISE[:200]
-    scale = 1e-5 if 50 <= step <= 52 else 1
+    """Best at step 11, and collapsed from step 24 to 26."""
+    queries = DOCUMENTS[:200] + (0.8 + abs(step - 11) / 12) * NOISE[:200]
+    scale = 1e-5 if 24 <= step <= 26 else 1
     return {"queries": 1 + scale * (queries - 1), "documents": 1 + scale * (DOCUMENTS - 1)}
 
 
@@ -28,7 +28,7 @@ def record(path, steps=STEPS, **options):
     with ps.Recorder(path, relevant=RELEVANT, **options) as recorder:
         for step in steps:
             recorder.record(step, overfitting(step))
-            if step == 37:
+            if step == 17:
                 recorder.save_weights(step, {"w": np.ones(1)})
     return ps.Run(path)
 
@@ -40,10 +40,10 @@ def whole(tmp_path_factory):
 
 @pytest.mark.parametrize("watch", [True, False])
 def test_a_thinned_run_keeps_what_the_verdict_needs_and_says_so(tmp_path, whole, watch, caplog):
-    run = record(tmp_path, max_gb=ROOM_FOR_12, watch=watch)
+    run = record(tmp_path, max_gb=ROOM_FOR_12, watch=watch, similarity="cosine")
     assert len(run) == 12
     assert sorted(run.steps + run.dropped_steps) == whole.steps
-    assert {0, 23, 37, 49, 50, 52, 53, 69} <= set(run.steps)
+    assert {0, 11, 17, 23, 24, 26, 27, 31} <= set(run.steps)
     for step in run.steps:
         assert_array_equal(run.at(step), whole.at(step))
     assert caplog.text.count("room for 12 snapshots") == 1
@@ -53,7 +53,7 @@ def test_a_thinned_run_keeps_what_the_verdict_needs_and_says_so(tmp_path, whole,
     assert [e.at for e in thin.events if e.kind == "collapse"] == [
         e.at for e in full.events if e.kind == "collapse"
     ]
-    assert "12 of its 70 snapshots" in " ".join(thin.history.notes)
+    assert "12 of its 32 snapshots" in " ".join(thin.history.notes)
     steps, scores = run.scalars["phasescope/mrr"]
     assert steps.tolist() == whole.steps
     assert_allclose(scores[full.curves["mrr"].steps.astype(int)], full.curves["mrr"].values)
@@ -81,10 +81,10 @@ def test_the_alarms_go_on_while_snapshots_are_dropped(tmp_path, caplog):
 
 
 def test_a_resume_forgets_the_steps_that_it_records_again(tmp_path):
-    record(tmp_path, range(40), max_gb=ROOM_FOR_12)
-    run = record(tmp_path, range(30, 36), max_gb=ROOM_FOR_12, resume=True)
-    assert sorted(run.steps + run.dropped_steps) == list(range(36))
-    assert (len(run), 23 in run.steps) == (12, True)
+    record(tmp_path, range(20), max_gb=ROOM_FOR_12)
+    run = record(tmp_path, range(15, 18), max_gb=ROOM_FOR_12, resume=True)
+    assert sorted(run.steps + run.dropped_steps) == list(range(18))
+    assert (len(run), 11 in run.steps) == (12, True)
 
 
 def test_only_a_corpus_is_limited_by_default():

@@ -73,6 +73,7 @@ class Measurements:
     Attributes:
         broken_steps: The steps whose snapshots were not finite.
         cache: The readings of the other snapshots.
+        is_growing: Whether more is to come, so that a chosen curve may simply not be there yet.
     """
 
     def __init__(
@@ -83,7 +84,7 @@ class Measurements:
         criterion: Criterion | None = None,
     ) -> None:
         self.broken_steps: tuple[float, ...] = ()
-        self.cache = Cache(about)
+        self.cache, self.is_growing = Cache(about), False
         self._about, self._metrics, self._users = about, metrics, criterion or Criterion()
         self._scorer: tuple[object, Scorer | None] | None = None
         self._decline: DeclineTest | None = None
@@ -368,6 +369,8 @@ class Measurements:
             if (quantity := self.quantities.get(asked.metric or "")) and quantity.better:
                 better = "higher" if quantity.better > 0 else "lower"
                 asked = asked.over(Criterion.by("default", better=better))
+            elif quantity is None and self.is_growing:
+                return None
             elif quantity is None and self.shapes:
                 check_criterion(asked, self._about.probe)
         if (picked := pick_curve(curves, asked, self.history.validation)) is None:

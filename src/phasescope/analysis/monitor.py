@@ -160,7 +160,9 @@ class Monitor:
 
 
 def _measurements(about: History) -> Measurements:
-    return Measurements(about, (*DETECTOR_METRICS, LATENTS))
+    layer = Measurements(about, (*DETECTOR_METRICS, LATENTS))
+    layer.is_growing = True
+    return layer
 
 
 def _sure_findings(layer: Measurements, kinds: list[Kind]) -> list[Event]:

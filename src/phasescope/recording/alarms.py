@@ -67,6 +67,12 @@ class Alarms:
     def close(self) -> None:
         """Announce what was still unconfirmed, so that the hooks hear all that `analyze` finds."""
         self._announce(self.monitor.finish)
+        first = self.monitor.layers[0]
+        chosen = first.history.criterion
+        if chosen.chosen_by.get("metric") == "user" and not self._failed and first.series is None:
+            _log.warning(
+                "%s: no alarm went by %r, as it has no such curve", self._path.name, chosen.metric
+            )
 
     def _announce(self, look: Callable[[], list[Event]]) -> None:
         known = len(self.monitor.transitions)

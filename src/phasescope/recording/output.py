@@ -191,8 +191,9 @@ def spare(files: Iterable[Path], inputs: Iterable[Any]) -> None:
         read = {_identity(path) for path in (source, *_links_in(source)) if path.exists()}
         for file in present:
             if read.intersection(map(_identity, (file, *file.resolve().parents))):
+                through = "" if source == file.absolute() else f" (by way of {source})"
                 raise InputError(
-                    f"writing there would destroy {file}, which is read as the input {source}; "
+                    f"writing there would destroy {file}, which is an input{through}; "
                     "choose another place to write to"
                 )
 
