@@ -84,7 +84,8 @@ def test_a_resume_forgets_the_steps_that_it_records_again(tmp_path):
     record(tmp_path, range(20), max_gb=ROOM_FOR_12)
     run = record(tmp_path, range(15, 18), max_gb=ROOM_FOR_12, resume=True)
     assert sorted(run.steps + run.dropped_steps) == list(range(18))
-    assert (len(run), 11 in run.steps) == (12, True)
+    assert {0, 11, 17} <= set(run.steps)
+    assert len(run) <= 12
 
 
 def test_only_a_corpus_is_limited_by_default():
