@@ -5,8 +5,10 @@ import pytest
 from scipy.stats import spearmanr
 from sentence_transformers.sentence_transformer.evaluation import EmbeddingSimilarityEvaluator
 
+import phasescope as ps
 from phasescope.analysis.scoring import scorer_for
 from phasescope.core.criterion import Criterion
+from phasescope.core.history import History
 from phasescope.core.probe import Probe, ScoredPairs
 from tests.analysis.lookup import lookup_model
 
@@ -45,3 +47,12 @@ def test_the_pair_that_lost_most_is_named_with_its_partner():
     spoilt[COUNT + row] = -Z[row]
     worst = scorer.losers(scorer.score(Z), scorer.score(spoilt))[0]
     assert (worst.row, worst.answer) == (row, f"row {COUNT + row}")
+
+
+def test_a_run_of_scored_pairs_gets_a_verdict_and_a_page(tmp_path):
+    blurred = Z + np.random.default_rng(1).normal(size=Z.shape)
+    run = History("sts", steps=np.arange(2.0), snapshots=[Z, blurred], probe=PROBE)
+    result = ps.analyze(run, precision="int8")
+    assert (result.keep.basis, result.keep.step, result.keep.trend) == ("spearman", 0, "worse")
+    assert result.to_json()["criterion"]["rows"] == COUNT
+    assert "Spearman correlation" in result.save_report(tmp_path / "report.html").read_text()
