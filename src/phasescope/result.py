@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
 from phasescope.analysis.analysis import Analysis, Remarks
+from phasescope.analysis.comparison import Ranking
 from phasescope.analysis.measurements import Measurements, Progress, measure
 from phasescope.analysis.metrics import METRICS, TOPOLOGY, Metrics, custom_metric
 from phasescope.analysis.scoring import RowChange, can_score
@@ -102,6 +103,16 @@ class Result(Analysis):
 
     def _repr_html_(self) -> str:
         return notebook_html(self)
+
+
+class RankedModels(Ranking):
+    """Unrelated models in order; see `Ranking` for the facts. It adds only the words."""
+
+    def __repr__(self) -> str:
+        return f"<Ranking. {text.ranking_verdict(self).headline}.>"
+
+    def __str__(self) -> str:
+        return str(text.ranking_verdict(self))
 
 
 def analyze(

@@ -17,7 +17,7 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe, Retrieval
 from phasescope.report.json import comparison_json
-from phasescope.result import analyze_layers
+from phasescope.result import RankedModels, analyze_layers
 from tests.analysis.simulated import series
 
 RNG = np.random.default_rng(0)
@@ -73,6 +73,8 @@ def test_a_trainers_curve_rules_a_log_but_not_a_probe_and_may_be_missing():
         ({"select": "spearman"}, "needs scored pairs.*select mrr"),
         ({"select": "ndcg"}, "no curve named 'ndcg'.*ndcg@10"),
         ({"select": "map", "select_direction": "lower"}, "higher is better for map"),
+        ({"select_direction": "lower"}, "higher is better for mrr"),
+        ({"similarity": "hamming", "precision": "int8"}, "compares bits, not int8"),
         ({"similarity": "l2"}, "'cosine' or 'dot'"),
         ({"truncate_dim": 65}, "have 64 dimensions"),
         ({"truncate_dim": 0}, "above 0"),
@@ -199,6 +201,7 @@ def test_each_model_is_ranked_by_its_own_similarity_and_all_by_one_metric():
         "plain": value_of(z, metric="map"),
         "dot": value_of(z, metric="map", similarity="dot"),
     }
+    assert str(RankedModels(**vars(ranking))).startswith("plain is better")
     shared = ranking.to_json()["criterion"]
     assert (shared["metric"], shared["similarity"], shared["precision"]) == ("map", None, "float32")
 

@@ -357,8 +357,8 @@ class Measurements:
         asked, scorer = self._asked, self.scorer
         insists = asked.chosen_by.get("metric") == "user"
         if scorer and (asked.metric == scorer.name or not insists):
-            if insists:
-                check_criterion(asked, self._about.probe)
+            if asked.chosen_by.get("better") == "user":
+                check_criterion(replace(asked, metric=scorer.name), self._about.probe)
             return self._series_of(scorer)
         curves = {name: curve for name, _, curve in logged_curves(self.history)}
         asked = asked.without(*VECTOR_CHOICES)
@@ -396,14 +396,17 @@ class Measurements:
         if scorer is None or scorer.criterion.chosen_by["similarity"] != "default":
             return None
         sign, last = scorer.criterion.sign, self.cache.steps[-1]
-        peak, best = min(self.scores.items(), key=lambda scored: sign * scored[1].value)
-        if scorer.change(best, self.scores[last]).effect != "worse":
+        # A live run asks at every snapshot, and the finer search would run the detector each time.
+        grid = (self.cache.steps[index] for index in self.grid(_scoring(scorer)))
+        scores = {step: self.score_at(step) for step in grid} if self.is_growing else self.scores
+        peak, best = min(scores.items(), key=lambda scored: sign * scored[1].value)
+        if scorer.change(best, scores[last]).effect != "worse":
             return None
         for other in (scorer.by(similarity="dot"), scorer.by(similarity="euclidean")):
             end = self.score_at(last, other)
             ahead = sign * (end.value - best.value) < 0
             if "risk" in end.curves:  # A vote's weights depend on the similarity's own scale.
-                ahead = end.curves["risk"] < min(one.curves["risk"] for one in self.scores.values())
+                ahead = end.curves["risk"] < min(one.curves["risk"] for one in scores.values())
             if ahead and other.change(self.score_at(peak, other), end).effect != "worse":
                 return other.criterion.similarity
         return None

@@ -22,7 +22,7 @@ from phasescope.integrations.conventions import Pooling
 from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
-from phasescope.result import Result, analyze
+from phasescope.result import RankedModels, Result, analyze
 
 Progress = Callable[[int, int, str], object]
 
@@ -227,12 +227,12 @@ def _rankings(
     """The models' ranking on each probe that can measure quality, in order."""
     places = {folder.series.checkpoints[0]: Path(folder.out) for folder in folders}
     runs = {model.name: Run(places[model]) for model in places if model not in broken}
-    layers, rankings = next(iter(runs.values())).layers, {}
+    layers, rankings = next(iter(runs.values())).layers, dict[str, Ranking]()
     for layer, (name, examples) in zip(layers, probes.items(), strict=True):
         snapshots = {model: run.at(0, layer) for model, run in runs.items()}
         criteria = {model: users.over(run.criteria[layer]) for model, run in runs.items()}
         if ranking := rank(snapshots, examples.probe, criteria):
-            rankings[name] = ranking
+            rankings[name] = RankedModels(**vars(ranking))
         elif not rankings:
             raise InputError(f"{examples.source} is too small to rank models on; add examples")
     return rankings

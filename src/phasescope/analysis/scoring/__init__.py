@@ -133,6 +133,15 @@ def criterion_json(criterion: Criterion, scorer: Scorer | None) -> dict[str, Any
 def with_vectors_settled(asked: Criterion, probe: Probe, first: Floats, kind: Kind) -> Criterion:
     """Bits and the Hamming distance go together, whichever was chosen or is seen in the values."""
     who = asked.chosen_by
+    if (
+        asked.similarity == "hamming"
+        and asked.precision != "binary"
+        and who.get("precision") == "user"
+    ):
+        raise InputError(
+            f"the Hamming distance compares bits, not {asked.precision}; choose another "
+            "--similarity, or leave --precision out"
+        )
     if asked.precision == "binary" or asked.similarity == "hamming":
         chooser = who["precision" if asked.precision == "binary" else "similarity"]
     elif who.get("similarity") != "user" and are_bits(first):
