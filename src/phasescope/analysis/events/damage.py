@@ -303,8 +303,9 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
         return True
     radii = measured.column(SHAPE, "radius")
     before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
-    by_distance = "euclidean" in (measured.criterion.similarity, measured.better_by)
-    return bool(by_distance and after > before / 2)
+    if after <= before / 2:
+        return False
+    return "euclidean" in (measured.criterion.similarity, measured.better_by)
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:

@@ -81,6 +81,9 @@ def _headline(run: Analysis) -> str:
     if first := next(iter(grave if trend in ("better", "worse") else grave + damaging), None):
         return damage_headline(first, layer_of(first, run.all_measurements))
     news = _news(run, events)
+    # True quantities show what a sudden change brought, which says more than views can.
+    if quality.is_by_views(keep) and run.history.probe.latents and news and trend != "worse":
+        outcome = ""
     if outcome:
         otherwise = _other_layers_otherwise(run)
         if trend != "worse" and otherwise:

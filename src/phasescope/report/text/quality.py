@@ -140,10 +140,9 @@ def scored_by(scorer: Scorer) -> str:
     if chosen.similarity is None:
         sentences.insert(1, "Each model is compared by its own similarity.")
     if scorer.kind == "views":
-        sentences.append(
-            "This is the training objective, which can improve while the model gets worse. "
-            "A few hundred labelled examples would measure its quality."
-        )
+        sentences.append("This is the training objective, which can improve as the model worsens.")
+        if not scorer.probe.latents:
+            sentences.append("A few hundred labelled examples would measure its quality.")
     if (count := scorer.independent) < FEW_UNITS:
         sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
     return " ".join(sentences)
