@@ -95,3 +95,7 @@ def test_a_live_log_has_declined_at_its_second_bad_reading():
 )
 def test_a_curve_with_nothing_to_fit_is_no_worse(costs):
     assert keep_of(costs).trend != "worse"
+
+
+def test_three_readings_that_rise_a_little_are_too_few_to_be_sure():
+    assert keep_of([0.925, 0.917, 0.905]).course.overall.effect == "unknown"

@@ -18,7 +18,7 @@ FEWEST_READINGS = 5  # Fewer cannot tell run noise from a change, so they count 
 MOST_READINGS = 96  # The fit costs the cube of this, so a longer run is thinned.
 # A change must exceed its error and so many deviations of the noise for each e-fold of readings.
 # A question that is asked at every reading needs more caution than one that is asked at the end.
-CAUTION_ONCE, CAUTION_THROUGHOUT = 0.4, 2.0
+CAUTION_ONCE, CAUTION_THROUGHOUT = 0.4, 2.5
 
 
 class Level:
@@ -55,7 +55,7 @@ class Level:
     def least(self, before: int, after: int, *, live: bool = False) -> float:
         """The smallest change of level between two readings that is no run noise.
 
-        A `live` run is asked at every reading, and so is a finished one about any but its last.
+        The end of a finished run is asked about once. A `live` run is asked at every reading.
         """
         count = len(self.costs)
         if count < FEWEST_READINGS:
@@ -64,9 +64,14 @@ class Level:
         (first, both), (_, second) = self._covariance[np.ix_(pair, pair)]
         error = self.margin * math.sqrt(max(first + second - 2 * both, 0))
         wander = math.log(count / (FEWEST_READINGS - 1)) * self.noise
-        once = self.margin + error + CAUTION_ONCE * wander
-        throughout = max(self.margin, error / 2 + CAUTION_THROUGHOUT * wander)
-        return throughout if live else once if after == count - 1 else max(once, throughout)
+        if live:
+            return max(self.margin, error / 2 + CAUTION_THROUGHOUT * wander)
+        return self.margin + error + CAUTION_ONCE * wander
+
+    def is_clear(self, before: int, after: int) -> bool:
+        """Whether the level moved between two readings, though any two might have been picked."""
+        least = self.least(before, after) + self.least(before, after, live=True)
+        return bool(abs(self.steady[after] - self.steady[before]) > max(least, self.margin))
 
     @property
     def best(self) -> int:
@@ -88,8 +93,10 @@ class Level:
             low = now if level[now] < level[low] else low
             high = now if level[now] > level[high] else high
             for origin, rises in ((low, True), (high, False)):
-                moved = abs(level[now] - level[origin])
-                if rising is not rises and moved > max(self.least(origin, now), self.margin):
+                ends_so = now == len(level) - 1 and abs(level[now] - level[origin]) > max(
+                    self.least(origin, now), self.margin
+                )
+                if rising is not rises and (ends_so or self.is_clear(origin, now)):
                     turns.append(origin)
                     low, high, rising = now, now, rises
                     break

@@ -199,7 +199,9 @@ class CurveSeries(Series):
         sign, values = self.criterion.sign, values[usable]
         margin = MARGIN * float(np.median(np.abs(values)) or np.abs(values).max() or 1)
         level = Level(steps[usable], sign * values, margin)
-        return Readings(steps, usable, NoisyValues(values, sign, margin, level.noise), level)
+        # A few readings may lie on a line by chance, so their noise is taken as 1% or more.
+        noise = max(level.noise, 2 * margin) if len(values) < FEWEST_READINGS else level.noise
+        return Readings(steps, usable, NoisyValues(values, sign, margin, noise), level)
 
     def decline(self) -> Span | None:
         """The loss since the best level, if a live run is now surely behind that."""
@@ -207,8 +209,8 @@ class CurveSeries(Series):
         if run is None or len(run.level.costs) < FEWEST_READINGS:
             return None
         best, last = run.level.best, len(run.level.costs) - 1
-        # A curve has no probe to vouch for it, so a short one is asked as a finished one is too.
-        if not (run.level.has_sunk(live=True) and run.level.has_sunk()):
+        # A curve has no probe to vouch for it, so its level must have moved the more.
+        if not (run.level.has_sunk(live=True) and run.level.is_clear(best, last)):
             return None
         began, since, now = run.steps[run.usable][[best, last + 1 - PATIENCE, last]].tolist()
         before, after = run.values.values[[best, last]].tolist()
