@@ -166,7 +166,7 @@ def select(
     damage, ruin = (np.inf if step is None else step for step in (damaged_from, ruled_out_from))
     if readings := series and series.readings(damage, ruin):
         found = _by_readings(
-            readings, history.weight_steps, damage, risk and risk.readings(damage, ruin)
+            readings, history.weight_steps, damage, risk.readings(damage, ruin) if risk else None
         )
     else:
         found, series = _latest_sound(history, damage), None
