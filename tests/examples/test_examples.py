@@ -59,7 +59,7 @@ def test_finetune_minilm_and_a_scan_of_its_checkpoints(tmp_path, monkeypatch, co
     watched = ps.analyze(out / "run").keep.to_json()
     assert watched["basis"] == "ndcg@10"
     assert watched["path"] in printed
-    assert re.search(r"general.*the contrastive risk went from .*: worse by", printed)
+    assert re.search(r"general.*the neighbour accuracy went from .*: worse by", printed)
     assert (out / "run" / "report.html").exists()
 
     monkeypatch.chdir(tmp_path)
