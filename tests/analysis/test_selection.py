@@ -205,3 +205,15 @@ def test_the_search_finds_the_best_of_a_long_run():
 def test_a_lucky_step_within_a_decline_is_not_tied():
     keep = advise_from_curve(curve([2, 1, 1, 1.5, 1.5, 1.5, 1.001, *[1.5] * 9]), LOSS)
     assert keep.tied == (1, 2)
+
+
+def test_the_scores_of_dropped_snapshots_help_to_tell_a_decline():
+    wander = np.random.default_rng(0).normal(0, 0.015, 90)
+    steps, scores, scorer = scored(np.linspace(0.8, 0.72, 90) + wander, rows=1000, memory=1)
+    values = np.array([score.value for score in scores])
+    # The recorder keeps those that stick out, which make the run look noisier than it is.
+    kept = sorted({0, 89, values.argmin(), *np.argsort(-np.abs(wander))[:8]})
+    few = steps[kept], [scores[index] for index in kept], scorer
+    assert advise(*few).trend != "worse"
+    assert advise(*few, scalars={"phasescope/risk": Curve(steps, values)}).trend == "worse"
+    assert advise(*few, scalars={"phasescope/risk": Curve(steps, 2 * values)}).trend != "worse"

@@ -267,7 +267,8 @@ def _course(run: Readings, best: int, last_tied: int) -> Course:
         return Course(start, top, end, gain, None, None, "worse", until)
     loss, overall = values.difference(best, last, picked=last), values.difference(0, last)
     trend: Trend = "better" if overall.effect == "better" else "no better"
-    if (level := run.level).has_sunk() and last_tied < last and loss.effect == "worse":
+    level = run.level
+    if (run.unthinned or level).has_sunk() and last_tied < last and loss.effect == "worse":
         near = level.costs <= level.costs.min() + level.margin + level.noise
         trend, until = "worse", max(until, float(steps[near][-1]))
     return Course(start, top, end, gain, loss, overall, trend, until)

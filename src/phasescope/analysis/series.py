@@ -22,7 +22,7 @@ from phasescope.analysis.scoring import Score, Scorer
 from phasescope.analysis.ties import NoisyValues, PairedScores, Values
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.criterion import Criterion
-from phasescope.core.curve_names import is_rate
+from phasescope.core.curve_names import OUR_PREFIX, is_rate
 from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference, normal_quantile
 from phasescope.core.history import Curve, History
 
@@ -43,12 +43,16 @@ class Span(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """The steps that have a reading, which of them count, and the values and level of those."""
+    """The steps that have a reading, which of them count, and the values and level of those.
+
+    Where snapshots were dropped to save room, `unthinned` is the level with their scores too.
+    """
 
     steps: Floats
     usable: Bools
     values: Values
     level: Level
+    unthinned: Level | None = None
 
     def span(self, first: int, last: int) -> Span:
         """The change between two of the values, without the flat stretches at its ends."""
@@ -145,7 +149,21 @@ class ScoreSeries(Series):
             return None
         paired = PairedScores([*scores.values()], self.criterion.sign, self.scorer.margin)
         level = Level(np.array([*scores]), paired.costs, paired.margin)
-        return Readings(steps, np.isin(steps, [*scores]), paired, level)
+        unthinned = self._unthinned(np.array([*scores]), paired)
+        return Readings(steps, np.isin(steps, [*scores]), paired, level, unthinned)
+
+    def _unthinned(self, steps: Floats, values: Values) -> Level | None:
+        """The level of the scores that the recorder noted, if they are by this same criterion."""
+        layer = f"{self.history.layer}/" if self.history.layer else ""
+        if (noted := self.history.scalars.get(f"{OUR_PREFIX}{layer}{self.scorer.name}")) is None:
+            return None
+        _, ours, theirs = np.intersect1d(steps, noted.steps, return_indices=True)
+        if not len(ours) or not np.allclose(values.values[ours], noted.values[theirs], atol=1e-6):
+            return None
+        counts = np.isfinite(noted.values) & (noted.steps <= steps[-1])
+        times, first = np.unique(np.r_[steps, noted.steps[counts]], return_index=True)
+        costs = np.r_[values.costs, values.sign * noted.values[counts]][first]
+        return Level(times, costs, values.margin)
 
     def transient_end(self) -> float:
         """The step up to which a loss of quality is no bad sign, which may be still to come.

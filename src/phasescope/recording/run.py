@@ -29,9 +29,9 @@ from phasescope.recording.tensor_file import (
 
 _THINNED = (
     "To save room, the run kept the embeddings of {:,} of its {:,} snapshots: the first, the last, "
-    "the best, the worst, those with weights, and those that best trace its curves. The verdict "
-    "rests on those, so it is less sure of a small decline. The curves under phasescope/ show them "
-    "all. To keep more, record with a larger max_gb."
+    "the best, the worst, those with weights, and those that best trace its curves. The step to "
+    "keep is chosen among those. The curves under phasescope/ show them all. "
+    "To keep more, record with a larger max_gb."
 )
 
 
