@@ -8,7 +8,7 @@ from tests.analysis.simulated import scored
 
 
 def courses_of(steps, scores, scorer):
-    return class_courses(dict(zip(steps, scores, strict=True)), scorer)
+    return class_courses(dict(zip(steps, map(vars, scores), strict=True)), scorer)
 
 
 def alarms(steps, scores, basis):

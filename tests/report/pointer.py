@@ -36,4 +36,4 @@ def drag(page, selector, start, end):
 
 def lit_rows(page):
     """The rows that stand out in the first cloud."""
-    return set(page.evaluate("spotlight.rows.filter(row => clouds[0].indexOf.has(row))"))
+    return set(page.evaluate("litRows(DATA.runs[0]).filter(row => clouds[0].indexOf.has(row))"))

@@ -70,9 +70,33 @@ def test_a_drag_zooms_the_curves_and_the_map_together(visit, report):
     expect(page.locator(MOMENT)).to_have_text("step 250")
     page.locator(".curves .more summary").click()
     expect(page.locator(".curves .more polyline").first).to_be_attached()
-    page.get_by_role("button", name="Zoom out").first.click()
+    page.get_by_role("button", name="Show the whole run").click()
+    expect(page.locator(".map")).to_be_focused()
     click(page, ".map", 0.25)
     expect(page.locator(MOMENT)).to_have_text("step 150")
+
+
+def test_keys_step_and_zoom_a_chart_and_the_present_step_stays_in_view(visit, report):
+    page = visit(report)
+    plot = page.locator(PLOT).first
+    for key in ("End", "+", "+", "Home"):
+        plot.press(key)
+    expect(page.locator(MOMENT)).to_have_text("step 0")
+    expect(plot.locator(".now")).not_to_have_attribute("hidden", "")
+    assert page.evaluate("axis.range") == [0, 590 / 4]
+    expect(page.get_by_role("button", name="Show the whole run")).to_be_in_viewport()
+    plot.press("ArrowRight")
+    assert 0 < page.evaluate("clock.time") <= 10
+
+
+def test_a_pinch_zooms_the_cloud_and_does_not_turn_it(visit, report):
+    page = visit(report)
+    (x, y), touch = point_at(page, CANVAS, 0.5), page.context.new_cdp_session(page)
+    for kind, reach in (("touchStart", 30), ("touchMove", 45), ("touchMove", 60)):
+        points = [{"x": x + side * reach, "y": y, "id": side + 1} for side in (-1, 1)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    assert page.evaluate("[camera.zoom, camera.yaw]") == pytest.approx([2, 0], abs=0.05)
 
 
 def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):

@@ -33,6 +33,11 @@ def test_short_names_differ_wherever_the_long_ones_do(parts):
     assert all(len(name) <= 32 for name in short)
 
 
+def test_long_names_keep_the_part_in_which_they_differ():
+    names = [f"Customer support / Cards / topic {k} / needs a human agent" for k in (1, 12, 2)]
+    assert shortened(names, 30) == ["…topic 1…", "…topic 12…", "…topic 2…"]
+
+
 def test_readings_on_a_plateau_keep_the_digits_that_part_them():
     accuracy = np.r_[np.linspace(0, 80, 90), np.linspace(80.81, 80.93, 10)]
     assert telling_digits(accuracy) == 4

@@ -142,6 +142,18 @@ def test_the_switch_shows_another_layers_own_curves_and_cloud(visit):
         assert abs(float(value) - true) <= 0.006 * true
 
 
+def test_an_event_opens_in_the_layer_that_shows_it(visit):
+    calm = stories.labelled(layer="backbone", snapshots=stories.merging()[[12] * 30])
+    page = visit(render_report([analyze_layers([calm, stories.labelled(layer="head")])]))
+    expect(page.locator(".about:visible h2")).to_contain_text("backbone")
+    page.locator(".event:visible summary", has_text="head").first.click()
+    expect(page.get_by_role("button", name="head", exact=True)).to_have_attribute(
+        "aria-pressed", "true"
+    )
+    expect(page.locator(".event[open] .stills figcaption").first).to_contain_text("head")
+    assert set(page.locator(".whose:visible").all_text_contents()) == {"merging · head"}
+
+
 def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
     blurred = stories.labelled(name="blurred", snapshots=stories.merging(noise=1.5))
     runs = [analyze(blurred), stories.labelled_analysis()]

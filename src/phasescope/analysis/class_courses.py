@@ -8,7 +8,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from phasescope.analysis.level import Level
-from phasescope.analysis.scoring import Score, Scorer
+from phasescope.analysis.metrics import Reading
+from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.core.arrays import Floats
 from phasescope.core.difference import ALPHA, MARGIN, Difference
 from phasescope.risk.sample import SMALL_CLASS
@@ -25,6 +26,7 @@ class ClassCourse:
         rows: How many of its rows were scored. With four or fewer, nothing is claimed of it.
         steps: The steps that have a score.
         risks: Its risk at each.
+        errors: The standard error of each risk.
         learnt_at: When it had made most of its gain. None if it never surely gained.
         best_at: The step of its lowest risk.
         lost_at: From when it stayed over half of its loss behind its best. None if not lost.
@@ -35,6 +37,7 @@ class ClassCourse:
     rows: int
     steps: Floats
     risks: Floats
+    errors: Floats
     learnt_at: float | None
     best_at: float
     lost_at: float | None
@@ -54,13 +57,11 @@ class ClassCourse:
         }
 
 
-def class_courses(scores: Mapping[float, Score], scorer: Scorer) -> list[ClassCourse]:
-    """The course of each class that has a risk, in the order of `scorer.classes`."""
-    if scorer.codes is None or not scores:
-        return []
-    steps = np.array([*scores])
-    risks = np.array([score.by_class for score in scores.values()]).T  # classes × steps
-    influences = np.array([score.class_influence for score in scores.values()])  # steps × rows
+def class_courses(readings: Mapping[float, Reading], scorer: ClassScorer) -> list[ClassCourse]:
+    """The course of each class that has a risk, given the scorer's readings by step."""
+    steps = np.array([*readings])
+    risks = np.array([one["by_class"] for one in readings.values()]).T  # classes × steps
+    influences = np.array([one["class_influence"] for one in readings.values()])  # steps × rows
     rated = np.flatnonzero(np.isfinite(risks[:, 0]))
     # A Bonferroni correction for every class, and for its best step having been picked.
     tail = ALPHA / (len(rated) * max(len(steps) - 1, 2))
@@ -89,4 +90,7 @@ def _course(
         lost_at = float(steps[np.flatnonzero(risks < risks[best] + loss.estimate / 2)[-1] + 1])
     elif loss.effect == "worse":
         loss = loss._replace(effect="unknown")
-    return ClassCourse(name, rows, steps, risks, learnt_at, float(steps[best]), lost_at, loss)
+    errors = np.linalg.norm(influences, axis=1)
+    return ClassCourse(
+        name, rows, steps, risks, errors, learnt_at, float(steps[best]), lost_at, loss
+    )

@@ -196,7 +196,7 @@ class RunComparison:
 
 
 def compare(analyses: Sequence[Analysis]) -> RunComparison:
-    """Compare runs. What needs the same rows is left out unless all of them have those."""
+    """Compare runs. What needs the same rows leaves out logs, and is skipped if rows differ."""
     names = [analysis.history.name for analysis in analyses]
     runs = {
         name if names.count(name) == 1 else f"{name} ({number})": analysis
@@ -204,10 +204,12 @@ def compare(analyses: Sequence[Analysis]) -> RunComparison:
     }
     if len(runs) < 2:
         return RunComparison(runs, None, [], {})
-    layers = dict(zip(runs, _shared_layer(analyses), strict=True))
-    histories = {name: layer.history for name, layer in layers.items()}
-    if not all(len(one.steps) and one.paired for one in histories.values()):
+    embedded = {name: run for name, run in runs.items() if len(run.history.steps)}
+    embedded = {name: run for name, run in embedded.items() if run.history.paired}
+    if len(embedded) < 2:
         return RunComparison(runs, None, [], _by_curve(runs))
+    layers = dict(zip(embedded, _shared_layer([*embedded.values()]), strict=True))
+    histories = {name: layer.history for name, layer in layers.items()}
     last = {name: one.snapshots[len(one.steps) - 1] for name, one in histories.items()}
     probe, *others = (one.probe for one in histories.values())
     same_count = len({len(z) for z in last.values()}) == 1

@@ -21,7 +21,7 @@ from phasescope.analysis.curves import (
     named_apart,
     pick_curve,
 )
-from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
+from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric, Reading
 from phasescope.analysis.sample import Sample
 from phasescope.analysis.scoring import (
     Score,
@@ -30,6 +30,7 @@ from phasescope.analysis.scoring import (
     criterion_json,
     scorer_for,
 )
+from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.analysis.selection import Selection, select, worth_scoring
 from phasescope.analysis.series import (
     CurveSeries,
@@ -51,6 +52,8 @@ from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_cu
 Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
+# Classes are scored on up to this many rows, at as many steps as this many pairs of rows allow.
+MOST_CLASS_ROWS, _CLASS_PAIRS = 5_000, 400_000_000
 # Costly metrics are also read at the start, middle and end of this many transitions.
 _DETAILED_TRANSITIONS = 8
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
@@ -441,8 +444,22 @@ class Measurements:
 
     @cached_property
     def classes(self) -> list[ClassCourse]:
-        """Each class's risk over time, with when it was learnt and whether it was lost."""
-        return class_courses(self.scores, self.scorer) if self.scorer else []
+        """Each class's risk over time, with when it was learnt and whether it was lost.
+
+        The scores' sample leaves a class too few rows, so a larger probe is read again, whole.
+        """
+        if not isinstance(scorer := self.scorer, ClassScorer) or not scorer.classes:
+            return []
+        steps, metric = np.array([*self.scores]), _scoring(scorer)
+        if scorer.examples > len(scorer.rows):
+            costs = [scorer.criterion.sign * score.value for score in self.scores.values()]
+            scorer = scorer.on_rows(self.sample.shape[0], MOST_CLASS_ROWS)
+            count = max(_CLASS_PAIRS // len(scorer.rows) ** 2, 2)
+            even = np.linspace(0, len(steps) - 1, count).round().astype(int)
+            steps = steps[np.union1d(even, np.argmin(costs))]
+            metric = _scoring(scorer, scorer.measure_classes)
+        indices = zip(steps.tolist(), self.history.steps.searchsorted(steps).tolist(), strict=True)
+        return class_courses({step: self.cache.reading(metric, i) for step, i in indices}, scorer)
 
     def select(
         self, damaged_from: float | None = None, ruled_out_from: float | None = None
@@ -519,11 +536,11 @@ def snapshot_metrics(
     return alone.metrics_at(0) or {}
 
 
-def _scoring(scorer: Scorer) -> Metric:
-    """A scorer as a metric, so that its scores are cached with the other readings."""
+def _scoring(scorer: Scorer, part: Callable[[Floats], Reading] | None = None) -> Metric:
+    """A scorer as a metric, so that its scores, or a part of them, are cached like any reading."""
     return Metric(
-        name=f"score/{scorer.key}",
-        measure=lambda snapshot: scorer.measure(snapshot.raw),
+        name=f"{part.__name__ if part else 'score'}/{scorer.key}",
+        measure=lambda snapshot: (part or scorer.measure)(snapshot.raw),
         most_readings=lambda sample: _SCORED_IN_FULL,
     )
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args
 
 import numpy as np
@@ -171,6 +171,8 @@ class Probe:
 
     Attributes:
         ids: A name for each example.
+        keys: Where those names are texts, the id that each has in its evaluation set.
+        anonymous: Whether the ids are mere numbers, which stand for names that must not be shown.
         labels: Its class.
         groups: Rows that are views of one thing (an orbit, an image, a document) share a group.
         latents: True quantities by name, one value a row.
@@ -186,6 +188,8 @@ class Probe:
     """
 
     ids: tuple[str, ...] | None = None
+    keys: tuple[str, ...] | None = field(default=None, kw_only=True)
+    anonymous: bool = field(default=False, kw_only=True)
     labels: Labels | None = None
     groups: Ints | None = None
     latents: Mapping[str, Floats] = field(default_factory=dict)
@@ -231,6 +235,12 @@ class Probe:
         """A code from 0 up for each row, which rows of one group, or else of one id, share."""
         keys = self.ids if self.groups is None else self.groups
         return np.arange(rows) if keys is None else np.unique(keys, return_inverse=True)[1]
+
+    def without_examples(self) -> Self:
+        """Without texts, ids and images. Numbers keep the order and the repeats of the ids."""
+        numbers = {name: f"{place:09d}" for place, name in enumerate(sorted({*(self.ids or ())}))}
+        ids = self.ids and tuple(numbers[name] for name in self.ids)
+        return replace(self, ids=ids, keys=None, thumbnails=None, anonymous=True)
 
     def take(self, rows: Ints) -> "Probe":
         """The ids, labels and groups of these rows."""

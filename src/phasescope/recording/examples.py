@@ -89,6 +89,10 @@ class Examples:
                 raise InputError("`pairs` needs the inputs in place of queries and documents")
             self.probe = replace(self.probe, pairs=ScoredPairs.of(pairs))
         rows = _row_numbers(queries), _row_numbers(documents)
+        if self.named_by_texts and any(rows):
+            parts = zip(rows, self.parts.values(), strict=True)
+            keys = (str(key) for keyed, part in parts for key in keyed or [""] * len(part))
+            self.probe = replace(self.probe, keys=tuple(keys))
         if isinstance(relevant, Mapping):
             self._relevant = _pairs(relevant, *rows)
         self._itself = []

@@ -11,11 +11,13 @@ from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
 
 # The facts that belong to a probe's own fields. All others are its extras.
 _KEYS = {"ids", "classes", "latents", "angles", "meanings", "trained_on", "distance"}
-_KEYS |= {"queries", "documents"}
+_KEYS |= {"queries", "documents", "row_keys", "anonymous"}
 
 
 def write_probe(path: Path, probe: Probe) -> None:
     arrays, facts = _flatten(probe)
+    naming = {"row_keys": probe.keys, "anonymous": probe.anonymous}
+    facts |= {name: value for name, value in naming.items() if value}
     write_tensors(path, arrays, **facts, distance=probe.distance)
 
 
@@ -29,6 +31,8 @@ def read_probe(path: Path) -> Probe:
         retrieval = replace(retrieval, itself=itself, shortlist=arrays.get("shortlist"))
     return Probe(
         ids=facts["ids"] and tuple(facts["ids"]),
+        keys=tuple(facts.get("row_keys", ())) or None,
+        anonymous=facts.get("anonymous", False),
         labels=Labels(arrays["labels"], tuple(facts["classes"])) if "labels" in arrays else None,
         groups=arrays.get("groups"),
         latents={name: arrays[f"latent.{name}"] for name in facts["latents"]},

@@ -2,7 +2,6 @@
 
 import colorsys
 import io
-from collections import defaultdict
 from math import ceil, sqrt
 from typing import Any, NamedTuple
 
@@ -13,18 +12,17 @@ from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import latent_title
 from phasescope.analysis.shapes import PhaseMap
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.probe import Labels, Retrieval
+from phasescope.core.probe import Labels
 from phasescope.core.wording import figures
 from phasescope.report.focus import compared_snapshots, featured_latent
-from phasescope.report.frames import Frames
-from phasescope.report.page import StepLists, packed, shortened
+from phasescope.report.frames import Frames, map_graphs
+from phasescope.report.page import packed, shortened
 from phasescope.report.shown import Shown
 
 # Coordinates are 16-bit multiples of this, which reaches 16 radii.
 GRAIN = 1 / 2048
 MOST_MAP_SIDE = 400
 THUMBNAIL_SIDE = 32
-MOST_SCORED_STEPS = 80
 # Shapes that differ by less than this many radii look the same, so the map shows them as alike.
 _ALIKE = 0.02
 
@@ -62,7 +60,7 @@ class Colouring(NamedTuple):
     is_fact: bool = False
 
 
-def pack_cloud(run: Shown, frames: Frames, step_lists: StepLists) -> dict[str, Any]:
+def pack_cloud(run: Shown, frames: Frames) -> dict[str, Any]:
     """All that cloud.js needs."""
     history, probe = run.analysis.history, run.analysis.history.probe
     rows, thumbnails = frames.rows[: frames.examples], probe.thumbnails
@@ -76,14 +74,9 @@ def pack_cloud(run: Shown, frames: Frames, step_lists: StepLists) -> dict[str, A
         "spherical": frames.spherical,
         "views": run.views,
         "rows": rows.tolist(),
-        "names": list(run.row_names.values()),
-        "codes": None if probe.labels is None else probe.labels.codes[rows].tolist(),
-        "queries": None if probe.retrieval is None else probe.retrieval.queries,
-        "relevant": None if probe.retrieval is None else _answers(probe.retrieval, rows),
         "colourings": [_pack_colouring(each) for each in colourings(run.analysis, frames)],
         "thumbnails": None if thumbnails is None else _sheet(thumbnails[rows], run.share),
-        "neighbours": _pack_neighbours(run),
-        "scores": _pack_scores(run, rows, step_lists),
+        "neighbours": _pack_graphs(run, frames) if "neighbours" in run.views else None,
     }
 
 
@@ -101,48 +94,15 @@ def pack_map(phase_map: PhaseMap, share: float) -> dict[str, Any]:
     return {"steps": phase_map.steps[kept].tolist(), "shades": packed(np.rint(shades), "u1")}
 
 
-def _pack_neighbours(run: Shown) -> dict[str, Any] | None:
-    if (found := run.neighbourhoods) is None:
-        return None
-    pair = compared_snapshots(run.analysis)
-    compared = np.searchsorted(found.snapshots, pair).tolist()
-    keep = run.analysis.keep
+def _pack_graphs(run: Shown, frames: Frames) -> dict[str, Any]:
+    snapshots, graphs = map_graphs(run.analysis, frames, run.share)
+    compared, keep = snapshots.searchsorted(compared_snapshots(run.analysis)), run.analysis.keep
     return {
-        "steps": run.analysis.history.steps[found.snapshots].tolist(),
-        "graphs": packed(found.graphs, "<u2"),
-        "compared": compared,
+        "steps": run.analysis.history.steps[snapshots].tolist(),
+        "graphs": packed(graphs, "<u2"),
         # The map is laid out first where the run is at its best.
-        "anchor": compared[0 if keep is None or keep.last_is_worse else 1],
+        "anchor": int(compared[0 if keep is None or keep.last_is_worse else 1]),
     }
-
-
-def _pack_scores(run: Shown, rows: Ints, step_lists: StepLists) -> dict[str, Any] | None:
-    """Each drawn example's own score over time, for those that have one."""
-    analysis, basis = run.analysis, run.analysis.measurements.scorer
-    if basis is None or len(analysis.measurements.scores) < 2 or run.neighbourhoods is None:
-        return None
-    steps = np.array(list(analysis.measurements.scores))
-    spread = np.linspace(0, len(steps) - 1, max(int(MOST_SCORED_STEPS * run.share**0.5), 2))
-    named = np.intersect1d(steps, analysis.history.steps[run.neighbourhoods.snapshots])
-    steps = np.union1d(steps[spread.round().astype(int)], named)
-    _, examples, places = np.intersect1d(rows, basis.rows, return_indices=True)
-    values = np.column_stack(
-        [analysis.measurements.scores[step].by_row[places] for step in steps.tolist()]
-    )
-    scored = np.isfinite(values).all(axis=1)
-    return {
-        "steps": step_lists.place_of(steps),
-        "examples": examples[scored].tolist(),
-        "values": packed(values[scored], "<f4"),
-    }
-
-
-def _answers(retrieval: Retrieval, rows: Ints) -> dict[int, list[int]]:
-    """The rows of the drawn documents that answer each drawn query."""
-    pairs, found = retrieval.relevant + np.array([0, retrieval.queries]), defaultdict(list)
-    for query, document in pairs[np.isin(pairs, rows).all(axis=1)].tolist():
-        found[query].append(document)
-    return found
 
 
 def _pack_colouring(colouring: Colouring) -> dict[str, Any]:

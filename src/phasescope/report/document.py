@@ -1,7 +1,6 @@
 """The report: one page for one run, or for several on one time axis."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,18 @@ from phasescope.core import wording
 from phasescope.report import text
 from phasescope.report.charts import Chart, is_thinned, main_chart, pack_charts
 from phasescope.report.clouds import pack_cloud, pack_map
+from phasescope.report.examples import pack_names
 from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
+from phasescope.report.frames import Frames
 from phasescope.report.page import (
     StepLists,
     asset,
+    file_name,
     isolated,
     render_page,
     render_template,
-    without_middle,
+    size_of,
+    without_folders,
 )
 from phasescope.report.panels import Panel, panels, places
 from phasescope.report.shown import Shown
@@ -29,13 +32,14 @@ from phasescope.report.text import Verdict, verdict
 STYLES = ("verdict", "timeline", "stage", "findings")
 SCRIPTS = (
     *("basics", "numbers", "scale", "clock", "plot", "lines", "charts", "events", "classes", "map"),
-    *("layout", "cloud", "lens", "view", "controls", "legend", "examples", "player", "stage"),
-    *("links", "main"),
+    *("layout", "cloud", "lens", "view", "controls", "legend", "catalogue", "examples", "player"),
+    *("stage", "figure", "links", "main"),
 )
 # Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
-_LONGEST_ANSWER = 160
+# The examples' texts get the room that all else leaves of this many bytes, or at least the second.
+_PAGE_BYTES, _FEWEST_NAME_BYTES = 14_500_000, 500_000
 
 
 def _milestones(analysis: Analysis) -> list[tuple[float, str, str, str]]:
@@ -112,13 +116,15 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         verdicts=verdicts,
         details={run: _details(words) for run, words in verdicts.items()},
         main=main,
+        tables=[table for panel in parts for table in panel.row_tables],
         milestones=[] if several else _milestones(first),
         opening_stills=_opening_stills(first),
         chart_places={chart: place for place, chart in enumerate(charts)},
         thinned=is_thinned(charts),
         wording=wording,
         isolated=isolated,
-        short=partial(without_middle, width=_LONGEST_ANSWER),
+        without_folders=without_folders,
+        file_name=file_name,
     )
     frames = None if several else runs[0].frames
     return render_page(
@@ -126,7 +132,7 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         body,
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
-        data=_data(parts, charts),
+        data=_data(parts, charts, _PAGE_BYTES - len(body.encode())),
         subtitle=_subtitle(first, frames.available, frames.width) if frames else "",
     )
 
@@ -143,16 +149,36 @@ def _details(words: Verdict) -> dict[str, str]:
     return {label: finding for label, finding in words.findings.items() if label not in first}
 
 
-def _data(parts: list[Panel], charts: list[Chart]) -> dict[str, Any]:
+def _data(parts: list[Panel], charts: list[Chart], room: int) -> dict[str, Any]:
     step_lists = StepLists()
     runs = [run for panel in parts for run in panel.runs]
-    return {
+    data = {
         "unit": " or ".join(sorted({run.analysis.unit for run in runs})),
         "time": _time_axis(runs),
         "runs": [_pack_run(run, panel, step_lists) for panel in parts for run in panel.runs],
         "charts": pack_charts(charts, step_lists),
+        "tables": [table.packed() for panel in parts for table in panel.row_tables],
         "stepLists": list(step_lists.places),
     }
+    return data | {"names": _names(runs, max(room - size_of(data), _FEWEST_NAME_BYTES))}
+
+
+def _names(runs: list[Shown], room: int) -> list[dict[str, Any]]:
+    """Each probe's names once, with the runs that have them. Queries and drawn rows come first."""
+    sharing: dict[object, list[tuple[Shown, Frames]]] = {}
+    for run in runs:
+        if run.frames:
+            probe = run.analysis.history.probe
+            sharing.setdefault((probe.ids, probe.keys), []).append((run, run.frames))
+    found = []
+    for done, (_, group) in enumerate(sorted(sharing.items(), key=lambda one: size_of(one[0]))):
+        probe = group[0][0].analysis.history.probe
+        queries = np.arange(probe.retrieval.queries if probe.retrieval else 0)
+        first = np.unique(np.concatenate([queries, *(frames.rows for _, frames in group)]))
+        names = pack_names(probe, first, room // (len(sharing) - done))
+        found.append(names | {"runs": [run.index for run, _ in group]})
+        room -= size_of(names)
+    return found
 
 
 def _pack_run(run: Shown, panel: Panel, step_lists: StepLists) -> dict[str, Any]:
@@ -170,7 +196,9 @@ def _pack_run(run: Shown, panel: Panel, step_lists: StepLists) -> dict[str, Any]
         "classNames": run.class_names,
     }
     if run.frames is not None:
-        packed["cloud"] = pack_cloud(run, run.frames, step_lists)
+        packed["cloud"] = pack_cloud(run, run.frames)
+    if run.catalogue is not None:
+        packed["catalogue"] = run.catalogue.packed(step_lists)
     if run in panel.mapped and (shapes := analysis.measurements.shapes):
         packed["map"] = pack_map(shapes.phase_map, run.share)
     if run in panel.with_classes and run.class_picture is not None:

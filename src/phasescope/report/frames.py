@@ -8,11 +8,12 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.sample import example_rows, sample_rows
+from phasescope.analysis.scoring.ranks import nearest
+from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.history import History
+from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Probe
 from phasescope.geometry import linear_r2, radius
-from phasescope.geometry.neighbours import nearest_rows
 from phasescope.geometry.procrustes import best_rotation
 from phasescope.report.focus import compared_snapshots, featured_latent, telling_snapshots
 
@@ -217,57 +218,37 @@ def _leading_scores(z: Floats) -> Floats:
     return scores @ np.linalg.eigh(scores.T @ scores)[1][:, :-4:-1]
 
 
-@dataclass(frozen=True, eq=False)
-class Neighbourhoods:
-    """Each drawn example's nearest drawn examples, nearest first.
-
-    In a retrieval probe, a query's neighbours are documents and a document's are queries.
-
-    Attributes:
-        snapshots: The indices of G snapshots.
-        graphs: G×n×k positions among the n examples.
-        by_cosine: Whether nearness is the cosine, as for any cloud of over three dimensions.
-    """
-
-    snapshots: Ints
-    graphs: Ints
-    by_cosine: bool
-
-    @classmethod
-    def of(cls, history: History, frames: Frames, telling: list[int], share: float) -> Self | None:
-        """Search the first of the `telling` snapshots, and others spread evenly between them.
-
-        `share` is this run's part of the page's budget. None where there is nothing to search.
-        """
-        rows, retrieval = frames.rows[: frames.examples], history.probe.retrieval
-        sides = None if retrieval is None else (rows >= retrieval.queries).astype(int)
-        candidates = len(rows) - 1 if sides is None else np.bincount(sides, minlength=2).min()
-        if not history.paired or candidates < 1:
-            return None
-        affordable = share * _GRAPH_WORK / (len(rows) ** 2 * (frames.width + _PICKING))
-        count = int(np.clip(affordable, FEWEST_GRAPHS, MOST_GRAPHS))
-        chosen = _spread(frames.snapshots, telling, count)
-        by_cosine, k = frames.width > 3 or retrieval is not None, min(NEIGHBOURS, int(candidates))
-        clouds = (history.snapshots[index][rows] for index in chosen.tolist())
-        everyone = np.arange(len(rows))
-        graphs = [nearest_rows(_prepared(z, by_cosine), everyone, k, sides) for z in clouds]
-        return cls(chosen, np.array(graphs), by_cosine)
+def vector_criterion(analysis: Analysis, width: int) -> Criterion:
+    """How the run compares two vectors. A cloud of three dimensions or fewer may go by distance."""
+    if scorer := analysis.measurements.scorer:
+        return scorer.criterion
+    usual = Criterion.by("default", similarity="cosine" if width > 3 else "euclidean")
+    return analysis.history.criterion.over(usual)
 
 
-def _spread(drawn: Ints, telling: list[int], count: int) -> Ints:
+def spread_snapshots(analysis: Analysis, frames: Frames, count: int) -> Ints:
     """`count` of the drawn snapshots: the telling ones, then each time the farthest from those."""
-    chosen = [index for index in telling if index in drawn][:count] or [int(drawn[-1])]
+    drawn, chosen = frames.snapshots, telling_snapshots(analysis)[:count]
     while len(chosen) < min(count, len(drawn)):
         chosen.append(int(drawn[np.abs(drawn[:, None] - chosen).min(axis=1).argmax()]))
     return np.unique(chosen)
 
 
-def _prepared(z: Floats, by_cosine: bool) -> Floats:
-    """The points, or their directions, centred and of ordinary size."""
-    z = z / (max(z.max(), -z.min()) or 1)
-    if by_cosine:
-        lengths = np.sqrt(np.einsum("nd,nd->n", z, z))
-        z /= np.where(lengths > 0, lengths, 1)[:, None]
-    z -= z.mean(axis=0)
-    z /= max(z.max(), -z.min()) or 1
-    return z
+def map_graphs(analysis: Analysis, frames: Frames, share: float) -> tuple[Ints, Ints]:
+    """G snapshots, and in each the G×n×k places of every drawn example's nearest drawn examples.
+
+    They only lay out the flat map. In retrieval, queries are joined to documents.
+    """
+    rows, task = frames.rows[: frames.examples], analysis.history.probe.retrieval
+    affordable = share * _GRAPH_WORK / (len(rows) ** 2 * (frames.width + _PICKING))
+    chosen = spread_snapshots(
+        analysis, frames, int(np.clip(affordable, FEWEST_GRAPHS, MOST_GRAPHS))
+    )
+    sides = np.split(np.arange(len(rows)), rows.searchsorted([task.queries]) if task else [])
+    k, criterion = min(NEIGHBOURS, *map(len, sides)), vector_criterion(analysis, frames.width)
+    graphs = []
+    for index in chosen.tolist():
+        vectors = Vectors(analysis.history.snapshots[index][rows], criterion)
+        ways = zip(sides, sides[::-1], strict=True)
+        graphs.append(np.concatenate([nearest(vectors, *way, k)[0] for way in ways]))
+    return chosen, np.array(graphs)

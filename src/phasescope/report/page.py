@@ -1,6 +1,7 @@
 """What all pages share: one file with its own styles, scripts and data, and users' names in it."""
 
 import base64
+import json
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
+from pathlib import PurePath
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -20,6 +22,8 @@ from phasescope.core.arrays import Floats
 
 _LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT = re.compile(rf"([{_LETTER}](?:[{_LETTER}\d ]*[{_LETTER}])?)")
+_JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
+_FOLDERS = re.compile(r"(?<![^\s(“'\"])(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+(?=[^\s/\\])")
 
 
 def render_page(
@@ -53,6 +57,12 @@ def render_page(
     )
 
 
+def size_of(data: Any) -> int:
+    """About how many bytes JSON values take on a page, where markup is escaped."""
+    written = json.dumps(data, **_JSON)
+    return len(written.encode(errors="replace")) + 5 * sum(map(written.count, "<>&'"))
+
+
 def render_template(name: str, /, **values: Any) -> str:
     """Fill a file of `templates/`, escaping every value."""
     text = _templates().get_template(name).render(values)
@@ -74,7 +84,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # Folding constants takes longer than it saves in one rendering.
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.policies["json.dumps_kwargs"] = _JSON
     return environment
 
 
@@ -97,9 +107,13 @@ def packed(values: ArrayLike, dtype: str) -> str:
 def shortened(names: Sequence[str], width: int) -> list[str]:
     """The names in about `width` columns each. Names that differ still differ afterwards.
 
-    A long name loses its middle. Where that makes several names equal, each keeps the stretch at
-    which they first differ, and failing that, its position in the list.
+    Long names lose the words that all begin and end with, and then their middles. Where that
+    makes several equal, each keeps the stretch at which they first differ, or else its position.
     """
+    if len(set(names)) > 1 and max(map(len, names)) > width:
+        start = _shared_words(list(names), 2)
+        end = _shared_words([name[start:][::-1] for name in names], 1)
+        names = [f"{'…' * (start > 0)}{n[start : len(n) - end]}{'…' * (end > 0)}" for n in names]
     short = [without_middle(name, width) for name in names]
     for places in _clashes(names, short):
         shared = _shared_length([names[place] for place in places])
@@ -110,6 +124,17 @@ def shortened(names: Sequence[str], width: int) -> list[str]:
         for place in places:
             short[place] += f" #{names.index(names[place])}"
     return short
+
+
+def file_name(location: str) -> str:
+    """The last two names of an absolute path, or else all of a location."""
+    path = PurePath(location)
+    return str(PurePath(*path.parts[1:][-2:])) if path.is_absolute() else location
+
+
+def without_folders(sentence: str) -> str:
+    """Each absolute path cut down to its last name, since a page is handed on."""
+    return _FOLDERS.sub("", sentence)
 
 
 def isolated(sentence: str) -> Markup:
@@ -129,6 +154,14 @@ def without_middle(name: str, width: int) -> str:
         return name
     kept = (width - 1) * len(opening) // (len(opening) + wide)
     return f"{name[: kept - kept // 3]}…{name[len(name) - kept // 3 :]}"
+
+
+def _shared_words(names: list[str], spared: int) -> int:
+    """How many characters all the names start with, short of the last `spared` words of those."""
+    starts = [
+        word.start() for word in re.finditer(r"\b\w", names[0][: _shared_length(names)] + "x")
+    ]
+    return starts[-spared] if len(starts) > spared else 0
 
 
 def _shared_length(names: list[str]) -> int:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.comparison import RunComparison, kept_step
@@ -14,10 +14,10 @@ from phasescope.report.charts import Chart, charts
 from phasescope.report.shown import Entry, Shown, line_style
 from phasescope.report.text.comparison import own_readings
 
-MOST_TABLE_ROWS = 8
 # With more runs than this, a comparison leaves out the pictures that each run has to itself.
 MOST_PICTURED = 6
 _MOST_EVIDENCE = 2
+_DRAWN_ROWS = 8  # A table's first page is drawn in the cloud.
 
 
 class RowTable(NamedTuple):
@@ -28,6 +28,25 @@ class RowTable(NamedTuple):
     rows: list[RowChange]
     heads: tuple[str, str]
     steps: tuple[float, ...]
+
+    def packed(self) -> dict[str, Any]:
+        """Each row, its wrong answer or −1, and its two ranks or values, for examples.js."""
+        cells = [
+            (
+                one.row,
+                -1 if one.outranked_by_row is None else one.outranked_by_row,
+                *two_values(one),
+            )
+            for one in self.rows
+        ]
+        return {"steps": self.steps, "rows": cells}
+
+
+def two_values(change: RowChange) -> Sequence[str]:
+    """A row's ranks before and after, or else its scores."""
+    if change.rank_before is None:
+        return wording.figures(change.before, change.after)
+    return f"{change.rank_before:,}", f"{change.rank_after:,}"
 
 
 @dataclass(eq=False)
@@ -44,7 +63,9 @@ class Panel:
 
     @property
     def entries(self) -> list[tuple[Shown, Entry]]:
-        return [(run, entry) for run in self.runs for entry in run.entries]
+        """In order of time."""
+        found = [(run, entry) for run in self.runs for entry in run.entries]
+        return sorted(found, key=lambda one: one[1].event.at)
 
     @property
     def shaded(self) -> bool:
@@ -58,7 +79,7 @@ class Panel:
     def coloured_alike(self) -> bool:
         """Whether there are several clouds of the very same examples, for which one key serves."""
         drawn = {run.frames.rows.tobytes() for run in self.runs if run.frames}
-        return len(self.runs[0].same_rows) > 1 and len(drawn) == 1
+        return len(self.clouds[0].same_rows) > 1 and len(drawn) == 1
 
     @property
     def mapped(self) -> list[Shown]:
@@ -80,18 +101,20 @@ class Panel:
         found = (chart for name in names for chart in self.charts if chart.shows(run.index, name))
         return list(dict.fromkeys(found))[:_MOST_EVIDENCE]
 
-    def row_tables(self, group: list[Shown]) -> list[RowTable]:
+    @cached_property
+    def row_tables(self) -> list[RowTable]:
         """The examples on which runs disagree, or that one run lost most on."""
         if self.comparison is not None:
-            return _disagreements(self.comparison, group)
-        run, keep = group[0], group[0].analysis.keep
+            return _disagreements(self.comparison, self.runs)
+        run, keep = self.runs[0], self.runs[0].analysis.keep
         if len(self.runs) > 1 or keep is None or not run.analysis.worse:
             return []
         unit, steps = run.analysis.unit, (keep.step, float(run.analysis.history.steps[-1]))
         before, after = (f"{unit} {wording.step(step)}" for step in steps)
         what = "examples" if run.analysis.history.probe.retrieval is None else "queries"
+        rows = run.analysis.worse_between(*steps, None)
         title = f"The {what} that lost most from {before} to {after}"
-        return [RowTable(title, run, run.analysis.worse[:MOST_TABLE_ROWS], (before, after), steps)]
+        return [RowTable(title, run, rows, (before, after), steps)]
 
 
 def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[Panel]:
@@ -121,11 +144,12 @@ def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[
 
 def _join_rows(panel: Panel, comparison: RunComparison | None) -> None:
     """Runs that could be compared row by row draw the same examples."""
-    together = comparison is not None and bool(comparison.similarity)
+    alike = {name for pair in comparison.similarity for name in pair[:2]} if comparison else ()
+    together = [run for run in panel.runs if run.name in alike]
     for run in panel.runs:
-        run.same_rows = panel.runs if together else [run]
-    for table in _disagreements(panel.comparison, panel.runs) if panel.comparison else ():
-        named = [row for one in table.rows for row in (one.row, one.outranked_by_row)]
+        run.same_rows = together if run in together else [run]
+    for table in panel.row_tables if panel.comparison else ():
+        named = [row for one in table.rows[:_DRAWN_ROWS] for row in (one.row, one.outranked_by_row)]
         table.run.also_listed += [row for row in named if row is not None]
 
 
@@ -134,13 +158,17 @@ def _disagreements(comparison: RunComparison, runs: Sequence[Shown]) -> list[Row
     if comparison.ranking is None or len(comparison.ranking.standings) < 2:
         return []
     best, second = comparison.ranking.standings[:2]
-    sides = ((best.name, second.name, second.loses), (second.name, best.name, second.wins))
+    losers = partial(comparison.ranking.scorer.losers, most=None)
+    sides = (
+        (best.name, second.name, losers(best.score, second.score)),
+        (second.name, best.name, losers(second.score, best.score)),
+    )
     by_name = {run.name: run for run in runs}
     return [
         RowTable(
             f"Where {winner} does better than {loser}, each at its weights to keep",
             by_name[loser],
-            rows[: MOST_TABLE_ROWS // 2 + 1],
+            rows,
             (winner, loser),
             (),
         )

@@ -11,11 +11,14 @@ from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.class_courses import ClassCourse
 from phasescope.analysis.events import Event
 from phasescope.analysis.events.sudden import farthest_classes, farthest_rows
+from phasescope.analysis.sample import example_rows
 from phasescope.analysis.scoring import row_name
 from phasescope.analysis.selection import Selection
 from phasescope.core import wording
-from phasescope.report.focus import snapshots_beside, telling_snapshots, transition_in
-from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames, Neighbourhoods
+from phasescope.core.difference import NORMAL_95
+from phasescope.report.examples import Catalogue
+from phasescope.report.focus import snapshots_beside, transition_in
+from phasescope.report.frames import MOST_FRAMES, MOST_POINTS, Frames
 from phasescope.report.page import StepLists, packed, shortened
 from phasescope.report.text.events import KIND_WORDS, who_did_what
 from phasescope.report.text.overall import leading_events
@@ -31,8 +34,7 @@ _ROW_PIXELS, _MOST_PIXELS = 18, 460
 LINE_COLOURS = 8  # The styles define --line-0 to --line-7.
 _DASHES = ("none", "7 4", "2 4", "9 3 2 3")
 LONGEST_NAME = 400
-# The names of all drawn examples on a page together take about this many bytes.
-_NAME_BYTES = 1_000_000
+_CLASS_LETTERS = 300_000  # For the names of all classes on a page.
 _ROWS_AN_EVENT = 20
 _FEWEST_MAPPED = 30
 
@@ -46,6 +48,7 @@ class Entry:
     Attributes:
         number: Its place in the list of the run's events, from 1.
         leading: Whether the verdict tells of it, so that it is shown at once.
+        own: Whether this layer shows it. If not, its evidence is in the layer that does.
         change: The transition of this layer that it is or includes, if any.
         rows: The rows of this layer's probe that it is about, if it is about only some.
         who: Who did what, in that case.
@@ -55,6 +58,7 @@ class Entry:
     event: Event
     number: int
     leading: bool
+    own: bool
     change: Event | None
     rows: tuple[int, ...]
     who: str
@@ -94,6 +98,7 @@ class Entry:
             "when": self.when(analysis.unit),
             "tone": self.tone,
             "leading": self.leading,
+            "own": self.own,
             "brief": event.kind != "gradual",
             "at": event.at,
             "start": event.start,
@@ -114,16 +119,18 @@ def entries(analysis: Analysis) -> list[Entry]:
         pair = snapshots_beside(analysis, event) if len(analysis.history.steps) else (0, 0)
         snapshots = pair if pair[0] != pair[1] else None
         change = transition_in(analysis, event)
-        found.append(Entry(event, number, event in leading, change, rows, who, snapshots))
+        here = any(one.logged or one.layer == analysis.history.layer for one in event.findings())
+        found.append(Entry(event, number, event in leading, here, change, rows, who, snapshots))
     return found
 
 
 @dataclass(frozen=True, eq=False)
 class ClassPicture:
-    """The classes in the order in which they were learnt, with their codes in the probe."""
+    """The classes in the order in which they were learnt, with their codes and sizes."""
 
     courses: list[ClassCourse]
     codes: list[int]
+    sizes: list[int]
     unit: str
 
     @classmethod
@@ -134,7 +141,9 @@ class ClassPicture:
             return None
         courses = sorted(analysis.classes, key=_when_learnt)
         code_of = {name: code for code, name in enumerate(labels.names)}
-        return cls(courses, [code_of[course.name] for course in courses], analysis.unit)
+        codes = [code_of[course.name] for course in courses]
+        rows = example_rows(analysis.history.probe, len(labels))
+        return cls(courses, codes, np.bincount(labels.codes[rows])[codes].tolist(), analysis.unit)
 
     @property
     def labelled(self) -> bool:
@@ -160,19 +169,21 @@ class ClassPicture:
             "codes": self.codes,
             "steps": step_lists.place_of(self.courses[0].steps),
             "risks": packed(np.array([course.risks for course in self.courses]), "<f4"),
+            "radii": packed(NORMAL_95 * np.array([one.errors for one in self.courses]), "<f4"),
             "highest": self.highest,
             "learnt": [course.learnt_at for course in self.courses],
             "lost": [course.lost_at for course in self.courses],
-            "fates": [self._fate(course) for course in self.courses],
+            "fates": [*map(self._fate, self.courses, self.sizes)],
         }
 
-    def _fate(self, course: ClassCourse) -> str:
+    def _fate(self, course: ClassCourse, size: int) -> str:
         sentences = ["It showed no sure gain."]
         if course.learnt_at is not None:
             sentences = [f"It was learnt by {self.unit} {wording.step(course.learnt_at)}."]
         if course.lost_at is not None:
             sentences.append(f"It was lost from {self.unit} {wording.step(course.lost_at)} on.")
-        return " ".join([*sentences, f"This rests on {course.rows:,} of its examples."])
+        some = "all" if course.rows == size else f"{course.rows:,} of"
+        return " ".join([*sentences, f"This rests on {some} its {size:,} examples."])
 
 
 def _when_learnt(course: ClassCourse) -> tuple[float, float]:
@@ -233,11 +244,11 @@ class Shown:
         return frames if first is self or not first.frames else frames.turned_like(first.frames)
 
     @cached_property
-    def neighbourhoods(self) -> Neighbourhoods | None:
-        if self.frames is None:
+    def catalogue(self) -> Catalogue | None:
+        """None where no example can be followed through time."""
+        if self.frames is None or not self.analysis.history.paired:
             return None
-        telling = telling_snapshots(self.analysis)
-        return Neighbourhoods.of(self.analysis.history, self.frames, telling, self.share)
+        return Catalogue(self.analysis, self.frames, self.share)
 
     @cached_property
     def class_picture(self) -> ClassPicture | None:
@@ -247,14 +258,9 @@ class Shown:
     def class_names(self) -> list[str]:
         """By code."""
         labels = self.analysis.history.probe.labels
-        return [] if labels is None else self._fitted(list(labels.names))
-
-    @cached_property
-    def row_names(self) -> dict[int, str]:
-        """The names of the drawn examples, by row."""
-        rows = [] if self.frames is None else self.frames.rows[: self.frames.examples].tolist()
-        names = [row_name(row, self.analysis.history.probe) for row in rows]
-        return dict(zip(rows, self._fitted(names), strict=True))
+        names = labels.names if labels else ()
+        room = int(self.share * _CLASS_LETTERS / max(len(names), 1))
+        return shortened(names, int(np.clip(room, LABEL_WIDTH, LONGEST_NAME)))
 
     @property
     def views(self) -> list[str]:
@@ -262,7 +268,7 @@ class Shown:
         if self.frames is not None and self.frames.width == 3:
             return ["cloud", "sphere", "cone"]
         wide = self.frames and self.frames.width > 3 and self.frames.examples >= _FEWEST_MAPPED
-        return ["cloud", "neighbours"] if wide and self.neighbourhoods else ["cloud"]
+        return ["cloud", "neighbours"] if wide and self.catalogue else ["cloud"]
 
     @property
     def phases(self) -> list[tuple[Phase, str]]:
@@ -276,13 +282,14 @@ class Shown:
         """The classes and examples that moved most, each with its code or row, and its distance."""
         probe, distances = self.analysis.history.probe, change.distances if change else None
         classes, rows = farthest_classes(probe, distances), farthest_rows(probe, distances)
+        names = shortened([row_name(row, probe) for row in rows], LONGEST_NAME)
         return [
             (
                 "Classes",
                 "code",
                 [(code, self.class_names[code], classes[code]) for code in classes],
             ),
-            ("Examples", "row", [(row, self.row_names[row], rows[row]) for row in rows]),
+            ("Examples", "row", list(zip(rows, names, rows.values(), strict=True))),
         ]
 
     def _listed_rows(self) -> Iterator[int]:
@@ -302,16 +309,3 @@ class Shown:
         if probe.labels is not None:
             codes, firsts = np.unique(probe.labels.codes, return_index=True)
             yield from firsts[[probe.labels.names[code] in names for code in codes]].tolist()
-
-    def _fitted(self, names: list[str]) -> list[str]:
-        """The names whole, or as long as the page's budget allows."""
-        short = shortened(names, LONGEST_NAME)
-        excess = sum(map(_size_in_json, short)) / (_NAME_BYTES * self.share)
-        if excess <= 1:
-            return short
-        return shortened(names, max(int(sum(map(len, short)) / len(short) / excess), 24))
-
-
-def _size_in_json(name: str) -> int:
-    """Anything but plain ASCII is escaped, and takes six bytes."""
-    return len(name) + 5 * sum(not char.isascii() or char in "<>&'" for char in name)

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from phasescope.analysis.metrics import Reading
+from phasescope.analysis.sample import example_rows
+from phasescope.analysis.scoring.ranks import nearest
 from phasescope.analysis.scoring.scorer import Score, Scorer
-from phasescope.analysis.scoring.vectors import Vectors, in_parts
+from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.probe import Labels, Probe
@@ -20,7 +22,6 @@ VOTERS = 20
 TEMPERATURE = 0.05  # A neighbour's vote weighs exp(cosine / TEMPERATURE).
 # The jackknife counts the chance of two rows meeting twice, once for each, which this allows for.
 AS_VOTER = 0.5**0.5
-ANCHORS_AT_ONCE = 256
 
 ACCURACY = "neighbour_accuracy"
 
@@ -65,6 +66,17 @@ class ClassScorer(Scorer):
     def measure(self, z: Floats) -> Reading:
         vectors = Vectors(z[self.rows], self.criterion)
         return self._risks(vectors) | (self._votes(vectors) if self.classes else {})
+
+    def on_rows(self, count: int, most: int) -> "ClassScorer":
+        """The scorer of at most `most` of a labelled probe's `count` rows."""
+        assert self.probe.labels is not None
+        rows = example_rows(self.probe, count)
+        return label_scorer(self.probe, self.probe.labels, rows, most, self.criterion) or self
+
+    def measure_classes(self, z: Floats) -> Reading:
+        """Only the part of `measure` that gives each class's risk."""
+        risks = self._risks(Vectors(z[self.rows], self.criterion))
+        return {name: risks[name] for name in ("by_class", "class_influence")}
 
     def score_of(self, reading: Reading) -> Score:
         own = self._own_score(reading)
@@ -112,7 +124,8 @@ class ClassScorer(Scorer):
         it, when the next nearest row takes its place. That is the jackknife.
         """
         codes, count = self.tuples.codes, len(self.rows)
-        near, similar = _nearest(vectors, count, min(VOTERS + 1, count - 1))
+        everyone = np.arange(count)
+        near, similar = nearest(vectors, everyone, everyone, min(VOTERS + 1, count - 1))
         # More voters than a row has classmates would outvote a perfect encoder.
         classmates = self.tuples.counts[codes] - 1
         voters = np.clip(classmates, 1, near.shape[1] - 1)[:, None]
@@ -134,7 +147,7 @@ class ClassScorer(Scorer):
         effects = (own / cast - own_without / cast_without)[counted]
         influence = (shares - value) * rated + AS_VOTER * np.bincount(near[counted], effects, count)
         wrong = votes & ~agree
-        rivals = np.where(wrong.any(axis=1), near[np.arange(count), wrong.argmax(axis=1)], -1)
+        rivals = np.where(wrong.any(axis=1), near[everyone, wrong.argmax(axis=1)], -1)
         return {
             "vote": value,
             "vote_influence": ((influence - influence.mean()) / rated.mean()).astype(np.float32),
@@ -151,21 +164,6 @@ class ClassScorer(Scorer):
     def _rival_name(self, row: int) -> str:
         label = self._answer(int(np.searchsorted(self.rows, row)))
         return super()._rival_name(row) + ("" if label is None else f" (class {label})")
-
-
-def _nearest(vectors: Vectors, count: int, k: int) -> tuple[Ints, Floats]:
-    """The k nearest other rows of each, nearest first, and their similarities."""
-    everyone = np.arange(count)
-    # Probes are often sorted by class, so ties must not go to the first rows.
-    order = np.random.default_rng(0).permutation(count)
-    keys, own_column, found = vectors.keys(order), np.argsort(order), []
-    for rows in in_parts(everyone, ANCHORS_AT_ONCE):
-        table = vectors.queries(rows) @ keys.T
-        table[np.arange(len(rows)), own_column[rows]] = -np.inf
-        top = np.argpartition(table, -k, axis=1)[:, -k:]
-        top = np.take_along_axis(top, np.argsort(-np.take_along_axis(table, top, 1)), 1)
-        found.append((order[top], np.take_along_axis(table, top, 1).astype(np.float64)))
-    return np.concatenate([near for near, _ in found]), np.concatenate([s for _, s in found])
 
 
 def label_scorer(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from phasescope.analysis.metrics import Reading
-from phasescope.analysis.scoring.scorer import Score, Scorer, row_name
+from phasescope.analysis.scoring.scorer import Score, Scorer
 from phasescope.analysis.scoring.vectors import Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.probe import ScoredPairs
@@ -26,6 +26,10 @@ class PairScorer(Scorer):
     @property
     def rows(self) -> Ints:
         return self.pairs.rows[:, 0]
+
+    @property
+    def answers(self) -> Ints:
+        return self.pairs.rows[:, 1]
 
     @cached_property
     def units(self) -> Ints:
@@ -55,9 +59,6 @@ class PairScorer(Scorer):
             influence += _share_below(-b, (x - value * y) / b.std())
         by_pair, rivals = 1 - 6 * (a - b) ** 2, np.full(len(a), -1)
         return self._score(value, influence - influence.mean(), by_pair, rivals, {})
-
-    def _answer(self, place: int) -> str:
-        return row_name(int(self.pairs.rows[place, 1]), self.probe)
 
 
 def _share_below(values: Floats, weights: Floats) -> Floats:

@@ -1,5 +1,6 @@
-"""Exact search: where the right answers rank among all candidates, computed in tiles."""
+"""Exact search in tiles: where the right answers rank, and which candidates come first."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -13,6 +14,8 @@ MOST_ASKERS = 5_000  # Candidates are never sampled, since that would make the t
 # A tile of similarities is 32 MB. Its rows are long, since each is then looked at by itself.
 TILE = 1_024, 8_192
 SORTED_FROM = 16  # With so many right answers, sorting a row beats a pass over it for each.
+_FEW_ROWS = 256  # A tile that is passed over many times should stay in the cache.
+_NO_PAIRS = np.empty((0, 2), dtype=np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,23 +128,73 @@ class Search:
         counts = np.zeros(len(bars), dtype=np.int64)
         lowest = np.minimum.reduceat(bars, self.bounds[:-1])
         rivals, highest = np.zeros(len(queries), dtype=np.int64), np.full(len(queries), -np.inf)
-        room = np.empty(min(len(queries), TILE[0]) * min(len(self.candidates), TILE[1]), np.float32)
-        for columns in in_parts(np.arange(len(self.candidates)), TILE[1]):
-            keys = vectors.keys(self.candidates[columns])
-            for rows in in_parts(np.arange(len(queries)), TILE[0]):
-                tile = room[: len(rows) * len(columns)].reshape(len(rows), -1)
-                np.matmul(queries[rows[0] : rows[-1] + 1], keys.T, out=tile)
-                cells = hidden - [rows[0], columns[0]]
-                tile[tuple(cells[((cells >= 0) & (cells < tile.shape)).all(axis=1)].T)] = -np.inf
-                tops = tile.argmax(axis=1)
-                peaks = tile[np.arange(len(rows)), tops]
-                higher = peaks > highest[rows]
-                rivals[rows[higher]], highest[rows[higher]] = columns[tops[higher]], peaks[higher]
-                # A good model leaves most rows with nothing above any right answer.
-                for asker in rows[peaks >= lowest[rows]].tolist():
-                    row, pairs = tile[asker - rows[0]], slice(bounds[asker], bounds[asker + 1])
-                    counts[pairs] += _reaching(row, bars[pairs])
+        for rows, columns, tile in _tiles(vectors, queries, self.candidates):
+            tile[_cells(hidden, rows, columns)] = -np.inf
+            tops = tile.argmax(axis=1)
+            peaks = tile[np.arange(len(rows)), tops]
+            higher = peaks > highest[rows]
+            rivals[rows[higher]], highest[rows[higher]] = columns[tops[higher]], peaks[higher]
+            # A good model leaves most rows with nothing above any right answer.
+            for asker in rows[peaks >= lowest[rows]].tolist():
+                row, pairs = tile[asker - rows[0]], slice(bounds[asker], bounds[asker + 1])
+                counts[pairs] += _reaching(row, bars[pairs])
         return counts, rivals
+
+
+def nearest(
+    vectors: Vectors,
+    askers: Ints,
+    candidates: Ints,
+    k: int,
+    right: Ints = _NO_PAIRS,
+    barred: Ints = _NO_PAIRS,
+    shortlist: Ints | None = None,
+) -> tuple[Ints, Floats]:
+    """Each asker's k nearest other rows, nearest first, and their similarities.
+
+    Where there are too few, −1 fills the list. The other arguments are pairs of rows, of an asker
+    and a candidate. `right` ones lose ties, as in `Search.rank`, and `barred` ones are never found.
+    """
+    # Probes are often sorted by class, so ties must not go to the first rows.
+    candidates = np.random.default_rng(0).permutation(candidates)
+    places = np.full((2, len(vectors)), -1)
+    places[0, askers], places[1, candidates] = np.arange(len(askers)), np.arange(len(candidates))
+    right, barred = places[[0, 1], right], places[[0, 1], np.r_[barred, np.c_[askers, askers]]]
+    found, similar = np.full((len(askers), 2 * k), -1), np.full((len(askers), 2 * k), -np.inf)
+    queries = vectors.queries(askers)
+    for rows, columns, tile in _tiles(vectors, queries, candidates, _FEW_ROWS):
+        tile[_cells(right, rows, columns)] -= vectors.tolerance
+        tile[_cells(barred, rows, columns)] = -np.inf
+        if shortlist is not None:
+            listed = np.zeros(tile.shape, dtype=bool)
+            listed[_cells(places[[0, 1], shortlist], rows, columns)] = True
+            tile[~listed] = -np.inf
+        for place in range(k, 2 * k):  # For a small k, this beats a partition.
+            tops = np.arange(len(rows)), tile.argmax(axis=1)
+            found[rows, place], similar[rows, place] = candidates[columns[tops[1]]], tile[tops]
+            tile[tops] = -np.inf
+        order = rows[:, None], np.argsort(-similar[rows], axis=1, kind="stable")
+        found[rows], similar[rows] = found[order], similar[order]
+    return found[:, :k], similar[:, :k]
+
+
+def _tiles(
+    vectors: Vectors, queries: Floats, candidates: Ints, height: int | None = None
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """Some places among the queries, some among the candidates, and their similarities."""
+    height = height or TILE[0]
+    room = np.empty(min(len(queries), height) * min(len(candidates), TILE[1]), np.float32)
+    for columns in in_parts(np.arange(len(candidates)), TILE[1]):
+        keys = vectors.keys(candidates[columns])
+        for rows in in_parts(np.arange(len(queries)), height):
+            tile = room[: len(rows) * len(columns)].reshape(len(rows), -1)
+            yield rows, columns, np.matmul(queries[rows[0] : rows[-1] + 1], keys.T, out=tile)
+
+
+def _cells(pairs: Ints, rows: Ints, columns: Ints) -> tuple[Ints, ...]:
+    """Those pairs of places that lie in a tile, as an index into it."""
+    cells = pairs - [rows[0], columns[0]]
+    return tuple(cells[((cells >= 0) & (cells < (len(rows), len(columns)))).all(axis=1)].T)
 
 
 def _reaching(row: Floats, bars: Floats) -> Ints | list[int]:

@@ -9,7 +9,7 @@ import numpy as np
 from phasescope.analysis.metrics import Reading
 from phasescope.analysis.scoring.definitions import REVERSE, RankMetric
 from phasescope.analysis.scoring.ranks import Search
-from phasescope.analysis.scoring.scorer import Score, Scorer, row_name
+from phasescope.analysis.scoring.scorer import Score, Scorer
 from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
@@ -84,12 +84,11 @@ class RetrievalScorer(Scorer):
         rivals = reading[f"{own}rivals"]
         return self._score(value, values - value, values, rivals, curves, ranks=first)
 
-    def _answer(self, place: int) -> str:
-        """The most relevant answer."""
+    @cached_property
+    def answers(self) -> Ints:
+        """The most relevant of each."""
         search = self._search
-        pairs = slice(*search.bounds[place : place + 2])
-        answer = search.relevant[pairs][search.grades[pairs].argmax(), 1]
-        return row_name(int(search.candidates[answer]), self.probe)
+        return search.candidates[search.relevant[search.ideal_ranks == 1, 1]]
 
     @property
     def _metric(self) -> RankMetric:
@@ -111,13 +110,12 @@ def retrieval_scorer(
     relevant, itself = (np.add(pairs, (0, task.queries)) for pairs in (task.relevant, task.itself))
     # Copies are found once, in the first snapshot. If they were found in each, a collapse would
     # merge them all and look like a perfect score.
-    documents = task.queries + document_copies(probe, task, first)
+    queries, documents = np.split(original_rows(probe, task, first), [task.queries])
     same = np.r_[np.arange(task.queries), documents]
     listed = None if task.shortlist is None else same[np.add(task.shortlist, (0, task.queries))]
     searches = {"": Search.of(documents, same[relevant], task.grades, same[itself], listed)}
     reverse = _parsed(criterion.metric or "").reverse
     if reverse or (listed is None and len(np.unique(relevant[:, 1])) == task.documents):
-        queries = _copies(first[: task.queries], probe.ids and probe.ids[: task.queries])
         same = np.r_[queries, documents]
         searches[REVERSE] = Search.of(
             queries, same[relevant][:, ::-1], task.grades, same[itself][:, ::-1]
@@ -132,6 +130,12 @@ def retrieval_scorer(
         documents=len(searches[""].candidates),
         searches=searches,
     )
+
+
+def original_rows(probe: Probe, task: Retrieval, snapshot: Floats) -> Ints:
+    """For each row, the first of its kind that has the same id or the same embedding."""
+    queries = _copies(snapshot[: task.queries], probe.ids and probe.ids[: task.queries])
+    return np.concatenate([queries, task.queries + document_copies(probe, task, snapshot)])
 
 
 def document_copies(probe: Probe, task: Retrieval, snapshot: Floats) -> Ints:

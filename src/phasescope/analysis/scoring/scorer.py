@@ -139,6 +139,11 @@ class Scorer(ABC):
         """For each of `rows`, a code from 0 up that dependent rows share."""
 
     @property
+    def answers(self) -> Ints | None:
+        """For each of `rows`, the row that is right for it, where one row is."""
+        return None
+
+    @property
     def independent(self) -> int:
         """How many independent examples a score rests on."""
         return int(self.units.max()) + 1
@@ -234,9 +239,9 @@ class Scorer(ABC):
             return Quantity(f"{title}, {member}", meaning, family, member, role=Role.CONTEXT)
         return Quantity(title, meaning, family, curve, sign, Role.SCORE, watched=True)
 
-    @abstractmethod
     def _answer(self, place: int) -> str | None:
         """What is right for one of `rows`."""
+        return None if self.answers is None else row_name(int(self.answers[place]), self.probe)
 
     def _rival_name(self, row: int) -> str:
         return row_name(row, self.probe)
@@ -269,7 +274,7 @@ def _defined(name: str) -> Definition:
 
 def row_name(row: int, probe: Probe) -> str:
     """A row's id, or else its number among the queries, the documents or all rows."""
-    if probe.ids is not None:
+    if probe.ids is not None and not probe.anonymous:
         return probe.ids[row]
     if probe.retrieval is None:
         return f"row {row}"

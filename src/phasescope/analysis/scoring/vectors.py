@@ -68,6 +68,9 @@ class Vectors:
         if self._similarity == "hamming":
             self.tolerance = ROUNDING
 
+    def __len__(self) -> int:
+        return len(self._z)
+
     def shipped(self, rows: Ints) -> Floats:
         """A copy of these rows. For the cosine they have length 1, and bits are ±1."""
         z = self._z[rows] if self._packed else self._z[rows, : self._width]

@@ -9,7 +9,12 @@ from phasescope.report.text.quality import amount, criterion, noun, scored_by
 def comparison_verdict(comparison: RunComparison) -> Verdict:
     """Which run is better, how alike they are, and where they disagree."""
     runs, ranking = comparison.runs, comparison.ranking
-    kept = (f"{name}: {run.unit} {step(kept_step(run))}." for name, run in runs.items())
+    kept = (
+        f"{name}: {run.unit} {step(kept_step(run))}."
+        if len(run.history.steps) and run.history.paired
+        else f"{name} is not ranked, since it holds no embeddings of the probe."
+        for name, run in runs.items()
+    )
     findings = {
         CRITERION: scored_by(ranking.scorer) if ranking else "",
         "Compared at": "\n".join(kept) if ranking else "",

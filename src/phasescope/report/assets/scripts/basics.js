@@ -18,6 +18,15 @@ function styled(node, properties) {
   return node;
 }
 
+/** Runs the action that is named after a key, in place of what the browser would do. */
+function onKeys(node, actions) {
+  node.addEventListener("keydown", (event) => {
+    if (!(event.key in actions) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}
+
 /** The numbers in a base64 string, as a typed array of the class `Type`. */
 function unpack(base64, Type) {
   const text = atob(base64);

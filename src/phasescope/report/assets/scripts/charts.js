@@ -48,8 +48,11 @@ function startChart(block, chartNow) {
 
 function startCharts() {
   for (const block of all("[data-chart]")) startChart(block, () => charts[block.dataset.chart]);
-  for (const button of all(".zoom-out")) {
-    axis.follow(() => (button.hidden = axis.range === axis.whole));
-    button.addEventListener("click", () => axis.set({ range: axis.whole }));
-  }
+  const button = document.querySelector(".zoom-out");
+  axis.follow(() => (button.hidden = axis.range === axis.whole));
+  button.addEventListener("click", () => {
+    axis.set({ range: axis.whole });
+    lastPlot?.focus({ preventScroll: true });
+  });
+  all(".save").forEach(startSaving);
 }

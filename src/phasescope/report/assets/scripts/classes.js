@@ -14,9 +14,12 @@ function classMarks({ codes, learnt, lost }) {
 }
 
 function classChart(run, place) {
-  const { steps, risks, codes } = run.classes;
-  const y = risks.subarray(place * steps.length, (place + 1) * steps.length);
-  return singleLineChart(run, run.classNames[codes[place]], steps, y);
+  const { steps, risks, radii, codes } = run.classes;
+  const [y, radius] = [risks, radii].map((values) => values.subarray(place * steps.length, (place + 1) * steps.length));
+  const chart = singleLineChart(run, run.classNames[codes[place]], steps, y);
+  const [low, high] = [-1, 1].map((side) => y.map((risk, i) => clamp(risk + side * radius[i], 0, 1)));
+  Object.assign(chart.lines[0], { low, high });
+  return chart;
 }
 
 function startClassPicture(plot, run, pickedPlace) {
@@ -42,8 +45,8 @@ function startClassPicture(plot, run, pickedPlace) {
 function startClasses(card) {
   const run = runOf(card);
   const { classes } = run;
-  Object.assign(classes, { steps: stepLists[classes.steps], risks: unpack(classes.risks, Float32Array) });
-  const codeNow = () => (spotlight.row === null ? spotlight.code : clouds[run.index]?.codeOf(spotlight.row));
+  Object.assign(classes, { steps: stepLists[classes.steps], risks: unpack(classes.risks, Float32Array), radii: unpack(classes.radii, Float32Array) });
+  const codeNow = () => (spotlight.row === null ? spotlight.code : catalogues[run.index].codes[spotlight.row]);
   const pickedPlace = () => (inSpotlight(run) ? classes.codes.indexOf(codeNow()) : -1);
   startClassPicture(card.querySelector(".plot.rows"), run, pickedPlace);
 

@@ -33,16 +33,6 @@ class Cloud extends Shared {
     this.mapFilm = { steps, frames };
   }
 
-  /** The examples nearest to example `index` at the `moment`th of the steps that have neighbours. */
-  neighboursOf(index, moment) {
-    const k = this.graphs[moment].length / this.examples;
-    return [...this.graphs[moment].subarray(index * k, (index + 1) * k)];
-  }
-
-  codeOf(row) {
-    return this.codes?.[this.indexOf.get(row)];
-  }
-
   colourOf(index) {
     return this.colouring.palette[this.colouring.shades[index]];
   }

@@ -20,23 +20,26 @@ function face([x, y, z]) {
   camera.set({ yaw: -Math.atan2(x, z), pitch: Math.asin(clamp(y, -1, 1)) });
 }
 
-/** Dragging moves the camera, and a double click resets. `onTap` gets a press that did not move. */
+/** A drag moves the camera, a pinch zooms, and a double click resets. `onTap` gets a still press. */
 function steerByDrag(canvas, viewNow, onTap) {
-  let press = null;
-  canvas.addEventListener("pointerdown", (event) => {
-    press = { x: event.clientX, y: event.clientY, travel: 0 };
-    canvas.setPointerCapture(event.pointerId);
+  const fingers = new Map();
+  let travel = 0;
+  canvas.addEventListener("pointerdown", ({ pointerId, clientX, clientY }) => {
+    travel = fingers.size ? Infinity : 0;
+    fingers.set(pointerId, [clientX, clientY]);
+    canvas.setPointerCapture(pointerId);
   });
-  canvas.addEventListener("pointermove", ({ clientX: x, clientY: y }) => {
-    if (!press) return;
-    const [right, down] = [x - press.x, y - press.y];
-    press = { x, y, travel: press.travel + Math.hypot(right, down) };
-    moveBy(viewNow(), right, down);
+  canvas.addEventListener("pointermove", ({ pointerId, clientX: x, clientY: y }) => {
+    if (!fingers.has(pointerId)) return;
+    const [fromX, fromY] = fingers.get(pointerId);
+    const other = [...fingers].find(([id]) => id !== pointerId)?.[1];
+    fingers.set(pointerId, [x, y]);
+    travel += Math.hypot(x - fromX, y - fromY);
+    if (other) zoomBy(Math.hypot(x - other[0], y - other[1]) / (Math.hypot(fromX - other[0], fromY - other[1]) || 1));
+    else if (travel < Infinity) moveBy(viewNow(), x - fromX, y - fromY);
   });
-  canvas.addEventListener("pointerup", (event) => {
-    if (press?.travel < 4) onTap?.(event);
-  });
-  canvas.addEventListener("lostpointercapture", () => (press = null));
+  canvas.addEventListener("pointerup", (event) => fingers.has(event.pointerId) && travel < 4 && onTap?.(event));
+  canvas.addEventListener("lostpointercapture", ({ pointerId }) => fingers.delete(pointerId));
   canvas.addEventListener("dblclick", () => camera.set(FIRST_POSE));
 }
 
@@ -49,11 +52,7 @@ function steerByWheelAndKeys(canvas, viewNow) {
     "+": () => zoomBy(1.25),
     "-": () => zoomBy(0.8),
   };
-  canvas.addEventListener("keydown", (event) => {
-    if (!(event.key in actions) || event.ctrlKey || event.metaKey) return;
-    event.preventDefault();
-    actions[event.key]();
-  });
+  onKeys(canvas, actions);
   // The wheel by itself scrolls the page. A pinch on a trackpad arrives as a wheel with Ctrl.
   canvas.addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;

@@ -5,9 +5,21 @@ const PIXELS_PER_PIN = 22;
 
 function showEvent(run, event) {
   const { title, when, rows, start, end, at } = event;
-  putInSpotlight(run, { title: [`${title}, ${when}`], event, rows, span: [start, end] });
+  putInSpotlight(run, { title: [`${title}, ${when}`, ...(DATA.runs.length > 1 ? [" · ", named([run.name, run.layer].filter(Boolean).join(" · "))] : [])], event, rows, span: [start, end] });
   if (!inView(at)) axis.set({ range: axis.whole });
   goTo(event.shownAt);
+}
+
+/** Opens an event's evidence in the layer that shows it. */
+function openEvent(from, number) {
+  const { layer } = from.events[number];
+  const having = DATA.runs.filter(({ name, events }) => name === from.name && events[number].own);
+  const run = having.find((other) => other.layer === layer) ?? having[0] ?? from;
+  const details = document.querySelector(`details[data-run="${run.index}"][data-event="${number}"]`);
+  reveal(details);
+  showEvent(run, run.events[number]);
+  details.querySelector("summary").focus({ preventScroll: true });
+  details.scrollIntoView();
 }
 
 function startEvent(details) {
@@ -16,25 +28,13 @@ function startEvent(details) {
   details.querySelector("summary").addEventListener("click", (click) => {
     click.preventDefault();
     if (spotlight.event === event) return spotlight.set(NO_SPOTLIGHT);
+    if (!event.own) return openEvent(run, details.dataset.event);
     showEvent(run, event);
     details.scrollIntoView({ block: "nearest" });
   });
   // A class or an example that is picked from an event's evidence leaves that evidence open.
   spotlight.follow(() => {
     if (spotlight.event || !spotlight.title) details.open = spotlight.event === event;
-  });
-}
-
-/** A pin of the first screen leads to its event, in the layer that shows it. */
-function startPin(pin) {
-  const { name, events } = runOf(pin);
-  const { layer } = events[pin.dataset.event];
-  const run = DATA.runs.find((other) => other.name === name && other.layer === layer) ?? runOf(pin);
-  pin.addEventListener("click", () => {
-    const details = document.querySelector(`details[data-run="${run.index}"][data-event="${pin.dataset.event}"]`);
-    reveal(details);
-    showEvent(run, run.events[pin.dataset.event]);
-    details.scrollIntoView();
   });
 }
 
@@ -61,7 +61,7 @@ function startPhase(phase) {
 
 function startEvents() {
   all("details.event").forEach(startEvent);
-  all("button.pin").forEach(startPin);
+  for (const pin of all("button.pin")) pin.addEventListener("click", () => openEvent(runOf(pin), pin.dataset.event));
   for (const plot of all(".main .plot")) keepDrawn(plot, [axis], () => placePins(plot));
   all(".phases [data-start]").forEach(startPhase);
 }

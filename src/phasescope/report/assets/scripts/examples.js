@@ -1,110 +1,134 @@
-// Finding an example, and showing its neighbours at two steps.
+// Finding an example, showing its rank and neighbours at two steps, and the lists of losers.
 "use strict";
 
-const MOST_MATCHES = 8;
-const LISTED_NEIGHBOURS = 5;
+const PAGE_LENGTH = 8;
 
 // For each run, which two of the steps that have neighbours are set side by side.
-const comparedMoments = DATA.runs.map((run) => run.cloud?.neighbours?.compared);
+const comparedMoments = DATA.runs.map((run) => run.catalogue?.compared);
 
-const listedNeighbours = (cloud, index, moment) => cloud.neighboursOf(index, moment).slice(0, LISTED_NEIGHBOURS);
+const smallNote = (...parts) => element("small", "", ...parts);
 
+/** Each run that holds the example lights its own neighbours. */
 function showExample(run, row, steps) {
-  const cloud = clouds[run.index];
-  const index = cloud.indexOf.get(row);
-  if (steps && cloud.neighbours) comparedMoments[run.index] = steps.map((step) => nearestIndex(cloud.neighbours.steps, step));
-  const moments = comparedMoments[run.index] ?? [];
-  const near = moments.flatMap((moment) => listedNeighbours(cloud, index, moment)).map((other) => cloud.rows[other]);
-  const span = moments.length ? moments.map((moment) => cloud.neighbours.steps[moment]).sort((a, b) => a - b) : null;
-  putInSpotlight(run, { title: [named(cloud.names[index])], row, rows: [row, ...near], span });
+  const catalogue = catalogues[run.index];
+  if (steps?.length) comparedMoments[run.index] = steps.map((step) => nearestIndex(catalogue.steps, step));
+  const near = (index) => comparedMoments[index].flatMap((moment) => catalogues[index].nearestTo(row, moment) ?? []);
+  const rowsIn = Object.fromEntries(run.sameRows.map((index) => [index, [row, ...near(index).map((one) => one.row)]]));
+  const span = comparedMoments[run.index].map((moment) => catalogue.steps[moment]).sort((a, b) => a - b);
+  putInSpotlight(run, { title: [named(catalogue.nameOf(row))], row, rowsIn, span });
 }
 
-function exampleButton(cloud, index, ...notes) {
-  const className = cloud.codes ? [element("small", "", "class ", named(cloud.run.classNames[cloud.codes[index]]))] : [];
-  const words = element("span", "", named(cloud.names[index]), ...className, ...notes);
-  const button = element("button", "example", ...thumbnailOf(cloud, index), words);
-  button.dataset.row = cloud.rows[index];
-  return element("li", "", button);
+function exampleButton(catalogue, row, ...notes) {
+  const className = catalogue.codes ? [smallNote("class ", named(catalogue.classOf(row)))] : [];
+  const words = element("span", "", named(catalogue.nameOf(row)), ...className, ...notes);
+  const button = element("button", "example", ...thumbnailOf(clouds[catalogue.run.index], row), words);
+  button.dataset.row = row;
+  return button;
 }
 
-/** Whether two examples belong together: of one class, or a query and its answer. */
-function belongTogether(cloud, index, other) {
-  const [first, second] = [index, other].map((place) => cloud.rows[place]).sort((a, b) => a - b);
-  if (cloud.queries !== null) return cloud.relevant[first]?.includes(second) ?? false;
-  return cloud.codes ? cloud.codes[index] === cloud.codes[other] : false;
+/** Fills `list` with one page of items at a time. Returns the function that sets the items. */
+function paged(list, pager, entryOf) {
+  const [back, next] = all("button", pager);
+  let [items, first] = [[], 0];
+  const show = (from) => {
+    if (from < 0 || (from && from >= items.length)) return;
+    const page = items.slice((first = from), from + PAGE_LENGTH);
+    list.replaceChildren(...page.map(entryOf));
+    pager.hidden = items.length <= PAGE_LENGTH;
+    pager.querySelector("span").textContent = `${counted(from + 1)} to ${counted(from + page.length)} of ${counted(items.length)}`;
+    // A button that was disabled outright would lose the focus.
+    back.setAttribute("aria-disabled", !from);
+    next.setAttribute("aria-disabled", from + PAGE_LENGTH >= items.length);
+  };
+  back.addEventListener("click", () => show(first - PAGE_LENGTH));
+  next.addEventListener("click", () => show(first + PAGE_LENGTH));
+  return (given) => ((items = given), show(0));
 }
 
-function neighbourColumn(cloud, index, side) {
-  const { run, neighbours } = cloud;
-  const moments = comparedMoments[run.index];
-  const choice = element("select", "", ...neighbours.steps.map((step) => new Option(momentText(step, run.unit))));
-  choice.selectedIndex = moments[side];
+function neighbourColumn(catalogue, row, side) {
+  const { run, steps } = catalogue;
+  const moment = comparedMoments[run.index][side];
+  const choice = element("select", "", ...steps.map((step) => new Option(momentText(step, run.unit))));
+  choice.selectedIndex = moment;
   choice.addEventListener("change", () => {
-    comparedMoments[run.index] = moments.with(side, choice.selectedIndex);
-    showExample(run, cloud.rows[index]);
-    goTo(neighbours.steps[choice.selectedIndex]);
+    const picked = choice.closest(".picked-example");
+    comparedMoments[run.index] = comparedMoments[run.index].with(side, choice.selectedIndex);
+    showExample(run, row);
+    goTo(steps[choice.selectedIndex]);
+    all("select", picked)[side].focus();
   });
-  const entries = listedNeighbours(cloud, index, moments[side]).map((other) => {
-    const entry = exampleButton(cloud, other);
-    entry.classList.toggle("match", belongTogether(cloud, index, other));
-    return entry;
-  });
-  return element("div", "", element("label", "", "Nearest at ", choice), element("ol", "", ...entries));
+  const rank = catalogue.scoreOf(row)?.ranks?.[moment];
+  const ranked = rank ? [element("p", "rank", "Rank of the first right answer: ", element("b", "", counted(rank)))] : [];
+  const entries = catalogue.nearestTo(row, moment).map((near) => element("li", near.right ? "match" : "", exampleButton(catalogue, near.row)));
+  return element("div", "", element("label", "", "Nearest at ", choice), ...ranked, element("ol", "", ...entries));
 }
 
-function exampleDetails(cloud, index) {
-  const facts = element("span", "facts", element("span", "", `row ${cloud.rows[index]}`), ...factsOf(cloud, index));
-  const title = element("header", "", ...thumbnailOf(cloud, index), element("div", "", element("h3", "", named(cloud.names[index])), facts));
-  if (!cloud.neighbours) return [title];
-  return [title, element("div", "neighbours", ...[0, 1].map((side) => neighbourColumn(cloud, index, side)))];
-}
-
-/** The examples whose name, class or row number holds all the words. An exact match comes first. */
-function search(cloud, query) {
-  const wanted = query.trim().toLowerCase();
-  const names = cloud.rows.map((_, index) => cloud.names[index].toLowerCase());
-  const textOf = (index) => `${names[index]} row ${cloud.rows[index]} ${cloud.run.classNames?.[cloud.codes?.[index]]?.toLowerCase() ?? ""}`;
-  const exact = (index) => [names[index], `${cloud.rows[index]}`, `row ${cloud.rows[index]}`].includes(wanted);
-  const words = wanted.split(/\s+/);
-  const found = [...names.keys()].filter((index) => words.every((word) => textOf(index).includes(word)));
-  return found.sort((a, b) => exact(b) - exact(a));
-}
-
-/** An example's own score over time, or null if it was not scored. */
-function scoreChart({ run, scores }, index) {
-  const place = scores?.examples.indexOf(index) ?? -1;
-  if (place < 0) return null;
-  scores.lines ??= split(unpack(scores.values, Float32Array), scores.examples.length);
-  return singleLineChart(run, "", stepLists[scores.steps], scores.lines[place]);
+function exampleDetails(catalogue, row) {
+  const cloud = clouds[catalogue.run.index];
+  const facts = element("span", "facts", ...factsOf(cloud, row), cloud.indexOf.has(row) ? "" : "not among the drawn dots");
+  const parts = [element("header", "", ...thumbnailOf(cloud, row), element("div", "", element("h3", "", named(catalogue.nameOf(row))), facts))];
+  const answer = catalogue.scoreOf(row)?.answer;
+  if (answer !== undefined) parts.push(element("div", "answer", smallNote(catalogue.scores.ranks ? "Right answer" : "Paired with"), exampleButton(catalogue, answer)));
+  if (!catalogue.nearestTo(row, 0)) {
+    const [some, every] = [catalogue.listed.length, catalogue.count].map(counted);
+    return [...parts, element("p", "muted", `To stay small, the page holds the neighbours of ${some} of the ${every} examples, and not of this one.`)];
+  }
+  return [...parts, element("div", "neighbours", ...[0, 1].map((side) => neighbourColumn(catalogue, row, side)))];
 }
 
 function startPickedExample(picked) {
-  const cloud = clouds[picked.dataset.run];
-  const [details, block] = [".details", ".chart"].map((part) => picked.querySelector(part));
+  const catalogue = catalogues[picked.dataset.run];
+  const [details, block, unscored] = [".details", ".chart", ".unscored"].map((part) => picked.querySelector(part));
   let chart = null;
   spotlight.follow(() => {
-    const index = inSpotlight(cloud.run) ? cloud.indexOf.get(spotlight.row) : undefined;
-    picked.hidden = index === undefined;
-    details.replaceChildren(...(picked.hidden ? [] : exampleDetails(cloud, index)));
-    chart = scoreChart(cloud, index);
-    block.hidden = !chart;
+    picked.hidden = !inSpotlight(catalogue.run) || spotlight.row === null;
+    details.replaceChildren(...(picked.hidden ? [] : exampleDetails(catalogue, spotlight.row)));
+    const score = picked.hidden ? null : catalogue.scoreOf(spotlight.row);
+    chart = score && singleLineChart(catalogue.run, "", score.steps, score.values);
+    [block.hidden, unscored.hidden] = [!chart, Boolean(chart)];
   });
   startChart(block, () => chart);
 }
 
+function startRowTable(table) {
+  const catalogue = catalogues[table.dataset.run];
+  const { rows, steps } = DATA.tables[table.dataset.table];
+  const entryOf = ([row, rival, ...values]) => {
+    const answer = catalogue.scoreOf(row)?.answer;
+    const notes = answer === undefined ? [] : [smallNote(catalogue.scores.ranks ? "Right answer: " : "Paired with: ", named(catalogue.nameOf(answer)))];
+    const rivalsClass = catalogue.codes ? [" (class ", named(catalogue.classOf(rival)), ")"] : [];
+    if (rival >= 0) notes.push(smallNote(`${table.dataset.rival}: `, named(catalogue.nameOf(rival)), ...rivalsClass));
+    const button = exampleButton(catalogue, row, ...notes);
+    if (steps.length) Object.assign(button.dataset, { steps, step: steps.at(-1) });
+    return element("tr", "", element("td", "", button), ...values.map((value) => element("td", "number", value)));
+  };
+  paged(table.tBodies[0], table.nextElementSibling, entryOf)(rows);
+}
+
+/** What the search cannot see, since the page had no room for it. */
+function cutNote({ cut, keysLeftOut }) {
+  const texts = cut ? ` To stay small, the page holds only the start of ${counted(cut)} long texts, or none of them. Search those by id or number.` : "";
+  return texts + (keysLeftOut ? " The page has no room for the examples' ids." : "");
+}
+
+const revealExample = (run) => requestAnimationFrame(() => {
+  document.querySelector(`.picked-example[data-run="${run.index}"]`).scrollIntoView({ block: "nearest" });
+});
+
 function startExamples(card) {
-  const cloud = clouds[card.dataset.run];
-  const [input, matches, count, picked] = ["input", ".matches", ".count", ".picked-example"].map((part) => card.querySelector(part));
-  input.addEventListener("input", () => {
+  const catalogue = catalogues[card.dataset.run];
+  const [input, matches, count] = ["input", ".matches", ".count"].map((part) => card.querySelector(part));
+  const showMatches = paged(matches, matches.nextElementSibling, (row) => element("li", "", exampleButton(catalogue, row)));
+  const search = () => {
     const asked = input.value.trim() !== "";
-    const found = asked ? search(cloud, input.value) : [];
-    matches.replaceChildren(...found.slice(0, MOST_MATCHES).map((index) => exampleButton(cloud, index)));
-    const [some, drawn] = [found.length, cloud.examples].map((number) => number.toLocaleString("en"));
-    count.textContent = asked ? `Found ${some} among the ${drawn} examples that are drawn.` : "";
-  });
+    const found = asked ? catalogue.search(input.value) : [];
+    showMatches(found);
+    const total = counted(catalogue.count - catalogue.outline.length);
+    count.textContent = (asked ? `Found ${counted(found.length)} among all ${total} examples.` : "") + cutNote(catalogue);
+  };
+  search();
+  input.addEventListener("input", search);
   input.addEventListener("keydown", ({ key }) => key === "Enter" && matches.querySelector("button")?.click());
   all(".picked-example", card).forEach(startPickedExample);
-  card.addEventListener("click", ({ target }) => {
-    if (target.closest("[data-row]")) requestAnimationFrame(() => picked.scrollIntoView({ block: "nearest" }));
-  });
+  all("[data-table]", card).forEach(startRowTable);
 }

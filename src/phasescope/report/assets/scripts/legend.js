@@ -40,9 +40,10 @@ function startColourBar(bar) {
   apply();
 }
 
-/** An example's thumbnail, in a list that is empty where the probe has none. */
-function thumbnailOf({ thumbnails }, index) {
-  if (!thumbnails) return [];
+/** An example's thumbnail, in a list that is empty where the page has none. */
+function thumbnailOf({ thumbnails, indexOf }, example) {
+  const index = indexOf.get(example);
+  if (!thumbnails || index === undefined) return [];
   const { jpeg, columns } = thumbnails;
   const [row, column] = [Math.floor(index / columns), index % columns];
   const offset = (cell) => `${(100 * cell) / Math.max(columns - 1, 1)}%`;
@@ -51,17 +52,19 @@ function thumbnailOf({ thumbnails }, index) {
   return [styled(element("span", "thumbnail"), { background })];
 }
 
-/** What is known of an example: its class or its part in retrieval, and its true quantities. */
-function factsOf(cloud, index) {
-  const known = cloud.colourings.filter(({ isFact }) => isFact).slice(0, MOST_TIP_LINES);
-  const kind = cloud.queries === null ? [] : [[cloud.rows[index] < cloud.queries ? "query" : "document"]];
+/** What is known of an example: its number, id and class, and if it is drawn, its true quantities. */
+function factsOf(cloud, row) {
+  const [catalogue, index] = [catalogues[cloud.run.index], cloud.indexOf.get(row)];
+  const known = cloud.colourings.filter(({ isFact }) => isFact && index !== undefined).slice(0, MOST_TIP_LINES);
   return [
-    ...kind,
-    ...(cloud.codes ? [["class ", named(cloud.run.classNames[cloud.codes[index]])]] : []),
+    ...(catalogue.texts[row] ? [[catalogue.numberOf(row)]] : []),
+    ...(catalogue.keys[row] ? [["id ", named(catalogue.keys[row])]] : []),
+    ...(catalogue.codes ? [["class ", named(catalogue.classOf(row))]] : []),
     ...known.map(({ title, values }) => [named(title), `: ${figure(values[index])}`]),
   ].map((parts) => element("span", "", ...parts));
 }
 
 function tipContent(cloud, index) {
-  return [...thumbnailOf(cloud, index), element("b", "", named(cloud.names[index])), ...factsOf(cloud, index)];
+  const row = cloud.rows[index];
+  return [...thumbnailOf(cloud, row), element("b", "", named(catalogues[cloud.run.index].nameOf(row))), ...factsOf(cloud, row)];
 }

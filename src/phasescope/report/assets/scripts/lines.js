@@ -53,9 +53,10 @@ function lineMarks(line, down) {
 /** A brief event is shaded, and a gradual one is a bar along the top. The spotlight is framed. */
 function eventShades(runs) {
   const alone = runs.length === 1;
-  const shades = runs.flatMap((run) =>
-    run.events.filter(({ brief }) => brief || alone).map(({ start, end, tone, brief, leading }) => {
+  const shades = runs.flatMap((run, place) =>
+    run.events.filter(({ brief, own, tone }) => own && (brief || alone || tone === "bad")).map(({ start, end, tone, brief, leading }) => {
       const shape = brief ? spanShape(start, end, "shade") : spanShape(start, end, "stretch", 3);
+      if (!brief) shape.setAttribute("y", 4 * place);
       shape.classList.toggle("lesser", !leading);
       return styled(shape, { "--colour": alone ? `var(--${tone})` : run.colour });
     }),

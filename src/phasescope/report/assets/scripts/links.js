@@ -11,13 +11,13 @@ function reveal(node) {
 }
 
 function showClass(run, code) {
-  const cloud = clouds[run.index];
-  const rows = cloud?.rows.filter((_, index) => cloud.codes[index] === code) ?? null;
+  const rows = clouds[run.index].rows.filter((row) => catalogues[run.index].codes[row] === code);
   putInSpotlight(run, { title: ["Class ", named(run.classNames[code])], code, rows });
 }
 
 function followLink(link) {
   const { step, code, row } = link.dataset;
+  if (row && link.closest(".examples")) revealExample(runOf(link));
   if (code) showClass(runOf(link), Number(code));
   if (row) showExample(runOf(link), Number(row), link.dataset.steps?.split(",").map(Number));
   if (step) goTo(Number(step));

@@ -17,7 +17,7 @@ function startMap(plot) {
   const draw = () => {
     const rows = snapshotsAcross(steps, MAP_PIXELS);
     const colourAt = (column, y) => (rows[y] === null ? [0, 0, 0, 0] : mapPalette[shades[rows[y] * steps.length + column]]);
-    const frames = events.filter(({ kind }) => kind === "transition").map(({ start, end }) => {
+    const frames = events.filter(({ kind, own }) => own && kind === "transition").map(({ start, end }) => {
       const [corner, side] = [axis.share(start), axis.share(end) - axis.share(start)].map(percent);
       return svg("rect", { x: corner, y: corner, width: side, height: side });
     });

@@ -5,6 +5,9 @@
 const PIXELS_PER_TIME_TICK = 72;
 const SHORTEST_DRAG = 8;
 
+// The plot that was used last gets the focus back from the button that zooms out.
+let lastPlot = null;
+
 function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
@@ -42,7 +45,11 @@ function followPointer(plot, { steps, describe, pick }) {
     const { left, top, width, height } = plot.getBoundingClientRect();
     return [clamp((clientX - left) / width, 0, 1), clamp((clientY - top) / height, 0, 1)];
   };
-  const stepAt = (share) => nearest(steps(), axis.valueAt(share));
+  const stepAt = (share) => {
+    const [known, place] = [steps(), placeAmong(steps(), axis.valueAt(share))];
+    const beside = [Math.round(place), Math.floor(place), Math.ceil(place)].map((index) => known[index]);
+    return beside.find(inView) ?? beside[0];
+  };
 
   plot.addEventListener("pointerdown", (event) => {
     if (event.target.closest("button")) return;
@@ -63,13 +70,32 @@ function followPointer(plot, { steps, describe, pick }) {
     if ((to - from) * plot.clientWidth < SHORTEST_DRAG) {
       pick?.(down);
       goTo(stepAt(across));
-    } else if (stepAt(from) < stepAt(to)) axis.set({ range: [axis.positionAt(from), axis.positionAt(to)] });
+    } else if (stepAt(from) < stepAt(to)) {
+      axis.set({ range: [axis.positionAt(from), axis.positionAt(to)] });
+      if (!inView(clock.time) && inView(stepAt(0.5))) goTo(stepAt(0.5));
+    }
   });
   plot.addEventListener("lostpointercapture", () => {
     pressed = null;
     brush.style.width = 0;
   });
   plot.addEventListener("dblclick", () => axis.set({ range: axis.whole }));
+}
+
+/** The arrow keys, Home and End step through the readings. Plus and minus zoom, and 0 zooms out. */
+function followKeys(plot, { steps }) {
+  const actions = {
+    ArrowLeft: () => goTo(steps().findLast((step) => step < clock.time) ?? steps()[0]),
+    ArrowRight: () => goTo(steps().find((step) => step > clock.time) ?? steps().at(-1)),
+    Home: () => goTo(steps()[0]),
+    End: () => goTo(steps().at(-1)),
+    "+": () => axis.zoom(2, clock.time),
+    "-": () => axis.zoom(0.5, clock.time),
+    0: () => axis.set({ range: axis.whole }),
+  };
+  plot.tabIndex = 0;
+  plot.addEventListener("focus", () => (lastPlot = plot));
+  onKeys(plot, actions);
 }
 
 /** Keeps `plot` filled with what `picture.draw` returns, and marks the present step on it. */
@@ -83,6 +109,7 @@ function timePlot(plot, picture) {
   };
   for (const source of [clock, axis]) source.follow(moveMarker);
   followPointer(plot, picture);
+  followKeys(plot, picture);
 }
 
 /** A canvas with one column for each sliver of the time axis, so any spacing of steps draws true. */

@@ -28,6 +28,14 @@ class Scale extends Shared {
     return this.log ? 10 ** this.positionAt(share) : this.positionAt(share);
   }
 
+  /** Magnifies the range about a value, which it puts in the middle as far as the ends allow. */
+  zoom(factor, value) {
+    const [first, last] = this.whole;
+    const width = Math.max((this.range[1] - this.range[0]) / factor, 1e-6 * (last - first));
+    const start = clamp(this.position(value) - width / 2, first, last - width);
+    this.set({ range: width < 0.999 * (last - first) ? [start, start + width] : this.whole });
+  }
+
   /** Round values within the range: at most one more than `most`. */
   ticks(most) {
     const [from, to] = this.range;

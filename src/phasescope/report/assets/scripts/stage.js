@@ -38,7 +38,7 @@ function startScene(scene, cloud) {
   const dotAt = ({ offsetX, offsetY }) => {
     const gap = (dot) => Math.hypot(dot.x - offsetX, dot.y - offsetY);
     const within = cloud.dots.filter((dot) => gap(dot) < REACH_IN_PIXELS && (!onSphere() || dot.near > 0));
-    return within.sort((a, b) => gap(a) - gap(b))[0];
+    return within.sort((a, b) => a.faded - b.faded || gap(a) - gap(b))[0];
   };
   keepDrawn(canvas, [clock, camera, cloud, spotlight], () => {
     const frame = presentFrame(cloud);
@@ -52,7 +52,9 @@ function startScene(scene, cloud) {
   steerByDrag(canvas, () => cloud.view, (event) => {
     const dot = dotAt(event);
     if (dot && cloud.view === "cone") face(directionOf(presentFrame(cloud), dot.index));
-    if (dot && cloud.paired) showExample(cloud.run, cloud.rows[dot.index]);
+    if (!dot || !cloud.paired) return;
+    showExample(cloud.run, cloud.rows[dot.index]);
+    revealExample(cloud.run);
   });
   canvas.addEventListener("mousemove", (event) => event.buttons || showTip(scene, cloud, dotAt(event)));
   canvas.addEventListener("mouseleave", () => showTip(scene, cloud, null));

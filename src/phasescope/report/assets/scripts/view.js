@@ -37,6 +37,7 @@ function drawDots(pen, cloud, dots, { view, size, lit }) {
   for (const dot of lit ? [...dots.filter((other) => !isLit(other)), ...dots.filter(isLit)] : dots) {
     const depth = clamp(dot.near, -1.2, 1.2);
     const faded = lit ? !isLit(dot) : view === "sphere" && dot.near < 0;
+    dot.faded = faded;
     const colour = cloud.colourOf(dot.index);
     Object.assign(pen, { fillStyle: colour, strokeStyle: colour, lineWidth: 1 });
     pen.globalAlpha = faded ? 0.14 : lit ? 1 : clamp(0.8 + 0.3 * depth, 0, 1);
@@ -70,7 +71,7 @@ function drawCloud(canvas, cloud, frame, view, box) {
   const inCone = ({ near }) => view !== "cone" || near >= Math.cos(CONE_ANGLE);
   const dots = places.slice(0, cloud.examples).filter(inCone).sort((a, b) => a.near - b.near);
   const outline = places.slice(cloud.examples).filter(inCone);
-  const lit = inSpotlight(cloud.run) && spotlight.rows ? new Set(spotlight.rows) : null;
+  const lit = litRows(cloud.run) && new Set(litRows(cloud.run));
   const size = clamp((Math.min(width, height) * Math.sqrt(camera.zoom)) / 4.2 / Math.sqrt(cloud.examples), 1.3, 4);
 
   drawGuides(pen, lens);
