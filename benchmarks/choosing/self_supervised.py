@@ -1,11 +1,12 @@
 """Train small self-supervised runs on CIFAR-10, good and bad, and measure their true quality.
 
-    python benchmarks/choosing/self_supervised.py CIFAR_FOLDER RUNS --device cuda --jobs 12
+    python benchmarks/choosing/self_supervised.py CIFAR_FOLDER RUNS [--size full --device cuda]
 
 Each run becomes RUNS/NAME.npz, which `phasescope analyze` reads: the backbone's embeddings of 1,000
 labelled images that it never trained on, and the loss. RUNS/truth.csv gives the accuracy of
 scikit-learn's kNN and linear classifiers at the same steps, fitted on 5,000 other held-out images
-and tested on 4,000 more. Finished runs are kept, so an interrupted command goes on with the rest.
+and tested on 4,000 more. At the default size it takes about a quarter of an hour on one core.
+Finished runs are kept, so an interrupted command goes on with the rest.
 """
 
 import argparse
@@ -236,7 +237,7 @@ def main():
     parser.add_argument("out", type=Path, help="the folder for the runs")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--jobs", type=int, default=1, help="how many runs to train at once")
-    parser.add_argument("--size", choices=SIZES, default="full", help="small suits a CPU")
+    parser.add_argument("--size", choices=SIZES, default="small", help="small suits a CPU")
     arguments = parser.parse_args()
     (arguments.out / "truth").mkdir(parents=True, exist_ok=True)
     missing = [name for name in RECIPES if not truth_file(arguments.out, name).exists()]
