@@ -9,10 +9,12 @@ import numpy as np
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import LATENTS
 from phasescope.core.history import Curve
-from phasescope.transitions import Phase
+from phasescope.transitions import Phase, Transition
 
 # The paper averages R² over this many readings before it compares it with the level.
 READINGS = 3
+# As shares of the level: an R² below the first is low, and one above the second is high.
+_LOW, _HIGH = 1 / 2, 3 / 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +54,22 @@ class OrderParameter:
         for phase in phases:
             later_half = np.linspace((phase.start + phase.end) / 2, phase.end)
             share = np.median(np.interp(later_half, *self.r2)) / self.level
-            found.append(self.names[0] if share < 1 / 2 else self.names[1] if share > 3 / 4 else "")
+            found.append(self.names[0] if share < _LOW else self.names[1] if share > _HIGH else "")
         return found
+
+    def rose_in(self, transitions: Sequence[Transition]) -> Transition | None:
+        """The transition across which the R² rose most, of those that took it out of the low phase.
+
+        The R² answers to the first or the last trace of a change of shape, so it is read half the
+        change's length before and after it.
+        """
+        gains = {}
+        for found in transitions:
+            side = (found.end - found.start) / 2
+            before, after = np.interp([found.start - side, found.end + side], *self.r2) / self.level
+            if after >= _LOW and after - before >= _HIGH - _LOW:
+                gains[found] = after - before
+        return max(gains, key=gains.__getitem__, default=None)
 
     def to_json(self) -> dict[str, Any]:
         best = float(self.r2.values.max())

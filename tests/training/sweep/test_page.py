@@ -28,13 +28,14 @@ def test_the_opening_words_tell_when_and_where_not():
     assert findings(SUMMARY) == [
         "The median time ranged from epoch 22 at α = 0.2 to epoch 160 at α = 0.05.",
         "None of the runs had one at α = 0.01.",
-        "The R² of L passed 0.8 in 6 of 9, and in 1 of those the detector saw no sudden change.",
+        "The R² of L passed 0.8 in 6 of 9, and in 1 of those the detector saw no sudden change"
+        " as it rose.",
     ]
 
 
 def test_a_mark_in_a_run_that_stayed_stuck_is_owned_up_to():
     stuck = SweepSummary(Path(), [group(0.01, (6, None), (None, None))])
-    assert "In 1 where it did not, the detector still marked a change" in findings(stuck)[-1]
+    assert "In 1 where it did not, it still rose in a sudden change" in findings(stuck)[-1]
 
 
 def test_the_legend_covers_no_data():

@@ -151,6 +151,22 @@ def test_a_run_stops_at_the_first_check_a_while_after_its_transition(tmp_path, l
     assert (page.to_json()["r2_rule"] or {}).get("at") == outcome.passage
 
 
+@pytest.mark.parametrize("rises", [True, False])
+def test_a_run_is_timed_by_the_change_in_which_its_order_parameter_rose(tmp_path, rises):
+    rng = np.random.default_rng(0)
+    first, second, unrelated = rng.normal(size=(3, 200, 3))
+    third = np.column_stack([unrelated[:, 0], second[:, 1:]])
+    latent = unrelated[:, 0 if rises else 1]
+    probe = Probe(latents={"L": latent}, extras={"order_parameter": ["L", 0.8]})
+    with ps.Recorder(tmp_path, probe=probe) as recorder:
+        for step in range(60):
+            z = (first, second, third)[step // 20]
+            recorder.record(step, z + rng.normal(0, 0.02, z.shape))
+    outcome = RunTimes.of(ps.Run(tmp_path))
+    assert outcome.largest == pytest.approx(19.5, abs=1)
+    assert outcome.transition == (pytest.approx(39.5, abs=1) if rises else None)
+
+
 def test_a_run_that_stopped_early_is_not_trained_further(tmp_path, monkeypatch):
     monkeypatch.setattr("phasescope.training.tasks.simulated.BOWL_R2", 0.0)
     options = {"grid": {}, "seeds": 1, "config": small(epochs=70), "stop_after": 5}

@@ -16,7 +16,7 @@ from phasescope.training.config import Config, load_config
 from phasescope.training.sweep.groups import SweepGroup, SweepSummary
 from phasescope.training.sweep.runner import run_sweep
 from phasescope.training.sweep.sweep_page import draw_curves, draw_timing
-from phasescope.training.sweep.timing import RunTimes
+from phasescope.training.sweep.timing import RunTimes, kaplan_meier
 
 # The forecast was tuned on runs of lower seeds, so these runs can test it.
 FIRST_SEED = 4000
@@ -137,7 +137,14 @@ def timing_of(summary: SweepSummary) -> Data:
     """A sweep's groups, and the R² curve and the times of each run at α = 0.05."""
     shown = group_at(summary, 0.05)
     outcomes = [asdict(done) for trial in shown.trials if (done := RunTimes.load(trial.folder))]
-    return {**summary.to_json(), "alpha": shown.alpha, "outcomes": outcomes}
+    largest = [_by_largest(group) for group in summary.groups]
+    return {**summary.to_json(), "alpha": shown.alpha, "outcomes": outcomes, "largest": largest}
+
+
+def _by_largest(group: SweepGroup) -> Data:
+    """The timing of each run's largest transition, which is chosen without the latents."""
+    runs = [done for trial in group.trials if (done := RunTimes.load(trial.folder))]
+    return asdict(kaplan_meier([run.largest for run in runs], [run.end for run in runs]))
 
 
 def draw_times(data: Data, figure: Figure) -> None:
@@ -176,7 +183,7 @@ def timing_claims(source: str, statement: str, why: str = "") -> tuple[Claim, Cl
             source,
             "The detector shows the same, from the embeddings alone.",
             f"By each run's largest transition, {TIMING_RULE}",
-            lambda data: judge_timing(data["groups"]),
+            lambda data: judge_timing(data["largest"]),
             ours=True,
         ),
     )

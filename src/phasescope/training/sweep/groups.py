@@ -62,7 +62,7 @@ class SweepGroup:
 
     @cached_property
     def by_detector(self) -> MedianTime:
-        """The timing of each run's largest transition."""
+        """The timing of each run's main transition."""
         return kaplan_meier([t.transition for t in self.trials], [t.end for t in self.trials])
 
     @cached_property

@@ -86,7 +86,7 @@ def _by_r2(groups: list[SweepGroup], latent: str, threshold: float) -> str:
     passed = [trial for trial in trials if trial.passage is not None]
     sentence = f"The R² of {latent} passed {threshold:g} in {len(passed)} of {len(trials)}"
     if unseen := sum(trial.transition is None for trial in passed):
-        sentence += f", and in {unseen} of those the detector saw no sudden change"
+        sentence += f", and in {unseen} of those the detector saw no sudden change as it rose"
     if others := sum(trial.passage is None and trial.transition is not None for trial in trials):
-        sentence += f". In {others} where it did not, the detector still marked a change of shape"
+        sentence += f". In {others} where it did not, it still rose in a sudden change"
     return f"{sentence}."

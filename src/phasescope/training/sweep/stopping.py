@@ -49,7 +49,7 @@ class StopRule:
 
 
 def largest_transition(detection: Detection) -> Transition | None:
-    """The transition that a sweep takes for a run's main event."""
+    """The main event of a run that has no order parameter."""
     return max(detection.transitions, key=lambda transition: transition.size, default=None)
 
 

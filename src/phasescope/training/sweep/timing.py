@@ -17,7 +17,7 @@ from phasescope.training.sweep.stopping import largest_transition
 
 _FILE = Path("derived", "outcome.json")
 # Raise this when the detector's answers change, so that one table never mixes two detectors.
-_VERSION = 4
+_VERSION = 5
 
 CONFIDENCE = 0.95
 FEWEST_RUNS = 6
@@ -32,12 +32,14 @@ class RunTimes:
 
     Attributes:
         end: The last snapshot.
-        transition: The detector's largest transition, found without labels.
+        transition: The detector's transition in which the order parameter rose. In a run without an
+            order parameter, its largest.
         passage: When the order parameter's R² passed its threshold, by the paper's rule.
         order_parameter: That latent's name and threshold, if the probe has one.
         steps: The time of each snapshot.
         r2: The order parameter's R² at each of them, if there is one.
         version: Which version of the detector measured it.
+        largest: The detector's largest transition, which owes nothing to the order parameter.
     """
 
     end: float
@@ -47,6 +49,7 @@ class RunTimes:
     steps: list[float]
     r2: list[float]
     version: int = 1
+    largest: float | None = None
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -55,15 +58,17 @@ class RunTimes:
         measured = Measurements(history)
         measured.catch_up(history, thorough=False)
         largest, order = largest_transition(measured.detection), OrderParameter.of(measured)
+        main = order.rose_in(measured.detection.transitions) if order else largest
         measured.save()
         return cls(
             end=run.steps[-1],
-            transition=largest.at if largest else None,
+            transition=main.at if main else None,
             passage=order.passage if order else None,
             order_parameter=(order.latent, order.level) if order else None,
             steps=list(run.steps),
             r2=order.r2.values.round(4).tolist() if order else [],
             version=_VERSION,
+            largest=largest.at if largest else None,
         )
 
     @property
