@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from phasescope.transitions import Transition
-from phasescope.transitions.contrast import CONTRAST, evidence_by_contrast
+from phasescope.transitions.contrast import evidence_by_contrast
 from phasescope.transitions.findings import SIGNIFICANT
 
 STEPS = np.arange(60.0)
@@ -24,7 +24,7 @@ def with_jump(size):
 
 
 def test_a_move_like_all_others_is_no_transition_and_a_larger_one_has_more_evidence():
-    same, larger, largest = (evidence(with_jump(size)) for size in (1, 2 * CONTRAST, 20))
+    same, larger, largest = (evidence(with_jump(size)) for size in (1, 4, 20))
     assert same < SIGNIFICANT < larger < largest
 
 

@@ -97,6 +97,19 @@ def test_a_step_at_a_jump_of_the_rate_is_marked():
     assert marks == [True, False]
 
 
+def test_a_faint_step_is_found_where_the_rate_is_known_to_have_jumped():
+    def share_found(height, jumps):
+        curves = (learning_curve(STEPS, seed) - height * (STEPS > 70) for seed in range(20))
+        return np.mean([bool(detect_in_curve(STEPS, values, jumps)) for values in curves])
+
+    assert share_found(0.04, [70]) >= share_found(0.04, []) + 0.3
+    assert share_found(0, [70]) <= 0.05
+
+
+def test_the_last_digit_of_single_precision_is_no_step():
+    assert times(STEPS, np.where(STEPS < 60, 0.1, float(np.float32(0.1)))) == []
+
+
 def test_a_long_log_is_pooled_and_its_step_still_placed_exactly():
     steps = np.arange(50_000.0)
     (found,) = times(steps, learning_curve(steps) + 0.3 * (steps > 31_234))

@@ -5,7 +5,7 @@ from scipy.spatial.distance import pdist, squareform
 from phasescope import InputError
 from phasescope.geometry import phase_map, procrustes_distance
 from phasescope.transitions import State, Transition, detect, detect_in_features
-from phasescope.transitions.distances import joined
+from phasescope.transitions.embeddings import joined
 from tests.transitions.signals import clustered, noise, rise, run_of, walk_of_weights
 
 STEPS = np.arange(100.0)
@@ -126,14 +126,16 @@ def test_a_fall_in_two_stages_is_all_opening_even_if_the_first_is_faster():
     assert found.searched[0] < 2
 
 
-@pytest.mark.parametrize(
-    ("height", "at", "width", "count"),
-    [(0.4, 20, 3, 0), (1.5, 20, 3, 1), (0.4, 20, 0.3, 1), (0.4, 300, 45, 1)],
-    ids=["the tail", "larger", "sharper", "later"],
-)
-def test_a_small_broad_change_soon_after_the_fall_is_its_tail(height, at, width, count):
-    courses = 2 * rise(DENSE_START, 1.5, 0.2), height * rise(DENSE_START, at, width)
-    assert len(detect(DENSE_START, phase_map(run_of(*courses))).transitions) == count
+@pytest.mark.parametrize(("height", "width", "count"), [(0.1, 3, 0), (0.3, 3, 1), (0.1, 0.1, 1)])
+def test_a_very_small_change_must_be_sharp(height, width, count):
+    snapshots = run_of(OPENING, height * rise(STEPS, 55.5, width), jitter=0.01)
+    assert len(detection(snapshots).transitions) == count
+
+
+def test_an_early_break_in_a_run_with_no_opening_fall_is_not_taken_for_one():
+    steps = np.r_[np.arange(16), np.arange(16, 128, 8), np.arange(128, 8000, 64)]
+    (found,) = detect(steps, phase_map(run_of(1.0 * (steps > 600), jitter=0.002))).transitions
+    assert found.start < 600 < found.end
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,6 @@ from phasescope.transitions.curves import detect_in_curve, search_curve, search_
 from phasescope.transitions.embeddings import detect, detect_in_features
 from phasescope.transitions.findings import (
     MIN_READINGS,
-    VERIFIED_EVIDENCE,
     CurveSearch,
     Detection,
     Happening,
@@ -20,7 +19,6 @@ from phasescope.transitions.local import detect_local
 
 __all__ = [
     "MIN_READINGS",
-    "VERIFIED_EVIDENCE",
     "CurveSearch",
     "Detection",
     "Happening",

@@ -12,19 +12,20 @@ from itertools import pairwise
 import numpy as np
 
 from phasescope.core.arrays import Floats, Ints
+from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.findings import SIGNIFICANT, Transition
 
 SIDE = 6  # The most snapshots that are averaged into one shape, or moves that are compared.
-CONTRAST = 2.0  # Times the usual move. Walks with momentum seldom reach it.
-SLOPE = 4.0  # Evidence for a tenfold squared move. With it, simulated walks keep to their odds.
-
-Separation = Callable[[Ints, Ints], float]
 
 
-def evidence_by_contrast(change: Transition, steps: Floats, separation: Separation) -> float:
+def evidence_by_contrast(
+    change: Transition, steps: Floats, separation: Callable[[Ints, Ints], float]
+) -> float:
     """The most evidence that a change can have. Under `SIGNIFICANT`, it is no transition.
 
-    `separation` gives the squared distance between the mean shapes of two sets of snapshots.
+    It grows with the logarithm of the change's squared move over the usual one, and is significant
+    where that ratio is `SPEEDUP`. `separation` gives the squared distance between the mean shapes
+    of two sets of snapshots.
     """
     first, last = np.searchsorted(steps, [change.start, change.end]).tolist()
     block, final, duration = _block(first, last), len(steps) - 1, change.end - change.start
@@ -43,11 +44,9 @@ def evidence_by_contrast(change: Transition, steps: Floats, separation: Separati
     ]
     after = [squared_move(*each) for each in _stretches(steps, last + block[-1], final, duration)]
     move, usual = squared_move(first, last), float(np.median(np.abs(before + after or [0])))
-    if before and after:  # Further off there may be other transitions, so calm sides will do too.
-        usual = min(usual, CONTRAST * max(abs(before[-1]), abs(after[0])))
     if move <= max(min(before, default=0), 0):
         return 0.0
-    return SIGNIFICANT + SLOPE * math.log10(move / (CONTRAST**2 * usual)) if usual else math.inf
+    return SIGNIFICANT * math.log(move / usual, SPEEDUP) if usual else math.inf
 
 
 def sides_of(transition: Transition, steps: Floats) -> tuple[Ints, Ints]:

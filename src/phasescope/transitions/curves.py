@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from phasescope.core.arrays import Floats
-from phasescope.transitions.definition import MIN_SIDE, SPEEDUP
+from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.findings import (
     MIN_READINGS,
     SIGNIFICANT,
@@ -22,13 +22,10 @@ from phasescope.transitions.findings import (
     phases_between,
 )
 from phasescope.transitions.model import Fit, running_median
-from phasescope.transitions.path import Path, mark_known_causes
+from phasescope.transitions.path import RESOLUTION, Path, mark_known_causes
 from phasescope.transitions.readings import curve_readings
 from phasescope.transitions.templates import LONGEST_BURST
 from phasescope.transitions.transient import Moved, Transient
-
-RESOLUTION = 1e-3  # Of a curve's range, a pixel of its plot: finer detail counts as noise.
-FLOAT32_ERROR = 1e-6  # Of its values, which may have been summed in single precision.
 
 
 def detect_in_curve(
@@ -73,20 +70,23 @@ def search_curve(
         return CurveSearch([], [], transient.searched)
     unit = np.abs(values).max()
     quantum = _quantum(values / unit)
-    path, logarithmic = _on_likelier_scale(steps, values / unit, quantum)
+    path, logarithmic = _on_likelier_scale(steps, values / unit, quantum, rate_changes)
     moved = _along(np.log(np.maximum(levels, values[values > 0].min())) if logarithmic else levels)
-    shifts, excursions = path.search(
-        lambda t: not (transient.holds(t, moved) or _follows_no_phase(t, path, transient))
-    )
-    transitions = []
-    for transition, before, after, periodic in shifts:
+
+    def measure(change: Transition, before: Floats, after: Floats) -> Transition | None:
         move = (np.exp(after) - np.exp(before) if logarithmic else after - before).item()
-        if abs(move) > 2 * quantum:  # Rounding alone makes steps of one quantum.
-            sized = replace(transition, size=float(abs(move) * unit), direction=int(np.sign(move)))
-            sized = replace(sized, periodic=periodic)
-            transitions.append(mark_known_causes(sized, steps, rate_changes, epoch_ends))
-    spikes = [each.described(steps, values[each.peak] - values[each.start]) for each in excursions]
-    return CurveSearch(transitions, spikes, transient.searched)
+        is_rounding = abs(move) <= 2 * quantum  # That alone makes steps of one quantum.
+        if (
+            is_rounding
+            or transient.holds(change, moved)
+            or _follows_no_phase(change, path, transient)
+        ):
+            return None
+        sized = replace(change, size=float(abs(move) * unit), direction=int(np.sign(move)))
+        return mark_known_causes(sized, steps, rate_changes, epoch_ends)
+
+    found, spikes = path.search(measure, lambda start, peak: float(values[peak] - values[start]))
+    return CurveSearch(found, spikes, transient.searched)
 
 
 def _along(levels: Floats) -> Moved:
@@ -100,7 +100,7 @@ def _follows_no_phase(change: Transition, path: Path, transient: Transient) -> b
     the start, where the transient comes in fits, a move in either direction counts.
     """
     first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
-    stride, reach = max((last - first) // 8, 1), round(SPEEDUP * max(last - first, MIN_SIDE))
+    stride, reach = max((last - first) // 8, 1), round(SPEEDUP * max(last - first, LONGEST_BURST))
     lag, is_broad = (last - first) // stride, last - first >= LONGEST_BURST
     levels = path.points[max(first - reach, 0) : last + 1 : stride, 0]
     levels = running_median(levels, 3) if is_broad else levels
@@ -110,9 +110,11 @@ def _follows_no_phase(change: Transition, path: Path, transient: Transient) -> b
     return is_broad and bool(np.min(moves * moves[-1]) < -(moves[-1] ** 2) / 2)
 
 
-def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[Path, bool]:
+def _on_likelier_scale(
+    steps: Floats, values: Floats, quantum: float, rate_changes: Sequence[float]
+) -> tuple[Path, bool]:
     """The path of the values or of their logarithms, whichever the null model fits better."""
-    linear = _path(steps, values, quantum)
+    linear = _path(steps, values, quantum, rate_changes)
     # Within a factor of two a logarithm is nearly a straight line, so there is nothing to choose.
     if values.min() < 0 or values.max() < 2 * values.min():
         return linear, False
@@ -122,7 +124,7 @@ def _on_likelier_scale(steps: Floats, values: Floats, quantum: float) -> tuple[P
     positive = np.maximum(values, values[values > 0].min())
     if values.min() == 0 and positive.min() > 2 * quantum:  # Its zeros are true, and not rounded.
         return linear, False
-    logarithmic = _path(steps, np.log(positive), quantum / positive)
+    logarithmic = _path(steps, np.log(positive), quantum / positive, rate_changes)
     jacobian = -logarithmic.model.points[1:].sum()
     if _log_likelihood(logarithmic) + jacobian > _log_likelihood(linear):
         return logarithmic, True
@@ -134,16 +136,16 @@ def _log_likelihood(path: Path) -> float:
     return float(Fit(model, []).log_likelihood[0] - np.log(model.scale * model.unit).sum())
 
 
-def _path(steps: Floats, values: Floats, quantum: Floats | float) -> Path:
+def _path(
+    steps: Floats, values: Floats, quantum: Floats | float, rate_changes: Sequence[float]
+) -> Path:
     # A wild reading or two must not set the range.
-    ordered = np.sort(values)
     spare = len(values) // 20 + 1
-    least = max(
-        RESOLUTION * (ordered[-1 - spare] - ordered[spare]),
-        FLOAT32_ERROR * np.abs(ordered[len(values) // 2]),
-        1e-12,
-    )
-    return Path(steps, values[:, None], np.maximum(np.full(len(values), least), quantum / 2))
+    usual = np.sort(values)[spare:-spare]
+    # Values have often been single-precision numbers, whatever they are stored as.
+    least = max(RESOLUTION * np.ptp(usual), np.spacing(np.float32(np.abs(usual).max())), 1e-12)
+    floor = np.maximum(np.full(len(values), least), quantum / 2)
+    return Path(steps, values[:, None], floor, rate_changes)
 
 
 def _quantum(values: Floats) -> float:

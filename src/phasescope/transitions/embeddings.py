@@ -1,27 +1,32 @@
 """Transitions, phases and the state of a run, from the distances between its snapshots."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.errors import InputError
-from phasescope.transitions.contrast import SIDE
-from phasescope.transitions.distances import Distances, FeatureDistances, MapDistances
+from phasescope.transitions.contrast import SIDE, evidence_by_contrast, sides_of
+from phasescope.transitions.distances import Distances, FeatureDistances, MapDistances, decorrelated
 from phasescope.transitions.findings import (
+    CLEAR,
     MIN_READINGS,
+    SIGNIFICANT,
     Detection,
+    Spike,
     State,
     Transition,
+    overlap,
     phases_between,
 )
-from phasescope.transitions.path import mark_known_causes
+from phasescope.transitions.path import RESOLUTION, Path, mark_known_causes
 from phasescope.transitions.readings import snapshot_steps
+from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 from phasescope.transitions.transient import Transient
 
-LEAST_DRIFT = 0.03  # As a share of the cloud's size: less is not seen in a plot of it.
-RECENT_SHARE = 0.25  # The end of the run on which its state is judged.
+LEAST_MOVE = 0.15  # Of the cloud's radius. Real drift comes in fits and starts of up to this.
 
 
 def detect(
@@ -78,7 +83,7 @@ def _detection(
     if len(steps) < MIN_READINGS:
         return Detection([], phases_between(steps[0], steps[-1], []), State.UNKNOWN, change)
     transient = Transient.find(steps, distances.between)
-    found, spikes = distances.search(transient)
+    found, spikes = changes_of_shape(distances, transient)
     transitions = [mark_known_causes(each, steps, rate_changes, epoch_ends) for each in found]
     return Detection(
         transitions,
@@ -91,24 +96,76 @@ def _detection(
     )
 
 
+def changes_of_shape(
+    distances: Distances, transient: Transient
+) -> tuple[list[Transition], list[Spike]]:
+    """The transitions and the clear spikes of a run, in time order."""
+    steps, first = transient.steps, transient.first
+    points = distances.coordinates(first, len(steps) - first)
+    floor = np.full(len(points), RESOLUTION)
+
+    def size_of(change: Transition) -> float:
+        return max(distances.separation(*sides_of(change, steps)), 0.0)
+
+    def measure(change: Transition, *_: Floats) -> Transition | None:
+        evidence = evidence_by_contrast(change, steps, distances.separation)
+        is_stage = change.start < steps[transient.last_stage]
+        if evidence < SIGNIFICANT or is_stage or transient.holds(change, distances.between):
+            return None
+        return replace(change, size=size_of(change), evidence=evidence)
+
+    def is_sharp(change: Transition) -> bool:
+        return bool(np.ptp(np.searchsorted(steps, [change.start, change.end])) <= LONGEST_BURST)
+
+    found, spikes = Path(steps[first:], decorrelated(points), floor).search(
+        measure, lambda start, peak: distances.between(first + start, first + peak) ** 2
+    )
+    # A broad change that is spread over several coordinates passes for a trend in each.
+    along_main_axis = Path(steps[first:], points[:, :1], floor).transitions(measure)
+    found += [t for t in along_main_axis if not (is_sharp(t) or any(overlap(t, f) for f in found))]
+    kept = [t for t in found if t.size >= LEAST_MOVE**2 or (is_sharp(t) and t.evidence >= CLEAR)]
+    return joined(kept, size_of), spikes
+
+
+def joined(changes: list[Transition], size_of: Callable[[Transition], float]) -> list[Transition]:
+    """The changes in time order, with the stages of each made into one.
+
+    A pause that is shorter than both of the changes around it is no phase. The whole is half done
+    between the middles of its stages, nearer to that of the larger.
+    """
+    whole: list[Transition] = []
+    for change in sorted(changes, key=lambda change: change.at):
+        stages = [*whole[-1:], change]
+        if whole and change.start - whole[-1].end < min(t.end - t.start for t in stages):
+            moves = np.sqrt([t.size for t in stages]) + np.finfo(float).tiny
+            both = replace(
+                change,
+                at=float(np.average([t.at for t in stages], weights=moves)),
+                start=whole[-1].start,
+                interval=(whole[-1].interval[0], change.interval[1]),
+                evidence=max(t.evidence for t in stages),
+            )
+            whole[-1] = replace(both, size=size_of(both))
+        else:
+            whole.append(change)
+    return whole
+
+
 def _state(steps: Floats, distances: Distances, transitions: list[Transition]) -> State:
-    """Settled if the shape has lately moved less than it jitters, or has come to a halt."""
+    """Settled if the shape has lately moved less than it jitters, or too slowly to matter.
+
+    Too slowly means that another run as long as this one would take it less than `LEAST_MOVE`.
+    """
     if transitions and transitions[-1].unfinished:
         return State.IN_TRANSITION
-    lately = RECENT_SHARE * (steps[-1] - steps[0])
-    since = steps[-1] - lately
-    if transitions:
-        last = transitions[-1]
-        since = max(since, last.end + (last.end - last.start) / 2)
-    recent = np.arange(min(np.searchsorted(steps, since), len(steps) - 4), len(steps))
+    first = np.searchsorted(steps, steps[-1] - LASTING_SHARE * np.ptp(steps))
+    recent = np.arange(min(first, len(steps) - 1 - LONGEST_BURST), len(steps))
     side = max(min(SIDE, len(recent) // 3), 1)
-    ends = distances.among(np.concatenate([recent[:side], recent[-side:]]))
-    closing = distances.among(recent[-2 * SIDE :])
-    jitter = float(np.median(np.diagonal(closing, 1)))
-    drift = np.median(ends[:side, side:]) - jitter
-    pace = np.sqrt(closing[-1, -4:].max()) / (steps[-1] - steps[-4])
-    settled = drift <= max(jitter, LEAST_DRIFT**2) or pace * lately <= LEAST_DRIFT
-    return State.SETTLED if settled else State.DRIFTING
+    earlier, later = recent[:side], recent[-side:]
+    jitter = np.median(np.diagonal(distances.among(recent[-2 * SIDE :]), 1))
+    drift = np.median(distances.among(np.r_[earlier, later])[:side, side:]) - jitter
+    share = (steps[later].mean() - steps[earlier].mean()) / np.ptp(steps)
+    return State.SETTLED if drift <= max(jitter, (share * LEAST_MOVE) ** 2) else State.DRIFTING
 
 
 def _change(distances: Distances, count: int) -> Floats:
@@ -117,5 +174,5 @@ def _change(distances: Distances, count: int) -> Floats:
     for index in range(2, count - 1):
         side = min(SIDE, max(count // 30, 2), index, count - index)
         around = np.arange(index - side, index + side)
-        change[index] = distances.separation(around[:side], around[side:])
+        change[index] = max(distances.separation(around[:side], around[side:]), 0)
     return change

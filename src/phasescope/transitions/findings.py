@@ -6,10 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from phasescope.core.arrays import Floats, Ints
 
-# Simulations confirm odds of one run in fifty, and none smaller. Beyond that, evidence only ranks.
-VERIFIED_EVIDENCE = 1.7
 SIGNIFICANT = 2.0  # The evidence that a finding needs.
-CLEAR = 3.0  # The evidence that a very small change needs, or one in a run that is still going.
+CLEAR = 3.0  # The evidence for a headline, a very small change, or one in a run that is going on.
 MIN_READINGS = 12  # Fewer cannot tell a step from a trend and its noise.
 
 
@@ -25,7 +23,8 @@ class Transition:
             shapes before and after, as in the phase map; for a curve, in the curve's own units.
         interval: A 95% interval for `at`.
         evidence: Nominally, −log₁₀ of the chance that smooth drift with this run's noise shows so
-            clear a step anywhere. It is at least 2; see `VERIFIED_EVIDENCE`.
+            clear a step anywhere. It is at least 2. Real runs stray from the model of noise, so
+            it ranks findings, and gives no odds.
         unfinished: Whether it was still under way at the last reading.
         at_rate_change: Whether the learning rate is known to have jumped then.
         direction: +1 where a curve rose, −1 where it fell, 0 for embeddings.

@@ -1,20 +1,21 @@
 """Transitions in a part of the probe: a class, or a cluster of rows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
-from scipy.cluster.vq import vq
+from scipy.cluster.vq import kmeans, vq
 
-from phasescope.core.arrays import Floats, Ints, to_numpy
+from phasescope.core.arrays import Bools, Floats, Ints, to_numpy
 from phasescope.core.errors import InputError
 from phasescope.geometry import displacements
 from phasescope.transitions.contrast import sides_of
 from phasescope.transitions.definition import SPEEDUP
-from phasescope.transitions.distances import LEAST_MOVE, FeatureDistances
+from phasescope.transitions.distances import FeatureDistances
+from phasescope.transitions.embeddings import LEAST_MOVE, changes_of_shape
 from phasescope.transitions.findings import (
     MIN_READINGS,
     SIGNIFICANT,
@@ -27,12 +28,8 @@ from phasescope.transitions.readings import snapshot_steps
 from phasescope.transitions.transient import Transient
 
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
-UNREST = 1.5  # The least score of a part that is searched. A steady drift or walk scores 1.
-PATIENCE = 4  # Parts are searched from the most restless down, until so many in a row hold nothing.
-
 CLUSTERS = 24  # So a part is about 4% of the probe. Each one more costs evidence.
 FEWEST_ROWS = 3  # A smaller part says nothing about a class.
-_CLUSTERED_ROWS = 600  # Ward's method costs the square of this.
 
 
 class _PartChange(NamedTuple):
@@ -106,21 +103,15 @@ def _check(steps: Floats, clouds: Floats, codes: Ints | None) -> None:
 
 def _changes(transient: Transient, clouds: Floats, parts: dict[int, Ints]) -> Iterator[_PartChange]:
     """The transitions of single parts, whose evidence has paid for the number of parts."""
-    scores = unrest(clouds[transient.first :], list(parts.values()), LEAST_MOVE**2)
-    fruitless = 0
-    for score, code in sorted(zip(scores, parts, strict=True), reverse=True):
-        if score < UNREST or fruitless == PATIENCE:
-            return
-        rows, fruitless = parts[code], fruitless + 1
+    for code, rows in compress(parts.items(), restless(clouds[transient.first :], parts.values())):
         features = clouds[:, rows].reshape(len(clouds), -1) / math.sqrt(len(rows))
-        for transition in FeatureDistances(features).search(transient)[0]:
+        for transition in changes_of_shape(FeatureDistances(features), transient)[0]:
             sides = sides_of(transition, transient.steps)
             before, after = (clouds[side].mean(axis=0) for side in sides)
             moves = displacements(before, after, refits=REFITS) ** 2
             evidence = transition.evidence - math.log10(len(parts))
             least = max(SPEEDUP * float(np.median(moves)), LEAST_MOVE**2)
             if evidence >= SIGNIFICANT and moves[rows].mean() >= least:
-                fruitless = 0
                 yield _PartChange(code, rows, replace(transition, evidence=evidence), moves)
 
 
@@ -171,25 +162,27 @@ def clusters(clouds: Floats) -> Ints:
     places = np.hstack(
         [clouds[len(clouds) // 8], clouds[len(clouds) // 2], clouds[-1]], dtype=np.float64
     )
-    some = places[np.random.default_rng(0).permutation(len(places))[:_CLUSTERED_ROWS]]
-    count = min(CLUSTERS, len(some) // (2 * FEWEST_ROWS))
-    codes = fcluster(ward(some), max(count, 1), criterion="maxclust")
-    return vq(places, np.array([some[codes == code].mean(axis=0) for code in np.unique(codes)]))[0]
+    # k-means starts from rows that are each the farthest from those before, so no part is left out.
+    centres, nearest = [], np.full(len(places), np.inf)
+    for _ in range(min(CLUSTERS, len(places) // (2 * FEWEST_ROWS))):
+        centres.append(places[nearest.argmax()])
+        nearest = np.minimum(nearest, np.sum((places - centres[-1]) ** 2, axis=1))
+    return vq(places, kmeans(places, np.array(centres))[0])[0]
 
 
-def unrest(clouds: Floats, parts: list[Ints], least: float) -> Floats:
-    """For each part, the most by which a squared move of it exceeds those to compare it with.
+def restless(clouds: Floats, parts: Collection[Ints]) -> Bools:
+    """Which parts are worth a search: those with a move that is large, and outruns the usual.
 
-    These are its own moves just before and after, the typical part's at the same time, and
-    `least`. Moves are measured between the means of blocks of 1, 2, 4, ... snapshots.
+    The usual moves are the part's own just before and after, and the typical part's at the same
+    time. Moves are measured between the means of blocks of 1, 2, 4, ... snapshots.
     """
-    scores = np.zeros(len(parts))
+    found = np.zeros(len(parts), dtype=bool)
     while len(clouds) >= 6:
         offsets = clouds[2:] - clouds[:-2]
         by_row = np.einsum("tnk,tnk->nt", offsets, offsets)
         moves = np.array([by_row[rows].mean(axis=0) for rows in parts])
         own = np.pad(moves, ((0, 0), (2, 2)))
         usual = np.maximum(np.maximum(own[:, :-4], own[:, 4:]), np.median(moves, axis=0))
-        scores = np.maximum(scores, (moves / np.maximum(usual, least))[:, 1:].max(axis=1))
+        found |= (moves >= np.maximum(SPEEDUP * usual, LEAST_MOVE**2))[:, 1:].any(axis=1)
         clouds = (clouds[:-1:2] + clouds[1::2]) / 2
-    return scores
+    return found

@@ -11,6 +11,7 @@ Axes: H kinds of noise, A amplitudes, S = H·A settings, n moves, k coordinates,
 r fitted templates, M candidates.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 
@@ -32,10 +33,13 @@ class NullModel:
     """T×k points at increasing times as trend and noise alone, under every setting at once.
 
     `floor` is the least noise assumed at each reading, so that exact data have a null too.
+    `jumps` are the places, in readings, at which the learning rate is known to have jumped.
     """
 
-    def __init__(self, times: Floats, points: Floats, floor: Floats) -> None:
-        self.times, self.points = times, points
+    def __init__(
+        self, times: Floats, points: Floats, floor: Floats, jumps: Sequence[float] = ()
+    ) -> None:
+        self.times, self.points, self.jumps = times, points, jumps
         trends = trend_curves(times)
         scale, unseen = noise_scale(times, points, trends, floor)
         self.unit = float(np.median(scale))

@@ -7,13 +7,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from phasescope.core.arrays import Floats, Ints
-from phasescope.transitions.definition import Excursion, Rise, find_excursions, find_rises
-from phasescope.transitions.findings import SIGNIFICANT, Transition
+from phasescope.transitions.definition import Rise, find_rises, find_spikes
+from phasescope.transitions.findings import SIGNIFICANT, Spike, Transition
 from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.search import (
     centre_interval,
@@ -21,118 +20,107 @@ from phasescope.transitions.search import (
     find_templates,
     weigh_steps,
 )
-from phasescope.transitions.templates import LONGEST_BURST
+from phasescope.transitions.templates import LONGEST_BURST, Template
 
 # Of the log-odds. No null is exactly right, and in simulations large odds arise too often.
 TRUST = 0.5
 
-Test = Callable[[Transition], bool]
+# Gives a change its size, and the most evidence that it can have, from the points before and
+# after it. None means that it is no transition.
+Measure = Callable[[Transition, Floats, Floats], Transition | None]
 
+# Of a curve's range or a cloud's size: a pixel of a plot, and about the error of half precision.
+# Finer detail counts as noise.
+RESOLUTION = 1e-3
 MAX_BINS = 256  # The search costs the cube of this.
 GROWTH = 1.05  # From one bin to the next: slowly enough for the noise to count as steady.
-
-
-class Shift(NamedTuple):
-    """A transition whose `size` is still to be measured, between the points before and after.
-
-    It is `periodic` if it is one of a train of evenly spaced jumps.
-    """
-
-    transition: Transition
-    before: Floats
-    after: Floats
-    periodic: bool
 
 
 class Path:
     """T×k points at increasing steps, with the least noise to assume at each."""
 
-    def __init__(self, steps: Floats, points: Floats, floor: Floats) -> None:
+    def __init__(
+        self, steps: Floats, points: Floats, floor: Floats, rate_changes: Sequence[float] = ()
+    ) -> None:
         self.steps, self.points, self.floor = steps, points, floor
         self._edges = bin_edges(len(steps))
         pooled = pooled_medians(np.column_stack([steps, floor, points]), self._edges)
-        self._pooled_floor = pooled[:, 1]
-        self.model = NullModel(pooled[:, 0].copy(), pooled[:, 2:], self._pooled_floor)
+        times, self._pooled_floor = pooled[:, 0].copy(), pooled[:, 1]
+        jumps = np.unique(np.searchsorted(times, rate_changes, side="right")) - 0.5
+        self.model = NullModel(times, pooled[:, 2:], self._pooled_floor, jumps.tolist())
 
-    def search(self, admits: Test) -> tuple[list[Shift], list[Excursion]]:
+    def search(
+        self, measure: Measure, size_of: Callable[[int, int], float]
+    ) -> tuple[list[Transition], list[Spike]]:
         """The transitions and the clear spikes, in time order. Nothing is in both."""
-        shifts, spikes = self.shifts(admits), []
-        for spike in find_excursions(self.steps, self.points, self.floor):
-            start, peak, end = self.steps[[spike.start, spike.peak, spike.end]]
-            # A jump that comes only part of the way back is a step that overshot.
-            if spike.recovered or not any(
-                s.transition.start < peak and start < s.transition.end for s in shifts
-            ):
-                spikes.append(spike)
-                shifts = [s for s in shifts if not start < s.transition.at < end]
-        return shifts, spikes
+        found = self.transitions(measure)
+        spikes = find_spikes(self.steps, self.points, self.floor, size_of)
+        # A jump that comes only part of the way back is a step that overshot.
+        spikes = [s for s in spikes if not any(t.start < s.at and s.start < t.end for t in found)]
+        return [t for t in found if not any(s.start < t.at < s.end for s in spikes)], spikes
 
-    def shifts(self, admits: Test) -> list[Shift]:
-        """The transitions alone, in time order. `admits` is a further test of each."""
+    def transitions(self, measure: Measure) -> list[Transition]:
+        """The transitions alone, in time order."""
         fit, total_odds = find_templates(self.model)
         found, train = [], set(evenly_spaced(fit))
-        rises = [r for r in find_rises(fit) if admits(self._sharpened(self._timed(r), r))]
-        for rise in rises:
+        changes = [
+            (r, t) for r in find_rises(fit) if (t := measure(self._timed(r), r.before, r.after))
+        ]
+        for rise, change in changes:
             others, step, odds = weigh_steps(fit, rise.steps, total_odds)
             if odds >= 0 and self.points.shape[1] > 1:
-                odds = self._odds_along(rise, _other_changes(fit, rises, rise))
-            if odds >= 0:
-                interval = self._stretch(rise.middle, *centre_interval(others, step))
-                timed = replace(self._timed(rise), interval=interval, evidence=evidence_of(odds))
-                placed, periodic = self._sharpened(timed, rise), train >= set(rise.steps)
-                found.append(Shift(placed, rise.before, rise.after, bool(train) and periodic))
+                rest = [each for other, _ in changes if other is not rise for each in other.steps]
+                odds = self._odds_along(rise, fit, rest)
+            if odds < 0:
+                continue
+            if not self._is_inside_bins(rise):
+                change = replace(
+                    change, interval=self._stretch(rise.middle, *centre_interval(others, step))
+                )
+            evidence = min(change.evidence, SIGNIFICANT + TRUST * odds / math.log(10))
+            periodic = bool(train) and train >= set(rise.steps)
+            found.append(replace(change, evidence=evidence, periodic=periodic))
         return found
 
-    def _odds_along(self, rise: Rise, other_changes: Floats) -> float:
+    def _odds_along(self, rise: Rise, fit: Fit, others: list[Template]) -> float:
         """The log-odds for a change, from a fresh search of the one direction in which it went.
 
         Odds that are summed over many directions also sum the null's small errors in each. The
-        other changes are taken out, since in one direction they may seem to undo this one.
+        transient and the steps of other changes are taken out, since in one direction they may
+        seem to undo this one.
         """
+        known = [each for each in fit.templates if each.place < LONGEST_BURST or each in others]
         direction = (rise.after - rise.before) / np.linalg.norm(rise.after - rise.before)
-        along = (self.model.points - other_changes) @ direction[:, None]
+        along = (self.model.points - fit.sum_of(known)) @ direction[:, None]
         fit, total_odds = find_templates(NullModel(self.model.times, along, self._pooled_floor))
         steps = [step for step in fit.steps if rise.first <= step.place <= rise.last]
         return weigh_steps(fit, steps, total_odds)[2] if steps else -np.inf
 
     def _timed(self, rise: Rise) -> Transition:
-        start, end = self._stretch(rise.first, rise.last)
+        """A rise in the run's own steps. One that bins cannot resolve is placed on the readings."""
+        ends = self._stretch(rise.first, rise.last)
         at = float(np.interp(rise.middle, range(len(self.model.times)), self.model.times))
-        return Transition(at, start, end, 0.0, (start, end), 0.0, rise.unfinished)
+        if self._is_inside_bins(rise):
+            inside = slice(self._edges[rise.first], self._edges[rise.last + 1])
+            shift, steps = rise.after - rise.before, self.steps[inside]
+            progress = (self.points[inside] - rise.before) @ shift / (shift @ shift)
+            # The best split at a level leaves the most below it before, and above it after.
+            start, middle, end = (
+                int(np.cumsum(np.clip(progress[:-1] - level, -0.5, 0.5)).argmin())
+                for level in (0.1, 0.5, 0.9)
+            )
+            ends = float(steps[start]), float(steps[end + 1])
+            at = float(steps[middle : middle + 2].mean())
+        return Transition(at, *ends, 0.0, ends, math.inf, rise.unfinished)
+
+    def _is_inside_bins(self, rise: Rise) -> bool:
+        readings = self._edges[rise.last + 1] - self._edges[rise.first]
+        return bool(rise.last - rise.first + 1 < min(readings, LONGEST_BURST + 1))
 
     def _stretch(self, *places: float) -> tuple[float, float]:
         """The first and last step of the bins around some places."""
         first, stop = self._edges[[math.floor(min(places)), math.ceil(max(places)) + 1]]
         return float(self.steps[first]), float(self.steps[stop - 1])
-
-    def _sharpened(self, coarse: Transition, rise: Rise) -> Transition:
-        """Place a change that bins cannot resolve on the single readings."""
-        first, stop = self._edges[rise.first], self._edges[rise.last + 1]
-        bins = rise.last - rise.first + 1
-        if bins > 3 or stop - first == bins:
-            return coarse
-        shift, steps = rise.after - rise.before, self.steps[first:stop]
-        progress = (self.points[first:stop] - rise.before) @ shift / (shift @ shift)
-        # The best split at a level leaves the most below it before, and the most above it after.
-        start, middle, end = (
-            int(np.cumsum(np.clip(progress[:-1] - level, -0.5, 0.5)).argmin())
-            for level in (0.1, 0.5, 0.9)
-        )
-        ends = float(steps[start]), float(steps[end + 1])
-        at = float(steps[middle : middle + 2].mean())
-        return replace(coarse, at=at, start=ends[0], end=ends[1], interval=ends)
-
-
-def _other_changes(fit: Fit, rises: list[Rise], rise: Rise) -> Floats:
-    """The T×k fitted part of the path that is the transient, or a rise other than this one."""
-    steps = [step for other in rises if other is not rise for step in other.steps]
-    transient = min(LONGEST_BURST, rise.first)
-    return fit.sum_of([each for each in fit.templates if each.place < transient or each in steps])
-
-
-def evidence_of(odds: float) -> float:
-    """The evidence that log-odds of 0 or more stand for."""
-    return SIGNIFICANT + TRUST * odds / math.log(10)
 
 
 def mark_known_causes(

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.core.arrays import Ints
+from phasescope.core.arrays import Floats, Ints
+from phasescope.core.difference import ALPHA
 from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.templates import (
     LONGEST_BURST,
@@ -22,11 +23,7 @@ from phasescope.transitions.templates import (
     step_widths,
 )
 
-MAX_TEMPLATES = 24  # It bounds the cost. A short run gets one for every four readings.
 LOOK_AHEAD = 2.0  # Log-odds. Steps hide one another, so the search goes on through such a dip.
-REJECTED = 3.0  # Log-likelihood below the best: half of χ²'s 95% point, for centre and width.
-
-_SLACK = 1.5  # Gaps between readings by which a tooth may miss its place in the period.
 
 
 class Placed(NamedTuple):
@@ -44,11 +41,11 @@ def find_templates(model: NullModel) -> tuple[Fit, float]:
     """Add templates one by one, and keep the likeliest fit. Also gives the odds for its steps."""
     count = len(model.times)
     grid, families, values = scan_grid(model.times)
-    coefficients = model.transform(values)
+    coefficients, favour = model.transform(values), _favour(model, grid)
     fit = best = Fit(model, [])
     total = best_total = 0.0
-    while len(fit.templates) < min(MAX_TEMPLATES, count // 4):
-        gains = fit.scan(coefficients, fit.best)
+    while len(fit.templates) < count // 4:
+        gains = fit.scan(coefficients, fit.best) + favour
         leaders = [grid[family.start + gains[family].argmax()] for family in families]
         rivals = _rivals(fit, leaders[0]) + excursions(leaders[-1].place, count)
         placed = place(fit, leaders + rivals, hopeless=best_total - total - 2 * LOOK_AHEAD)
@@ -94,7 +91,8 @@ def centre_interval(fit: Fit, step: Placed) -> tuple[float, float]:
     """The range of centres, in readings, that a likelihood-ratio test does not reject."""
     near = neighbours(step.template, len(fit.model.times), 2.0, 21)
     gains = fit.scan(fit.model.coefficients(near), step.settings)
-    centres = [near[index].place for index in np.flatnonzero(gains >= gains.max() - REJECTED)]
+    # With two free parameters, centre and width, the ratio of likelihoods is its own p-value.
+    centres = [near[index].place for index in np.flatnonzero(gains >= gains.max() + np.log(ALPHA))]
     return min(centres), max(centres)
 
 
@@ -105,8 +103,22 @@ def _best(fit: Fit, candidates: list[Template]) -> Placed:
     count = len(fit.model.times)
     spans = [max(c.width, 1) if c.kind == Kind.STEP else c.width**-2 for c in candidates]
     odds = factors + np.log(spans) - np.log(count * len(step_widths(count)))
+    odds += _favour(fit.model, candidates)
     best = int(odds.argmax())
     return Placed(candidates[best], float(odds[best]), settings[best])
+
+
+def _favour(model: NullModel, templates: list[Template]) -> Floats | float:
+    """The log of how much likelier each template is, beforehand, for a known jump of the rate.
+
+    Steps that begin at one of the jumps are as likely together as steps at all other places.
+    """
+    if not len(model.jumps):
+        return 0.0
+    kinds, places, widths = np.array(templates, dtype=float).T
+    lags = places - np.array(model.jumps)[:, None]
+    begins = (kinds == Kind.STEP) & np.any((lags > -1) & (lags < RISE / 2 * widths + 1 / 2), axis=0)
+    return np.log1p(begins * len(model.times) / np.maximum(widths, 1) / len(model.jumps))
 
 
 def _rivals(fit: Fit, template: Template) -> list[Template]:
@@ -141,15 +153,6 @@ def climbs_back(model: NullModel, sawtooth: Template) -> bool:
     return bool(np.mean(climbs @ drop > drop @ drop / 2) >= 1 / MIN_TEETH)
 
 
-def is_tooth(step: Template, fit: Fit) -> bool:
-    """Whether a step only makes one tooth of a fitted sawtooth differ from the others."""
-    sawteeth = [template for template in fit.templates if template.kind == Kind.SAWTOOTH]
-    if not sawteeth:
-        return False
-    teeth, own = (np.diff(fit.sum_of(each), axis=0) for each in (sawteeth, [step]))
-    return bool(np.linalg.norm(teeth[int(step.place)]) > np.linalg.norm(own.sum(axis=0)))
-
-
 def evenly_spaced(fit: Fit) -> list[Template]:
     """The longest train of like jumps that recur with one period through most of the run.
 
@@ -160,14 +163,14 @@ def evenly_spaced(fit: Fit) -> list[Template]:
         return []
     times, places = fit.model.times, np.array([jump.place for jump in jumps])
     moments = np.interp(places, np.arange(len(times)), times)
-    slack = _SLACK * np.interp(places, np.arange(len(times) - 1), np.diff(times))
+    gaps = np.interp(places, np.arange(len(times) - 1), np.diff(times))
     drops = np.array([np.diff(fit.sum_of([jump]), axis=0).sum(axis=0) for jump in jumps])
     longest: list[Template] = []
     for first, second in combinations(range(len(jumps)), 2):
-        if (period := moments[second] - moments[first]) <= 2 * slack[second]:
+        if (period := moments[second] - moments[first]) <= 2 * gaps[second]:
             continue
         turns = (moments - moments[first]) / period
-        on_time = np.abs(turns - turns.round()) * period <= slack
+        on_time = np.abs(turns - turns.round()) * period <= gaps
         train = np.flatnonzero(on_time & (drops @ drops[first] > 0))
         if len(train) >= max(MIN_TEETH, np.ptp(times) / period / 2, len(longest)):
             longest = [jumps[index] for index in train]

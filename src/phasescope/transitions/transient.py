@@ -12,8 +12,6 @@ from phasescope.transitions.templates import LASTING_SHARE, LONGEST_BURST
 # A run that is recorded densely at first has its first gap of one optimiser step. Warm-up and
 # momentum may hold the fall back for this many, and then it looks like a step.
 FIRST_GAPS = 100
-# Of the way that the shape has come. The last fits of a fall go less far, and new phases further.
-TAIL = 1 / 3
 
 # The distance between the readings with two numbers.
 Moved = Callable[[int, int], float]
@@ -26,7 +24,8 @@ class Transient(NamedTuple):
         steps: The time of each reading.
         first: The number of the first reading to search.
         fallen: Whether the fall is known to be past, even if these readings do not show it.
-        last_stage: The number of the reading that ends the fall's last fast move, if it is known.
+        last_stage: The number of the reading that ends the fall's last fast move. No change of
+            shape before it is a transition, but a score that jumps then is worth telling.
     """
 
     steps: Floats
@@ -67,31 +66,12 @@ class Transient(NamedTuple):
 
     def holds(self, change: Transition, moved: Moved) -> bool:
         """Whether a change is part of the transient, because no phase came before it."""
-        if change.at < self.searched[0]:
-            return True
-        if not self._is_early(change):
+        wait = change.start - self.steps[0]
+        if wait >= LASTING_SHARE * np.ptp(self.steps):
             return False
         moments = [(self.steps[0] + change.start) / 2, change.start, change.end]
         halfway, start, end = np.searchsorted(self.steps, moments).tolist()
         still_falling = moved(halfway, start) >= moved(start, end)
-        # The run's first large move is its fall, even after a short wait.
+        # The run's first large move is its fall, unless it waits much longer than it takes.
         is_first = not self.fallen and moved(0, start) < moved(start, end) / 2
-        return still_falling or (is_first and self._comes_at_once(change))
-
-    def ends_in(self, change: Transition, moved: Moved) -> bool:
-        """Whether a measured change of shape is a later stage of the fall, or its small tail.
-
-        Curves are not asked this, because a score that jumps at such a time is worth telling.
-        """
-        if change.start < self.steps[self.last_stage]:
-            return True
-        fall = moved(0, int(np.searchsorted(self.steps, change.start)))
-        is_small = change.size < (TAIL * fall) ** 2
-        return is_small and self._is_early(change) and self._comes_at_once(change)
-
-    def _is_early(self, change: Transition) -> bool:
-        return bool(change.start - self.steps[0] < LASTING_SHARE * np.ptp(self.steps))
-
-    def _comes_at_once(self, change: Transition) -> bool:
-        """A wait that is much longer than the change itself is a phase."""
-        return bool(change.start - self.steps[0] <= 2 * (change.end - change.start))
+        return still_falling or (is_first and bool(wait <= 2 * (change.end - change.start)))

@@ -17,7 +17,9 @@ from phasescope.geometry import displacements
 from phasescope.geometry.procrustes import unit_cloud
 from phasescope.geometry.spectrum import leading_components
 from phasescope.transitions import MIN_READINGS, Spike, Transition, detect_local
-from phasescope.transitions.findings import overlap
+from phasescope.transitions.embeddings import LEAST_MOVE
+from phasescope.transitions.findings import CLEAR, overlap
+from phasescope.transitions.templates import LASTING_SHARE
 
 # Measured curves are nearly free of noise, so the detector finds steps in them that are too small
 # to matter. One that is no score must change by this share of its value.
@@ -135,6 +137,22 @@ def spikes(measured: Measurements) -> Iterator[Event]:
             )
     if measured.shapes is not None:
         yield from (_spike("shape", spike, times, rates) for spike in measured.detection.spikes)
+
+
+def is_slight(event: Event, measured: Measurements) -> bool:
+    """Whether a sudden change is too unsure or too small to act on, and so makes no headline."""
+    if (found := event.transition) is None:
+        return False
+    if max(one.transition.evidence for one in event.findings() if one.transition) < CLEAR:
+        return True
+    if not event.levels:
+        return found.size < LEAST_MOVE**2 and event.effect == "unknown"
+    # So soon, a logged curve may be making its opening fall after a short wait.
+    times = measured.curves[event.curves[0]].steps
+    calm_from = min(times[:MIN_READINGS][-1], times[0] + LASTING_SHARE * np.ptp(times))
+    before, after = event.levels
+    is_small = abs(after - before) < _SHARE_OF_SIZE * abs(before)
+    return bool(is_small or (event.logged and found.start < calm_from))
 
 
 def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -> Event:

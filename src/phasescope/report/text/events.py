@@ -9,7 +9,7 @@ import numpy as np
 from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events import Damage, Event, layer_of
 from phasescope.analysis.events.damage import PARTIAL
-from phasescope.analysis.events.sudden import farthest_classes
+from phasescope.analysis.events.sudden import farthest_classes, is_slight
 from phasescope.analysis.measurements import Measurements
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import (
@@ -24,7 +24,6 @@ from phasescope.core.wording import (
     times,
 )
 from phasescope.report.text.quality import amount, noun
-from phasescope.transitions import VERIFIED_EVIDENCE
 
 _CAUSES = {
     "epoch boundary": "That is where a new epoch began.",
@@ -85,7 +84,7 @@ def mention(event: Event, measured: Measurements) -> str:
             return f"a {'partial ' * (event.sign in PARTIAL)}collapse {_when(event, unit)}"
         case "transition" | "local" | "step" | "spike" if event.effect == "worse":
             return f"a setback {when}"
-        case _ if event.cause or _is_of_few_rows(event, measured):
+        case _ if event.cause or is_slight(event, measured) or _is_of_few_rows(event, measured):
             return ""
         case "transition":
             if event.transition and event.transition.unfinished:
@@ -289,16 +288,11 @@ def _is_of_few_rows(event: Event, measured: Measurements) -> bool:
 
 
 def _certainty(event: Event, unit: str) -> str:
-    """When a sudden change happened, and how sure that is. No odds go past what was verified."""
+    """When a sudden change happened, and how sure that time is."""
     if (found := event.transition) is None:
         return ""
     low, high = times(*found.interval)
-    runs = int(10 ** min(found.evidence, VERIFIED_EVIDENCE))
-    digit = 10 ** (len(str(runs)) - 1)
-    return (
-        f"It was half done at {unit} {time(found.at)} (95% interval: {low} to {high}). "
-        f"Noise alone shows so clear a change in at most 1 run in {runs // digit * digit:,}."
-    )
+    return f"It was half done at {unit} {time(found.at)} (95% interval: {low} to {high})."
 
 
 def _between(event: Event, measured: Measurements) -> str:

@@ -98,7 +98,9 @@ def _headline(run: Analysis) -> str:
     if run.measurements.detection.searched is None:
         return "Too little was recorded to tell how the run went"
     beyond = " beyond the schedule's" if any(event.cause for event in events) else ""
-    return f"No lasting sudden change{beyond}, and no measure of quality"
+    slight = any(event.transition and not event.cause for event in events)
+    kind = "large, clear sudden" if slight else "lasting sudden"
+    return f"No {kind} change{beyond}, and no measure of quality"
 
 
 def _other_layers_otherwise(run: Analysis) -> str:
