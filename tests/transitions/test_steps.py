@@ -8,6 +8,7 @@ from scipy.special import erfc
 from phasescope import analyze
 from phasescope.analysis.events.sudden import _is_fast
 from phasescope.core.history import Curve
+from phasescope.report.text import verdict
 from phasescope.transitions import Transition
 from tests.transitions.signals import noise
 
@@ -42,4 +43,4 @@ def test_a_slight_step_is_told_but_makes_no_headline(tmp_path, at, height, devia
     pd.DataFrame({"step": steps, "loss": loss}).to_csv(tmp_path / "log.csv", index=False)
     result = analyze(tmp_path / "log.csv")
     assert [round(event.at, -1) for event in result.events] == [round(at, -1)]
-    assert str(result.verdict).startswith("A sudden change") == headlined
+    assert verdict(result).headline.startswith("A sudden change") == headlined

@@ -100,7 +100,8 @@ def _follows_no_phase(change: Transition, path: Path, transient: Transient) -> b
     the start, where the transient comes in fits, a move in either direction counts.
     """
     first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
-    stride, reach = max((last - first) // 8, 1), round(SPEEDUP * max(last - first, LONGEST_BURST))
+    stride = max((last - first) // 8, 1)
+    reach = max(round(SPEEDUP * (last - first)), 2 * LONGEST_BURST)
     lag, is_broad = (last - first) // stride, last - first >= LONGEST_BURST
     levels = path.points[max(first - reach, 0) : last + 1 : stride, 0]
     levels = running_median(levels, 3) if is_broad else levels
