@@ -1,7 +1,7 @@
 """False alarms, the meaning of evidence, and planted changes, on simulated runs.
 
     python benchmarks/detection/simulated.py [curves] [nulls] [changes] [--seed 5]
-                                             [--generators unseen]
+                                             [--generators unseen] [--runs N]
 
 All three parts take about ten minutes on one core.
 """
@@ -39,13 +39,13 @@ def steps_of(values):
     return detect_in_curve(np.arange(len(values)), values)
 
 
-def score_curves(curves, rng, nulls=250, planted=50):
+def score_curves(curves, rng, runs=250, planted=50):
     """ruptures' threshold is tuned to 5% false alarms on the very curves, for each length."""
     found = [f"{who}: steps of {size}" for size in SIZES for who in ("Found", "ruptures")]
     print_header("Noise", "False alarms", "Jumps called periodic", *found)
     evidence, covered, seconds = [], [], np.zeros(2)
     for noise in curves.NOISES:
-        smooth = [curves.curve(noise, 0, rng)[0] for _ in range(nulls)]
+        smooth = [curves.curve(noise, 0, rng)[0] for _ in range(runs)]
         clock = [time.process_time()]
         marks = [steps_of(values) for values in smooth]
         evidence += [strongest(step for step in steps if not step.periodic) for steps in marks]
@@ -66,7 +66,7 @@ def score_curves(curves, rng, nulls=250, planted=50):
                 covered += [low <= at - 0.5 <= high for low, high in near]
             cells += [f"{share:.0%}" for share in np.mean(hits, axis=0)]
         print_row(
-            noise, f"{np.mean(np.array(evidence[-nulls:]) > 0):.1%}", f"{explained:.1%}", *cells
+            noise, f"{np.mean(np.array(evidence[-runs:]) > 0):.1%}", f"{explained:.1%}", *cells
         )
     print_calibration(evidence)
     ours, theirs = 1000 * seconds / len(evidence)
@@ -140,10 +140,12 @@ def main():
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--seed", type=int, default=5)
     parser.add_argument("--generators", choices=["unseen", "development"], default="unseen")
+    parser.add_argument("--runs", type=int, help="for each row, in place of the default number")
     options = parser.parse_args()
+    runs = {"runs": options.runs} if options.runs else {}
     for part in options.parts:
         module = f"{options.generators}.{'curves' if part == 'curves' else 'networks'}"
-        PARTS[part](import_module(module), np.random.default_rng(options.seed))
+        PARTS[part](import_module(module), np.random.default_rng(options.seed), **runs)
 
 
 if __name__ == "__main__":

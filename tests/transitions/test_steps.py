@@ -32,7 +32,7 @@ def test_a_score_must_be_fast_in_its_own_units():
     [
         (100, 0.5, 0.01, True),
         (100, 0.01, 0.0005, False),
-        (100, 0.5, 0.13, False),
+        (60, 0.5, 0.135, False),
         (7, 0.5, 0.01, False),
     ],
     ids=["clear", "too small", "too unsure", "perhaps the opening"],

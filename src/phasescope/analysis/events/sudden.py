@@ -147,12 +147,13 @@ def is_slight(event: Event, measured: Measurements) -> bool:
         return True
     if not event.levels:
         return found.size < LEAST_MOVE**2 and event.effect == "unknown"
-    # So soon, a logged curve may be making its opening fall after a short wait.
+    # After a wait that is short, beside the log or the change, this may be a curve's opening fall.
     times = measured.curves[event.curves[0]].steps
-    calm_from = min(times[:MIN_READINGS][-1], times[0] + LASTING_SHARE * np.ptp(times))
+    short = min(times[:MIN_READINGS][-1] - times[0], LASTING_SHARE * np.ptp(times))
+    is_early = found.start - times[0] < max(short, 2 * (found.end - found.start))
     before, after = event.levels
     is_small = abs(after - before) < _SHARE_OF_SIZE * abs(before)
-    return bool(is_small or (event.logged and found.start < calm_from))
+    return bool(is_small or (event.logged and is_early))
 
 
 def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -> Event:
