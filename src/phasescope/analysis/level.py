@@ -40,7 +40,8 @@ class Level:
         self.margin, self._fitted = margin, _thinned(len(costs))
         # A reading that has all but overflowed would leave no digits for the others.
         level = np.clip(costs[self._fitted], -1e9 * margin, 1e9 * margin)
-        self._covariance, self.noise = np.zeros((1, 1)), 0.0
+        self._covariance: Floats = np.zeros((1, 1))
+        self.noise = 0.0
         if len(costs) > 1:
             times = (steps[self._fitted] - steps[0]) / (steps[-1] - steps[0])
             rise, self._covariance, noise = _fit(times, self._fitted, np.diff(level) / margin)

@@ -18,6 +18,7 @@ from phasescope.risk.sample import Classes, Sample, unit_rows
 PAIRS_AT_ONCE = 2**16  # Small enough for the cache.
 FEWEST_ANCHORS = 32  # With fewer, a matrix product waits on memory.
 COARSE = 2**18  # As many levels as float32 tells apart. For 2,048 rows, keys then fit in 32 bits.
+AS_FLOAT = 2**62 + 2**53  # Added to any 64-bit key, it gives the bits of a positive, normal float.
 NARROW = 0.1  # Cosines that all lie within this of each other need more digits than float32 has.
 
 
@@ -167,10 +168,10 @@ def _sorted_keys(similar: Similarities, classes: Classes) -> Iterator[tuple[slic
     """
     count, bits = len(classes), _column_bits(classes)
     kind: Any = np.int32 if similar.levels << (bits + 1) <= 2**30 else np.int64
-    codes, columns = (
-        classes.codes.astype(np.min_scalar_type(len(classes.counts))),
-        np.arange(count, dtype=kind),
-    )
+    codes = classes.codes.astype(np.min_scalar_type(len(classes.counts)))
+    columns = np.arange(count, dtype=kind)
+    # Many processors sort 64-bit floats faster than such integers, and positive ones sort alike.
+    low_bits, sorted_as = (columns, kind) if kind is np.int32 else (columns + AS_FLOAT, np.float64)
     flag = kind((2 * similar.allowance + 1) << bits)
     at_once = max(FEWEST_ANCHORS, PAIRS_AT_ONCE // count)
     for start in range(0, count, at_once):
@@ -182,9 +183,9 @@ def _sorted_keys(similar: Similarities, classes: Classes) -> Iterator[tuple[slic
             idle = (codes[anchors, None] == codes) & (columns[anchors, None] != columns)
         keys[idle] = -2 * similar.levels
         keys <<= bits + 1
-        keys += columns
+        keys += low_bits
         keys += (codes[anchors, None] == codes) * flag
-        keys.sort(axis=1)
+        keys.view(sorted_as).sort(axis=1)
         yield anchors, keys
 
 
