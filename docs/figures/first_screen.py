@@ -14,8 +14,6 @@ def save_first_screen(report: Path, picture: Path) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": WIDTH, "height": 1000}, device_scale_factor=1.5)
         page.goto(report.resolve().as_uri())
-        # The path of the weights would only show where this copy of the run lay.
-        page.add_style_tag(content=".answers code { display: none }")
         bottom = page.locator(".verdict").evaluate("part => part.getBoundingClientRect().bottom")
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + MARGIN - 1}
         page.screenshot(path=picture, clip=clip)

@@ -4,7 +4,6 @@ from . import linear as linear
 from . import losses as losses
 from . import risk as risk
 from . import transitions as transitions
-from .analysis.comparison import compare as compare
 from .analysis.events import Event as Event
 from .api import analyze as analyze
 from .api import evaluate as evaluate
@@ -20,6 +19,7 @@ from .recording import Examples as Examples
 from .recording import Recorder as Recorder
 from .recording import Run as Run
 from .result import Result as Result
+from .result import compare as compare
 from .result import save_comparison as save_comparison
 from .training import train as train
 from .training.config import Config as Config

@@ -5,21 +5,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
 
+from phasescope.analysis import comparison
 from phasescope.analysis.analysis import Analysis, Remarks
-from phasescope.analysis.comparison import Ranking
+from phasescope.analysis.comparison import Ranking, RunComparison
 from phasescope.analysis.measurements import Measurements, Progress, measure
 from phasescope.analysis.metrics import METRICS, TOPOLOGY, Metrics, custom_metric
 from phasescope.analysis.scoring import RowChange, can_score
 from phasescope.core.criterion import Criterion, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
-from phasescope.core.wording import listing
+from phasescope.core.wording import listing, printable
 from phasescope.readers import open_source
 from phasescope.recording.output import save
 from phasescope.report import text
-from phasescope.report.document import notebook_html, render_report
+from phasescope.report.document import notebook_html, render_rankings, render_report
 from phasescope.report.json import run_json
-from phasescope.report.table import curve_csv, curve_table
+from phasescope.report.summary import rankings_summary, runs_summary
+from phasescope.report.table import all_curves, curve_csv, curve_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +64,7 @@ class Result(Analysis):
 
     def to_table(self) -> "pd.DataFrame":
         """The curves, with a row for each step and a column for each curve."""
-        return curve_table(self.curves, self.unit)
+        return curve_table(all_curves(self), self.unit)
 
     def worse_table(
         self, first: float | None = None, second: float | None = None
@@ -85,9 +87,19 @@ class Result(Analysis):
         """Write the interactive report, one HTML file that works offline."""
         return save(path, render_report([self]), self.history.files)
 
+    def save_summary(self, path: str | Path) -> Path:
+        """Write the verdict as Markdown, for a pull request."""
+        return save(path, runs_summary([self]), self.history.files)
+
+    def save_figure(self, path: str | Path) -> Path:
+        """Write the report's main chart as SVG, PDF or PNG, by the suffix of `path`."""
+        from phasescope.report.figure import render_figure
+
+        return save(path, render_figure(self, Path(path).suffix), self.history.files)
+
     def save_curves(self, path: str | Path) -> Path:
         """Write the curves as CSV."""
-        return save(path, curve_csv(self.curves, self.unit), self.history.files)
+        return save(path, curve_csv(all_curves(self), self.unit), self.history.files)
 
     def save_gif(self, path: str | Path, size: int = 480) -> Path:
         """Write the cloud's animation as a GIF of `size`×`size` pixels."""
@@ -96,7 +108,7 @@ class Result(Analysis):
         return save(path, render_gif(self, size), self.history.files)
 
     def __repr__(self) -> str:
-        return f"<Result of {self.history.name!r}. {text.verdict(self).headline}.>"
+        return printable(f"<Result of {self.history.name!r}. {text.verdict(self).headline}.>")
 
     def __str__(self) -> str:
         return str(text.verdict(self))
@@ -105,14 +117,36 @@ class Result(Analysis):
         return notebook_html(self)
 
 
-class RankedModels(Ranking):
-    """Unrelated models in order; see `Ranking` for the facts. It adds only the words."""
+class Comparison(RunComparison):
+    """Runs compared; see `RunComparison` for the facts. It prints as its verdict."""
 
     def __repr__(self) -> str:
-        return f"<Ranking. {text.ranking_verdict(self).headline}.>"
+        return str(text.comparison_verdict(self))
+
+
+class RankedModels(Ranking):
+    """Unrelated models in order, best first. It prints as its verdict."""
+
+    def save_report(self, path: str | Path) -> Path:
+        """Write the ranking as one HTML file that works offline."""
+        return save(path, render_rankings({"": self}))
+
+    def save_summary(self, path: str | Path) -> Path:
+        """Write the verdict as Markdown, for a pull request."""
+        return save(path, rankings_summary({"": self}))
+
+    def __repr__(self) -> str:
+        return printable(f"<Ranking. {text.ranking_verdict(self).headline}.>")
 
     def __str__(self) -> str:
         return str(text.ranking_verdict(self))
+
+
+def compare(results: Sequence[Analysis]) -> Comparison:
+    """Say which run is better, how alike they are, and where they disagree."""
+    found = comparison.compare(results)
+    ranking = found.ranking and RankedModels(**vars(found.ranking))
+    return Comparison(found.runs, ranking, found.similarity, found.by_curve)
 
 
 def analyze(
@@ -133,6 +167,7 @@ def analyze(
     similarity: Similarity | None = None,
     truncate_dim: int | None = None,
     precision: Precision | None = None,
+    examples: bool = True,
 ) -> Result:
     """Say how a training run went, what happened in it and when, and which weights to keep.
 
@@ -156,6 +191,7 @@ def analyze(
         similarity: "cosine", "dot", "euclidean" or "hamming". By default the run's own, or cosine.
         truncate_dim: Judge only this many leading dimensions, as of a Matryoshka model.
         precision: Judge the embeddings as "float32", "int8" or "binary".
+        examples: False leaves the probe's texts, ids and images out of all that is shown or saved.
     """
     histories = open_source(
         source, labels, latents, steps=steps, groups=groups, column=column, run=run, layer=layer
@@ -176,7 +212,9 @@ def analyze(
         truncate_dim=truncate_dim,
         precision=precision,
     )
-    return analyze_layers(layers, criterion, metrics, topology=topology, progress=progress)
+    return analyze_layers(
+        layers, criterion, metrics, topology=topology, progress=progress, examples=examples
+    )
 
 
 def analyze_layers(
@@ -186,11 +224,14 @@ def analyze_layers(
     *,
     topology: bool = False,
     progress: Progress | None = None,
+    examples: bool = True,
 ) -> Result:
     """The result of one run, given the history of each layer.
 
     A further layer goes by the metric that the user chose only if its probe gives that one too.
     """
+    if not examples:
+        layers = [replace(layer, probe=layer.probe.without_examples()) for layer in layers]
     custom, total = custom_metric(metrics), sum(len(layer.steps) for layer in layers)
     wanted = [*METRICS, *([TOPOLOGY] if topology else []), *([custom] if custom else [])]
     measured: list[Measurements] = []

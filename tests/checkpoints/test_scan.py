@@ -226,3 +226,14 @@ def test_lightnings_rows_are_moved_to_the_steps_of_its_checkpoints(home):
     (home / "metrics.csv").write_text("step,val_loss\n99,2.0\n199,1.5\n299,1.25\n999,1.5\n")
     embedded()
     assert ps.Run("out").scalars["val_loss"].steps.tolist() == [100, 200, 300, 1000]
+
+
+def test_without_examples_no_file_of_a_scan_names_an_image(home, command):
+    status, _, said = command(*SCAN, "--out", "out", "--no-examples")
+    assert (status, "holds the probe's" in said) == (0, False)
+    files = [file for file in (home / "out").rglob("*") if file.is_file()]
+    assert {"report.html", "summary.md"} <= {file.name for file in files}
+    assert not any(b"red/1" in file.read_bytes() for file in files)
+    assert (
+        "red/1" in ps.scan("checkpoints", "images", "model:build").save_report("r.html").read_text()
+    )

@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from phasescope.analysis.comparison import Ranking, rank
+from phasescope.analysis.comparison import rank
 from phasescope.analysis.scoring import can_score, check_criterion
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
@@ -53,11 +53,12 @@ def scan(
     truncate_dim: int | None = None,
     precision: Precision | None = None,
     columns: ColumnNames | None = None,
-) -> Result | Ranking:
+    examples: bool = True,
+) -> Result | RankedModels:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
-    The checkpoints of one run give a `Result`, as `analyze` does. Unrelated models give a
-    `Ranking`. A second call embeds only what is new. See docs/guide/scan.md.
+    The checkpoints of one run give a `Result`, as `analyze` does. Unrelated models give
+    `RankedModels`. A second call embeds only what is new. See docs/guide/scan.md.
 
     Args:
         checkpoints: A folder of checkpoints, or a list of checkpoints, model folders or hub names.
@@ -80,6 +81,7 @@ def scan(
             `analyze`. A change of these embeds nothing again.
         pooling: "mean", "cls" or "last", in place of what the model declares.
         columns: The probe's columns by role, such as {"query": "title"}, where their names are odd.
+        examples: False leaves the probe's texts, ids and images out of every file.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     series, probes = find_checkpoints(sources, base), read_probes(probe, columns)
@@ -90,23 +92,27 @@ def scan(
     }
     users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **judging)
     embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
-    with scanning(series, probes, embedder, out, overwrite, skip_broken, progress) as done:
+    with scanning(
+        series, probes, embedder, out, overwrite, skip_broken, progress, examples
+    ) as done:
         for caution in done.cautions:
             _LOG.warning(caution)
         for note in done.notes:
             _LOG.info(note)
         if series.unit is None:
             return next(iter(done.rankings.values()))
-        return analyze(done.out, select=select, select_direction=select_direction, **judging)
+        return analyze(
+            done.output.path, select=select, select_direction=select_direction, **judging
+        )
 
 
 class Scanned(NamedTuple):
     """Where the embeddings lie, what the user should know, and unrelated models' rankings."""
 
-    out: Path
+    output: Output
     notes: list[str]
     cautions: list[str]
-    rankings: dict[str, Ranking]
+    rankings: dict[str, RankedModels]
 
 
 @contextmanager
@@ -118,9 +124,12 @@ def scanning(
     overwrite: bool,
     skip_broken: bool,
     progress: Progress | None,
+    with_examples: bool,
 ) -> Iterator[Scanned]:
     """Embed all that is new and can be loaded, and hold the folder for the block."""
     _check_probes(series, probes, embedder.users)
+    if not with_examples:
+        probes = {name: one.without_examples() for name, one in probes.items()}
     inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
     plan = partial(_folders, series, probes, embedder, overwrite)
     if out is None:  # The first folder under results/ that is free, or holds this scan.
@@ -145,7 +154,7 @@ def scanning(
         notes = [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
         left_out = [caution for examples in probes.values() for caution in examples.cautions]
         yield Scanned(
-            output.path,
+            output,
             [_found(series, output.path, total), *series.notes, *notes],
             [*left_out, *(f"Skipped: {fault}." for fault in faults), *embedder.notes],
             {} if series.unit else _rankings(folders, broken, probes, embedder.users),
@@ -223,11 +232,11 @@ def _rankings(
     broken: Container[Checkpoint],
     probes: Mapping[str, Examples],
     users: Criterion,
-) -> dict[str, Ranking]:
+) -> dict[str, RankedModels]:
     """The models' ranking on each probe that can measure quality, in order."""
     places = {folder.series.checkpoints[0]: Path(folder.out) for folder in folders}
     runs = {model.name: Run(places[model]) for model in places if model not in broken}
-    layers, rankings = next(iter(runs.values())).layers, dict[str, Ranking]()
+    layers, rankings = next(iter(runs.values())).layers, dict[str, RankedModels]()
     for layer, (name, examples) in zip(layers, probes.items(), strict=True):
         snapshots = {model: run.at(0, layer) for model, run in runs.items()}
         criteria = {model: users.over(run.criteria[layer]) for model, run in runs.items()}

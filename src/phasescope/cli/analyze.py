@@ -41,6 +41,7 @@ def analyze(
     similarity: Similarity | None = None,
     truncate_dim: int | None = None,
     precision: Precision | None = None,
+    no_examples: bool = False,
 ) -> None:
     """Say how a run went, what happened in it and which weights to keep, and write a report.
 
@@ -63,6 +64,7 @@ def analyze(
         similarity: How embeddings are compared. By default as the run says, or else by cosine.
         truncate_dim: Judge only this many leading dimensions, as of a Matryoshka model.
         precision: Judge the embeddings as they would be at this precision.
+        no_examples: Leave the probe's texts, ids and images out of all that is written.
     """
     if not sources:
         raise InputError("there is no SOURCE to analyze; see `phasescope analyze --help`")
@@ -83,7 +85,7 @@ def analyze(
                 "--gif animates embeddings, and a log of curves has none; leave it out"
             )
         output.check(REPORT)
-        results = [_analyze(layers, criterion, topology) for layers in runs]
+        results = [_analyze(layers, criterion, topology, not no_examples) for layers in runs]
         save_results(results, output, request_of(sources, run), gif=gif)
     out = output.path
     if json:
@@ -98,6 +100,7 @@ def _read(
     """The layers of each run. Every source is read, and described, before any is analysed."""
     from phasescope.readers import open_source
     from phasescope.recording import is_run_folder
+    from phasescope.report.page import relative_names
     from phasescope.result import by_run
 
     console, found = stderr if json else stdout, []
@@ -109,18 +112,21 @@ def _read(
                 console.print(Text(f"  {sentence}"), soft_wrap=True)
             found.append((source, layers))
     names = [layers[0].name for _, layers in found]
+    places = relative_names([str(source) for source, _ in found])  # A page is handed on.
     return [
-        layers if names.count(name) == 1 else _renamed(layers, source, len(runs) > 1)
-        for name, (source, layers) in zip(names, found, strict=True)
+        layers if names.count(name) == 1 else _renamed(layers, place, len(runs) > 1)
+        for name, place, (_, layers) in zip(names, places, found, strict=True)
     ]
 
 
-def _renamed(layers: list["History"], source: Path, one_of_several: bool) -> list["History"]:
-    name = f"{source} ({layers[0].name})" if one_of_several else str(source)
+def _renamed(layers: list["History"], source: str, one_of_several: bool) -> list["History"]:
+    name = f"{source} ({layers[0].name})" if one_of_several else source
     return [replace(layer, name=name) for layer in layers]
 
 
-def _analyze(layers: list["History"], criterion: Criterion, topology: bool) -> "Result":
+def _analyze(
+    layers: list["History"], criterion: Criterion, topology: bool, examples: bool
+) -> "Result":
     from phasescope.api import analyze_layers
 
     with progress_bar(f"Measuring {layers[0].name}") as advance:
@@ -128,5 +134,6 @@ def _analyze(layers: list["History"], criterion: Criterion, topology: bool) -> "
             layers,
             criterion,
             topology=topology,
+            examples=examples,
             progress=lambda done, total: advance(done, total, ""),
         )

@@ -15,7 +15,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.segment import Segment
 from rich.text import Text
 
-_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
+from phasescope.core.wording import printable
 
 
 class _Terminal(Console):
@@ -26,7 +26,7 @@ class _Terminal(Console):
 
     def render(self, *arguments: Any, **options: Any) -> Iterator[Segment]:
         for text, style, control in super().render(*arguments, **options):
-            yield Segment(text if control else text.translate(_CONTROLS), style, control)
+            yield Segment(text if control else printable(text), style, control)
 
     def on_broken_pipe(self) -> None:
         """So `phasescope analyze ... | head -1` still writes its report."""

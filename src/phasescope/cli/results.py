@@ -4,21 +4,22 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from phasescope.cli.output import print_findings, stdout
+from phasescope.cli.output import note, print_findings, stdout
 from phasescope.core.errors import InputError
 from phasescope.recording import Output, is_run_folder
 
 if TYPE_CHECKING:
+    from phasescope.core.probe import Probe
     from phasescope.result import Result
 
-REPORT = "report.html"
+REPORT, SUMMARY = "report.html", "summary.md"
 _INDEX = "curves-index.csv"
 _REQUEST = "analysis.json"
 _TABLES = re.compile(r"(curves|worse)(-\d+|-index)?\.csv|cloud(-\d+)?\.gif")
@@ -68,12 +69,14 @@ def save_results(
     results: Sequence["Result"], output: Output, request: object, *, gif: bool
 ) -> None:
     """Write the report, and each run's tables and animation, in place of an earlier analysis's."""
+    from phasescope.report.summary import runs_summary
     from phasescope.report.table import as_text
     from phasescope.result import save_comparison
 
     files: dict[str, str | Callable[[Path], object]] = {
         _REQUEST: json.dumps(request, indent=2),
         REPORT: partial(save_comparison, results),
+        SUMMARY: runs_summary(results),
     }
     index = [("run", "curves")]
     for number, result in enumerate(results, start=1):
@@ -91,6 +94,7 @@ def save_results(
     output.remove(*(n for n in output.names() if _TABLES.fullmatch(n) and n not in files))
     for name, content in files.items():
         output.write(name, content)
+    note_examples(one.history.probe for result in results for one in result.all_measurements)
 
 
 def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
@@ -115,6 +119,23 @@ def print_results(results: Sequence["Result"], report: Path) -> None:
     if len(results) > 1:
         _print_rule("Compared")
         print_findings(*comparison_verdict(compare(results)))
+    print_link(report)
+
+
+def note_examples(probes: Iterable["Probe"]) -> None:
+    """Say if the files hold the probe's own texts or images, before someone hands them on."""
+    held: dict[str, object] = {}
+    for probe in probes:
+        held |= {"texts or ids": None} if probe.ids and not probe.anonymous else {}
+        held |= {"images": None} if probe.thumbnails is not None else {}
+    if held:
+        note(
+            f"The report holds the probe's {' and '.join(held)}. To leave them out of every file, "
+            "add --no-examples to `analyze` or `scan`."
+        )
+
+
+def print_link(report: Path) -> None:
     link = Text(str(report), style=f"underline link {report.resolve().as_uri()}")
     stdout.print(Text.assemble("\nOpen the report: ", link), soft_wrap=True)
 

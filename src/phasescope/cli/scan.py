@@ -8,6 +8,7 @@ import tyro
 
 from phasescope.cli.analyze import analyze
 from phasescope.cli.output import note, print_findings, print_json, progress_bar
+from phasescope.cli.results import REPORT, SUMMARY, note_examples, print_link
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.recording.output import check_writable
 
@@ -41,6 +42,7 @@ def scan(
     truncate_dim: int | None = None,
     precision: Precision | None = None,
     columns: Columns = (),
+    no_examples: bool = False,
 ) -> None:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
@@ -70,6 +72,7 @@ def scan(
         truncate_dim: Judge only so many leading dimensions.
         precision: Judge the embeddings as they are after this quantization.
         columns: The probe's columns by role, such as query=title, where their names are odd.
+        no_examples: Leave the probe's texts, ids and images out of all that is written.
     """
     from phasescope.checkpoints.series import find_checkpoints
     from phasescope.readers.probes import columns_of, read_probes
@@ -79,7 +82,9 @@ def scan(
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
     from phasescope.checkpoints.scan import scanning
+    from phasescope.report.document import render_rankings
     from phasescope.report.json import ranking_json
+    from phasescope.report.summary import rankings_summary
     from phasescope.report.text import ranking_verdict
 
     given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
@@ -93,18 +98,27 @@ def scan(
     embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
     with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
-            work = scanning(series, probes, embedder, out, overwrite, skip_broken, advance)
+            work = scanning(
+                series, probes, embedder, out, overwrite, skip_broken, advance, not no_examples
+            )
             done = stack.enter_context(work)
         for sentence in (*done.notes, *done.cautions):
             note(sentence)
         if series.unit:
             judging |= {"select": select, "select_direction": select_direction}
-            analyze((done.out,), out=done.out, json=json, **judging)
-        elif json:
+            analyze((done.output.path,), out=done.output.path, json=json, **judging)
+            return
+        done.output.check(REPORT, SUMMARY)
+        report = done.output.write(REPORT, render_rankings(done.rankings))
+        done.output.write(SUMMARY, rankings_summary(done.rankings))
+        note_examples(ranking.scorer.probe for ranking in done.rankings.values())
+        if json:
             documents = {name: ranking_json(ranking) for name, ranking in done.rankings.items()}
-            print_json({**next(iter(documents.values())), "probes": documents, "out": done.out})
-        else:
-            for name, ranking in done.rankings.items():
-                headline, summary, places = ranking_verdict(ranking)
-                where = f"On {name}, " if len(done.rankings) > 1 else ""
-                print_findings(where + headline, summary, places)
+            files = {"out": done.output.path, "report": report}
+            print_json({**next(iter(documents.values())), "probes": documents, **files})
+            return
+        for name, ranking in done.rankings.items():
+            headline, summary, places = ranking_verdict(ranking)
+            where = f"On {name}, " if len(done.rankings) > 1 else ""
+            print_findings(where + headline, summary, places)
+        print_link(report)

@@ -126,12 +126,13 @@ def train_and_report(
 
 def _report(run: Run, overwrite: bool, *, json: bool) -> None:
     from phasescope.api import analyze
-    from phasescope.cli.results import print_results
+    from phasescope.cli.results import note_examples, print_results
 
     note(f"Analysing {len(run)} snapshots.")
     result = analyze(run)
     with Output(run.folder.path, overwrite=overwrite, guest=True) as output:
         path = output.write("report.html", result.save_report)
+        note_examples([result.history.probe])
     if json:
         print_json({**result.to_json(), "run": run.path, "report": path})
     else:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 _MOST_DIGITS = 12
 # A large time keeps this many more digits than were asked for, so that step 1,785 stays whole.
 _SPARE_DIGITS = 2
+_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "?")
 
 
 def figure(value: float, digits: int = 2) -> str:
@@ -108,3 +109,8 @@ def quoted(name: str, longest: int = 60) -> str:
         return name
     text = " ".join(name.split())
     return f"“{text}”" if len(text) <= longest else f"“{text[: longest - 20]}…{text[-19:]}”"
+
+
+def printable(text: str) -> str:
+    """With a question mark for each control character, which a terminal would obey."""
+    return text.translate(_CONTROLS)

@@ -10,6 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
+from phasescope.papers.context import SCALES
 from phasescope.papers.experiment import Cause, ExperimentResult, Judgement, Paper, Ruling
 from phasescope.report.page import render_page
 
@@ -87,6 +88,7 @@ def _render(name: str, results: Sequence[ExperimentResult], *, autoescape: bool)
     return environment.from_string(_template(name)).render(
         results=results,
         tables=tables,
+        scales=SCALES,
         standings=standings,
         explained=[_STANDINGS[False, cause][0] for cause in (Cause.PAPER, Cause.UNKNOWN)],
         tally=tally(results),

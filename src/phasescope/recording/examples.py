@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -112,6 +113,12 @@ class Examples:
             examples.parts = {UNNAMED: _inputs(inputs)}
         examples.probe = probe
         return examples
+
+    def without_examples(self) -> Self:
+        """The same inputs, with a probe that holds none of their texts, ids or images."""
+        hidden = copy(self)
+        hidden.probe, hidden.digest = self.probe.without_examples(), f"{self.digest} anonymous"
+        return hidden
 
     def noting(self, *notes: str, cautions: Iterable[str] = ()) -> Self:
         self._notes += notes

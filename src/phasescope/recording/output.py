@@ -25,7 +25,7 @@ _SIGNATURES = (b'<meta name="generator" content="phasescope', b'{"__metadata__":
 _RECORD = ".written.json"
 # In a folder that has no record, a job's manifest vouches for the files that such a job writes.
 _VOUCHED_FOR = {
-    "analysis.json": "analysis.json curves.csv worse.csv cloud.gif",
+    "analysis.json": "analysis.json summary.md curves.csv worse.csv cloud.gif",
     "curves-index.csv": "curves-index.csv curves-[0-9]*.csv worse-[0-9]*.csv cloud-[0-9]*.gif",
     "sweep.json": "summary.json",
 }

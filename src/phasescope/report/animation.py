@@ -11,6 +11,7 @@ from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 from phasescope.report.clouds import Colouring, colourings
 from phasescope.report.frames import Frames
+from phasescope.report.page import shortened, without_middle
 
 FRAMES = 80
 FRAME_MILLISECONDS = 90
@@ -19,6 +20,7 @@ HOLD_MILLISECONDS = 1500
 _OVERSAMPLING = 2
 _PITCH = np.radians(20)
 _RADII_ACROSS = 4.2
+_MOST_IN_KEY, _KEY_COLUMNS, _KEY_WIDTH = 12, 4, 16
 _GROUND, _INK = "#11151f", "#f2f4f8"
 
 
@@ -64,4 +66,27 @@ def _draw(points: Floats, colouring: Colouring, caption: str, size: int) -> Imag
     if len(places) > examples + 1:
         pen.line(places[examples:].ravel().tolist(), fill=_INK, width=side // 200, joint="curve")
     pen.text((side / 28, side / 32), caption, fill=_INK, font=ImageFont.load_default(side // 24))
+    _draw_key(pen, colouring, side)
     return picture.reduce(_OVERSAMPLING).quantize(128, Image.Quantize.FASTOCTREE)
+
+
+def _draw_key(pen: ImageDraw.ImageDraw, colouring: Colouring, side: int) -> None:
+    """What the colours mean: a ramp between its two ends, or the first classes by name."""
+    font, margin, line = ImageFont.load_default(side // 40), side / 28, side / 32
+    names = shortened(colouring.key, _KEY_WIDTH)
+    entries = [*zip(names, colouring.palette, strict=False)][:_MOST_IN_KEY]
+    title = f"Colour: {without_middle(colouring.title, 2 * _KEY_WIDTH)}"
+    if colouring.values is not None:
+        title, entries = f"{title}, from {names[0]} to {names[1]}".replace("−", "-"), []
+        width = side / 4 / len(colouring.palette)
+        for place, colour in enumerate(colouring.palette):
+            left = margin + place * width
+            pen.rectangle([left, side - margin - line / 3, left + width, side - margin], colour)
+    elif len(names) > len(entries):
+        title += f", the first {len(entries)} of {len(names):,}"
+    top = side - margin - line * (1.5 + -(-len(entries) // _KEY_COLUMNS))
+    pen.text((margin, top), title, fill=_INK, font=font)
+    for place, (name, colour) in enumerate(entries):
+        row, column = divmod(place, _KEY_COLUMNS)
+        corner = margin + column * (side - margin) / _KEY_COLUMNS, top + line * (row + 1.2)
+        pen.text(corner, name, fill=colour, font=font)

@@ -1,12 +1,13 @@
 """The report: one page for one run, or for several on one time axis."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.comparison import compare
+from phasescope.analysis.comparison import Ranking, compare
 from phasescope.analysis.events import ranked
 from phasescope.core import wording
 from phasescope.report import text
@@ -24,9 +25,17 @@ from phasescope.report.page import (
     render_template,
     size_of,
     without_folders,
+    without_middle,
 )
-from phasescope.report.panels import Panel, panels, places
-from phasescope.report.shown import Shown
+from phasescope.report.panels import (
+    Panel,
+    panels,
+    places,
+    ranked_figures,
+    two_values,
+    without_paths,
+)
+from phasescope.report.shown import LONGEST_NAME, Shown
 from phasescope.report.text import Verdict, verdict
 
 STYLES = ("verdict", "timeline", "stage", "findings")
@@ -137,6 +146,22 @@ def render_report(analyses: Sequence[Analysis]) -> str:
     )
 
 
+def render_rankings(rankings: Mapping[str, Ranking]) -> str:
+    """The page of unrelated models, with their order on each named probe."""
+    body = render_template(
+        "ranking.html",
+        rankings={probe: without_paths(ranking) for probe, ranking in rankings.items()},
+        ranked_figures=ranked_figures,
+        two_values=two_values,
+        text=text,
+        wording=wording,
+        isolated=isolated,
+        short=partial(without_middle, width=LONGEST_NAME),
+    )
+    count = len(next(iter(rankings.values())).standings)
+    return render_page(f"{count} models, ranked", body, styles=[asset("styles/verdict.css")])
+
+
 def _details(words: Verdict) -> dict[str, str]:
     """The findings that the first screen leaves for later."""
     first = (
@@ -212,7 +237,7 @@ def _time_axis(runs: list[Shown]) -> dict[str, Any]:
     logged = [curve.steps for history in histories for curve in history.scalars.values()]
     events = [event.end for run in runs for event in run.analysis.events]
     steps = np.concatenate([events, *(history.steps for history in histories), *logged])
-    log = steps.min() >= 0 and all(_is_log_spaced(run.analysis) for run in runs)
+    log = steps.min() >= 0 and all(is_log_spaced(run.analysis) for run in runs)
     keep, alone = runs[0].keep, all(run.name == runs[0].name for run in runs)
     return {
         "first": float(steps.min()),
@@ -224,7 +249,8 @@ def _time_axis(runs: list[Shown]) -> dict[str, Any]:
     }
 
 
-def _is_log_spaced(analysis: Analysis) -> bool:
+def is_log_spaced(analysis: Analysis) -> bool:
+    """Whether the run's time is best drawn on a logarithmic scale."""
     steps = analysis.history.steps
     if len(steps) < 8:
         return False

@@ -66,12 +66,13 @@ class Catalogue:
         """The indices of the snapshots at which neighbours and ranks are given."""
         most = min(_STEPS_WORK / self._work(self.listed).sum(), MOST_LISTS / len(self.listed))
         count = int(np.clip(self.share * most, FEWEST_MOMENTS, MOST_MOMENTS))
-        keep, steps = self.analysis.keep, self.analysis.history.steps
-        # The table of losers opens its rows at the step to keep and at the last.
-        losing = (
-            np.searchsorted(steps, [keep.step, steps[-1]]) if keep and self.analysis.worse else []
+        chosen, steps = (
+            spread_snapshots(self.analysis, self.frames, count),
+            self.analysis.history.steps,
         )
-        return np.union1d(spread_snapshots(self.analysis, self.frames, count), losing).astype(int)
+        if (keep := self.analysis.keep) and self.analysis.worse:  # The losers open at these two.
+            return np.union1d(chosen, steps.searchsorted([keep.step, steps[-1]]))
+        return chosen
 
     def packed(self, step_lists: StepLists) -> dict[str, Any]:
         """All that catalogue.js needs, but for the names."""

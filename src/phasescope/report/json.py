@@ -82,7 +82,7 @@ def _transition(event: Event, measured: Measurements) -> dict[str, Any]:
 
 
 def _point(row: int, probe: Probe) -> str:
-    name = f"row {row}" if probe.ids is None else probe.ids[row]
+    name = f"row {row}" if probe.ids is None or probe.anonymous else probe.ids[row]
     return f"{name} (class {probe.labels.names[probe.labels.codes[row]]})" if probe.labels else name
 
 

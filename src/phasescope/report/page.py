@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
 from importlib.resources import files
+from os.path import commonpath, relpath
 from pathlib import PurePath
 from typing import Any
 from unicodedata import east_asian_width
@@ -130,6 +131,13 @@ def file_name(location: str) -> str:
     """The last two names of an absolute path, or else all of a location."""
     path = PurePath(location)
     return str(PurePath(*path.parts[1:][-2:])) if path.is_absolute() else location
+
+
+def relative_names(names: Sequence[str]) -> list[str]:
+    """Names, of which those that are absolute paths lose the folders that they all lie in."""
+    folders = [PurePath(name).parent for name in names if PurePath(name).is_absolute()]
+    home = commonpath(folders) if folders else ""
+    return [relpath(name, home) if PurePath(name).is_absolute() else name for name in names]
 
 
 def without_folders(sentence: str) -> str:

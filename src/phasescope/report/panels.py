@@ -1,16 +1,17 @@
 """The part of the page for each layer or probe, and the tables that compare runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.comparison import RunComparison, kept_step
+from phasescope.analysis.comparison import Ranking, RunComparison, Standing, kept_step
 from phasescope.analysis.events import Event
 from phasescope.analysis.scoring import RowChange
 from phasescope.core import wording
 from phasescope.report.charts import Chart, charts
+from phasescope.report.page import relative_names
 from phasescope.report.shown import Entry, Shown, line_style
 from phasescope.report.text.comparison import own_readings
 
@@ -201,16 +202,28 @@ def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
     if comparison.ranking is None:
         order = own_readings(comparison) or dict.fromkeys(unplaced, "")
         return [Place(unplaced[name], value) for name, value in order.items()]
-    standings = comparison.ranking.standings
-    values = wording.readings(*(standing.score.value for standing in standings))
-    for standing, value in zip(standings, values, strict=True):
+    for standing, (value, behind, interval) in ranked_figures(comparison.ranking):
         run = unplaced.pop(standing.name)
         step = kept_step(run.analysis)
         elsewhen = None if run.keep and run.keep.step == step else step
-        place = Place(run, value, elsewhen, "tied" if found else "best")
-        if not standing.tied:
-            ends = sorted((abs(standing.behind.low), abs(standing.behind.high)))
-            behind = wording.figure(abs(standing.behind.estimate))
-            place = place._replace(behind=behind, interval=" to ".join(wording.figures(*ends)))
-        found.append(place)
-    return [*found, *map(Place, unplaced.values())]
+        found.append(Place(run, value, elsewhen, behind, interval))
+    return [*found, *(Place(run, behind="not ranked") for run in unplaced.values())]
+
+
+def without_paths(ranking: Ranking) -> Ranking:
+    """The ranking with no model named by an absolute path."""
+    count = len(ranking.standings)
+    names = relative_names([*(one.name for one in ranking.standings), *ranking.broken])
+    standings = (one._replace(name=names[place]) for place, one in enumerate(ranking.standings))
+    return replace(ranking, standings=tuple(standings), broken=tuple(names[count:]))
+
+
+def ranked_figures(ranking: Ranking) -> Iterator[tuple[Standing, tuple[str, str, str]]]:
+    """Each model with its score, how far it is behind the best, and the interval of that."""
+    values = wording.readings(*(one.score.value for one in ranking.standings))
+    for one, value in zip(ranking.standings, values, strict=True):
+        if one.tied:
+            yield one, (value, "best" if one.name == ranking.best else "tied", "")
+        else:
+            ends = wording.figures(*sorted((abs(one.behind.low), abs(one.behind.high))))
+            yield one, (value, wording.figure(abs(one.behind.estimate)), " to ".join(ends))

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.curves import Origin
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.history import Curve
 
@@ -17,6 +19,17 @@ if TYPE_CHECKING:
 # A spreadsheet runs a cell that starts with one of these; an apostrophe before it prevents that.
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?")
+
+
+def all_curves(analysis: Analysis) -> dict[str, Curve]:
+    """The first layer's curves, and then what was measured of each other, as "layer: curve"."""
+    further = {
+        f"{name}: {curve}": layer.curves[curve]
+        for name, layer in [*analysis.layers.items()][1:]
+        for curve, quantity in layer.quantities.items()
+        if curve in layer.curves and quantity.origin != Origin.LOGGED
+    }
+    return {**analysis.curves, **further}
 
 
 def curve_table(curves: Mapping[str, Curve], unit: str) -> "pd.DataFrame":

@@ -8,7 +8,7 @@ import numpy as np
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import Origin, Role
 from phasescope.analysis.events import Damage, Event, layer_of, ranked
-from phasescope.core.wording import figure, figures, listing, plural, shape_called, step
+from phasescope.core.wording import figure, figures, listing, plural, printable, shape_called, step
 from phasescope.report.text import quality
 from phasescope.report.text.events import KIND_WORDS, damage_headline, mention
 from phasescope.report.text.findings import dissenting_curves, findings
@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
 
     def __str__(self) -> str:
         answers = [f"{label}: {finding}" for label, finding in self.findings.items()]
-        return "\n".join([f"{self.headline}.", self.summary, *answers])
+        return printable("\n".join([f"{self.headline}.", self.summary, *answers]))
 
 
 def verdict(run: Analysis) -> Verdict:

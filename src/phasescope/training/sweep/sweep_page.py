@@ -35,6 +35,7 @@ GroupJson = Mapping[str, Any]
 
 # The two rules' marks stand this many points to the left and to the right of their setting.
 _SIDESTEP = 4
+_MOST_NAMED = 10  # With more seeds than colours, all curves get the same.
 
 
 class _Chart(NamedTuple):
@@ -82,10 +83,9 @@ def _timing_charts(summary: SweepSummary) -> Iterator[_Chart]:
 
 
 def _curve_chart(group: SweepGroup) -> _Chart:
-    outcomes = filter(None, (RunTimes.load(trial.folder) for trial in group.trials))
-    return _Chart(
-        describe(group.settings), _picture(partial(draw_curves, outcomes=outcomes), (4.0, 2.7))
-    )
+    outcomes = {one.seed: times for one in group.trials if (times := RunTimes.load(one.folder))}
+    draw = partial(draw_curves, outcomes=outcomes.values(), seeds=[*outcomes])
+    return _Chart(describe(group.settings), _picture(draw, (4.0, 2.7)))
 
 
 def _picture(draw: Callable[["Axes"], None], inches: tuple[float, float]) -> str:
@@ -174,17 +174,23 @@ def _draw_rule(
     plot([x for x, _ in placed], medians, "o-" if joined else "o", label=label)
 
 
-def draw_curves(axes: "Axes", outcomes: Iterable[RunTimes]) -> None:
+def draw_curves(axes: "Axes", outcomes: Iterable[RunTimes], seeds: Sequence[int] = ()) -> None:
     """The order parameter's R² in each run, with a dot where the detector puts the transition."""
     from numpy import interp
 
-    for outcome in outcomes:
+    named = 0 < len(seeds) <= _MOST_NAMED
+    for place, outcome in enumerate(outcomes):
         if not outcome.order_parameter:
             continue
         if not axes.lines:
             axes.axhline(outcome.order_parameter[1], color="0.5", linestyle=":", linewidth=1)
             axes.set(xlabel="epoch", ylabel=f"R² of {outcome.order_parameter[0]}", ylim=(0, 1))
-        axes.plot(outcome.steps, outcome.r2, color="C1", alpha=0.55, linewidth=0.8)
+        colour, label = (f"C{place}", f"seed {seeds[place]}") if named else ("C1", None)
+        axes.plot(outcome.steps, outcome.r2, color=colour, alpha=0.7, lw=0.8, label=label)
         if outcome.transition is not None:
             level = interp(outcome.transition, outcome.steps, outcome.r2)
-            axes.plot(outcome.transition, level, "o", color="C0", markersize=3.5, zorder=3)
+            axes.plot(
+                outcome.transition, level, "o", color=colour if named else "C0", ms=3.5, zorder=3
+            )
+    if named and axes.lines:
+        axes.legend(fontsize="x-small", frameon=False, ncols=1 + (len(seeds) > 5))

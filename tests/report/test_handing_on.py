@@ -1,0 +1,114 @@
+"""What leaves the machine: the summary, the figure, and pages with no paths and no examples."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import phasescope as ps
+from phasescope.analysis.comparison import rank
+from phasescope.api import analyze_layers
+from phasescope.report.document import render_rankings, render_report
+from phasescope.result import RankedModels
+from tests.report import stories
+
+
+def texts_of(svg):
+    return " | ".join(filter(str.strip, ElementTree.parse(svg).getroot().itertext()))
+
+
+def test_the_figure_is_saved_by_its_suffix_with_names_as_text(tmp_path):
+    result = ps.analyze(
+        stories.labelled(name="cost $_^$", snapshots=stories.merging()[:5], steps=np.arange(5.0))
+    )
+    shown = texts_of(result.save_figure(tmp_path / "chart.svg"))
+    assert all(
+        part in shown for part in ("cost $_^$", f"Keep epoch {result.keep.step:g}", "accuracy")
+    )
+    assert result.save_figure(tmp_path / "chart.PDF").read_bytes().startswith(b"%PDF")
+    with pytest.raises(ps.InputError, match=r"\.svg, \.pdf or \.png"):
+        result.save_figure(tmp_path / "chart.doc")
+
+
+def test_the_page_saves_its_main_chart_as_a_vector_figure(visit):
+    page = visit(render_report([ps.analyze(stories.retrieval())]))
+    with page.expect_download() as saving:
+        page.get_by_role("button", name="Save as SVG").click()
+    file = Path(saving.value.path())
+    assert page.locator(".main h3").text_content() in texts_of(file)
+    assert page.locator(".main polyline").first.get_attribute("points") in file.read_text()
+    assert "var(" not in file.read_text()
+
+
+def test_no_file_holds_a_path_and_on_request_none_holds_an_example(command, tmp_path):
+    history, runs = stories.retrieval(), [tmp_path / "a" / "run", tmp_path / "b" / "run"]
+    for run in runs:
+        with ps.Recorder(run, probe=history.probe, watch=False) as recorder:
+            for step, snapshot in enumerate(history.snapshots):
+                recorder.record(step, snapshot)
+                (weights := tmp_path / "weights" / f"step-{step}").mkdir(
+                    parents=True, exist_ok=True
+                )
+                (weights / "model.pt").write_bytes(b"weights")
+                recorder.note_checkpoint(step, weights)
+    found = {}
+    for flags in ([], ["--no-examples"]):
+        out = tmp_path / f"out{len(flags)}"
+        _, printed, said = command("analyze", *runs, "--out", out, "--json", *flags)
+        found[len(flags)] = json.loads(printed)["final"]
+        held = {file.name: file.read_text() for file in out.iterdir()}
+        assert ("holds the probe's texts" in said) == (not flags)
+        assert ("question " in printed + "".join(held.values())) == (not flags)
+        for name in ("report.html", "summary.md"):
+            assert "weights/step-" in held[name]
+            assert "a/run" in held[name]
+            assert str(tmp_path) not in held[name]
+    assert found[0] == found[1]
+
+
+def test_users_names_stay_text_in_the_summary_and_when_printed(tmp_path):
+    history = stories.retrieval()
+    ids = tuple(f"<b>[{name}](x) \x1b[2J" for name in history.probe.ids)
+    result = ps.analyze(replace(history, probe=replace(history.probe, ids=ids)))
+    summary = result.save_summary(tmp_path / "summary.md").read_text()
+    assert summary.startswith("## search: ")
+    assert r"\<b\>\[question" in summary
+    assert "\x1b" not in summary + str(result)
+
+
+def test_a_comparison_and_a_ranking_print_as_their_verdict():
+    early = stories.retrieval()
+    late = replace(early, name="late", snapshots=early.snapshots[[3] * 4])
+    comparison = ps.compare([ps.analyze(early), ps.analyze(late)])
+    for shown in (str(comparison), repr(comparison), str(comparison.ranking)):
+        assert shown.startswith("search is better.")
+        assert len(shown.splitlines()) < 15
+
+
+def test_ranked_models_get_a_page(visit, tmp_path):
+    history = stories.retrieval()
+    ranking = rank(
+        {"/home/me/late": history.snapshots[3], "early": history.snapshots[0]}, history.probe
+    )
+    page = visit(render_rankings({"questions": ranking}))
+    expect(page.locator("h1")).to_have_text("early is better")
+    expect(page.locator(".standings .run-title")).to_have_text(["early", "late"])
+    values = [float(text) for text in page.locator(".standings b").all_text_contents()]
+    assert values == pytest.approx([one.score.value for one in ranking.standings], abs=0.006)
+    expect(page.locator(".rival")).to_contain_text(ranking.standings[1].loses[0].name)
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert (
+        "/home/me" not in RankedModels(**vars(ranking)).save_report(tmp_path / "r.html").read_text()
+    )
+
+
+def test_the_table_of_curves_has_every_layer():
+    first = replace(stories.retrieval(), layer="backbone")
+    result = analyze_layers([first, replace(first, layer="head", snapshots=first.snapshots[::-1])])
+    table = result.to_table()
+    assert table["head: mrr"].tolist() == table["mrr"].tolist()[::-1] != table["mrr"].tolist()
