@@ -7,9 +7,12 @@ import numpy as np
 import pytest
 
 import phasescope as ps
+from phasescope.analysis.measurements import measure
 from phasescope.core.criterion import Criterion
+from phasescope.core.history import History
 from phasescope.core.probe import Probe, Retrieval
 from phasescope.report.text import verdict
+from phasescope.report.text.quality import advice
 from tests.analysis.planted import CLASSES, classes, falling_loss, log_of, overfitting, run_of
 
 
@@ -122,3 +125,32 @@ def test_stopping_is_advised_only_at_a_step_that_is_surely_as_good():
     assert unsure.keep.earliest < unsure.keep.step
     assert "could have stopped" not in str(unsure)
     assert "could have stopped" not in str(ps.analyze(views([3, 1.5, *[1] * 4])))
+
+
+@pytest.mark.parametrize(
+    ("strengths", "saved", "said", "unsaid"),
+    [
+        ((3, 1), (14, 15), "as do all the saved weights. It is the best of the saved", "beats"),
+        ((1, 3), (2, 15), "but beats all earlier weights", "none were saved"),
+    ],
+)
+def test_weights_from_after_damage_beat_earlier_ones_only_if_there_are_some(
+    strengths, saved, said, unsaid
+):
+    labels, noise = np.arange(60) % 3, np.random.default_rng(0).normal(size=(60, 4))
+    before, after = (noise + strength * np.eye(4)[labels] for strength in strengths)
+    history = History(
+        "run",
+        steps=np.arange(16.0),
+        snapshots=[before] * 10 + [after] * 6,
+        probe=Probe.of(labels=labels),
+        weight_steps=saved,
+    )
+    words = " ".join(advice(measure(history).select(damaged_from=10)))
+    assert said in words
+    assert unsaid not in words
+
+
+def test_a_probe_that_dipped_is_not_called_perfect_throughout():
+    summary = verdict(ps.analyze(towers([0.01, 0.01, 3, 3, 0.01, 0.01]))).summary
+    assert "all but perfect from the start" in summary

@@ -86,6 +86,7 @@ class Selection:
         shortfall: From the run's best reading to `step`, where the two differ.
         unbroken: Whether every step that could be kept between the first and last tied is tied.
         damaged_from: The step from which the run showed lasting damage, if it did.
+        has_sound: Whether any step from before that damage could be kept.
         noise: For a curve without scores, the noise of a reading, on which its ties rest.
         limit: "ceiling" or "floor" if the probe is too easy or too hard to show a change.
         better_by: A similarity by which the run did well, though by our default it got worse.
@@ -104,6 +105,7 @@ class Selection:
     shortfall: Difference | None = None
     unbroken: bool = True
     damaged_from: float | None = None
+    has_sound: bool = True
     noise: float | None = None
     limit: Limit | None = None
     better_by: Similarity | None = None
@@ -234,6 +236,7 @@ def _by_readings(
         value=float(values.values[kept]) if step in measured else None,
         shortfall=None if kept == best else values.difference(best, kept, picked=kept),
         unbroken=len(tied) == sum(tied[0] <= one <= tied[-1] for one in offered),
+        has_sound=min(places) < damage,
         noise=values.noise if isinstance(values, NoisyValues) else None,
     )
 

@@ -88,7 +88,7 @@ def how_it_went(keep: Selection | None) -> str:
         ending = f"It ended at {end}: {amount(course.loss)}."
         words = f"{metric} went from {start} to its best, {best}. {ending}"
     if keep.limit == "ceiling":
-        return f"{words} That is all but perfect throughout, so use a harder probe."
+        return f"{words} That is all but perfect from the start, so use a harder probe."
     if keep.limit and (scorer := keep.series.scorer):
         return (
             f"{words} Chance is {figure(scorer.chance, 3)}. Either the probe is too small or too "
@@ -218,8 +218,9 @@ def _reservations(keep: Selection, course: Course) -> Iterator[str]:
     if keep.value is None:
         yield "It was not measured itself, so the readings beside it stand in."
     if damage is not None and keep.step >= damage:
-        yield f"It comes after the damage at {_at(keep, damage)}, but beats all earlier weights."
-    elif damage is not None and keep.shortfall and course.best.step >= damage:
+        why = "but beats all earlier weights" if keep.has_sound else "as do all the saved weights"
+        yield f"It comes after the damage at {_at(keep, damage)}, {why}."
+    if damage is not None and keep.shortfall and keep.step < damage <= course.best.step:
         yield f"The best reading, at {best}, comes after the damage at {_at(keep, damage)}."
     elif keep.shortfall and keep.shortfall.effect == "worse":
         why = "where none were saved"
