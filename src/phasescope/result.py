@@ -198,7 +198,7 @@ def analyze(
     )
     given = (Path(x).expanduser() for x in (source, labels, latents) if isinstance(x, str | Path))
     files = tuple(path.absolute() for path in given if path.is_file())
-    runs = by_run(replace(history, files=files) for history in histories.values())
+    runs = by_run(replace(one, files=(*one.files, *files)) for one in histories.values())
     if len(runs) > 1:
         raise InputError(
             f"the source holds the runs {listing([*map(repr, runs)])}; choose one with run="

@@ -180,3 +180,14 @@ def test_results_that_are_kept_below_a_folder_of_inputs_can_be_replaced():
         with pytest.raises(ps.InputError, match="would destroy"):
             output.write("table.csv", "ours")
     assert not ps.Run("run").steps
+
+
+def test_saving_a_result_spares_the_log_that_was_found_in_a_folder(tmp_path):
+    (folder := tmp_path / "logs").mkdir()
+    log = folder / "curves.csv"
+    log.write_text(text := "step,loss,remark\n0,3,mine\n1,2,mine\n2,1,mine\n")
+    result = ps.analyze(folder)
+    with pytest.raises(ps.InputError, match="is an input"):
+        result.save_curves(log)
+    assert log.read_text() == text
+    assert result.save_curves(folder / "other.csv").exists()

@@ -112,7 +112,8 @@ def _read_evaluators(logs: list[Path], request: Request) -> list[History]:
     read = {log: read_evaluators_file(Request(log, run=request.run))[0] for log in logs}
     if len({history.unit for history in read.values()}) > 1:
         return []
-    return _of_folder([joined_evaluators(read)], request.path, homes.pop(), request.tree)
+    joined = replace(joined_evaluators(read), files=tuple(log.absolute() for log in logs))
+    return _of_folder([joined], request.path, homes.pop(), request.tree)
 
 
 def _read_other_folder(request: Request) -> list[History]:
@@ -143,6 +144,8 @@ def _read_other_folder(request: Request) -> list[History]:
 def _of_folder(found: list[History], folder: Path, read: Path, beside: list[Path]) -> list[History]:
     """Name what was read in a folder after it, and add the checkpoints among the files `beside`."""
     through = [f"The folder is read through {read.relative_to(folder)}."] * (read != folder)
+    if read.is_file():
+        found = [replace(history, files=(*history.files, read.absolute())) for history in found]
     if len(found) > 1:
         return [replace(history, notes=(*through, *history.notes)) for history in found]
     notes = [*through, *found[0].notes]
