@@ -23,9 +23,17 @@ LOOKBACK = 20
 # A jump must also be this many times the noise, and undo this share of the loss's fall so far.
 _DEVIATIONS = 3.0
 _JUMP_SHARE = 0.1
-_BLOCKS = 20
+# Many healthy losses creep up, as a teacher or a curriculum changes. A slow rise must undo more.
+_CREEP_SHARE = 0.5
+_BLOCKS = 20  # A loss's level is followed by the medians of at most this many blocks.
+# A loss that drops to exactly 0 from more than this share of its first value has overflowed.
+_FAR_FROM_ZERO = 0.1
+# A learning rate has risen, at once or over a short warm-up, when it has grown by this factor.
+_RATE_FACTOR = 2.0
 # Beside the training loss, these show that the weights themselves are no longer numbers.
 _VITAL = re.compile(r"loss|grad", re.IGNORECASE)
+# Mixed precision lets a gradient overflow now and then by design, so it takes this many in a row.
+_VITAL_READINGS = 3
 
 
 class Rise(NamedTuple):
@@ -80,8 +88,7 @@ def _breaks(measured: Measurements) -> Iterator[Event]:
         if name == history.loss_name:
             yield from _break(sign, steps, bad, name)
             yield from _break("zero", steps, _fell_to_zero(values), name)
-        # Mixed precision lets a gradient overflow now and then by design, so it takes three.
-        elif _VITAL.search(name) and bad[-3:].all() and not bad.all():
+        elif _VITAL.search(name) and bad[-_VITAL_READINGS:].all() and not bad.all():
             yield from _break(sign, steps, bad, name)
     steps = np.sort([*history.steps, *measured.broken_steps])
     yield from _break("not finite", steps, np.isin(steps, measured.broken_steps))
@@ -110,7 +117,7 @@ def _fell_to_zero(values: Floats) -> Bools:
     if not before.size or len(values) - before[-1] <= HELD:
         return np.zeros(len(values), dtype=bool)
     recent = values[max(0, before[-1] + 1 - HELD) : before[-1] + 1]
-    return (values == 0) & (recent.min() > _JUMP_SHARE * abs(values[0]))
+    return (values == 0) & (recent.min() > _FAR_FROM_ZERO * abs(values[0]))
 
 
 def _rise(measured: Measurements) -> Iterator[Event]:
@@ -164,7 +171,7 @@ def _rate_rise(history: History, start: float, end: float) -> tuple[Move | None,
         return None, False
     lowest = first + int(rates[first:last].argmin())
     move = Move(name, float(rates[lowest]), float(rates[lowest:last].max()))
-    if not move.after > 2 * move.before:
+    if not move.after > _RATE_FACTOR * move.before:
         return None, False
     return move, bool(move.after <= rates[: lowest + 1].max())
 
@@ -209,8 +216,7 @@ def _slow_rise(values: Floats) -> Rise | None:
     rise, fall = levels[-1] - levels[best], values[:HELD].max() - levels[best]
     blocks = np.array_split(np.arange(len(values)), len(levels))
     noise = max(_noise(values[blocks[best][0] :][:LOOKBACK]), _wander(levels))
-    # Many healthy losses creep up, as a teacher or a curriculum changes, but undo less than half.
-    if rise <= max(fall / 2, _DEVIATIONS * noise):
+    if rise <= max(_CREEP_SHARE * fall, _DEVIATIONS * noise):
         return None
     if best == 0 and levels.max() - levels[-1] > _JUMP_SHARE * rise:
         return None  # It climbed at the start, and has been falling since.
@@ -282,6 +288,8 @@ _LOGGED_SPREAD = re.compile(
 )
 # While a reading falls by more than this share from one snapshot to the next, the fall goes on.
 _FALLING = 0.2
+# A cloud whose radius has fallen to this share has lost its distances too, so it did not drift.
+_SHRUNK = 0.5
 
 
 def collapses(measured: Measurements) -> list[Event]:
@@ -303,7 +311,7 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
         return True
     radii = measured.column(SHAPE, "radius")
     before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
-    if after <= before / 2:
+    if after <= _SHRUNK * before:
         return False
     return "euclidean" in (measured.criterion.similarity, measured.better_by)
 

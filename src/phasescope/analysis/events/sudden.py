@@ -26,6 +26,8 @@ from phasescope.transitions.templates import LASTING_SHARE
 _SMALLEST_SHARE = 0.1
 # The centres of two classes that lie this many spreads apart are separate for every purpose.
 _APART = 3.0
+# Two classes have parted or merged when their separation has changed by this factor.
+_PARTING = 2.0
 
 # A curve has moved when its change is this many times its jitter, and also this share of its
 # range over the run and this share of its own size.
@@ -36,6 +38,8 @@ _SHARE_OF_SIZE = 0.02
 _SMALLEST_SCORE_CHANGE = 0.03
 # Even rows that stand still jitter, so a mover must lie this far from the stillest to the farthest.
 _SHARE_OF_FARTHEST = 0.4
+# Rows that moved pull the alignment of two clouds after them, so each refit weighs them less.
+_REFITS = 3
 
 # The first and last step of a stretch before a change, and of one after it.
 Sides = tuple[tuple[float, float], tuple[float, float]]
@@ -235,11 +239,11 @@ def _members(measured: Measurements, transition: Transition, searched: Ints, mov
 def _what_classes_did(
     changed: tuple[int, ...], beside: Floats, codes: Ints
 ) -> tuple[str, tuple[int, ...]]:
-    """Two classes have parted or merged if their separation has doubled or halved."""
+    """The sign of a change of classes, and which classes it is about."""
     before, after = (np.minimum(_separations(z, codes, changed[0]), _APART) for z in beside)
     growth = np.log2((after + 1e-9) / (before + 1e-9))
     other = int(np.abs(growth).argmax())
-    if abs(growth[other]) < 1:
+    if abs(growth[other]) < np.log2(_PARTING):
         return "changed", changed
     return "parted" if growth[other] > 0 else "merged", tuple(sorted((changed[0], other)))
 
@@ -304,7 +308,7 @@ def _distances_moved(history: History, pair: tuple[int, int]) -> Floats:
     first, second = (history.snapshots[index] for index in pair)
     if first.shape[1] > MOST_COMPONENTS:
         first, second = _narrowed(first), _narrowed(second)
-    return displacements(first, second, refits=3)
+    return displacements(first, second, refits=_REFITS)
 
 
 def farthest_rows(probe: Probe, distances: Floats | None) -> dict[int, float]:

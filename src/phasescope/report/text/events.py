@@ -30,6 +30,10 @@ _CAUSES = {
     "regular interval": "Such jumps recur evenly, as at epochs or in a schedule.",
 }
 _TOWERS = {"query_rank": "queries", "document_rank": "documents"}
+_LEARNT = 0.25  # A smaller change of R² only refines what the model knew.
+# A change of fewer than this share of the rows says little about the model. A row counts as moved
+# if it went this share of the farthest one's way.
+_FEW_ROWS, _MOVED = 0.01, 0.1
 
 
 def told(event: Event, layers: Sequence[Measurements], phase_names: Sequence[str] = ()) -> Event:
@@ -181,8 +185,7 @@ def _what_moved(event: Event, measured: Measurements) -> str:
     for name, before, after in event.moves:
         if event.impact and name == event.impact.name:
             return ""
-        # A smaller change of R² only refines what the model knew.
-        if name in latents and abs(after - before) >= 0.25:
+        if name in latents and abs(after - before) >= _LEARNT:
             verb, latent = "learnt" if after > before else "lost track of", latents[name]
             return f"The model {verb} {latent_title(latent, probe)}: R² {went(before, after)}."
         if measured.quantities[name].role != Role.DETAIL and name != measured.loss_key:
@@ -280,11 +283,10 @@ def _impact(event: Event, measured: Measurements) -> str:
 
 
 def _is_of_few_rows(event: Event, measured: Measurements) -> bool:
-    """Whether under a hundredth of the rows moved, which says little about the model."""
     if event.distances is not None:
-        moved = np.count_nonzero(event.distances > event.distances.max() / 10)
-        return bool(moved < len(event.distances) / 100)
-    return bool(event.rows) and len(event.rows) < len(measured.sample.rows) / 100
+        moved = np.count_nonzero(event.distances > _MOVED * event.distances.max())
+        return bool(moved < _FEW_ROWS * len(event.distances))
+    return bool(event.rows) and len(event.rows) < _FEW_ROWS * len(measured.sample.rows)
 
 
 def _certainty(event: Event, unit: str) -> str:

@@ -17,6 +17,7 @@ from phasescope.transitions import State, forecast
 
 # These two bear on the advice, so a page shows them beside it.
 TRAINERS_CHOICE, CAUTION = "The trainer's best", "Caution"
+_SPENT = 0.01  # A learning rate below this share of its peak has run out.
 
 
 def findings(run: Analysis) -> dict[str, str]:
@@ -41,9 +42,9 @@ def dissenting_curves(run: Analysis) -> list[str]:
 
 
 def can_go_on(run: Analysis) -> bool:
-    """Whether the run is sound, and its learning rate is not down to a hundredth of its peak."""
+    """Whether the run is sound, and its learning rate has not run out."""
     rates = [curve.values for name, curve in run.curves.items() if is_rate(name)]
-    is_spent = bool(rates) and all(rate[-1] <= rate.max() / 100 for rate in rates)
+    is_spent = bool(rates) and all(rate[-1] <= _SPENT * rate.max() for rate in rates)
     return run.keep is not None and run.keep.damaged_from is None and not is_spent
 
 

@@ -15,6 +15,10 @@ from phasescope.report.text.findings import dissenting_curves, findings
 from phasescope.transitions import MIN_READINGS
 
 CRITERION, WHAT_HAPPENED, WHAT_TO_KEEP = "Criterion", "What happened", "What to keep"
+# What happened takes at most this many lines. Of more events, a few are told and the rest counted.
+_MOST_LINES, _TOLD_OF_MANY = 5, 3
+# The last level of a noisy loss is a median over one in this many of its readings.
+_END_PARTS = 50
 
 
 class Verdict(NamedTuple):
@@ -51,9 +55,9 @@ def verdict(run: Analysis) -> Verdict:
 
 
 def leading_events(run: Analysis) -> list[Event]:
-    """The events that get one of at most five lines, the most important first."""
+    """The events that get a line of their own, the most important first."""
     events = ranked(run.events)
-    return events if len(events) + _is_calm(run) <= 5 else events[:3]
+    return events if len(events) + _is_calm(run) <= _MOST_LINES else events[:_TOLD_OF_MANY]
 
 
 def story(run: Analysis) -> list[tuple[Event | None, str]]:
@@ -144,8 +148,7 @@ def _unmeasured(run: Analysis) -> str:
         return unknown
     if not loss.values.any():
         return f"{unknown} Check that the model trained at all."
-    # The last level of a noisy loss is a median over a fiftieth of its readings.
-    count = int(np.ceil(len(loss.values) / 50)) if run.keep.damaged_from is None else 1
+    count = int(np.ceil(len(loss.values) / _END_PARTS)) if run.keep.damaged_from is None else 1
     first, last = figures(loss.values[0], float(np.median(loss.values[-count:])))
     final = run.history.scalars[run.history.loss_name].values[-1]
     ending = (
