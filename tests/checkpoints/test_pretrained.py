@@ -52,6 +52,18 @@ def test_a_classifiers_checkpoints_with_the_trainers_log():
     np.testing.assert_allclose(run[-1], mean_states(model), atol=1e-5)
 
 
+def test_the_verdict_says_where_the_trainer_kept_other_weights():
+    for step in (5, 10):
+        saved(bert(step), f"run/checkpoint-{step}")
+    other = 15 - int(ps.scan("run", "texts.csv", out="out").keep.step)
+    log = [{"step": step, "eval_loss": 0.5 if step == other else 0.7} for step in (5, 10)]
+    state = transformers.TrainerState(log_history=log, best_metric=0.5, best_global_step=other)
+    state.save_to_json("run/checkpoint-10/trainer_state.json")
+    assert f"The trainer kept step {other} as its best" in str(
+        ps.scan("run", "texts.csv", out="out")
+    )
+
+
 def test_sentence_transformers_use_their_prompts_on_each_probe():
     model = sentence_transformers()
     assert ps.scan("run", ["qd.csv", "texts.csv"], out="out").keep.basis == "mrr"

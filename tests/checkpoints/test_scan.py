@@ -49,6 +49,18 @@ def test_the_snapshots_are_the_models_embeddings(home, save_weights):
     np.testing.assert_allclose(run.at(200), expected, atol=1e-5)
 
 
+def test_analyze_follows_the_choices_of_the_latest_scan(home):
+    def chosen(**choices):
+        criterion = ps.analyze("out", **choices).measurements.criterion
+        return criterion.metric, criterion.similarity, criterion.chosen_by["similarity"]
+
+    embedded(select="risk", similarity="dot")
+    assert chosen() == ("risk", "dot", "user")
+    assert chosen(similarity="euclidean") == ("risk", "euclidean", "user")
+    assert embedded() == []
+    assert chosen() == ("neighbour_accuracy", "cosine", "default")
+
+
 def test_two_checkpoints_are_enough(home):
     pair = ["checkpoints/step-1000.pt", "checkpoints/step-200.pt"]
     keep = ps.scan(pair, "images", "model:build").keep

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phasescope.analysis.scoring import can_score
 from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.embedder import BrokenCheckpoint, Embedder
 from phasescope.checkpoints.series import Checkpoint, Series
@@ -17,6 +18,7 @@ from phasescope.core.checkpoint import Fingerprint, fingerprint, has_same_files
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError, WriteError
 from phasescope.recording import Examples, Output, Recorder, Run, is_run_folder
+from phasescope.recording.examples import UNNAMED
 
 
 class Origin(NamedTuple):
@@ -122,7 +124,18 @@ class ScanFolder:
                     _note(recorder, checkpoint)
         if log:
             recorder.replace_scalars(log.scalars)
+        recorder.note_choices(self._asked, log.trainers_best if log else None)
         return recorder
+
+    @property
+    def _asked(self) -> dict[str, Criterion]:
+        """The user's choices by layer. A further probe takes the metric only if it gives that."""
+        (first, _), *others = self.probes.items()
+        users = self.embedder.users
+        return {first if others else UNNAMED: users} | {
+            name: users if can_score(one.probe, users.metric) else users.without("metric", "better")
+            for name, one in others
+        }
 
     def _is_same_run(self, run: Run) -> bool:
         """Trainers delete old checkpoints as they go, but so do people who start again."""

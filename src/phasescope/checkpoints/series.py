@@ -221,5 +221,8 @@ def _with_log(series: Series, state: Path | None) -> Series:
         for name, (at, values) in log.scalars.items()
         if is_rate(name) or not (is_bookkeeping(name) or is_ours(name))
     }
+    if (best := log.trainers_best) is not None:
+        best += float(np.interp(best, rows, shifts))
+    log = replace(log, scalars=curves, trainers_best=best)
     notes = (*series.notes, f"The trainer's log is {file}.")
-    return replace(series, log=replace(log, scalars=curves), notes=notes) if curves else series
+    return replace(series, log=log, notes=notes) if curves else series

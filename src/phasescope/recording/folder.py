@@ -123,6 +123,8 @@ class Manifest:
         retrieval: Whether any probe holds queries and documents.
         criteria: For a layer, what it was declared to be judged by.
         dropped: The steps whose snapshots were dropped to save room.
+        asked: For a layer, the choices of the latest scan's user. They go over `criteria`.
+        trainers_best: The step whose weights the trainer itself kept as its best.
     """
 
     unit: str
@@ -132,6 +134,8 @@ class Manifest:
     retrieval: bool = False
     criteria: Mapping[str, Criterion] = field(default_factory=dict)
     dropped: tuple[float, ...] = ()
+    asked: Mapping[str, Criterion] = field(default_factory=dict)
+    trainers_best: float | None = None
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
@@ -151,14 +155,19 @@ class Manifest:
         if found == 1 and isinstance(said.get("unit"), str):
             return cls(said["unit"], said.get("config"))
         with suppress(AttributeError, KeyError, TypeError, ValueError):
-            probes, declared = tuple(said["probes"]), said.get("criteria", {})
+            probes = tuple(said["probes"])
             layers = {layer["name"]: layer["probe"] for layer in said["layers"]}
             layers = layers or {name: name for name in probes}
-            criteria = {layer: Criterion(**choices) for layer, choices in declared.items()}
+            criteria, asked = (
+                {layer: Criterion(**choices) for layer, choices in said.get(key, {}).items()}
+                for key in ("criteria", "asked")
+            )
             unit, config = said["unit"], said.get("config")
             if found and isinstance(unit, str) and probes and {*layers.values()} <= {*probes}:
                 dropped = tuple(map(plain_step, said.get("dropped", ())))
-                return cls(unit, config, probes, layers, said["retrieval"], criteria, dropped)
+                best = None if (best := said.get("trainers_best")) is None else float(best)
+                retrieval = said["retrieval"]
+                return cls(unit, config, probes, layers, retrieval, criteria, dropped, asked, best)
         raise InputError(f"{folder.manifest} is damaged, or was not written by phasescope")
 
     def write(self, folder: RunFolder) -> None:
@@ -170,6 +179,7 @@ class Manifest:
             "format_version": FORMAT_VERSION,
             **vars(self),
             "criteria": {layer: asdict(each) for layer, each in self.criteria.items()},
+            "asked": {layer: asdict(each) for layer, each in self.asked.items()},
             "layers": [{"name": name, "probe": probe} for name, probe in self.layers.items()],
             "seed": (self.config or {}).get("seed"),
             "versions": versions,

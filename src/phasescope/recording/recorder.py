@@ -194,6 +194,14 @@ class Recorder:
         if self._is_writer():
             self._writer.note_checkpoint(self._checked(step), path)
 
+    def note_choices(self, asked: Mapping[str, Criterion], trainers_best: float | None) -> None:
+        """Say what a user asked each layer to be judged by, and which step the trainer kept.
+
+        These replace the last such note, and leave what the run declares as it is.
+        """
+        if self._is_writer():
+            self._writer.note_choices(asked, trainers_best)
+
     def note_epoch_end(self, step: float) -> None:
         """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
         if self._is_writer():

@@ -163,6 +163,7 @@ class Run(Sequence[Floats]):
             weight_steps=tuple(weights),
             checkpoints=weights,
             epoch_ends=tuple(self.epoch_ends),
+            trainers_best=self._manifest.trainers_best,
             notes=(_THINNED.format(len(self), len(self) + dropped),) if dropped else (),
         )
         # A writer drops snapshots from the last one back, so that one tells of all.
@@ -185,7 +186,7 @@ class Run(Sequence[Floats]):
                 snapshots=LazySnapshots(len(held), load),
                 probe=probes[owners[layer]],
                 store=Store(self.folder.derived_for(layer), fingerprint),
-                criterion=self.criteria[layer],
+                criterion=self._manifest.asked.get(layer, Criterion()).over(self.criteria[layer]),
             )
 
         return {layer: history(layer) for layer in layers}

@@ -113,6 +113,10 @@ class Writer:
         if self._must_rewind:
             self._early_notes.append(note)
 
+    def note_choices(self, asked: Mapping[str, Criterion], trainers_best: float | None) -> None:
+        self._manifest = replace(self._manifest, asked=_stated(asked), trainers_best=trainers_best)
+        self._manifest.write(self._folder)
+
     def insert(self, step: float, layers: Mapping[str, Floats], source: str | None) -> None:
         self._output.remove(self._folder.report)
         self._write_snapshot(step, layers, source)
