@@ -7,6 +7,8 @@ from . import transitions as transitions
 from .analysis.events import Event as Event
 from .api import analyze as analyze
 from .api import evaluate as evaluate
+from .checkpoints.gate import gate as gate
+from .checkpoints.merge import merge as merge
 from .checkpoints.scan import scan as scan
 from .core.errors import InputError as InputError
 from .core.errors import PhasescopeError as PhasescopeError

@@ -1,7 +1,7 @@
 """Runs or models on the same rows: which is best, where they disagree, and how alike they are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from phasescope import geometry
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.measurements import Measurements
+from phasescope.analysis.recipes import Recipe, rank_recipes
 from phasescope.analysis.scoring import (
     MOST_ROWS,
     RowChange,
@@ -23,7 +24,7 @@ from phasescope.analysis.scoring import (
 from phasescope.analysis.ties import PairedScores
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion
-from phasescope.core.difference import Difference
+from phasescope.core.difference import Difference, rows_needed
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
@@ -92,6 +93,18 @@ class Ranking:
         """The models that may be the best, with the leader first."""
         return [one.name for one in self.standings if one.tied]
 
+    @property
+    def rows_needed(self) -> int | None:
+        """About how many rows would part the first two, or show that their gap does not matter.
+
+        None unless they are tied for want of rows.
+        """
+        if not (runner_up := next((one for one in self.standings[1:] if one.tied), None)):
+            return None
+        estimate, _, high, _ = runner_up.behind
+        gap = max(abs(estimate), self.scorer.margin)
+        return rows_needed(len(self.scorer.rows), high - estimate, gap)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "basis": self.scorer.name,
@@ -99,6 +112,7 @@ class Ranking:
             "criterion": criterion_json(self.scorer.criterion, self.scorer),
             "best": self.best,
             "tied": self.tied,
+            "rows_needed": self.rows_needed,
             "models": [one.to_json() for one in self.standings],
             "broken": list(self.broken),
         }
@@ -187,16 +201,23 @@ class RunComparison:
         similarity: How alike every two are at their last snapshots, if they share their rows.
         by_curve: Without a ranking, their values at the steps to keep, best first, if all go by a
             curve of one name. Those have no paired errors.
+        recipes: The recipes, best first, if the runs were given by recipe.
     """
 
     runs: dict[str, Analysis]
     ranking: Ranking | None
     similarity: list[Likeness]
     by_curve: dict[str, float]
+    recipes: list[Recipe] = field(default_factory=list)
 
 
-def compare(analyses: Sequence[Analysis]) -> RunComparison:
-    """Compare runs. What needs the same rows leaves out logs, and is skipped if rows differ."""
+def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> RunComparison:
+    """Compare runs, or recipes that are each given as its runs with different seeds.
+
+    What needs the same rows leaves out logs, and is skipped if rows differ.
+    """
+    if isinstance(analyses, Mapping):
+        return _by_recipe(analyses)
     names = [analysis.history.name for analysis in analyses]
     runs = {
         name if names.count(name) == 1 else f"{name} ({number})": analysis
@@ -224,6 +245,31 @@ def compare(analyses: Sequence[Analysis]) -> RunComparison:
     # On the rows that each run's own curve uses, so that a step has one value wherever it is shown.
     ranking = rank(kept, probe, {name: one.criterion for name, one in layers.items()}, MOST_ROWS)
     return RunComparison(runs, ranking, likenesses(last), {})
+
+
+def _by_recipe(recipes: Mapping[str, Sequence[Analysis]]) -> RunComparison:
+    if len(recipes) < 2 or not all(isinstance(one, Sequence) and one for one in recipes.values()):
+        raise InputError("give at least two recipes, each with a list of its runs")
+    found = compare([run for runs in recipes.values() for run in runs])
+    ranking, unclaimed = found.ranking, iter(found.runs)
+    names = {recipe: [next(unclaimed) for _ in runs] for recipe, runs in recipes.items()}
+    scores = {one.name: one.score for one in ranking.standings} if ranking else {}
+    value = {name: score.value for name, score in scores.items()} or found.by_curve
+    if lacking := [name for name in found.runs if name not in value]:
+        raise InputError(
+            f"recipes are compared by one measure of quality, and {listing(lacking)} cannot give "
+            "it; all runs need finite embeddings of the same probe, or the same validation curve"
+        )
+    values = {recipe: [value[run] for run in runs] for recipe, runs in names.items()}
+    if ranking is None:
+        sign = next(iter(found.runs.values())).measurements.criterion.sign
+        return replace(found, recipes=rank_recipes(values, None, sign, margin=0))
+    influences = {
+        recipe: np.mean([scores[run].influence for run in runs], axis=0)
+        for recipe, runs in names.items()
+    }
+    sign, margin = ranking.scorer.criterion.sign, ranking.scorer.margin
+    return replace(found, recipes=rank_recipes(values, influences, sign, margin))
 
 
 def _shared_layer(analyses: Sequence[Analysis]) -> list[Measurements]:

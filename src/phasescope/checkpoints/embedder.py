@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypedDict
 
 import numpy as np
 import torch
@@ -23,13 +23,14 @@ from phasescope.checkpoints.functions import (
 from phasescope.checkpoints.pipeline import Pipeline
 from phasescope.checkpoints.series import Checkpoint, Source
 from phasescope.checkpoints.weights import load_weights
+from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.checkpoint import towers_in
-from phasescope.core.criterion import Criterion
+from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.integrations import conventions
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
-from phasescope.recording.examples import DOCUMENTS, Embed
+from phasescope.recording.examples import DOCUMENTS, QUERIES, Embed
 
 _PLAIN_PIXELS = (
     "The model gets the images at their own size, with values from 0 to 1. If it was trained on "
@@ -43,6 +44,23 @@ _ONE_TOWER = (
 
 class BrokenCheckpoint(InputError):
     """One checkpoint cannot be loaded. The others may well be whole."""
+
+
+class Options(TypedDict, total=False):
+    """The arguments of `scan` that say how to embed, and what to judge by."""
+
+    embed: Function | str | None
+    transform: Function | str | None
+    prefix: str | None
+    prompts: Mapping[str, str] | None
+    device: str | None
+    batch_size: int
+    select: str | None
+    select_direction: Direction | None
+    similarity: Similarity | None
+    pooling: conventions.Pooling | None
+    truncate_dim: int | None
+    precision: Precision | None
 
 
 class Embedder:
@@ -74,6 +92,14 @@ class Embedder:
         self._versions = [function and version_of(function) for function in functions]
         self._pipelines: list[Pipeline] = []  # One, or one for queries and one for documents.
         self.usual_embed(None, self.prompts)  # It checks the prompts and the pooling.
+
+    @classmethod
+    def of(cls, load: Function | str | None = None, **options: Any) -> Self:
+        """The embedder for these `Options`."""
+        metric, better = options.pop("select", None), options.pop("select_direction", None)
+        vectors = {name: options.pop(name, None) for name in VECTOR_CHOICES}
+        users = Criterion.by("user", metric=metric, better=better, **vectors)
+        return cls(load, users=users, **options)
 
     def serving(self, sources: Sequence[Source], base: Source | None = None) -> Self:
         """The embedder of one run's checkpoints, in order, and of the model that it began with."""
@@ -113,6 +139,12 @@ class Embedder:
         towers = list(map(_Tower, self._pipelines, sources, models))
         criterion = conventions.declared(models[0], self.users, usual=self.embed is None)
         return Encoder(self, checkpoint, towers, criterion)
+
+    def complete(self, folder: Path, source: Source) -> None:
+        """Give a copy of a checkpoint the tokenizer and pooling that it has from elsewhere."""
+        copies, originals = _towers(folder) or [folder], _towers(source) or [source]
+        for pipeline, one, original in zip(self._pipelines, copies, originals, strict=False):
+            pipeline.complete(one, original, with_modules=self.build is None)
 
     def usual_embed(self, preprocessor: Any, prompts: Mapping[str, str]) -> dict[str, Embed]:
         pooling: Any = self.users.pooling
@@ -174,6 +206,20 @@ class Encoder:
                 f"the probe {examples.source} does not fit {name} ({cause}); give another probe, "
                 f"or say how to feed the model with {flags}"
             ) from error
+
+    def snapshots(self, probes: Mapping[str, Examples]) -> dict[str, tuple[Floats, Criterion]]:
+        """For each probe, its N×d embeddings with any queries first, and what to judge them by."""
+        found = {}
+        for name, examples in probes.items():
+            z = self.embed(examples)
+            if isinstance(z, Mapping) and z.keys() != {QUERIES, DOCUMENTS}:
+                raise InputError(
+                    f"the model gives the layers {list(z)}; pick one of them with --embed"
+                )
+            z = np.concatenate([z[QUERIES], z[DOCUMENTS]]) if isinstance(z, Mapping) else z
+            criterion = self._how.users.over(examples.criterion).over(self.criterion)
+            found[name] = to_matrix(z, f"the embeddings of {name}", finite=False), criterion
+        return found
 
     def _function(self, role: str, examples: Examples) -> Embed:
         """What embeds one part of a probe, whose inputs are all texts or all image files."""

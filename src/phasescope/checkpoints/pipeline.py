@@ -5,9 +5,12 @@ weights without their pooling, and a base may have other prompts or another limi
 model declares the pipeline, and the weights of every other are put through it.
 """
 
+import json
+import re
+import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +19,15 @@ from torch import nn
 from phasescope.checkpoints import pretrained
 from phasescope.checkpoints.pretrained import find_file, read_json
 from phasescope.checkpoints.series import Source
+from phasescope.core.atomic import write_atomically
 from phasescope.core.checkpoint import MODEL_MARKERS
 from phasescope.core.errors import InputError
 from phasescope.integrations.conventions import most_tokens
 
 _SETTINGS = "config_sentence_transformers.json"
+_PREPROCESSING = re.compile(
+    r"tokenizer[._]|vocab\.|merges\.|s\w*piece\.|(special|added)_tokens|chat_template|(pre)?processor_"
+)
 _UNREADABLE = (InputError, OSError, ValueError, LookupError, TypeError)  # Loading will say why.
 
 
@@ -97,6 +104,27 @@ class Pipeline:
         if "length" in self.settings:
             tokenizer.model_max_length = self.settings["length"] or tokenizer.model_max_length
         return tokenizer
+
+    def complete(self, folder: Path, source: Source, *, with_modules: bool) -> None:
+        """Add to a copy of `source` what the series lends it, so that it loads by itself."""
+        lent: dict[str, Path] = {}
+        for names in (pretrained.VOCABULARIES, pretrained.IMAGE_SETTINGS):
+            with suppress(InputError):  # A model has only one of the two, or neither.
+                if (place := self._place(source, names)) != source:
+                    files = pretrained.on_disk(place).iterdir()
+                    lent |= {
+                        f.name: f for f in files if _PREPROCESSING.match(f.name) and f.is_file()
+                    }
+        if with_modules and self.declarer and not find_file(source, "modules.json"):
+            home = pretrained.on_disk(self.declarer)
+            body, *later = read_json(home, "modules.json")
+            files = (file for module in later for file in (home / module["path"]).glob("*"))
+            lent |= {file.relative_to(home).as_posix(): file for file in files if file.is_file()}
+            settings = (*home.glob(_SETTINGS), *(home / body["path"]).glob("sentence_*config.json"))
+            lent |= {file.name: file for file in settings}
+            write_atomically(folder / "modules.json", json.dumps([body | {"path": ""}, *later]))
+        for name, file in lent.items():
+            write_atomically(folder / name, partial(shutil.copyfile, file))
 
     @cached_property
     def _leader(self) -> Source:

@@ -71,6 +71,15 @@ def revision_of(name: str) -> str:
     return ""
 
 
+def on_disk(source: Source) -> Path:
+    """Where a model lies. One from the hub must have been loaded, which fills the hub's cache."""
+    if isinstance(source, Path) or Path(source).is_dir():
+        return Path(source)
+    if marker := find_file(source, *MODEL_MARKERS):
+        return marker.parent
+    raise InputError(f"{source} has no config.json; download it, and give its file of weights")
+
+
 def base_of(source: Source) -> str | None:
     """The model that an adapter is made for."""
     return read_json(source, "adapter_config.json").get("base_model_name_or_path")

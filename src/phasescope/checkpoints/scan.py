@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from phasescope.analysis.comparison import rank
 from phasescope.analysis.scoring import can_score, check_criterion
@@ -85,12 +85,8 @@ def scan(
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     series, probes = find_checkpoints(sources, base), read_probes(probe, columns)
-    judging: dict[str, Any] = {
-        "similarity": similarity,
-        "truncate_dim": truncate_dim,
-        "precision": precision,
-    }
-    users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **judging)
+    vectors = {"similarity": similarity, "truncate_dim": truncate_dim, "precision": precision}
+    users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **vectors)
     embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
     with scanning(
         series, probes, embedder, out, overwrite, skip_broken, progress, examples
@@ -101,9 +97,7 @@ def scan(
             _LOG.info(note)
         if series.unit is None:
             return next(iter(done.rankings.values()))
-        return analyze(
-            done.output.path, select=select, select_direction=select_direction, **judging
-        )
+        return analyze(done.output.path)
 
 
 class Scanned(NamedTuple):
@@ -127,7 +121,9 @@ def scanning(
     with_examples: bool,
 ) -> Iterator[Scanned]:
     """Embed all that is new and can be loaded, and hold the folder for the block."""
-    _check_probes(series, probes, embedder.users)
+    _check_probes(probes, embedder.users)
+    if series.unit is None:
+        check_rankable(dict([next(iter(probes.items()))]), embedder.users)
     if not with_examples:
         probes = {name: one.without_examples() for name, one in probes.items()}
     inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
@@ -151,17 +147,16 @@ def scanning(
             kept = f" The other embeddings are kept in {output.path}." if whole else ""
             way_out = " To go on without it, add --skip-broken." if whole >= 2 else ""
             raise InputError(f"{faults[0]}.{more}{kept}{way_out}".removesuffix("."))
-        notes = [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
         left_out = [caution for examples in probes.values() for caution in examples.cautions]
         yield Scanned(
             output,
-            [_found(series, output.path, total), *series.notes, *notes],
+            [_found(series, output.path, total), *series.notes, *notes_on(probes)],
             [*left_out, *(f"Skipped: {fault}." for fault in faults), *embedder.notes],
             {} if series.unit else _rankings(folders, broken, probes, embedder.users),
         )
 
 
-def _check_probes(series: Series, probes: Mapping[str, Examples], users: Criterion) -> None:
+def _check_probes(probes: Mapping[str, Examples], users: Criterion) -> None:
     """Refuse, before anything is embedded, what could not be judged afterwards."""
     for examples in probes.values():
         parts = examples.parts.values()
@@ -169,20 +164,28 @@ def _check_probes(series: Series, probes: Mapping[str, Examples], users: Criteri
             isinstance(p, list) and isinstance(p[0], str | Path) for p in parts
         ):
             raise InputError(f"{examples.source} holds no texts and no paths of images to embed")
-    first = next(iter(probes.values()))
-    check_criterion(users, first.probe)
-    if series.unit is not None:
-        return
-    if not (first.probe.labels or first.probe.retrieval or first.probe.pairs):
-        raise InputError(
-            f"{first.source} has no labels, so models cannot be ranked on it; give a probe with "
-            "labels, with queries and documents, or with scored pairs"
-        )
-    if users.metric and not can_score(first.probe, users.metric):
+    check_criterion(users, next(iter(probes.values())).probe)
+
+
+def check_rankable(probes: Mapping[str, Examples], users: Criterion) -> None:
+    """Refuse probes on which models cannot be compared, and a metric that the first lacks."""
+    _check_probes(probes, users)
+    for one in probes.values():
+        if not (one.probe.labels or one.probe.retrieval or one.probe.pairs):
+            raise InputError(
+                f"{one.source} has no labels, so models cannot be ranked on it; give a probe with "
+                "labels, with queries and documents, or with scored pairs"
+            )
+    if users.metric and not can_score(next(iter(probes.values())).probe, users.metric):
         raise InputError(
             f"models are ranked by a metric of the probe, such as ndcg@10, and {users.metric} is "
             "none; leave --select out"
         )
+
+
+def notes_on(probes: Mapping[str, Examples]) -> list[str]:
+    """How each probe was understood."""
+    return [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
 
 
 def _folders(

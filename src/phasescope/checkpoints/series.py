@@ -21,6 +21,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import read_history
 from phasescope.readers.weights import steps_in
+from phasescope.recording import Run
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -100,9 +101,23 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
     if series is None:
         note = "The names do not give the steps of one run, so these are ranked as separate models."
         series = Series(tuple(map(Checkpoint, found)), None, (note,))
+    return _with_base(series, base)
+
+
+def weights_of_run(folder: str | Path, base: str | Path | None = None) -> Series:
+    """The weights that a run folder holds, and the checkpoints that it has noted."""
+    run = Run(Path(folder).expanduser())
+    if not (saved := run.checkpoints):
+        raise InputError(f"the run {folder} has no weights; give a folder of checkpoints")
+    found = [Checkpoint(_named(at.removeprefix("hf://")), step) for step, at in saved.items()]
+    start = None if base is None else Checkpoint(_named(base)).location
+    return _with_base(Series(tuple(c for c in found if c.location != start), run.unit), base)
+
+
+def _with_base(series: Series, base: str | Path | None) -> Series:
     if base is not None:
         # Where epochs count from 0, the checkpoint of epoch 0 comes after some training.
-        step = -1 if series.unit and not series.checkpoints[0].step else 0
+        step = -1 if series.unit and any(not one.step for one in series.checkpoints) else 0
         first = Checkpoint(_named(base), step)
         series = replace(series, checkpoints=(first, *series.checkpoints), base=first.source)
     if len(series.checkpoints) < 2:
@@ -112,6 +127,13 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
             "from as --base"
         )
     return series
+
+
+def one_model(source: str | Path) -> Checkpoint:
+    """A single model, by its folder, its file or its name on the hub."""
+    if _holds_a_run(found := _named(source)):
+        raise InputError(f"{source} holds a run's checkpoints; give one of them")
+    return Checkpoint(found)
 
 
 def _in_folder(folder: Path) -> list[Path]:

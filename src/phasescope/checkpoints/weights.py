@@ -58,6 +58,15 @@ def read_file(path: Path) -> Any:
         ) from error
 
 
+def without_stand_ins(content: Any) -> Any:
+    """A file's content with None for each object that was left empty, so that it can be saved."""
+    if isinstance(content, dict):  # In place, since a state dict has attributes of its own.
+        content.update({key: without_stand_ins(value) for key, value in content.items()})
+    elif type(content) in (list, tuple, set):
+        return type(content)(map(without_stand_ins, content))
+    return None if content is _Ignored or isinstance(content, _Ignored) else content
+
+
 def load_weights(model: nn.Module, source: Source, prefix: str | None = None) -> list[str]:
     """Give every tensor of the model its value from the file, wherever in the file they lie.
 

@@ -16,6 +16,8 @@ COMMANDS = {
     "train": "Train a preset or a TOML config, and report on the run.",
     "analyze": "Say how a run went, what happened in it, and which weights to keep.",
     "scan": "Judge a folder of checkpoints on a probe, or rank models.",
+    "merge": "Average a run's checkpoints into a better model, if that helps.",
+    "gate": "Pass a model only if it is surely no worse than the one it replaces.",
     "watch": "Follow a run while it trains, and keep its report fresh.",
     "embed": "Apply a trained run to new data.",
     "risk": "Measure the contrastive risk of held-out embeddings, with an error bar.",
@@ -23,7 +25,7 @@ COMMANDS = {
     "reproduce": "Test the papers' claims.",
 }
 
-DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DONE, FAILED, BAD_INPUT, NOT_PASSED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

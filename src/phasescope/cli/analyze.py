@@ -8,6 +8,7 @@ import tyro
 from rich.text import Text
 
 from phasescope.cli.output import print_json, progress_bar, stderr, stdout
+from phasescope.cli.recipes import Recipes, compared, members_of, patterns_of, sources_of
 from phasescope.cli.results import (
     REPORT,
     open_results,
@@ -42,6 +43,7 @@ def analyze(
     truncate_dim: int | None = None,
     precision: Precision | None = None,
     no_examples: bool = False,
+    recipe: Recipes = (),
 ) -> None:
     """Say how a run went, what happened in it and which weights to keep, and write a report.
 
@@ -65,7 +67,11 @@ def analyze(
         truncate_dim: Judge only this many leading dimensions, as of a Matryoshka model.
         precision: Judge the embeddings as they would be at this precision.
         no_examples: Leave the probe's texts, ids and images out of all that is written.
+        recipe: The runs of one recipe with different seeds, as in fast='runs/fast-*'. Repeat the
+            flag to compare recipes. With no SOURCE, the patterns give the sources.
     """
+    patterns = patterns_of(recipe)
+    sources = sources or sources_of(patterns)
     if not sources:
         raise InputError("there is no SOURCE to analyze; see `phasescope analyze --help`")
     criterion = Criterion.by(
@@ -79,7 +85,8 @@ def analyze(
     with open_results(out, sources, run, overwrite=overwrite) as output:
         output.reads(labels, latents)
         choices = {"labels": labels, "latents": latents, "column": column, "layer": layer}
-        runs = _read(sources, run, choices, json)
+        origins, runs = _read(sources, run, choices, json)
+        members = members_of(patterns, origins, [layers[0].name for layers in runs])
         if gif and not any(len(layers[0].steps) for layers in runs):
             raise InputError(
                 "--gif animates embeddings, and a log of curves has none; leave it out"
@@ -88,16 +95,18 @@ def analyze(
         results = [_analyze(layers, criterion, topology, not no_examples) for layers in runs]
         save_results(results, output, request_of(sources, run), gif=gif)
     out = output.path
+    recipes = compared(members, results)
     if json:
-        print_json(results_json(results, out / REPORT))
+        by_recipe = {"recipes": [one.to_json() for one in recipes.recipes]} if recipes else {}
+        print_json(results_json(results, out / REPORT) | by_recipe)
     else:
-        print_results(results, out / REPORT)
+        print_results(results, out / REPORT, recipes)
 
 
 def _read(
     sources: tuple[Path, ...], runs: tuple[str, ...], choices: dict[str, Any], json: bool
-) -> list[list["History"]]:
-    """The layers of each run. Every source is read, and described, before any is analysed."""
+) -> tuple[list[Path], list[list["History"]]]:
+    """The source and the layers of each run. All are read, and described, before any analysis."""
     from phasescope.readers import open_source
     from phasescope.recording import is_run_folder
     from phasescope.report.page import relative_names
@@ -113,7 +122,7 @@ def _read(
             found.append((source, layers))
     names = [layers[0].name for _, layers in found]
     places = relative_names([str(source) for source, _ in found])  # A page is handed on.
-    return [
+    return [source for source, _ in found], [
         layers if names.count(name) == 1 else _renamed(layers, place, len(runs) > 1)
         for name, place, (_, layers) in zip(names, places, found, strict=True)
     ]

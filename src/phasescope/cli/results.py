@@ -16,6 +16,7 @@ from phasescope.core.errors import InputError
 from phasescope.recording import Output, is_run_folder
 
 if TYPE_CHECKING:
+    from phasescope.analysis.comparison import RunComparison
     from phasescope.core.probe import Probe
     from phasescope.result import Result
 
@@ -107,10 +108,13 @@ def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
     return {**documents[0], "report": report, **several}
 
 
-def print_results(results: Sequence["Result"], report: Path) -> None:
+def print_results(
+    results: Sequence["Result"], report: Path, recipes: "RunComparison | None" = None
+) -> None:
     """Print each run's verdict, their comparison, and a link to the report."""
     from phasescope.analysis.comparison import compare
     from phasescope.report.text import comparison_verdict, verdict
+    from phasescope.report.text.remedies import recipes_verdict
 
     for result in results:
         if len(results) > 1:
@@ -119,6 +123,9 @@ def print_results(results: Sequence["Result"], report: Path) -> None:
     if len(results) > 1:
         _print_rule("Compared")
         print_findings(*comparison_verdict(compare(results)))
+    if recipes:
+        _print_rule("Recipes")
+        print_findings(*recipes_verdict(recipes))
     print_link(report)
 
 

@@ -1,6 +1,7 @@
 """`phasescope scan`."""
 
 from contextlib import ExitStack
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,7 @@ import tyro
 from phasescope.cli.analyze import analyze
 from phasescope.cli.output import note, print_findings, print_json, progress_bar
 from phasescope.cli.results import REPORT, SUMMARY, note_examples, print_link
-from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
+from phasescope.core.criterion import Direction, Precision, Similarity
 from phasescope.recording.output import check_writable
 
 Sources = Annotated[tuple[str, ...], tyro.conf.Positional, tyro.conf.arg(metavar="CHECKPOINTS...")]
@@ -18,42 +19,12 @@ Columns = Annotated[tuple[str, ...], tyro.conf.arg(metavar="ROLE=NAME ...")]
 Function = Annotated[str | None, tyro.conf.arg(metavar="MODULE:FUNCTION")]
 
 
-def scan(
-    checkpoints: Sources,
-    probe: Probes,
-    load: Function = None,
-    out: Path | None = None,
-    base: str | None = None,
-    embed: Function = None,
-    transform: Function = None,
-    prefix: str | None = None,
-    prompt: str | None = None,
-    query_prompt: str | None = None,
-    document_prompt: str | None = None,
-    device: str | None = None,
-    batch_size: int = 64,
-    skip_broken: bool = False,
-    overwrite: bool = False,
-    json: bool = False,
-    select: str | None = None,
-    select_direction: Direction | None = None,
-    similarity: Similarity | None = None,
-    pooling: Literal["mean", "cls", "last"] | None = None,
-    truncate_dim: int | None = None,
-    precision: Precision | None = None,
-    columns: Columns = (),
-    no_examples: bool = False,
-) -> None:
-    """Embed a probe with each checkpoint, and say how the run went and which one to keep.
+@dataclass(frozen=True)
+class _Choices:
+    """How models are loaded, and what they are judged by.
 
-    Args:
-        checkpoints: A folder of checkpoints. Or several checkpoints, model folders or hub names;
-            those that are not of one run are ranked.
-        probe: Held-out examples: a table with `text` and optionally `label`, or with `query` and
-            `document`; or a folder of images. Repeat the flag for more. The first is the basis.
+    Attributes:
         load: For Lightning's and plain torch's files, a function that builds the model.
-        out: The folder for the embeddings and the report. By default, one under results/.
-        base: The model that training started from. It is scanned as the first step.
         embed: A function of (model, batch), where model(batch) does not give the embeddings.
         transform: A function that makes a tensor of one PIL image.
         prefix: Where in each file the weights lie, such as `ema`, if it holds several models.
@@ -62,22 +33,77 @@ def scan(
         document_prompt: A text to put before each document, in place of the model's own.
         device: By default a GPU if there is one.
         batch_size: Examples embedded at a time.
-        skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
-        overwrite: Embed everything again, in place of the embeddings that --out holds.
-        json: Print one JSON document instead of words.
-        select: The metric to judge by, such as ndcg@10, recall@5 or risk, or a logged curve.
+        select: The metric to judge by, such as ndcg@10 or risk. A scan also takes a logged curve.
         select_direction: Which way is better for that curve, where its name does not tell.
         similarity: How embeddings are compared. By default as the model declares, or by cosine.
         pooling: How tokens become one embedding. By default as the model declares, or their mean.
         truncate_dim: Judge only so many leading dimensions.
         precision: Judge the embeddings as they are after this quantization.
         columns: The probe's columns by role, such as query=title, where their names are odd.
+    """
+
+    load: Function = None
+    embed: Function = None
+    transform: Function = None
+    prefix: str | None = None
+    prompt: str | None = None
+    query_prompt: str | None = None
+    document_prompt: str | None = None
+    device: str | None = None
+    batch_size: int = 64
+    select: str | None = None
+    select_direction: Direction | None = None
+    similarity: Similarity | None = None
+    pooling: Literal["mean", "cls", "last"] | None = None
+    truncate_dim: int | None = None
+    precision: Precision | None = None
+    columns: Columns = ()
+
+    def arguments(self) -> dict[str, Any]:
+        """The same, as the functions in Python take them."""
+        from phasescope.readers.probes import columns_of
+
+        named = asdict(self)
+        roles = {"": "prompt", "queries": "query_prompt", "documents": "document_prompt"}
+        given = {role: named.pop(flag) for role, flag in roles.items()}
+        prompts = {role: text for role, text in given.items() if text is not None}
+        return named | {"prompts": prompts, "columns": columns_of(self.columns)}
+
+
+Choices = Annotated[_Choices, tyro.conf.arg(name="")]  # Their flags get no prefix.
+USUAL = _Choices()
+
+
+def scan(
+    checkpoints: Sources,
+    probe: Probes,
+    out: Path | None = None,
+    base: str | None = None,
+    skip_broken: bool = False,
+    overwrite: bool = False,
+    json: bool = False,
+    no_examples: bool = False,
+    choices: Choices = USUAL,
+) -> None:
+    """Embed a probe with each checkpoint, and say how the run went and which one to keep.
+
+    Args:
+        checkpoints: A folder of checkpoints. Or several checkpoints, model folders or hub names;
+            those that are not of one run are ranked.
+        probe: Held-out examples: a table with `text` and optionally `label`, or with `query` and
+            `document`; or a folder of images. Repeat the flag for more. The first is the basis.
+        out: The folder for the embeddings and the report. By default, one under results/.
+        base: The model that training started from. It is scanned as the first step.
+        skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
+        overwrite: Embed everything again, in place of the embeddings that --out holds.
+        json: Print one JSON document instead of words.
         no_examples: Leave the probe's texts, ids and images out of all that is written.
     """
     from phasescope.checkpoints.series import find_checkpoints
-    from phasescope.readers.probes import columns_of, read_probes
+    from phasescope.readers.probes import read_probes
 
-    series, probes = find_checkpoints(checkpoints, base), read_probes(probe, columns_of(columns))
+    options = choices.arguments()
+    series, probes = find_checkpoints(checkpoints, base), read_probes(probe, options.pop("columns"))
     check_writable(out or Path("results"))
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
@@ -87,15 +113,7 @@ def scan(
     from phasescope.report.summary import rankings_summary
     from phasescope.report.text import ranking_verdict
 
-    given = {"": prompt, "queries": query_prompt, "documents": document_prompt}
-    prompts = {role: text for role, text in given.items() if text is not None}
-    judging: dict[str, Any] = {
-        "similarity": similarity,
-        "truncate_dim": truncate_dim,
-        "precision": precision,
-    }
-    users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **judging)
-    embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
+    embedder = Embedder.of(**options)
     with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
             work = scanning(
@@ -105,8 +123,7 @@ def scan(
         for sentence in (*done.notes, *done.cautions):
             note(sentence)
         if series.unit:
-            judging |= {"select": select, "select_direction": select_direction}
-            analyze((done.output.path,), out=done.output.path, json=json, **judging)
+            analyze((done.output.path,), out=done.output.path, json=json)
             return
         done.output.check(REPORT, SUMMARY)
         report = done.output.write(REPORT, render_rankings(done.rankings))

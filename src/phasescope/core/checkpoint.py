@@ -201,7 +201,7 @@ _LARGE = 2**22  # A smaller file may be written twice within one tick of the fil
 def fingerprint(checkpoint: Path) -> Fingerprint:
     """It is empty for a checkpoint that cannot be read."""
     with suppress(OSError):
-        files = _files_of(checkpoint).items()
+        files = files_of(checkpoint).items()
         return {name: [*_size_and_time(file), _crc(file)] for name, file in files}
     return {}
 
@@ -209,7 +209,7 @@ def fingerprint(checkpoint: Path) -> Fingerprint:
 def has_same_files(checkpoint: Path, earlier: Fingerprint) -> bool:
     """Whether the model is as it was, with its settings and its tokenizer. A copy counts."""
     with suppress(OSError):
-        files = _files_of(checkpoint)
+        files = files_of(checkpoint)
         return files.keys() == earlier.keys() and all(_fits(files[n], earlier[n]) for n in files)
     return False
 
@@ -218,14 +218,15 @@ def has_same_weights(checkpoint: Path, earlier: Fingerprint) -> bool:
     """Whether some of its files of weights are left, and none has been overwritten."""
     names = {name for name in earlier if not name or name.endswith((*WEIGHT_SUFFIXES, ".distcp"))}
     with suppress(OSError):
-        files = _files_of(checkpoint)
+        files = files_of(checkpoint)
         left = names & files.keys()
         is_there = bool(left) if names else checkpoint.exists()
         return is_there and all(_fits(files[name], earlier[name]) for name in left)
     return False
 
 
-def _files_of(checkpoint: Path) -> dict[str, Path]:
+def files_of(checkpoint: Path) -> dict[str, Path]:
+    """The model's own files, without its trainer's, under the names of a `Fingerprint`."""
     if not checkpoint.is_dir():
         return {"": checkpoint}
     parts = [part for part in checkpoint.iterdir() if not _NOT_THE_MODEL.match(part.name)]

@@ -1,5 +1,6 @@
 """A difference between two values, with its interval: of steps, classes, runs or models."""
 
+import math
 from statistics import NormalDist
 from typing import Literal, NamedTuple, Self
 
@@ -29,6 +30,20 @@ class Difference(NamedTuple):
         if abs(estimate) > max(radius, margin):
             effect = "worse" if sign * estimate > 0 else "better"
         return cls(estimate, estimate - radius, estimate + radius, effect)
+
+
+def rows_needed(rows: int, radius: float, wanted: float, fast: float = 0) -> int | None:
+    """With how many rows an interval's radius would be `wanted`. None if it is that small now.
+
+    The radius shrinks as 1/√n, but for a part `fast`, added in quadrature, that shrinks as 1/n.
+    The count is rounded up to two digits.
+    """
+    if radius <= wanted:
+        return None
+    slow = radius**2 - fast**2
+    needed = rows * (slow + math.hypot(slow, 2 * wanted * fast)) / (2 * wanted**2)
+    unit = 10 ** max(int(math.log10(needed)) - 1, 0)
+    return math.ceil(needed / unit) * unit
 
 
 def normal_quantile(tail: float) -> float:

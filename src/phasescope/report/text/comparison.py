@@ -1,6 +1,7 @@
 """The words for several runs or models side by side."""
 
 from phasescope.analysis.comparison import Likeness, Ranking, RunComparison, kept_step
+from phasescope.analysis.scoring import Scorer
 from phasescope.core.wording import figure, listing, quoted, readings, step
 from phasescope.report.text.overall import CRITERION, Verdict
 from phasescope.report.text.quality import amount, criterion, noun, scored_by
@@ -73,9 +74,17 @@ def _summary(ranking: Ranking) -> str:
     sentences = [f"The {scorer.title} of {ranking.best} is {top}."]
     for one, value in zip(others[:4], values, strict=False):
         sentences.append(f"{one.name} has {value}: {amount(one.behind)}.")
+    if needed := ranking.rows_needed:
+        sentences.append(f"About {rows_of(scorer, needed)} would settle the tie.")
     if ranking.broken:
         sentences.append(f"The embeddings of {listing(ranking.broken)} are not finite.")
     return " ".join(sentences)
+
+
+def rows_of(scorer: Scorer, count: int) -> str:
+    """A size of probe beside its present one, such as "1,200 queries in place of 300"."""
+    what = {"retrieval": "queries", "pairs": "pairs"}.get(scorer.kind, "examples")
+    return f"{count:,} {what} in place of {len(scorer.rows):,}"
 
 
 def _disagreement(comparison: RunComparison) -> str:

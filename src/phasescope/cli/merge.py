@@ -1,0 +1,34 @@
+"""`phasescope merge`."""
+
+from pathlib import Path
+
+from phasescope.cli.output import print_findings, print_json, progress_bar
+from phasescope.cli.scan import USUAL, Choices, Probes, Sources
+
+
+def merge(
+    checkpoints: Sources,
+    probe: Probes,
+    out: Path,
+    base: str | None = None,
+    skip_broken: bool = False,
+    json: bool = False,
+    choices: Choices = USUAL,
+) -> None:
+    """Try means of checkpoints and mixes with their base, and write the best as a model.
+
+    Args:
+        checkpoints: A folder of checkpoints, a run folder with weights, or several models.
+        probe: Held-out examples, as for `scan`. The first probe picks the winner. Repeat the flag
+            for others, on which the winner may not be surely worse than the base.
+        out: A new or empty folder for the model. If no merge wins, nothing is written.
+        base: The model that training started from.
+        skip_broken: Merge the other checkpoints if some cannot be loaded.
+        json: Print one JSON document instead of words.
+    """
+    from phasescope.checkpoints.merge import merge as search  # Loads torch.
+
+    options = {"out": out, "base": base, "skip_broken": skip_broken, **choices.arguments()}
+    with progress_bar("Merging") as advance:
+        found = search(checkpoints, probe, progress=advance, **options)
+    print_json(found.to_json()) if json else print_findings(*found.verdict)

@@ -1,0 +1,117 @@
+"""The words for a gate, a merge, and recipes compared over seeds."""
+
+from collections.abc import Sequence
+
+from phasescope.analysis.comparison import RANKED_ROWS, RunComparison
+from phasescope.analysis.gate import Check
+from phasescope.analysis.merging import Contest
+from phasescope.core.wording import figure, listing, readings
+from phasescope.report.text.comparison import rows_of
+from phasescope.report.text.overall import CRITERION, Verdict
+from phasescope.report.text.quality import amount, criterion, scored_by
+
+
+def gate_verdict(candidate: str, against: str, checks: Sequence[Check]) -> Verdict:
+    """Whether the candidate passes, and how it did on each probe."""
+    failed = [one.name for one in checks if not (one.passed or one.rows_needed)]
+    open_ = [one.name for one in checks if one.rows_needed]
+    headline = f"Passed: {candidate} is no worse than {against}, within the margin"
+    if failed:
+        headline = f"Not passed: {candidate} is worse than {against} on {listing(failed)}"
+    elif open_:
+        headline = f"Not passed: {listing(open_)} cannot tell whether {candidate} is as good"
+    rule = "To pass, the whole 95% interval of its loss must lie within the margin on every probe."
+    findings = {f"On {one.name}": _checked(one) for one in checks}
+    return Verdict(headline, rule, {CRITERION: scored_by(checks[0].scorer), **findings})
+
+
+def _checked(check: Check) -> str:
+    if check.difference is None:
+        return "Failed. The candidate's embeddings are not finite."
+    scorer, needed = check.scorer, check.rows_needed
+    before, after = readings(check.reference, check.reference + check.difference.estimate)
+    state = "Passed" if check.passed else "Cannot tell" if needed else "Failed"
+    words = (
+        f"{state}, at a margin of {figure(check.margin)}. The {scorer.title} goes from {before} "
+        f"to {after}, which is {amount(check.difference)}."
+    )
+    if needed is None:
+        return words
+    words += f" If that holds, about {rows_of(scorer, needed)} would settle it."
+    if scorer.kind == "labels" and needed > RANKED_ROWS:
+        words += f" But at most {RANKED_ROWS:,} labelled rows are scored, so widen the margin."
+    return words
+
+
+def merge_verdict(contest: Contest, path: str) -> Verdict:
+    """Whether a merge helps, what it is made of, and how it does on the further probes."""
+    winner, scorer = contest.winner, contest.scorer
+    (best,), (reference,) = contest.best.shares, contest.reference.shares
+    merges = [one for one in contest.rivals if len(one.shares) > 1]
+    shown = min(merges, key=contest.cost, default=None) if winner is contest.best else winner
+    summary = f"The best checkpoint is {best}. No merge of it could be tried."
+    if shown is not None:
+        before, after = readings(contest.best.scores[0].value, shown.scores[0].value)
+        who = "The winner" if shown is winner else "The best of them"
+        summary = (
+            f"The best checkpoint, {best}, has a {scorer.title} of {before}. "
+            f"{len(merges)} {'merges were' if merges[1:] else 'merge was'} tried. "
+            f"{who} has {after}, which is {amount(contest.gain(shown))}."
+        )
+    findings = {CRITERION: scored_by(scorer)}
+    for name, _, of_best, of_winner in contest.guards:
+        sides = [f"the best checkpoint is {amount(of_best)}"] * (best != reference)
+        sides += [f"the winner is {amount(of_winner)}"] * (winner is not contest.best)
+        if sides:
+            findings[f"On {name}"] = f"Beside {reference}, {', and '.join(sides)}."
+    if len(winner.shares) > 1:
+        findings["Made of"] = "\n".join(f"{x:.1%} {name}" for name, x in winner.shares.items())
+    findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. Nothing was written."
+    return Verdict(_outcome(contest), summary, findings)
+
+
+def _outcome(contest: Contest) -> str:
+    winner = contest.winner
+    forgot = listing([guard.name for guard in contest.guards if guard.best.effect == "worse"])
+    if not contest.holds(winner):
+        return f"No merge undoes the loss on {forgot}"
+    if forgot:
+        who = "A merge" if len(winner.shares) > 1 else "Another checkpoint"
+        return f"{who} shows no sure loss on {forgot}, where the best checkpoint does"
+    if winner is not contest.best:
+        if contest.gain(winner).effect == "better":
+            return "A merge is surely better than the best checkpoint"
+        return "A merge is ahead of the best checkpoint, but not surely"
+    if any(contest.cost(one) < contest.cost(winner) for one in contest.rivals):
+        return "No merge helps without a loss on another probe"
+    return "No merge helps"
+
+
+def recipes_verdict(comparison: RunComparison) -> Verdict:
+    """Which recipe is best beyond the luck of its seeds, and the place of each."""
+    recipes, ranking = comparison.recipes, comparison.ranking
+    best, *others = recipes
+    series = next(iter(comparison.runs.values())).measurements.series
+    places = {CRITERION: scored_by(ranking.scorer) if ranking else criterion(series)}
+    for place, (one, mean) in enumerate(
+        zip(recipes, readings(*(one.mean for one in recipes)), strict=True), start=1
+    ):
+        words = f"{mean} in its only run."
+        if one.sd is not None:
+            words = f"{mean} over {one.runs} runs, with a standard deviation of {figure(one.sd)}."
+            if one is not best and best.sd is not None:
+                words += f" That is {amount(one.behind)}."
+        places[f"{place}. {one.name}"] = words
+    summary = "Each run counts at its step to keep. The intervals allow for the seeds"
+    summary += " and for the probe." if ranking else ", but a logged curve's own error is unknown."
+    tied = [one.name for one in others if one.behind.effect == "unknown"]
+    if single := [one.name for one in recipes if one.sd is None]:
+        summary = (
+            f"With one run of {listing(single)}, luck cannot be told from the recipe. Train each "
+            "with at least two seeds, and better three."
+        )
+        return Verdict("It cannot be told which recipe is best", summary, places)
+    if tied:
+        return Verdict(f"The recipes {listing([best.name, *tied])} are tied", summary, places)
+    rank = "the best" if others[1:] else "better"
+    return Verdict(f"The recipe {best.name} is {rank}", summary, places)

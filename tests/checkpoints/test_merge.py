@@ -1,0 +1,200 @@
+"""Merging, on plain torch files and on tiny Hugging Face models."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import peft
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+from sentence_transformers import SentenceTransformer
+from torch import nn
+
+import phasescope as ps
+from phasescope.checkpoints import averaging
+from phasescope.checkpoints.averaging import write_mean
+from phasescope.checkpoints.embedder import Embedder
+from phasescope.core.checkpoint import fingerprint
+from tests.checkpoints.tiny import TEXTS, bert, saved, tokenizer, write_probes
+
+MERGE = ("merge", "noisy", "--probe", "images", "--load", "model:build", "--out", "merged")
+COLOURS = torch.eye(3).repeat_interleave(4, dim=1)
+NOISE = 4 * COLOURS * torch.tensor([1.0, -1, 1, -1]).repeat(3)
+
+
+@pytest.fixture
+def noisy(home):
+    """Checkpoints that err to either side of weights that tell the colours apart."""
+    (home / "noisy").mkdir()
+    for step in range(1, 5):
+        weight = COLOURS + (-1) ** step * NOISE
+        torch.save({"model": {"1.weight": weight}, "optimizer": {}}, f"noisy/step-{step}.pt")
+    return home
+
+
+@pytest.fixture
+def texts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_probes()
+    saved(bert(0), "base")
+
+
+def test_it_writes_the_mean_that_wins_and_touches_no_input(noisy, command):
+    before = fingerprint(Path("noisy"))
+    status, out, err = command(*MERGE, "--json")
+    assert status == 0, err
+    found = json.loads(out)
+    assert (found["path"], found["gain"]["effect"]) == ("merged/merged.pt", "better")
+    parts = ((torch.load(one["checkpoint"]), one["share"]) for one in found["recipe"])
+    expected = sum(share * content["model"]["1.weight"] for content, share in parts)
+    torch.testing.assert_close(torch.load(found["path"]), {"model": {"1.weight": expected}})
+    assert fingerprint(Path("noisy")) == before
+    assert not list(noisy.glob(".*"))
+    assert "holds other work" in command(*MERGE)[2]
+
+
+def test_it_says_when_no_merge_helps_and_writes_nothing(home):
+    found = ps.merge("checkpoints", "images", "model:build", out="merged")
+    assert (found.path, found.gain.estimate) == ("checkpoints/step-200.pt", 0)
+    assert found.verdict.headline == "No merge helps"
+    assert not list(home.glob("*merged*"))
+
+
+def test_a_run_folders_weights(noisy):
+    with ps.Recorder("run", unit="epoch", watch=False) as recorder:
+        for step in range(1, 5):
+            recorder.save_weights(step, torch.load(f"noisy/step-{step}.pt")["model"])
+    found = ps.merge("run", "images", "model:build", out="merged")
+    torch.testing.assert_close(load_file(found.path), {"1.weight": COLOURS})
+
+
+def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
+    """The first two inputs tell the task's classes, and the other two the general ones."""
+    rng, labels = np.random.default_rng(0), np.arange(300).reshape(2, -1) % 2
+    inputs = torch.tensor(rng.normal(size=(300, 4)), dtype=torch.float32)
+    inputs[:150, 0] += 4 * torch.tensor(labels[0])
+    inputs[150:, 2] += 4 * torch.tensor(labels[1])
+    rows = np.arange(300).astype(str).reshape(2, -1).tolist()
+    probes = {n: ps.Examples(rows[i], labels[i]) for i, n in enumerate(("task", "general"))}
+    for name, sizes in {"base": [0.0, 1, 1, 1], "tuned": [2.0, 1, 0, 1]}.items():
+        torch.save({"weight": torch.tensor(sizes).diag()}, tmp_path / f"{name}.pt")
+    found = ps.merge(
+        tmp_path / "tuned.pt",
+        probes,
+        lambda: nn.Linear(4, 4, bias=False),
+        base=tmp_path / "base.pt",
+        out=tmp_path / "merged",
+        embed=lambda model, batch: model(inputs[list(map(int, batch))]),
+        similarity="euclidean",
+    )
+    (guard,) = found.contest.guards
+    assert (guard.best.effect, guard.winner.effect) == ("worse", "unknown")
+    assert found.recipe[str(tmp_path / "base.pt")] >= 0.35
+    assert "no sure loss on general" in str(found)
+    task = [one.scores[0].value for one in (found.contest.reference, found.contest.winner)]
+    assert task[1] > task[0] + 0.2
+
+
+def test_a_full_disk_leaves_nothing(noisy, command, monkeypatch):
+    def save(content, stream):
+        stream.write(b"half")
+        raise OSError(28, os.strerror(28))
+
+    monkeypatch.setattr(averaging.torch, "save", save)
+    status, _, err = command(*MERGE)
+    assert status == 2
+    assert "No space left" in err
+    assert not list(noisy.glob("*merged*"))
+
+
+def test_the_folder_is_absent_until_the_end_and_a_kills_remains_are_cleared(noisy):
+    (noisy / ".merged.merging/trial").mkdir(parents=True)
+    (noisy / ".merged.merging/trial/half.pt").touch()
+    seen = []
+    watch = {"progress": lambda *_: seen.append(Path("merged").exists())}
+    ps.merge("noisy", "images", "model:build", out="merged", **watch)
+    assert set(seen) == {False}
+    assert [path.name for path in noisy.glob("*merged*/*")] == ["merged.pt"]
+
+
+def test_buffers_ties_precision_and_settings_are_kept(tmp_path):
+    files = [tmp_path / f"{number}.ckpt" for number in range(2)]
+    for number, file in enumerate(files):
+        tied = torch.full((2,), 40_000 + 20_000 * number, dtype=torch.float16)
+        state = {"a": tied, "b": tied, "count": torch.tensor(5 + number)}
+        rest = {"args": argparse.Namespace(), "losses": torch.zeros(number), "epoch": number}
+        torch.save({"state_dict": state, "optimizer_states": [{}], **rest}, file)
+    found = torch.load(write_mean(dict.fromkeys(files, 0.5), files[1], None, tmp_path / "out"))
+    state = found.pop("state_dict")
+    assert state["a"].data_ptr() == state["b"].data_ptr()
+    assert torch.equal(state["a"], torch.full((2,), 50_000, dtype=torch.float16))
+    assert (state["count"], found["epoch"], found["args"]) == (6, 1, None)
+    assert "optimizer_states" not in found
+
+
+def test_models_of_different_shapes_are_refused(texts):
+    deeper = bert(1).config
+    deeper.num_hidden_layers = 2
+    saved(bert(1), "run/checkpoint-1")
+    saved(transformers.BertModel(deeper), "run/checkpoint-2")
+    with pytest.raises(ps.InputError, match=r"cannot be averaged: encoder\.layer\.1"):
+        ps.merge("run", "texts.csv", out="merged")
+    assert not list(Path().glob("*merged*"))
+
+
+def test_a_head_stays_while_the_body_mixes_with_a_base_of_other_names(texts):
+    tuned = bert(1, transformers.BertForSequenceClassification)
+    tuned.save_pretrained("tuned", max_shard_size="8KB")
+    write_mean({Path("base"): 0.25, Path("tuned"): 0.75}, Path("tuned"), Path("base"), Path("out"))
+    expected = tuned.state_dict()
+    for name, value in bert(0).state_dict().items():
+        expected[f"bert.{name}"] = 0.25 * value + 0.75 * expected[f"bert.{name}"]
+    torch.testing.assert_close(type(tuned).from_pretrained("out").state_dict(), expected)
+
+
+def test_bare_checkpoints_get_the_pooling_prompts_and_tokenizer_of_their_base(texts):
+    declared = SentenceTransformer("base", prompts={"query": "k "})
+    declared[1] = type(declared[1])(8, pooling_mode="cls")
+    declared.save("declared", create_model_card=False)
+    bert(1).save_pretrained(bare := Path("run/checkpoint-1"))
+    write_mean({bare: 1.0}, bare, None, Path("out"))
+    Embedder().serving([bare], Path("declared")).complete(Path("out"), bare)
+    model = SentenceTransformer("out")
+    expected = bert(1)(**tokenizer()(f"k {TEXTS[0]}", return_tensors="pt")).last_hidden_state[0, 0]
+    np.testing.assert_allclose(model.encode_query(TEXTS[0]), expected.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"use_rslora": True, "rank_pattern": {"query": 3}}])
+def test_lora_is_merged_by_its_products(texts, settings):
+    def whole(folder):
+        return peft.PeftModel.from_pretrained(bert(0), folder).merge_and_unload().state_dict()
+
+    shares = {Path("base"): 0.2, Path("run/checkpoint-1"): 0.5, Path("run/checkpoint-2"): 0.3}
+    _, *adapters = shares
+    for folder in adapters:
+        layers = {"target_modules": ["query", "value", "word_embeddings"], **settings}
+        config = peft.LoraConfig(r=2, lora_alpha=5, init_lora_weights=False, **layers)
+        model = peft.get_peft_model(transformers.BertModel.from_pretrained("base"), config)
+        model.save_pretrained(folder, save_embedding_layers=False)
+    write_mean(shares, adapters[0], Path("base"), Path("out"))
+    parts = list(zip([bert(0).state_dict(), *map(whole, adapters)], shares.values(), strict=True))
+    expected = {name: sum(share * part[name] for part, share in parts) for name in parts[0][0]}
+    torch.testing.assert_close(whole("out"), expected)
+    tried = ps.merge("run", "texts.csv", base="base", out="merged").to_json()["tried"]
+    assert len(tried) == 6
+
+
+def test_lora_in_a_plain_file_keeps_its_rank(tmp_path):
+    a, b = torch.randn(2, 6), torch.randn(5, 2)
+    files = [tmp_path / f"{sign}.pt" for sign in (1, -1)]
+    for sign, file in zip((1, -1), files, strict=True):  # The means of the factors are 0.
+        torch.save({"lora_A.default.weight": sign * a, "lora_B.default.weight": sign * b}, file)
+    new_a, new_b = torch.load(
+        write_mean(dict.fromkeys(files, 0.5), files[0], None, tmp_path)
+    ).values()
+    assert (new_a.shape, new_b.shape) == (a.shape, b.shape)
+    torch.testing.assert_close(new_b @ new_a, b @ a)
