@@ -226,3 +226,9 @@ def test_runs_are_compared_by_the_selected_metric_or_curve_on_a_layer_that_they_
     by_curve = result("a", 0.5, "val_acc", x=good), result("b", 1, "val_acc", x=poor)
     assert ranking(*by_curve) == ("val_acc", "b")
     assert ranking(result("a", 1, body=good, head=poor), result("b", 1, head=fair))[1] == "b"
+
+
+def test_a_choice_of_vectors_is_not_dropped_in_silence_for_a_curve():
+    snapshots = np.random.default_rng(0).normal(size=(60, 4)) + np.zeros((3, 1, 1))
+    with pytest.raises(ps.InputError, match="judged by the curve 'knn_accuracy'"):
+        ps.analyze(snapshots, np.arange(60) % 3, select="knn_accuracy", truncate_dim=1)

@@ -371,7 +371,7 @@ def test_a_monitored_metric_of_ours_is_fresh_and_is_the_criterion(tmp_path, when
 
 def test_a_large_corpus_gets_as_many_snapshots_as_there_is_room_for(tmp_path):
     ours = ps.integrations.LightningCallback(
-        tmp_path / "run", queries=INPUTS, documents=INPUTS + 1, max_gb=10.5 * 96 * 3 * 4 / 1e9
+        tmp_path / "run", queries=INPUTS, documents=INPUTS + 1, max_gb=13.5 * 96 * 3 * 4 / 1e9
     )
     fit(tmp_path, [ours], max_epochs=6)
-    assert ps.Run(tmp_path / "run").steps == list(range(0, 37, 4))
+    assert ps.Run(tmp_path / "run").steps == list(range(0, 37, 3))

@@ -66,6 +66,13 @@ def test_a_config_and_checkpoint_resume_as_if_never_stopped(stored, command):
     assert_allclose(ps.Run(folder)[-1], straight[-1], atol=1e-3)
 
 
+def test_a_resume_leaves_the_config_that_it_was_given_as_it_is(stored, command):
+    file = stored / "trained" / "config.toml"
+    file.write_text(edited := "# My own note.\n" + file.read_text())
+    assert command("train", file, "--out", file.parent, "--resume")[0] == 0
+    assert file.read_text() == edited
+
+
 def test_a_saved_encoder_gives_the_same_embeddings():
     encoder = ps.ContrastiveEncoder.load(FORMAT_1 / "encoder.safetensors")
     embedded = encoder.transform(pd.DataFrame({"omega": [0.5, -1.0], "theta": [3.0, -0.2]}))

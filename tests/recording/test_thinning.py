@@ -91,6 +91,7 @@ def test_a_resume_forgets_the_steps_that_it_records_again(tmp_path):
 def test_only_a_corpus_is_limited_by_default():
     layers = {"": np.broadcast_to(np.float32(0), (102_000, 384))}
     assert thinning.capacity(layers, None, retrieval=True) == 19
+    assert thinning.capacity(layers, 0.1, retrieval=True) == ps.transitions.MIN_READINGS
     assert thinning.capacity(layers, None, retrieval=False) == math.inf
     assert thinning.capacity(layers, math.inf, retrieval=True) == math.inf
 

@@ -518,10 +518,12 @@ def measure(
     measurements = Measurements(history, metrics, criterion=criterion)
     measurements.catch_up(history, progress)
     of_vectors = (criterion or Criterion()).without("metric", "better", "pooling").chosen_by
-    if of_vectors and not len(history.steps):
+    series = measurements.series if of_vectors else None
+    if of_vectors and (not len(history.steps) or (series and not (series.scorer or series.logged))):
+        why = f"is judged by the curve {measurements.criterion.metric!r}"
         raise InputError(
-            f"--{next(iter(of_vectors)).replace('_', '-')} applies to embeddings, and "
-            f"{history.name} holds only curves; leave it out"
+            f"--{next(iter(of_vectors)).replace('_', '-')} applies to embeddings that are scored, "
+            f"and {history.name} {why if len(history.steps) else 'holds only curves'}; leave it out"
         )
     return measurements
 

@@ -19,7 +19,7 @@ from phasescope.recording.run import Run
 Measured = Callable[[float, str], dict[str, float] | None]
 
 DEFAULT_GB = 3.0
-_FEWEST = 8
+_FEWEST = 12  # As many as the detector needs, which is too slow to import for its constant.
 _SIGNS_OF_COLLAPSE = ("effective_rank", "uniformity")
 # What a gap in time weighs, against a bend of the whole range of a score.
 _EVENNESS = 0.1

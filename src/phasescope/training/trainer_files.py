@@ -14,7 +14,7 @@ from phasescope.core.errors import InputError
 from phasescope.recording import Run
 from phasescope.recording.folder import RunFolder
 from phasescope.recording.tensor_file import Arrays, read_tensors, write_tensors
-from phasescope.training.config import Config
+from phasescope.training.config import Config, load_config
 from phasescope.training.interfaces import Method, Task
 from phasescope.training.kinds import load_weights
 from phasescope.training.models.encoders import build_encoder
@@ -41,8 +41,17 @@ def stored_config(run: Run) -> Config:
 
 
 def store(folder: RunFolder, config: Config, task: Task) -> None:
-    write_atomically(folder.config, config.to_toml())
+    """Write the settings and the task. A file that has these settings stays, with its comments."""
+    if not _holds(folder.config, config):
+        write_atomically(folder.config, config.to_toml())
     write_atomically(folder.task, _task_json(task))
+
+
+def _holds(file: Path, config: Config) -> bool:
+    try:
+        return file.is_file() and load_config(file) == config
+    except InputError:
+        return False
 
 
 def resumable_config(config: Config, run: Run) -> Config:
