@@ -30,7 +30,7 @@ HARM = 0.02  # A second yardstick, which is the same for every probe.
 IN_TIME = {"steps late": 20, "snapshots after it showed": 3, "snapshots after harm": 3}
 
 
-def replay(run):
+def replay(run, select=None):
     """Each piece of bad news, with the step that it came at."""
     readings, news, step = defaultdict(dict), [], None
     for name, curve in run.scalars.items():
@@ -45,7 +45,9 @@ def replay(run):
     snapshots = set(run.steps)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        ps.Recorder(scratch, probe=run.probe, unit=run.unit, on_event=hear) as recorder,
+        ps.Recorder(
+            scratch, probe=run.probe, unit=run.unit, on_event=hear, select=select
+        ) as recorder,
     ):
         for step in sorted({*readings, *snapshots}):
             if step in snapshots:

@@ -36,8 +36,9 @@ def advice(run, truth, result):
 
 def judge(folder, *, live, verdicts, select):
     facts, truth = read_truth(folder)
-    run, result = ps.Run(folder), ps.analyze(folder, select=facts["measure"] if select else None)
-    news = replay(run) if live else []
+    metric = facts["measure"] if select else None
+    run, result = ps.Run(folder), ps.analyze(folder, select=metric)
+    news = replay(run, metric) if live else []
     if verdicts:
         print(f"\n{folder.name}: truly best at step {truth.idxmin()}; fault: {facts['fault']}")
         print(result, *(f"Live, at step {step:g}: {event.words}" for step, event in news), sep="\n")

@@ -80,10 +80,12 @@ class Output:
     ) -> Self:
         """The first of `stem`, `stem-2`, … that no job holds, and that is empty or else `suits`."""
         for path in numbered(stem):
-            if path.exists() and not (suits and path.is_dir()):
+            if (existed := path.exists()) and not (suits and path.is_dir()):
                 continue
             with suppress(BusyError):
                 output = cls(path, **options)
+                if not existed:  # A job that lost the race for it may have made it meanwhile.
+                    output._made = output._made or [output._home]
                 if not output.names() or (suits and suits(output)):
                     return output
                 output.close()
