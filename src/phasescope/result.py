@@ -247,6 +247,7 @@ def analyze_layers(
         measured.append(measure(layer, asked, wanted, progress=advance))
     result = Result.of(measured)
     for measurements in measured:
+        _ = measurements.classes  # A large probe's are costly, so they are cached with the rest.
         measurements.save()
     return result
 

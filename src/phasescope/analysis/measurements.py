@@ -53,7 +53,7 @@ Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
 # Classes are scored on up to this many rows, at as many steps as this many pairs of rows allow.
-MOST_CLASS_ROWS, _CLASS_PAIRS = 5_000, 400_000_000
+MOST_CLASS_ROWS, _CLASS_PAIRS, _FEWEST_CLASS_STEPS = 5_000, 80_000_000, 10
 # Costly metrics are also read at the start, middle and end of this many transitions.
 _DETAILED_TRANSITIONS = 8
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
@@ -454,7 +454,7 @@ class Measurements:
         if scorer.examples > len(scorer.rows):
             costs = [scorer.criterion.sign * score.value for score in self.scores.values()]
             scorer = scorer.on_rows(self.sample.shape[0], MOST_CLASS_ROWS)
-            count = max(_CLASS_PAIRS // len(scorer.rows) ** 2, 2)
+            count = max(_CLASS_PAIRS // len(scorer.rows) ** 2, _FEWEST_CLASS_STEPS)
             even = np.linspace(0, len(steps) - 1, count).round().astype(int)
             steps = steps[np.union1d(even, np.argmin(costs))]
             metric = _scoring(scorer, scorer.measure_classes)

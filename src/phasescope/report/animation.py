@@ -1,6 +1,7 @@
 """The cloud's animation as a GIF, drawn as the report's first view draws it."""
 
 import io
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -85,8 +86,9 @@ def _draw_key(pen: ImageDraw.ImageDraw, colouring: Colouring, side: int) -> None
     elif len(names) > len(entries):
         title += f", the first {len(entries)} of {len(names):,}"
     top = side - margin - line * (1.5 + -(-len(entries) // _KEY_COLUMNS))
-    pen.text((margin, top), title, fill=_INK, font=font)
+    outlined: dict[str, Any] = {"font": font, "stroke_width": side // 160, "stroke_fill": _GROUND}
+    pen.text((margin, top), title, fill=_INK, **outlined)
     for place, (name, colour) in enumerate(entries):
         row, column = divmod(place, _KEY_COLUMNS)
         corner = margin + column * (side - margin) / _KEY_COLUMNS, top + line * (row + 1.2)
-        pen.text(corner, name, fill=colour, font=font)
+        pen.text(corner, name, fill=colour, **outlined)

@@ -66,7 +66,7 @@ class Panel:
     def entries(self) -> list[tuple[Shown, Entry]]:
         """In order of time."""
         found = [(run, entry) for run in self.runs for entry in run.entries]
-        return sorted(found, key=lambda one: one[1].event.at)
+        return sorted(found, key=lambda one: (one[1].event.start, one[1].event.end))
 
     @property
     def shaded(self) -> bool:
