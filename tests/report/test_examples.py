@@ -14,6 +14,7 @@ from phasescope.analysis.scoring.neighbours import Finder
 from phasescope.core.criterion import Criterion
 from phasescope.core.history import History
 from phasescope.core.probe import Probe, Retrieval
+from phasescope.readers.probes import read_probes
 from phasescope.report import document, shown
 from phasescope.report.document import render_report
 from tests.report import stories
@@ -88,6 +89,14 @@ def test_undrawn_queries_go_by_the_runs_similarity_and_every_loser_is_reached(vi
     page.get_by_role("searchbox").fill("answer")
     page.locator(".matches + .pager").get_by_text("Next").click()
     expect(page.locator(".matches + .pager span")).to_have_text("9 to 16 of 300")
+
+
+def test_a_tables_ids_are_stored_with_its_texts(tmp_path):
+    (tmp_path / "probe.csv").write_text("id,text,label\n007,red,a\nT-2,pink,a\nT-3,blue,b\n")
+    (examples,) = read_probes(tmp_path / "probe.csv").values()
+    with ps.Recorder(tmp_path / "run", probe=examples.probe, watch=False) as recorder:
+        recorder.record(0, np.eye(3))
+    assert '"keys":["007","T-2","T-3"]' in render_report([ps.analyze(tmp_path / "run")])
 
 
 def test_texts_are_whole_while_there_is_room_and_queries_are_cut_last(monkeypatch):

@@ -21,7 +21,7 @@ from phasescope.analysis.curves import (
     named_apart,
     pick_curve,
 )
-from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric, Reading
+from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
 from phasescope.analysis.sample import Sample
 from phasescope.analysis.scoring import (
     Score,
@@ -53,7 +53,7 @@ Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
 # Classes are scored on up to this many rows, at as many steps as this many pairs of rows allow.
-MOST_CLASS_ROWS, _CLASS_PAIRS, _FEWEST_CLASS_STEPS = 5_000, 80_000_000, 10
+MOST_CLASS_ROWS, _CLASS_PAIRS, _CLASS_STEPS = 5_000, 100_000_000, 16
 # Costly metrics are also read at the start, middle and end of this many transitions.
 _DETAILED_TRANSITIONS = 8
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
@@ -450,16 +450,18 @@ class Measurements:
         """
         if not isinstance(scorer := self.scorer, ClassScorer) or not scorer.classes:
             return []
-        steps, metric = np.array([*self.scores]), _scoring(scorer)
+        steps, metric = self.history.steps, _scoring(scorer)
+        indices = steps.searchsorted([*self.scores]).tolist()
         if scorer.examples > len(scorer.rows):
-            costs = [scorer.criterion.sign * score.value for score in self.scores.values()]
-            scorer = scorer.on_rows(self.sample.shape[0], MOST_CLASS_ROWS)
-            count = max(_CLASS_PAIRS // len(scorer.rows) ** 2, _FEWEST_CLASS_STEPS)
-            even = np.linspace(0, len(steps) - 1, count).round().astype(int)
-            steps = steps[np.union1d(even, np.argmin(costs))]
-            metric = _scoring(scorer, scorer.measure_classes)
-        indices = zip(steps.tolist(), self.history.steps.searchsorted(steps).tolist(), strict=True)
-        return class_courses({step: self.cache.reading(metric, i) for step, i in indices}, scorer)
+            best = np.argmin([scorer.criterion.sign * one.value for one in self.scores.values()])
+            whole = scorer = scorer.on_rows(self.sample.shape[0], MOST_CLASS_ROWS)
+            metric = Metric(
+                name=f"classes/{whole.key}",
+                measure=lambda snapshot: whole.measure_classes(snapshot.raw),
+                most_readings=lambda _: max(_CLASS_PAIRS // len(whole.rows) ** 2, _CLASS_STEPS),
+            )
+            indices = sorted({*self.grid(metric), indices[best]})
+        return class_courses({steps[i]: self.cache.reading(metric, i) for i in indices}, scorer)
 
     def select(
         self, damaged_from: float | None = None, ruled_out_from: float | None = None
@@ -538,11 +540,11 @@ def snapshot_metrics(
     return alone.metrics_at(0) or {}
 
 
-def _scoring(scorer: Scorer, part: Callable[[Floats], Reading] | None = None) -> Metric:
-    """A scorer as a metric, so that its scores, or a part of them, are cached like any reading."""
+def _scoring(scorer: Scorer) -> Metric:
+    """A scorer as a metric, so that its scores are cached with the other readings."""
     return Metric(
-        name=f"{part.__name__ if part else 'score'}/{scorer.key}",
-        measure=lambda snapshot: (part or scorer.measure)(snapshot.raw),
+        name=f"score/{scorer.key}",
+        measure=lambda snapshot: scorer.measure(snapshot.raw),
         most_readings=lambda sample: _SCORED_IN_FULL,
     )
 

@@ -1,6 +1,7 @@
 """An evaluation set in one table: texts with labels, queries with documents, or scored pairs."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -96,6 +97,9 @@ def _labelled(columns: Columns, text: str, label: str | None) -> Examples:
     if labels and (known := table.frame.attrs.get(CLASS_NAMES, {}).get(label)):
         labels = [known.get(code, code) for code in labels]
     examples = Examples(texts, labels)
+    if key := next((column for column in table.columns if _names_rows(table, column)), None):
+        keys = tuple(cell or "" for cell in table.written(key))
+        examples.probe = replace(examples.probe, keys=keys)
     found = examples.probe.labels
     classes = f"{len(found.names):,} classes from {label!r}" if found else "no `label` column"
     note = f"{len(texts):,} texts from the column {text!r}, with {classes}."
