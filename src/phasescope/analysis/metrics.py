@@ -52,6 +52,7 @@ class Metric:
         measure: Gives the reading of one snapshot. A value that is undefined there is NaN.
         curves: For a sample, the values that become curves, each with its words.
         needs: What it needs of the probe. Without that it is skipped, and the result says why.
+        suits: Whether it is of use for a sample at all. If not, it is left out in silence.
         most_readings: For a sample, at how many snapshots it can be afforded. None means at all.
         over_time: Gives further curves from its readings in time order, where rows are paired.
         instant: Whether it is cheap enough for a callback to log at every snapshot.
@@ -61,13 +62,14 @@ class Metric:
     measure: Callable[[Snapshot], Reading]
     curves: Callable[[Sample], Mapping[str, Quantity]] = lambda sample: {}
     needs: tuple[Need, ...] = ()
+    suits: Callable[[Sample], bool] = lambda sample: True
     most_readings: Callable[[Sample], int] | None = None
     over_time: Callable[[Sequence[Reading]], Mapping[str, Sequence[float]]] | None = None
     instant: bool = True
 
     def applies(self, sample: Sample) -> bool:
         """Whether the probe has all that the metric needs."""
-        return not any(need in sample.skipped for need in self.needs)
+        return self.suits(sample) and not any(need in sample.skipped for need in self.needs)
 
 
 def _affordable(multiplications: int) -> int:
@@ -325,8 +327,8 @@ _TOWER_CURVES = {
 
 
 def _measure_towers(snapshot: Snapshot) -> Reading:
-    if (task := snapshot.sample.probe.retrieval) is None:
-        return {}
+    task = snapshot.sample.probe.retrieval
+    assert task is not None
     sides = (z[:: len(z) // _TOWER_ROWS + 1] for z in task.split(snapshot.raw))
     queries, documents = (unit_rows(z.astype(np.float64)) for z in sides)
     return {
@@ -339,7 +341,8 @@ def _measure_towers(snapshot: Snapshot) -> Reading:
 TOWERS = Metric(
     name="towers",
     measure=_measure_towers,
-    curves=lambda sample: _TOWER_CURVES if sample.probe.retrieval else {},
+    curves=lambda sample: _TOWER_CURVES,
+    suits=lambda sample: sample.probe.retrieval is not None,
     most_readings=_affordable_fits,
 )
 

@@ -253,8 +253,9 @@ class Probe:
 
     def check_rows(self, rows: int) -> None:
         """Refuse facts whose count is not the number of embedded rows."""
-        for task in filter(None, (self.retrieval, self.pairs)):
-            task.check_rows(rows)
+        for task in (self.retrieval, self.pairs):
+            if task is not None:
+                task.check_rows(rows)
         facts = {
             "ids": self.ids,
             "labels": self.labels,
