@@ -1,6 +1,6 @@
 """Whether `merge` gives a tuned all-MiniLM-L6-v2 back what it forgot.
 
-    python benchmarks/choosing/forgetting.py DATA RUN
+    python benchmarks/choosing/forgetting.py DATA RUN [--seed N]
 
 DATA is as for train_runs.py, and RUN is a new folder. The top layer is tuned on 10 intents of
 Banking77. The second probe holds 20 other intents. The truth is on other rows of each.
@@ -21,16 +21,17 @@ from train_runs import Learner
 import phasescope as ps
 
 RECIPE = Recipe(FORGETTING, "minilm", 150, 5e-4, batch=32, classes=10)
-SEED, EVERY = 5100, 30
+EVERY = 30
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path)
+    parser.add_argument("--seed", type=int, default=5101)
     arguments = parser.parse_args()
-    task, rng = load_task(RECIPE.task, arguments.data), np.random.default_rng(SEED)
-    torch.manual_seed(SEED)
+    task, rng = load_task(RECIPE.task, arguments.data), np.random.default_rng(arguments.seed)
+    torch.manual_seed(arguments.seed)
     model, (probe_rows, truth_rows, rows) = task.build(), task.split(rng)
     learner = Learner(RECIPE, task, model, rows, rng)
     for step in range(1, RECIPE.steps + 1):

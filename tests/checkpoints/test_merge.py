@@ -5,6 +5,7 @@ import json
 import os
 from pathlib import Path
 
+import lightning
 import numpy as np
 import peft
 import pytest
@@ -72,17 +73,17 @@ def test_a_run_folders_weights(noisy):
     torch.testing.assert_close(load_file(found.path), {"1.weight": COLOURS})
 
 
-def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
-    """The first two inputs tell the task's classes, and the other two the general ones."""
+def merged_after_forgetting(tmp_path, tuned):
+    """The first input tells the task's classes, and the third the general ones."""
     rng, labels = np.random.default_rng(0), np.arange(300).reshape(2, -1) % 2
     inputs = torch.tensor(rng.normal(size=(300, 4)), dtype=torch.float32)
     inputs[:150, 0] += 4 * torch.tensor(labels[0])
     inputs[150:, 2] += 4 * torch.tensor(labels[1])
     rows = np.arange(300).astype(str).reshape(2, -1).tolist()
     probes = {n: ps.Examples(rows[i], labels[i]) for i, n in enumerate(("task", "general"))}
-    for name, sizes in {"base": [0.0, 1, 1, 1], "tuned": [2.0, 1, 0, 1]}.items():
+    for name, sizes in {"base": [0.0, 1, 1, 1], "tuned": tuned}.items():
         torch.save({"weight": torch.tensor(sizes).diag()}, tmp_path / f"{name}.pt")
-    found = ps.merge(
+    return ps.merge(
         tmp_path / "tuned.pt",
         probes,
         lambda: nn.Linear(4, 4, bias=False),
@@ -91,6 +92,19 @@ def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
         embed=lambda model, batch: model(inputs[list(map(int, batch))]),
         similarity="euclidean",
     )
+
+
+@pytest.mark.parametrize(("noise", "undone"), [(20.0, True), (900.0, False)])
+def test_a_deep_loss_goes_further_back_or_is_said_to_stay(tmp_path, noise, undone):
+    found = merged_after_forgetting(tmp_path, [9.0, 1, 1, noise])
+    assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.9 * undone
+    assert (tmp_path / "merged").exists() == undone
+    assert ("No merge undoes the loss on general" in str(found)) != undone
+    assert "With 90% of the base: " in str(found)
+
+
+def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
+    found = merged_after_forgetting(tmp_path, [2.0, 1, 0, 1])
     (guard,) = found.contest.guards
     assert (guard.best.effect, guard.winner.effect) == ("worse", "unknown")
     assert found.recipe[str(tmp_path / "base.pt")] >= 0.35
@@ -134,6 +148,24 @@ def test_buffers_ties_precision_and_settings_are_kept(tmp_path):
     assert torch.equal(state["a"], torch.full((2,), 50_000, dtype=torch.float16))
     assert (state["count"], found["epoch"], found["args"]) == (6, 1, None)
     assert "optimizer_states" not in found
+
+
+class Lit(lightning.LightningModule):
+    def __init__(self, width):
+        super().__init__()
+        self.save_hyperparameters()
+        self.layer = nn.Linear(2, width)
+
+
+@pytest.mark.filterwarnings("ignore:.*available but not used")
+def test_lightning_loads_a_mean_of_its_checkpoints(tmp_path):
+    models = {tmp_path / f"{number}.ckpt": Lit(3) for number in range(2)}
+    for file, model in models.items():
+        trainer = lightning.Trainer(accelerator="cpu", logger=False, enable_checkpointing=False)
+        trainer.strategy.connect(model)
+        trainer.save_checkpoint(file)
+    merged = Lit.load_from_checkpoint(write_mean(dict.fromkeys(models, 0.5), file, None, tmp_path))
+    torch.testing.assert_close(merged.layer.bias, sum(m.layer.bias for m in models.values()) / 2)
 
 
 def test_models_of_different_shapes_are_refused(texts):

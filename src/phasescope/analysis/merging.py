@@ -14,6 +14,7 @@ Shares = Mapping[str, float]
 REACHES = (1, 2, 4, 8)  # A window takes so many checkpoints on either side of the best.
 BEST_FEW = (2, 3, 5, 8)
 BASE_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)
+LAST_RESORTS = (0.9, 0.95)  # Shares of the base for when all else loses on a further probe.
 
 
 class Trial(NamedTuple):
@@ -37,12 +38,9 @@ def means(costs: Mapping[str, float], centre: str | None) -> list[Shares]:
     return [dict.fromkeys(group, 1 / len(group)) for group in distinct if len(group) > 1]
 
 
-def mixes(shares: Shares, base: str) -> list[Shares]:
-    """These weights, taken part of the way back to the base."""
-    return [
-        {base: back} | {name: (1 - back) * share for name, share in shares.items()}
-        for back in BASE_SHARES
-    ]
+def mixed(shares: Shares, base: str, back: float) -> Shares:
+    """These weights, taken a part of the way back to the base."""
+    return {base: back} | {name: (1 - back) * share for name, share in shares.items()}
 
 
 class Guard(NamedTuple):

@@ -13,7 +13,15 @@ from typing import Any, Unpack
 import numpy as np
 
 from phasescope.analysis.comparison import RANKED_ROWS
-from phasescope.analysis.merging import BASE_SHARES, Contest, Shares, Trial, means, mixes
+from phasescope.analysis.merging import (
+    BASE_SHARES,
+    LAST_RESORTS,
+    Contest,
+    Shares,
+    Trial,
+    means,
+    mixed,
+)
 from phasescope.analysis.scoring import Scorer, scorer_for
 from phasescope.checkpoints.averaging import write_mean
 from phasescope.checkpoints.embedder import Embedder, Options
@@ -173,8 +181,9 @@ class _Search:
             for shares in means(costs, like if in_time else None):
                 self._try(shares, like, contest)
             leader = min([tuned[like], *contest.rivals], key=contest.cost)
-            for shares in mixes(leader.shares, base) if base else ():
-                self._try(shares, like, contest)
+            for back in (*BASE_SHARES, *LAST_RESORTS):
+                if base and (back in BASE_SHARES or not contest.holds(contest.winner)):
+                    self._try(mixed(leader.shares, base, back), like, contest)
         return contest, self._written if len(contest.winner.shares) > 1 else None
 
     def _scorers(self, step: float) -> dict[str, Scorer]:

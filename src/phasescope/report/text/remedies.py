@@ -64,10 +64,23 @@ def merge_verdict(contest: Contest, path: str) -> Verdict:
         sides += [f"the winner is {amount(of_winner)}"] * (winner is not contest.best)
         if sides:
             findings[f"On {name}"] = f"Beside {reference}, {', and '.join(sides)}."
+    if not contest.holds(contest.best):
+        findings["The trade-off"] = _trade_off(contest, reference)
     if len(winner.shares) > 1:
         findings["Made of"] = "\n".join(f"{x:.1%} {name}" for name, x in winner.shares.items())
     findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. Nothing was written."
     return Verdict(_outcome(contest), summary, findings)
+
+
+def _trade_off(contest: Contest, base: str) -> str:
+    """The scores on the way from the best checkpoint back to the base."""
+    mixes = (one for one in contest.rivals if base in one.shares)
+    lines = []
+    for trial in (contest.best, *mixes, contest.reference):
+        scores = zip(contest.scorers, trial.scores, strict=True)
+        values = listing([f"{score.value:.3f} on {name}" for name, score in scores], 8)
+        lines.append(f"With {trial.shares.get(base, 0):.0%} of the base: {values}.")
+    return "\n".join(lines)
 
 
 def _outcome(contest: Contest) -> str:
