@@ -14,8 +14,11 @@ import numpy as np
 from contenders import print_header, print_row
 
 from phasescope import Run, analyze
+from phasescope.core.history import Curve
 from phasescope.geometry import phase_map
 from phasescope.geometry.regression import linear_r2
+from phasescope.training.order_parameter import OrderParameter
+from phasescope.training.tasks.simulated import BOWL_R2
 from phasescope.transitions import detect
 
 SLACK = 6  # Epochs by which a mark may miss the rise of R².
@@ -38,22 +41,24 @@ def rise(steps, r2, low, high):
 
 
 def score_kepler(folders, until):
-    print_header("Runs", "Found", "Other marks", "Marks in stuck runs")
-    rows = defaultdict(lambda: np.zeros(5, dtype=int))
+    """A run is timed where a sweep would time it. A stuck run's R² never reaches 0.2."""
+    print_header("Runs", "Found", "Other marks", "Timed by it", "Stuck runs", "Marked", "Timed")
+    rows = defaultdict(lambda: np.zeros(7, dtype=int))
     for folder in folders:
         steps, snapshots, r2 = order_parameter(folder)
         distances = phase_map(snapshots)
         for end in until or [np.inf]:
             kept = steps <= end
-            marks = [t.at for t in detect(steps[kept], distances[np.ix_(kept, kept)]).transitions]
+            marks = detect(steps[kept], distances[np.ix_(kept, kept)]).transitions
+            timed = OrderParameter("L", BOWL_R2, (), Curve(steps[kept], r2[kept])).rose_in(marks)
             row = rows[folder.name.split("_")[0] + (f", {end} epochs" if until else "")]
             if span := rise(steps[kept], r2[kept], 0.2, 0.75):
-                hit = any(span[0] - SLACK <= at <= span[1] + SLACK for at in marks)
-                row[:3] += hit, 1, len(marks) - hit
+                hits = [t for t in marks if span[0] - SLACK <= t.at <= span[1] + SLACK]
+                row[:4] += bool(hits), 1, len(marks) - bool(hits), timed in hits
             elif r2[kept][10:].max() < 0.2:
-                row[3:] += len(marks), 1
-    for name, (hits, risen, others, false, stuck) in rows.items():
-        print_row(name, f"{hits} of {risen}", others, f"{false} in {stuck}")
+                row[4:] += 1, bool(marks), bool(timed)
+    for name, (hits, risen, *counts) in rows.items():
+        print_row(name, f"{hits} of {risen}", *counts)
 
 
 def is_sudden(event):

@@ -2,7 +2,7 @@
 
 Ordinary learning is fastest at the start, so its score at most doubles when the time doubles. A
 score on its way to a jump grows faster than that, and its log-odds follow a straight line.
-docs/reference/forecasts.md has the measurements behind the constants.
+docs/evidence.md has the measurements behind the constants.
 """
 
 from dataclasses import dataclass
