@@ -37,5 +37,9 @@ def test_a_fast_opening_does_not_count_against_a_later_change():
     assert evidence(opened) == pytest.approx(evidence(with_jump(5)))
 
 
+def test_other_transitions_beyond_calm_sides_do_not_count_against_a_change():
+    assert evidence(np.where(np.abs(STEPS - 30) <= 3, with_jump(8), 20)) > SIGNIFICANT
+
+
 def test_the_last_move_of_a_walk_that_then_stops_is_no_transition():
     assert evidence(np.where(STEPS <= 30, 1, 0.01)) < SIGNIFICANT

@@ -44,6 +44,8 @@ def evidence_by_contrast(
     ]
     after = [squared_move(*each) for each in _stretches(steps, last + block[-1], final, duration)]
     move, usual = squared_move(first, last), float(np.median(np.abs(before + after or [0])))
+    if before and after:  # Further off there may be other transitions, so calm sides will do too.
+        usual = min(usual, SPEEDUP * max(abs(before[-1]), abs(after[0])))
     if move <= max(min(before, default=0), 0):
         return 0.0
     return SIGNIFICANT * math.log(move / usual, SPEEDUP) if usual else math.inf
