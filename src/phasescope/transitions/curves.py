@@ -100,9 +100,10 @@ def _follows_no_phase(change: Transition, path: Path, transient: Transient) -> b
     the start, where the transient comes in fits, a move in either direction counts.
     """
     first, last = np.searchsorted(path.steps, [change.start, change.end]).tolist()
-    stride = max((last - first) // 8, 1)
-    reach = max(round(SPEEDUP * (last - first)), 2 * LONGEST_BURST)
-    lag, is_broad = (last - first) // stride, last - first >= LONGEST_BURST
+    length = last - first
+    stride, is_broad = max(length // 8, 1), length >= LONGEST_BURST
+    # A sharp change may have taken one gap more than its readings show.
+    lag, reach = length // stride, round(SPEEDUP * (length if is_broad else length + 1))
     levels = path.points[max(first - reach, 0) : last + 1 : stride, 0]
     levels = running_median(levels, 3) if is_broad else levels
     moves = levels[lag:] - levels[:-lag]

@@ -1,3 +1,4 @@
+import json
 from fractions import Fraction
 from math import comb
 
@@ -7,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phasescope.core.history import Curve
+from phasescope.papers.physics.sweeps import timing_claims
 from phasescope.training.order_parameter import first_passage
 from phasescope.training.sweep.sentences import describe_median
-from phasescope.training.sweep.timing import MedianTime, kaplan_meier
+from phasescope.training.sweep.timing import MedianTime, RunTimes, kaplan_meier
 
 
 def plain_median(times, ends):
@@ -69,3 +71,14 @@ def test_the_r2_rule_ignores_a_single_spike():
     assert first_passage(Curve(steps, np.array([0, 1, 0, 0, 0.9, 0.9, 0.9, 0.9])), 0.8) == 60
     assert first_passage(Curve(steps, np.array([0, 1, 0, 0, 0, 0, 1, 1])), 0.8) is None
     assert first_passage(Curve(steps[:2], np.ones(2)), 0.8) is None
+
+
+def test_times_that_were_stored_without_the_largest_transition_were_timed_by_it(tmp_path):
+    stored = {"end": 60, "transition": 16, "passage": None, "order_parameter": None}
+    (tmp_path / "derived").mkdir()
+    file = tmp_path / "derived" / "outcome.json"
+    file.write_text(json.dumps(stored | {"steps": [], "r2": [], "version": 4}))
+    assert RunTimes.load(tmp_path).largest == 16
+    groups = [{"median": median, "transitioned": 8} for median in (90, 40, 20)]
+    _, by_detector = timing_claims("Figure 6", "")
+    assert "90, 40, 20" in str(by_detector.judge({"groups": groups}))

@@ -183,7 +183,8 @@ def timing_claims(source: str, statement: str, why: str = "") -> tuple[Claim, Cl
             source,
             "The detector shows the same, from the embeddings alone.",
             f"By each run's largest transition, {TIMING_RULE}",
-            lambda data: judge_timing(data["largest"]),
+            # Saved results without this key were timed by the largest transition throughout.
+            lambda data: judge_timing(data.get("largest", data["groups"])),
             ours=True,
         ),
     )

@@ -82,6 +82,7 @@ class RunTimes:
         try:
             fields = json.loads((folder / _FILE).read_bytes())
             order_parameter = fields.pop("order_parameter")
+            fields.setdefault("largest", fields["transition"])  # Up to version 4, they were one.
             return cls(**fields, order_parameter=order_parameter and tuple(order_parameter))
         except (OSError, ValueError, TypeError, KeyError, AttributeError):
             return None
