@@ -28,6 +28,7 @@ def advice(run, truth, result):
         "val loss": regret[val_loss.steps[np.nanargmin(val_loss.values)]],
         "tied holds best": truth.idxmin() in keep.tied,
         "worst tied": regret[list(keep.tied)].max(),
+        "stopping costs": truth.get(keep.enough, np.nan) - truth[keep.step],
         "called worse": keep.trend == "worse",
         "last is worse": keep.last_is_worse,
         "bad events": sum(event.effect == "worse" for event in result.events),

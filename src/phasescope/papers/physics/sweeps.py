@@ -184,7 +184,7 @@ def timing_claims(source: str, statement: str, why: str = "") -> tuple[Claim, Cl
             "The detector shows the same, from the embeddings alone.",
             f"By each run's largest transition, {TIMING_RULE}",
             # Saved results without this key were timed by the largest transition throughout.
-            lambda data: judge_timing(data.get("largest", data["groups"])),
+            lambda data: judge_timing(data.get("largest") or data["groups"]),
             ours=True,
         ),
     )
