@@ -142,11 +142,14 @@ class RankedModels(Ranking):
         return str(text.ranking_verdict(self))
 
 
-def compare(results: Sequence[Analysis]) -> Comparison:
-    """Say which run is better, how alike they are, and where they disagree."""
+def compare(results: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> Comparison:
+    """Say which run is better, how alike they are, and where they disagree.
+
+    A mapping from the names of recipes to their runs, with different seeds, compares the recipes.
+    """
     found = comparison.compare(results)
     ranking = found.ranking and RankedModels(**vars(found.ranking))
-    return Comparison(found.runs, ranking, found.similarity, found.by_curve)
+    return Comparison(**vars(found) | {"ranking": ranking})
 
 
 def analyze(

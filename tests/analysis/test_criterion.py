@@ -232,3 +232,12 @@ def test_a_choice_of_vectors_is_not_dropped_in_silence_for_a_curve():
     snapshots = np.random.default_rng(0).normal(size=(60, 4)) + np.zeros((3, 1, 1))
     with pytest.raises(ps.InputError, match="judged by the curve 'knn_accuracy'"):
         ps.analyze(snapshots, np.arange(60) % 3, select="knn_accuracy", truncate_dim=1)
+
+
+def test_of_level_steps_in_a_run_that_declines_the_lower_risk_is_kept_and_said_to_be():
+    rows, noise = np.arange(240), np.random.default_rng(0).normal(size=(240, 8))
+    whole, split = np.eye(8)[rows % 4], np.eye(8)[rows % 8]  # Neighbours cannot see a class split.
+    snapshots = np.array([whole + noise, 7 * whole + noise, 30 * split + noise, whole + noise])
+    result = ps.analyze(snapshots, rows % 4)
+    assert (result.keep.step, result.keep.course.best.step) == (1, 2)
+    assert "chosen for its lower contrastive risk" in str(result)

@@ -360,7 +360,8 @@ def test_a_run_is_judged_by_its_own_similarity_unless_the_user_says(command):
     found = json.loads(out)
     chosen = {"similarity": "cosine", "metric": "ndcg@3", "truncate_dim": 39, "precision": "int8"}
     assert (found["keep"]["step"], chosen.items() <= found["criterion"].items()) == (1, True)
-    assert ps.analyze("out").keep.step == 2
+    assert ps.analyze("out").keep.step == 1  # The folder keeps the choices of its latest scan.
+    assert ps.analyze("out", similarity="dot", truncate_dim=40).keep.step == 2
 
 
 def test_each_ranked_model_is_judged_by_its_own_similarity():

@@ -77,6 +77,7 @@ class Selection:
         tied: The steps that could be kept and cannot be told from the best of them, in order.
         last_is_worse: Whether the run ended surely behind its best. None if nothing can tell.
         enough: The earliest step that is surely no worse than `step`, if one comes before it.
+        by_risk: Whether `step` was preferred to one that is level with it for its lower risk.
         unit: What a step is.
         has_weights: Whether weights are known to have been saved at `step`.
         path: Where they lie, if that is known.
@@ -96,6 +97,7 @@ class Selection:
     tied: tuple[float, ...]
     last_is_worse: bool | None
     enough: float | None = None
+    by_risk: bool = False
     unit: str = "step"
     has_weights: bool = False
     path: str | None = None
@@ -214,6 +216,7 @@ def _by_readings(
     if set(places.values()) != set(everyone):
         level = set(values.tied(everyone))
     last_is_worse = not (run.usable[-1] and everyone[-1] in level)
+    by_risk = False
     if last_is_worse:
         # After a decline the paired errors are wide, so a step there may be tied by chance.
         declined = _decline_after(step, level, run)
@@ -223,7 +226,7 @@ def _by_readings(
             near = (one for one in tied if costs[places[one]] <= reach[places[one]])
             safest = min(near, key=lambda one: (risk.values.costs[places[one]], -one))
             if risk.values.difference(places[safest], places[step]).effect == "worse":
-                step = safest
+                step, by_risk = safest, True
     kept = places[step]
     best = kept if costs[kept] == costs.min() else int(np.flatnonzero(costs == costs.min())[-1])
     as_good = values.no_worse(kept) if step in measured else []
@@ -231,6 +234,7 @@ def _by_readings(
         step=step,
         tied=tuple(tied),
         last_is_worse=last_is_worse,
+        by_risk=by_risk,
         enough=next((one for one in tied if one < step and places[one] in as_good), None),
         course=_course(run, best, last_tied=max(level)),
         value=float(values.values[kept]) if step in measured else None,

@@ -215,6 +215,8 @@ def _reservations(keep: Selection, course: Course) -> Iterator[str]:
         yield "That holds only if the cosine is the right similarity."
     elif keep.last_is_worse and course.loss and course.trend != "worse":
         yield f"The last reading is {figure(abs(course.loss.estimate))} behind the best."
+    if keep.by_risk and keep.step != course.best.step:
+        yield f"It is level with {best}, and was chosen for its lower contrastive risk."
     if keep.value is None:
         yield "It was not measured itself, so the readings beside it stand in."
     if damage is not None and keep.step >= damage:
