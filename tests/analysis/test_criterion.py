@@ -237,7 +237,8 @@ def test_a_choice_of_vectors_is_not_dropped_in_silence_for_a_curve():
 def test_of_level_steps_in_a_run_that_declines_the_lower_risk_is_kept_and_said_to_be():
     rows, noise = np.arange(240), np.random.default_rng(0).normal(size=(240, 8))
     whole, split = np.eye(8)[rows % 4], np.eye(8)[rows % 8]  # Neighbours cannot see a class split.
-    snapshots = np.array([whole + noise, 7 * whole + noise, 30 * split + noise, whole + noise])
+    snapshots = np.array([whole + noise, 30 * whole + noise, 30 * split + noise, whole + noise])
+    snapshots[1, :4], snapshots[2, 8:11] = snapshots[1, 101:105], snapshots[2, 113:116]  # Errors.
     result = ps.analyze(snapshots, rows % 4)
     assert (result.keep.step, result.keep.course.best.step) == (1, 2)
     assert "chosen for its lower contrastive risk" in str(result)
