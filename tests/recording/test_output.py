@@ -191,3 +191,11 @@ def test_saving_a_result_spares_the_log_that_was_found_in_a_folder(tmp_path):
         result.save_curves(log)
     assert log.read_text() == text
     assert result.save_curves(folder / "other.csv").exists()
+
+
+def test_a_resume_clears_what_a_kill_left_half_written_and_nothing_else():
+    names = (".notes.partial", ".step_1.safetensors.42.partial", ".tmp4esrNw")
+    for name in names:
+        Path("run/snapshots", name).touch()
+    ps.Recorder("run", resume=True).close()
+    assert [file.name for file in Path("run/snapshots").glob(".*")] == [".notes.partial"]

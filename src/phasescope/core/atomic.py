@@ -1,13 +1,15 @@
 """Writes that a crash or a full disk cannot leave half done."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from phasescope.core.errors import WriteError
 
-PARTIAL_SUFFIX = ".partial"
+# Our own names for a file that is being written, and those that safetensors uses on the way to one.
+_PARTIAL = re.compile(r"\..+\.\d+\.partial|\.tmp[A-Za-z0-9]{6}")
 
 
 def write_atomically(path: Path, content: bytes | str | Callable[[Path], object]) -> None:
@@ -15,7 +17,7 @@ def write_atomically(path: Path, content: bytes | str | Callable[[Path], object]
 
     Content that is too large to copy is given as a function that writes it to a path.
     """
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -32,6 +34,11 @@ def write_atomically(path: Path, content: bytes | str | Callable[[Path], object]
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether a file is one that `write_atomically` had not finished when its process died."""
+    return bool(_PARTIAL.fullmatch(path.name))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, Self
 
-from phasescope.core.atomic import PARTIAL_SUFFIX, write_atomically
+from phasescope.core.atomic import is_partial, write_atomically
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 
@@ -105,10 +105,9 @@ class RunFolder:
         return [self.checkpoint, self.report, *steps, *probes]
 
     def partial_files(self) -> list[Path]:
-        """What a writer that was killed may have left: our own hidden files, and safetensors'."""
+        """What a writer that was killed may have left."""
         folders = (self.path, self.snapshots.path, self.weights.path)
-        names = (f".*.[0-9]*{PARTIAL_SUFFIX}", ".tmp??????")
-        return [file for folder in folders for name in names for file in folder.glob(name)]
+        return [file for folder in folders for file in folder.glob(".*") if is_partial(file)]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from itertools import chain, count, takewhile
 from pathlib import Path
 from typing import Any, Self
 
-from phasescope.core.atomic import write_atomically
+from phasescope.core.atomic import is_partial, write_atomically
 from phasescope.core.errors import InputError
 from phasescope.recording.lock import Lock
 
@@ -145,6 +145,8 @@ class Output:
         file = self._home / name
         if file.is_symlink() or not file.is_file():
             return False
+        if is_partial(file):  # It may end before its signature, or have none.
+            return True
         entry = (self._record() or {}).get(file.relative_to(self._home).as_posix())
         return _is_signed(file) or (entry is not None and entry == _checksum(file))
 
