@@ -1,20 +1,18 @@
-"""CPU time and memory of `phasescope analyze`, from start-up to report, beside an earlier release.
+"""CPU time and memory of `phasescope analyze`, from start-up to report, beside a Gram matrix.
 
-    python benchmarks/analysis.py [--against bf3ea24] [--folder DIR] [--only NAME ...]
+    python benchmarks/analysis.py [--folder DIR] [--only NAME ...]
 
-Each case is written once, and analysed in a fresh process on one thread, by this checkout and by
-the commit `--against`. "Gram" is the time to multiply each snapshot by its own transpose once, in
-single precision, which any method that compares all pairs of rows must spend. "Grown" is a second
-analysis after 5% more snapshots were recorded, which the cache makes cheap.
+Each case is written once, and analysed in a fresh process on one thread. "Gram" is the time to
+multiply each snapshot by its own transpose once, in single precision, which any method that
+compares all pairs of rows must spend. "Grown" is a second analysis after 5% more snapshots were
+recorded, which the cache makes cheap.
 """
 
 import argparse
-import io
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 from pathlib import Path
@@ -23,7 +21,6 @@ import numpy as np
 
 import phasescope as ps
 
-ROOT = Path(__file__).parents[1]
 CLASSES = 10
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 RUNS = {"tall": (200, 2_000, 128), "wide": (60, 1_000, 768), "long": (10_000, 200, 16)}
@@ -72,62 +69,50 @@ def write_log(path):
     np.savetxt(path, table, fmt="%.6g", delimiter=",", header=header, comments="")
 
 
-def analyse(code, source, out):
-    """The CPU seconds and peak megabytes of the command, run from the source tree `code`."""
+def analyse(source, out):
+    """The CPU seconds and peak megabytes of the command."""
     command = [sys.executable, "-m", "phasescope", "analyze", source, "--out", out, "--overwrite"]
-    environment = os.environ | ONE_THREAD | {"PYTHONPATH": str(code)}
+    environment = os.environ | ONE_THREAD
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(command, env=environment, **quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
-        raise SystemExit(f"analyze failed on {source} with the code in {code}")
+        raise SystemExit(f"analyze failed on {source}")
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def check_out(commit, folder):
-    archive = subprocess.check_output(["git", "-C", ROOT, "archive", commit, "src"])
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    return folder / "src"
-
-
-def measure(name, folder, old, new):
+def measure(name, folder):
     source, out = folder / name, folder / "out"
     if name == "log":
         title, gram, source = f"{CURVES} curves of {READINGS:,} readings", 0, folder / "log.csv"
         write_log(source)
     else:
         title, gram = " × ".join(f"{size:,}" for size in RUNS[name]), write_run(source, RUNS[name])
-    then, then_peak = analyse(old, source, out) if name != "longer" else (np.nan, np.nan)
-    now, peak = analyse(new, source, out)
+    now, peak = analyse(source, out)
     grown = np.nan
     if name != "log":
         grow(source)
-        grown = analyse(new, source, out)[0]
+        grown = analyse(source, out)[0]
         shutil.rmtree(source)
-    cells = [f"{then:.1f}", f"{now:.1f}", f"{now / then:.2f}", f"{gram or np.nan:.2f}"]
-    cells += [f"{now / (gram or np.nan):.1f}", f"{grown:.1f}", f"{then_peak:.0f}", f"{peak:.0f}"]
+    cells = [f"{now:.1f}", f"{gram or np.nan:.2f}"]
+    cells += [f"{now / (gram or np.nan):.1f}", f"{grown:.1f}", f"{peak:.0f}"]
     print("|", " | ".join([title, *cells]).replace("nan", "–"), "|", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", default="bf3ea24", help="the commit to compare with")
     parser.add_argument("--folder", help="where to write the runs; by default the temporary folder")
     parser.add_argument("--only", nargs="+", default=[*RUNS, "log"], choices=[*RUNS, "log"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         folder = Path(scratch)
-        old, new = check_out(options.against, folder / "old"), ROOT / "src"
         write_run(folder / "warm", (14, 100, 4))
-        for code in (old, new):  # The first run compiles Python and numba code, and caches it.
-            analyse(code, folder / "warm", folder / "out")
-        print("| Case | Then, s | Now, s | Ratio | Gram, s | Now / Gram | Grown, s ", end="")
-        print("| Then, MB | Now, MB |\n" + "|---" * 9 + "|")
+        analyse(folder / "warm", folder / "out")  # The first run compiles the code, and caches it.
+        print("| Case | Seconds | Gram, s | Times Gram | Grown, s | Peak MB |\n" + "|---" * 6 + "|")
         for name in options.only:
-            measure(name, folder, old, new)
+            measure(name, folder)
 
 
 if __name__ == "__main__":
