@@ -149,7 +149,7 @@ def compare(results: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> C
     """
     found = comparison.compare(results)
     ranking = found.ranking and RankedModels(**vars(found.ranking))
-    return Comparison(**vars(found) | {"ranking": ranking})
+    return Comparison(found.runs, ranking, found.similarity, found.by_curve, found.recipes)
 
 
 def analyze(
