@@ -94,14 +94,18 @@ class Level:
             low = now if level[now] < level[low] else low
             high = now if level[now] > level[high] else high
             for origin, rises in ((low, True), (high, False)):
-                ends_so = now == len(level) - 1 and abs(level[now] - level[origin]) > max(
-                    self.least(origin, now), self.margin
-                )
-                if rising is not rises and (ends_so or self.is_clear(origin, now)):
+                if rising is not rises and self._has_turned(origin, now):
                     turns.append(origin)
                     low, high, rising = now, now, rises
                     break
         return turns if rising is None else [*turns, high if rising else low]
+
+    def _has_turned(self, origin: int, now: int) -> bool:
+        """The last reading is asked about once, so less is needed of it than of any other."""
+        if now < len(self.costs) - 1:
+            return self.is_clear(origin, now)
+        moved = abs(self.steady[now] - self.steady[origin])
+        return bool(moved > max(self.least(origin, now), self.margin))
 
 
 def _thinned(count: int) -> Ints:

@@ -22,7 +22,7 @@ from phasescope.analysis.scoring import Score, Scorer
 from phasescope.analysis.ties import NoisyValues, PairedScores, Values
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.criterion import Criterion
-from phasescope.core.curve_names import OUR_PREFIX, is_rate
+from phasescope.core.curve_names import is_rate, our_prefix
 from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference, normal_quantile
 from phasescope.core.history import Curve, History
 
@@ -91,9 +91,11 @@ class Series(ABC):
         Where the run is known to have `broken`, no loss is put down to run noise.
         """
 
-    @abstractmethod
     def readings(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
         """The readings to choose weights by, if any count. None from `ruled_out_from` on do."""
+        if damaged_from == ruled_out_from == np.inf:
+            return self._whole
+        return self._read(damaged_from, ruled_out_from)
 
     def spans(self) -> list[Span]:
         """The lasting gains and losses, in order."""
@@ -104,7 +106,11 @@ class Series(ABC):
 
     @cached_property
     def _whole(self) -> Readings | None:
-        return self.readings(np.inf, np.inf)
+        return self._read(np.inf, np.inf)
+
+    @abstractmethod
+    def _read(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
+        """`readings`, with their level fitted afresh."""
 
 
 @dataclass(eq=False)
@@ -142,7 +148,7 @@ class ScoreSeries(Series):
         spans = super().spans()
         return [s for s in spans if s.change.effect == "better" or not self._is_transient(s.start)]
 
-    def readings(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
+    def _read(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
         steps = np.sort([*self.scores(), *self.broken_steps])
         scores = {at: score for at, score in self.scores().items() if at < ruled_out_from}
         if not scores:
@@ -154,8 +160,8 @@ class ScoreSeries(Series):
 
     def _unthinned(self, steps: Floats, values: Values) -> Level | None:
         """The level of the scores that the recorder noted, if they are by this same criterion."""
-        layer = f"{self.history.layer}/" if self.history.layer else ""
-        if (noted := self.history.scalars.get(f"{OUR_PREFIX}{layer}{self.scorer.name}")) is None:
+        name = our_prefix(self.history.layer) + self.scorer.name
+        if (noted := self.history.scalars.get(name)) is None:
             return None
         _, ours, theirs = np.intersect1d(steps, noted.steps, return_indices=True)
         if not len(ours) or not np.allclose(values.values[ours], noted.values[theirs], atol=1e-6):
@@ -205,7 +211,7 @@ class CurveSeries(Series):
         around = _around(run.steps[run.usable], start, end)
         return run.values.difference(*around) if around else None
 
-    def readings(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
+    def _read(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
         steps, values = self._curve
         usable, sound = np.isfinite(values) & (steps < ruled_out_from), steps < damaged_from
         # A collapse or an overflow can make a loss look better than ever, so that proves nothing.

@@ -92,6 +92,11 @@ def is_rate(name: str) -> bool:
     return bool(re.search(r"\b(lr|learning rate)\b(?!.*(acc|loss))", _words(name)))
 
 
+def our_prefix(layer: str) -> str:
+    """What the name of a curve begins with, if we noted it of this layer of a run."""
+    return f"{OUR_PREFIX}{layer}/" if layer else OUR_PREFIX
+
+
 def is_ours(name: str) -> bool:
     """Whether one of phasescope's callbacks logged the curve."""
     return f"/{OUR_PREFIX}" in f"/{name}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from phasescope.analysis.scoring import metric_for
 from phasescope.core.arrays import Floats
-from phasescope.core.curve_names import OUR_PREFIX
+from phasescope.core.curve_names import our_prefix
 from phasescope.core.errors import InputError
 from phasescope.recording import logs
 from phasescope.recording.run import Run
@@ -55,7 +55,7 @@ def _traces(run: Run, layer: str, measured: Measured) -> Floats:
     """T×3: each stored snapshot's score, and two signs of a collapse that may not harm it yet."""
     from phasescope.analysis.measurements import snapshot_metrics  # It loads the whole analysis.
 
-    history, prefix = run.history(layer), f"{OUR_PREFIX}{layer}/" if layer else OUR_PREFIX
+    history, prefix = run.history(layer), our_prefix(layer)
     names = (metric_for(history.probe, history.criterion), *_SIGNS_OF_COLLAPSE)
     known = {
         name: dict(zip(*history.scalars.get(f"{prefix}{name}", ((), ())), strict=True))
