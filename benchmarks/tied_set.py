@@ -61,7 +61,7 @@ def trial(kind, rows, course, rng):
     """Whether the best was tied, the set's size, whether called worse, and the first alarm."""
     probe, series = snapshots(kind, rows, STRENGTHS[course], rng)
     measured = measure(History(kind, steps=1.0 * TIME, snapshots=series, probe=probe), metrics=())
-    keep, test = measured.select(), DeclineTest(measured.scorer)
+    keep, test = measured.judge.select(), DeclineTest(measured.scorer)
     alarms = [step for step, score in measured.scores.items() if test.update(step, score)]
     held = STRENGTHS[course].argmax() in keep.tied
     return held, len(keep.tied), keep.trend == "worse", alarms[0] if alarms else np.nan

@@ -163,10 +163,10 @@ def test_our_default_cosine_does_not_call_a_dot_product_model_worse():
     result = ps.analyze(run)
     assert (result.keep.trend, result.keep.better_by) == (None, "dot")
     assert not any(event.effect == "worse" for event in result.events)
-    assert result.measurements.decline() is None
+    assert result.measurements.judge.decline() is None
     assert ps.analyze(run, similarity="dot").keep.trend == "better"
     chosen = ps.analyze(run, similarity="cosine")
-    assert (chosen.keep.trend, chosen.measurements.decline().at) == ("worse", 2)
+    assert (chosen.keep.trend, chosen.measurements.judge.decline().at) == ("worse", 2)
 
 
 def test_a_cloud_that_drifts_from_the_origin_has_not_collapsed():

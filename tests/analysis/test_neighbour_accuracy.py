@@ -64,7 +64,7 @@ def test_the_risk_tells_what_a_change_did_where_the_neighbours_see_nothing():
     after = before.copy()
     after[::8] *= -1  # Half of one class leaves, and stays together.
     measured = ps.analyze(np.array([before, after]), labels).measurements
-    assert (measured.series.change(0, 1).effect, measured.change(0, 1).effect) == (
+    assert (measured.judge.series.change(0, 1).effect, measured.judge.change(0, 1).effect) == (
         "unknown",
         "worse",
     )

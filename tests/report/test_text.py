@@ -146,7 +146,7 @@ def test_weights_from_after_damage_beat_earlier_ones_only_if_there_are_some(
         probe=Probe.of(labels=labels),
         weight_steps=saved,
     )
-    words = " ".join(advice(measure(history).select(damaged_from=10)))
+    words = " ".join(advice(measure(history).judge.select(damaged_from=10)))
     assert said in words
     assert unsaid not in words
 

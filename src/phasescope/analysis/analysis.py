@@ -186,4 +186,4 @@ def _select(
         return min(onsets, default=None)
 
     doubted = spoilt_from([*own, *elsewhere], Damage.PRESUMED)
-    return measured.select(doubted, spoilt_from(own, Damage.CERTAIN))
+    return measured.judge.select(doubted, spoilt_from(own, Damage.CERTAIN))

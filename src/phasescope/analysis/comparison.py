@@ -236,7 +236,7 @@ def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> 
     same_count = len({len(z) for z in last.values()}) == 1
     if not same_count or not all(_may_be_same(probe, other) for other in others):
         return RunComparison(runs, None, [], _by_curve(runs))
-    if not all(layer.series and layer.series.scorer for layer in layers.values()):
+    if not all(layer.judge.series and layer.judge.series.scorer for layer in layers.values()):
         return RunComparison(runs, None, likenesses(last), _by_curve(runs))
     kept = {
         name: one.snapshots[int(np.abs(one.steps - kept_step(runs[name])).argmin())]

@@ -5,7 +5,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,31 +19,17 @@ from phasescope.analysis.curves import (
     Role,
     logged_curves,
     named_apart,
-    pick_curve,
 )
+from phasescope.analysis.judge import Judge
 from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
 from phasescope.analysis.sample import Sample
-from phasescope.analysis.scoring import (
-    Score,
-    Scorer,
-    check_criterion,
-    criterion_json,
-    scorer_for,
-)
+from phasescope.analysis.scoring import Score, Scorer, scorer_for
 from phasescope.analysis.scoring.classes import ClassScorer
-from phasescope.analysis.selection import Selection, select, worth_scoring
-from phasescope.analysis.series import (
-    CurveSeries,
-    DeclineTest,
-    ScoreSeries,
-    Series,
-    Span,
-)
+from phasescope.analysis.selection import worth_scoring
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
 from phasescope.core.arrays import Floats, to_matrix
-from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
-from phasescope.core.difference import Difference
+from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
 from phasescope.core.probe import Probe
@@ -77,6 +63,7 @@ class Measurements:
         broken_steps: The steps whose snapshots were not finite.
         cache: The readings of the other snapshots.
         is_growing: Whether more is to come, so that a chosen curve may simply not be there yet.
+        judge: What the criterion makes of these measurements.
     """
 
     def __init__(
@@ -90,7 +77,7 @@ class Measurements:
         self.cache, self.is_growing = Cache(about), False
         self._about, self._metrics, self._users = about, metrics, criterion or Criterion()
         self._scorer: tuple[object, Scorer | None] | None = None
-        self._decline: DeclineTest | None = None
+        self.judge = Judge(self)
         self._logged: dict[str, tuple[array[float], array[float]]] = defaultdict(
             lambda: (array("d"), array("d"))
         )
@@ -136,7 +123,8 @@ class Measurements:
             thorough: Whether all curves will be wanted. They are then read in the same pass.
         """
         self._outdate()
-        self._about, self.broken_steps, self._decline, count = history, (), None, len(history.steps)
+        self._about, self.broken_steps, count = history, (), len(history.steps)
+        self.judge = Judge(self)
         self._logged.clear()
         self.cache.restart()
         for index, step in enumerate(history.steps.tolist()):
@@ -155,6 +143,7 @@ class Measurements:
             self.cache.save(self._about.store.folder)
 
     def _outdate(self) -> None:
+        self.judge = self.judge.afresh()
         for name in _DERIVED.intersection(vars(self)):
             delattr(self, name)
 
@@ -305,23 +294,24 @@ class Measurements:
     # Quality
 
     @property
-    def criterion(self) -> Criterion:
-        """What the run is judged by: the user's choices, then the run's own, then our defaults."""
-        return self.series.criterion if self.series else Criterion()
+    def asked(self) -> Criterion:
+        """The user's choices, and then the run's own."""
+        return self._users.over(self._about.criterion)
 
-    def criterion_json(self) -> dict[str, Any]:
-        """The criterion as plain values, with the size of the probe where that was scored."""
-        return criterion_json(self.criterion, self.series.scorer if self.series else None)
+    @property
+    def criterion(self) -> Criterion:
+        """What the run is judged by: what was `asked`, and then our defaults."""
+        return self.judge.series.criterion if self.judge.series else Criterion()
 
     @property
     def scorer(self) -> Scorer | None:
         """What scores the snapshots, if the probe allows. It depends on the first of them."""
         if not self.cache.steps or not self._about.paired:
             return None
-        known = self.cache.fingerprints[0], self._asked
+        known = self.cache.fingerprints[0], self.asked
         if self._scorer is None or self._scorer[0] != known:
             first = self.cache.snapshot(0).raw
-            self._scorer = known, scorer_for(self._about.probe, first, self._asked)
+            self._scorer = known, scorer_for(self._about.probe, first, self.asked)
         return self._scorer[1]
 
     @cached_property
@@ -336,6 +326,14 @@ class Measurements:
             costs = {index: scorer.criterion.sign * one.value for index, one in scores.items()}
             wanted = worth_scoring(self.history.steps, costs, self.history.weight_steps)
         return {steps[index]: scores[index] for index in sorted(scores)}
+
+    @property
+    def scores_so_far(self) -> dict[float, Score]:
+        """`scores`, but on the grid alone in a live run. The finer search runs the detector."""
+        if not self.is_growing or self.scorer is None:
+            return self.scores
+        grid = (self.cache.steps[index] for index in self.grid(_scoring(self.scorer)))
+        return {step: self.score_at(step) for step in grid}
 
     def score_at(self, step: float, scorer: Scorer | None = None) -> Score:
         """The quality of the snapshot at `step`, by the run's own scorer or one made from it."""
@@ -353,94 +351,6 @@ class Measurements:
         if (key := (scorer.key, scorer.name, index)) not in self._scores:
             self._scores[key] = scorer.score_of(self.cache.reading(_scoring(scorer), index))
         return self._scores[key]
-
-    @cached_property
-    def series(self) -> Series | None:
-        """The criterion over time: the probe's scores, unless the user chose a curve."""
-        asked, scorer = self._asked, self.scorer
-        insists = asked.chosen_by.get("metric") == "user"
-        if scorer and (asked.metric == scorer.name or not insists):
-            if asked.chosen_by.get("better") == "user":
-                check_criterion(replace(asked, metric=scorer.name), self._about.probe)
-            return self._series_of(scorer)
-        curves = {name: curve for name, _, curve in logged_curves(self.history)}
-        asked = asked.without(*VECTOR_CHOICES)
-        if asked.metric is not None and asked.metric not in curves and not insists:
-            asked = asked.without("metric", "better")
-        if not (logged := asked.metric is None or asked.metric in curves):
-            curves = self.curves
-            if (quantity := self.quantities.get(asked.metric or "")) and quantity.better:
-                better = "higher" if quantity.better > 0 else "lower"
-                asked = asked.over(Criterion.by("default", better=better))
-            elif quantity is None and self.is_growing:
-                return None
-            elif quantity is None and self.shapes:
-                check_criterion(asked, self._about.probe)
-        if (picked := pick_curve(curves, asked, self.history.validation)) is None:
-            return None
-        criterion, peers = picked
-        return CurveSeries(criterion, curves[criterion.metric or ""], peers, logged=logged)
-
-    @cached_property
-    def companion(self) -> Series | None:
-        """A second opinion: the other direction of retrieval, or the other metric of labels."""
-        scorer = self.series.scorer if self.series else None
-        if scorer is None or scorer.companion is None:
-            return None
-        return self._series_of(scorer.by(metric=scorer.companion))
-
-    @cached_property
-    def better_by(self) -> Similarity | None:
-        """A similarity that would clear a run which the cosine, as our mere default, calls worse.
-
-        By it, the run ends above the cosine's best score, and no worse than it was at that step.
-        """
-        scorer = self.series.scorer if self.series else None
-        if scorer is None or scorer.criterion.chosen_by["similarity"] != "default":
-            return None
-        sign, last = scorer.criterion.sign, self.cache.steps[-1]
-        # A live run asks at every snapshot, and the finer search would run the detector each time.
-        grid = (self.cache.steps[index] for index in self.grid(_scoring(scorer)))
-        scores = {step: self.score_at(step) for step in grid} if self.is_growing else self.scores
-        peak, best = min(scores.items(), key=lambda scored: sign * scored[1].value)
-        if scorer.change(best, scores[last]).effect != "worse":
-            return None
-        for other in (scorer.by(similarity="dot"), scorer.by(similarity="euclidean")):
-            end = self.score_at(last, other)
-            ahead = sign * (end.value - best.value) < 0
-            if "risk" in end.curves:  # A vote's weights depend on the similarity's own scale.
-                ahead = end.curves["risk"] < min(one.curves["risk"] for one in scores.values())
-            if ahead and other.change(self.score_at(peak, other), end).effect != "worse":
-                return other.criterion.similarity
-        return None
-
-    def change(self, start: float, end: float, *, broken: bool = False) -> Difference | None:
-        """What a stretch of the run did to its quality, if that is known; see `Series.change`.
-
-        Where neighbour accuracy cannot tell, the risk speaks, which also sees classes merge.
-        """
-        change = self.series.change(start, end, broken=broken) if self.series else None
-        if change and change.effect == "unknown" and self._risk:
-            change = self._risk.change(start, end, broken=broken)
-        if change and change.effect == "worse" and self.better_by:
-            return change._replace(effect="unknown")
-        return change
-
-    def spans(self) -> list[Span]:
-        """The lasting gains and losses of the criterion."""
-        spans = self.series.spans() if self.series else []
-        return [span for span in spans if span.change.effect == "better" or not self.better_by]
-
-    def decline(self) -> Span | None:
-        """Whether a live run is now surely worse than its best, allowing for every earlier look."""
-        if not isinstance(series := self.series, ScoreSeries):
-            return series.decline() if isinstance(series, CurveSeries) else None
-        test = self._decline = self._decline or DeclineTest(series.scorer)
-        for step in self.history.steps[len(test.steps) :].tolist():
-            test.update(step, self.score_at(step))
-        if not test.ongoing or test.ongoing.end <= series.transient_end():
-            return None
-        return None if self.better_by else test.ongoing
 
     @cached_property
     def classes(self) -> list[ClassCourse]:
@@ -463,44 +373,9 @@ class Measurements:
             indices = sorted({*self.grid(metric), indices[best]})
         return class_courses({steps[i]: self.cache.reading(metric, i) for i in indices}, scorer)
 
-    def select(
-        self, damaged_from: float | None = None, ruled_out_from: float | None = None
-    ) -> Selection | None:
-        """Which weights to keep; see `selection.select`."""
-        found = select(self.history, self.series, damaged_from, ruled_out_from, self._risk)
-        scorer = found.series.scorer if found and found.series else None
-        if found is None or found.course is None or scorer is None:
-            return found
-        if found.trend == "worse" and found.course.loss and self.better_by:
-            course = replace(found.course, trend=None)
-            return replace(found, course=course, last_is_worse=None, better_by=self.better_by)
-        limits = {
-            scorer.limit(self.scores[one.step]) for one in (found.course.start, found.course.best)
-        }
-        is_stuck = len(limits) == 1 and found.trend != "worse"
-        return replace(found, limit=limits.pop()) if is_stuck else found
-
-    @property
-    def _asked(self) -> Criterion:
-        return self._users.over(self._about.criterion)
-
     @cached_property
     def _scores(self) -> dict[tuple[str, str, int], Score]:
         return {}
-
-    @property
-    def _risk(self) -> Series | None:
-        """The risk over time, where it stands beside neighbour accuracy."""
-        other = self.companion
-        return other if other and other.criterion.metric == "risk" else None
-
-    def _series_of(self, scorer: Scorer) -> ScoreSeries:
-        score_at = partial(self.score_at, scorer=scorer)
-
-        def scores() -> dict[float, Score]:
-            return {step: score_at(step) for step in self.scores}
-
-        return ScoreSeries(scorer, self.history, score_at, scores, self.broken_steps)
 
 
 _DERIVED = {name for name, part in vars(Measurements).items() if isinstance(part, cached_property)}
@@ -520,7 +395,7 @@ def measure(
     measurements = Measurements(history, metrics, criterion=criterion)
     measurements.catch_up(history, progress)
     of_vectors = (criterion or Criterion()).without("metric", "better", "pooling").chosen_by
-    series = measurements.series if of_vectors else None
+    series = measurements.judge.series if of_vectors else None
     if of_vectors and (not len(history.steps) or (series and not (series.scorer or series.logged))):
         why = f"is judged by the curve {measurements.criterion.metric!r}"
         raise InputError(

@@ -200,7 +200,7 @@ def _is_stale(event: Event, layer: Measurements) -> bool:
     if any(part.sign == "decline" for part in event.findings()):
         return True
     steps = layer.history.steps
-    since = layer.change(event.start, steps[-1]) if len(steps) else None
+    since = layer.judge.change(event.start, steps[-1]) if len(steps) else None
     return event.effect == "worse" and since is not None and since.effect != "worse"
 
 

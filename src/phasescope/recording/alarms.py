@@ -69,7 +69,7 @@ class Alarms:
         self._announce(self.monitor.finish)
         first = self.monitor.layers[0]
         chosen = first.history.criterion
-        if chosen.chosen_by.get("metric") == "user" and not self._failed and first.series is None:
+        if chosen.chosen_by.get("metric") == "user" and not self._failed and not first.judge.series:
             _log.warning(
                 "%s: no alarm went by %r, as it has no such curve", self._path.name, chosen.metric
             )

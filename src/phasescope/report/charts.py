@@ -202,7 +202,7 @@ def _rank(analysis: Analysis, name: str) -> tuple[int, int]:
         return 0, 1
     if name == analysis.history.loss_name:
         return 0, 2
-    if (companion := analysis.measurements.companion) and name == companion.criterion.metric:
+    if (companion := analysis.measurements.judge.companion) and name == companion.criterion.metric:
         return 0, 3
     for place, event in enumerate(leading_events(analysis)):
         if name in event.curves[:1]:

@@ -18,7 +18,7 @@ def run_json(run: Analysis) -> dict[str, Any]:
     return {
         "name": run.history.name,
         "unit": run.unit,
-        "criterion": run.measurements.criterion_json(),
+        "criterion": run.measurements.judge.criterion_json(),
         "keep": run.keep and run.keep.to_json(),
         "events": [_event(event) for event in run.events],
         "worse": [row._asdict() for row in run.worse],
@@ -88,7 +88,7 @@ def _point(row: int, probe: Probe) -> str:
 
 def _layer(layer: Analysis) -> dict[str, Any]:
     return {
-        "criterion": layer.measurements.criterion_json(),
+        "criterion": layer.measurements.judge.criterion_json(),
         "keep": layer.keep and layer.keep.to_json(),
         "transitions": [transition.to_json() for transition in layer.transitions],
         "state": layer.state,

@@ -133,8 +133,8 @@ def _rise(measured: Measurements) -> Iterator[Event]:
         if is_restart:
             continue
         last = history.steps[-1] if len(history.steps) else steps[-1]
-        change = measured.change(start, last, broken=True) if last >= end else None
-        change = change or measured.change(start, end, broken=True)
+        change = measured.judge.change(start, last, broken=True) if last >= end else None
+        change = change or measured.judge.change(start, end, broken=True)
         effect = change.effect if change else "worse"
         if effect == "better":
             continue  # The loss is no guide to this run, as where a teacher keeps changing.
@@ -313,7 +313,7 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
     before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
     if after <= _SHRUNK * before:
         return False
-    return "euclidean" in (measured.criterion.similarity, measured.better_by)
+    return "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:
@@ -338,7 +338,7 @@ def _collapse(
 ) -> Event:
     steps, values = curve
     lasting, whole = end == len(steps), sign.name not in PARTIAL
-    change = measured.change(steps[start], steps[end - 1], broken=True)
+    change = measured.judge.change(steps[start], steps[end - 1], broken=True)
     effect = change.effect if change else "worse" if sign.damage else "unknown"
     # No healthy run loses its whole size for no gain.
     if sign.damage == Damage.CERTAIN or (sign.name in ("size", "logged") and effect == "unknown"):

@@ -10,14 +10,14 @@ from phasescope.analysis.series import Series, Span
 
 def gradual_changes(measured: Measurements) -> Iterator[Event]:
     """The gains and losses by the run's criterion."""
-    if series := measured.series:
-        yield from (_event(span, series) for span in measured.spans())
+    if series := measured.judge.series:
+        yield from (_event(span, series) for span in measured.judge.spans())
 
 
 def decline(measured: Measurements) -> Iterator[Event]:
     """The sign "decline": a live run is surely behind its best, in its latest readings."""
-    if (span := measured.decline()) and measured.series:
-        yield replace(_event(span, measured.series), sign="decline")
+    if (span := measured.judge.decline()) and measured.judge.series:
+        yield replace(_event(span, measured.judge.series), sign="decline")
 
 
 def _event(span: Span, series: Series) -> Event:

@@ -166,7 +166,7 @@ def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -
         "epoch boundary": found.at_epoch_boundary,
         "regular interval": found.periodic,
     }
-    change = measured.change(found.start, found.end)
+    change = measured.judge.change(found.start, found.end)
     return Event(
         kind=kind,
         transition=found,
@@ -204,7 +204,7 @@ def _matters(
     if quantity.role == Role.DETAIL:
         return False
     if name == measured.criterion.metric:
-        change = measured.change(found.start, found.end)
+        change = measured.judge.change(found.start, found.end)
         if change is None or change.effect == "unknown":
             return False  # Another probe of this size might not show it.
     if quantity.better:

@@ -133,7 +133,7 @@ def _did_most_of(sudden: Event, gradual: Event, measured: Measurements) -> bool:
     """A gradual change spans much of a run, so a sudden one within it need not be its reason."""
     if sudden.damage == Damage.CERTAIN and gradual.start >= sudden.start:
         return True
-    during = measured.change(sudden.start, sudden.end)
+    during = measured.judge.change(sudden.start, sudden.end)
     if during is None or during.effect != gradual.effect or gradual.sign == "decline":
         return False
     return abs(during.estimate) >= gradual.weight / 2
@@ -144,7 +144,7 @@ def _impact(event: Event, measured: Measurements) -> Impact | None:
     if event.kind == "gradual" or event.effect == "unknown":
         return None
     until = max(one.end for one in event.findings(event.kind, "transition", "local", "step"))
-    for series in filter(None, [measured.series, measured.companion]):
+    for series in filter(None, [measured.judge.series, measured.judge.companion]):
         name = series.criterion.metric or ""
         name = measured.key(name, Origin.LOGGED if series.logged else Origin.MEASURED) or name
         steps, values = measured.curves.get(name, np.empty((2, 0)))

@@ -32,8 +32,8 @@ def comparison_verdict(comparison: RunComparison) -> Verdict:
         )
         return Verdict("It cannot be told which run is better", needs, findings)
     (first, best), (second, next_best), *_ = values.items()
-    findings = {CRITERION: criterion(runs[first].measurements.series), **findings}
-    metric, level = noun(runs[first].measurements.series), f"{first} and {second} are level"
+    findings = {CRITERION: criterion(runs[first].measurements.judge.series), **findings}
+    metric, level = noun(runs[first].measurements.judge.series), f"{first} and {second} are level"
     each = listing([f"{value} for {name}" for name, value in values.items()], 8)
     return Verdict(
         level if best == next_best else f"{first} has the best {metric}",

@@ -232,15 +232,15 @@ def _spike(event: Event, measured: Measurements) -> str:
 
 def _gradual(event: Event, measured: Measurements) -> str:
     unit = measured.history.unit
-    if event.sign == "decline" and event.change and measured.series:
+    if event.sign == "decline" and event.change and (series := measured.judge.series):
         best, now = readings(*event.levels)
         return (
-            f"Since {unit} {step(event.at)} the {noun(measured.series)} has been behind its best, "
+            f"Since {unit} {step(event.at)} the {noun(series)} has been behind its best, "
             f"{best} at {unit} {step(event.start)}. By {unit} {step(event.end)} "
             f"it stood at {now}: {amount(event.change)}."
         )
     before, after = figures(*event.levels, digits=3)
-    metric = noun(measured.series) if measured.series else "quality"
+    metric = noun(measured.judge.series) if measured.judge.series else "quality"
     did = "improved" if event.effect == "better" else "got worse"
     return f"{_between(event, measured)}, the {metric} {did}, from {before} to {after}."
 
@@ -270,7 +270,7 @@ def _impact(event: Event, measured: Measurements) -> str:
     """What a sudden event did to quality, where that was measured."""
     if event.impact is None:
         is_unclear = event.change is not None and event.change.effect == "unknown"
-        return f"The {noun(measured.series)} shows no clear change there." * is_unclear
+        return f"The {noun(measured.judge.series)} shows no clear change there." * is_unclear
     name, before, after, at, last = event.impact
     if event.levels and event.kind != "collapse" and event.curves[0] == name:
         # Its own sentence has the readings.

@@ -57,7 +57,7 @@ def _other_layers(run: Analysis) -> str:
 
 def _other_direction(run: Analysis) -> str:
     """Retrieval the other way round, which training in one direction may neglect."""
-    other = run.measurements.companion
+    other = run.measurements.judge.companion
     if other is None or other.scorer is None or other.scorer.kind != "retrieval":
         return ""
     way = (

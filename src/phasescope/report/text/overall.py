@@ -42,7 +42,7 @@ class Verdict(NamedTuple):
 def verdict(run: Analysis) -> Verdict:
     """Say how a run went, what happened in it, and which weights to keep."""
     answers = {
-        CRITERION: quality.criterion(run.measurements.series),
+        CRITERION: quality.criterion(run.measurements.judge.series),
         WHAT_HAPPENED: "\n".join(line for _, line in story(run)),
         WHAT_TO_KEEP: " ".join(quality.advice(run.keep)),
     }

@@ -104,7 +104,7 @@ def recipes_verdict(comparison: RunComparison) -> Verdict:
     """Which recipe is best beyond the luck of its seeds, and the place of each."""
     recipes, ranking = comparison.recipes, comparison.ranking
     best, *others = recipes
-    series = next(iter(comparison.runs.values())).measurements.series
+    series = next(iter(comparison.runs.values())).measurements.judge.series
     places = {CRITERION: scored_by(ranking.scorer) if ranking else criterion(series)}
     for place, (one, mean) in enumerate(
         zip(recipes, readings(*(one.mean for one in recipes)), strict=True), start=1
