@@ -45,6 +45,18 @@ def test_a_recorded_run_goes_on(stored):
     assert ps.analyze(stored / "recorded").history.steps.tolist() == [0, 0.5, 2, 4]
 
 
+@pytest.mark.parametrize(("source", "version"), [(FORMAT_1, 1), (FORMAT_2, 2)])
+def test_reading_keeps_a_runs_version_and_resuming_raises_it(source, version, tmp_path):
+    folder = shutil.copytree(source, tmp_path / "stored") / "recorded"
+    layers = list(ps.Run(folder).histories())
+    before = json.loads((folder / "run.json").read_text())
+    ps.Recorder(folder, resume=True).close()
+    after = json.loads((folder / "run.json").read_text())
+    assert (before["format_version"], after["format_version"]) == (version, 3)
+    assert (after["unit"], after["config"]) == (before["unit"], before["config"])
+    assert list(ps.Run(folder).histories()) == layers
+
+
 def test_a_trained_run_opens_whole(stored):
     run = ps.Run(stored / "trained")
     assert (run.steps, run.weight_steps, run[-1].shape) == ([0, 1, 2, 3], [0, 3], (80, 3))

@@ -49,10 +49,10 @@ def test_a_damaged_line_is_named(run):
 
 
 def test_a_newer_format_is_neither_read_nor_touched(run):
-    manifest = json.dumps({"format_version": 3})
+    manifest = json.dumps({"format_version": 4})
     run.folder.manifest.write_text(manifest)
     for open_it in (Run, lambda path: Recorder(path, overwrite=True)):
-        with pytest.raises(InputError, match=r"format version 3.*upgrade"):
+        with pytest.raises(InputError, match=r"format version 4.*upgrade"):
             open_it(run.path)
     assert run.folder.manifest.read_text() == manifest
     assert run.folder.snapshots.steps() == [0, 1, 2]

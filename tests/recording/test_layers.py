@@ -28,7 +28,7 @@ def test_layers_keep_their_first_order_also_across_a_resume(tmp_path):
     with Recorder(tmp_path, resume=True) as recorder:
         assert list(recorder.record(1, {"head": z(2), "trunk": z(3, 4, 5)})) == ["trunk", "head"]
     run = Run(tmp_path)
-    assert (run.layers, version(tmp_path)) == (["trunk", "head"], 2)
+    assert (run.layers, version(tmp_path)) == (["trunk", "head"], 3)
     assert_array_equal(run[1], z(3, 4, 5))
     assert_array_equal(list(Run(tmp_path, layer="head")), [z(1), z(2)])
     assert_array_equal(run.at(0, "head"), z(1))
@@ -68,7 +68,7 @@ def test_queries_and_documents_are_counted_at_the_first_snapshot(tmp_path):
             recorder.record(step, pair)
     task = Run(tmp_path).probe.retrieval
     assert (task.queries, task.documents, task.grades.tolist()) == (2, 3, [2, 1])
-    assert version(tmp_path) == 2
+    assert version(tmp_path) == 3
     other = Recorder(tmp_path, relevant=[(0, 0)], resume=True)
     with other, pytest.raises(InputError, match="other relevant"):
         other.record(2, pair)

@@ -17,7 +17,7 @@ from phasescope.core.atomic import is_partial, write_atomically
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _STEP_FILE = re.compile(r"step_(-?\d+(?:\.\d+)?(?:e[-+]\d+)?)\.safetensors")
 _LIBRARIES = ("phasescope", "torch", "numpy", "numba")
@@ -124,6 +124,7 @@ class Manifest:
         dropped: The steps whose snapshots were dropped to save room.
         asked: For a layer, the choices of the latest scan's user. They go over `criteria`.
         trainers_best: The step whose weights the trainer itself kept as its best.
+        format_version: That of the folder as it was found.
     """
 
     unit: str
@@ -135,6 +136,7 @@ class Manifest:
     dropped: tuple[float, ...] = ()
     asked: Mapping[str, Criterion] = field(default_factory=dict)
     trainers_best: float | None = None
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
@@ -152,7 +154,7 @@ class Manifest:
                 f"{FORMAT_VERSION}; upgrade phasescope"
             )
         if found == 1 and isinstance(said.get("unit"), str):
-            return cls(said["unit"], said.get("config"))
+            return cls(said["unit"], said.get("config"), format_version=found)
         with suppress(AttributeError, KeyError, TypeError, ValueError):
             probes = tuple(said["probes"])
             layers = {layer["name"]: layer["probe"] for layer in said["layers"]}
@@ -161,12 +163,21 @@ class Manifest:
                 {layer: Criterion(**choices) for layer, choices in said.get(key, {}).items()}
                 for key in ("criteria", "asked")
             )
-            unit, config = said["unit"], said.get("config")
+            unit = said["unit"]
             if found and isinstance(unit, str) and probes and {*layers.values()} <= {*probes}:
-                dropped = tuple(map(plain_step, said.get("dropped", ())))
-                best = None if (best := said.get("trainers_best")) is None else float(best)
-                retrieval = said["retrieval"]
-                return cls(unit, config, probes, layers, retrieval, criteria, dropped, asked, best)
+                best = said.get("trainers_best")
+                return cls(
+                    unit=unit,
+                    config=said.get("config"),
+                    probes=probes,
+                    layers=layers,
+                    retrieval=said["retrieval"],
+                    criteria=criteria,
+                    dropped=tuple(map(plain_step, said.get("dropped", ()))),
+                    asked=asked,
+                    trainers_best=None if best is None else float(best),
+                    format_version=found,
+                )
         raise InputError(f"{folder.manifest} is damaged, or was not written by phasescope")
 
     def write(self, folder: RunFolder) -> None:
@@ -175,7 +186,6 @@ class Manifest:
             with suppress(PackageNotFoundError):
                 versions[library] = version(library)
         said = {
-            "format_version": FORMAT_VERSION,
             **vars(self),
             "criteria": {layer: asdict(each) for layer, each in self.criteria.items()},
             "asked": {layer: asdict(each) for layer, each in self.asked.items()},

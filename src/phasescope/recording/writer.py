@@ -17,7 +17,7 @@ from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.recording import logs, thinning
 from phasescope.recording.examples import UNNAMED
-from phasescope.recording.folder import Manifest, RunFolder
+from phasescope.recording.folder import FORMAT_VERSION, Manifest, RunFolder
 from phasescope.recording.layout import Layout
 from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, write_probe
@@ -181,7 +181,10 @@ class Writer:
             )
         criteria = _stated(self._layout.criteria) or stored.criteria
         config = stored.config if self._manifest.config is None else self._manifest.config
-        self._manifest = replace(stored, config=config, criteria=criteria)
+        # What is added from now on is of today's format, which an older release would misread.
+        self._manifest = replace(
+            stored, config=config, criteria=criteria, format_version=FORMAT_VERSION
+        )
         if self._manifest != stored:
             self._manifest.write(folder)
 
