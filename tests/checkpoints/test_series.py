@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from phasescope.checkpoints.series import find_checkpoints
+from phasescope.checkpoints.series import find_checkpoints, find_runs
 from phasescope.core.errors import InputError
 
 
@@ -135,3 +135,21 @@ def test_the_log_of_the_base_is_not_the_runs(tmp_path):
     save_state(tmp_path / "old", 48, 1, 1000)
     save_state(tmp_path / "new", 12, None, 2000)
     assert find_checkpoints([tmp_path / "new"], tmp_path / "old/checkpoint-48").log is None
+
+
+def test_several_trainers_folders_are_several_runs(tmp_path):
+    make(tmp_path, *models("a/out/checkpoint-1", "a/out/checkpoint-2", "a/out"))
+    make(tmp_path, *(f"b/out/logs/version_0/checkpoints/step-{step}.pt" for step in (3, 4)))
+    runs = find_runs([tmp_path / "a/out", tmp_path / "b/out"], "someone/model")
+    assert {run.name: steps_of(run) for run in runs} == {"a-out": [0, 1, 2], "b-out": [0, 3, 4]}
+    for other, words in (("someone/model", "as --base"), (tmp_path / "a/../b/out", "each once")):
+        with pytest.raises(InputError, match=words):
+            find_runs([tmp_path / "b/out", other])
+
+
+def test_folders_that_are_all_models_are_ranked_unless_they_are_wanted_as_runs(tmp_path):
+    for name in "ab":
+        make(tmp_path, *models(name, f"{name}/checkpoint-1", f"{name}/checkpoint-2"))
+    (ranked,) = find_runs(folders := [tmp_path / "a", tmp_path / "b"])
+    assert (ranked.unit, ranked.trained, "--as-runs" in ranked.notes[-1]) == (None, folders, True)
+    assert [steps_of(run) for run in find_runs(folders, as_runs=True)] == [[1, 2], [1, 2]]

@@ -120,7 +120,7 @@ def merge(
             starting(name)
 
     with _workshop(out, inputs) as work:
-        scan = partial(scanning, series, probes, embedder, work / _EMBEDDINGS, progress=told)
+        scan = partial(scanning, [series], probes, embedder, work / _EMBEDDINGS, progress=told)
         with scan(overwrite=False, skip_broken=skip_broken, with_examples=True) as got:
             for note in got.notes:
                 _LOG.info(note)

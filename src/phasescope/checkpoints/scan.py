@@ -15,19 +15,20 @@ from phasescope.analysis.scoring import can_score, check_criterion
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
-from phasescope.checkpoints.series import Checkpoint, Series, find_checkpoints
+from phasescope.checkpoints.series import Checkpoint, Series, find_runs
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.integrations.conventions import Pooling
 from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
-from phasescope.result import RankedModels, Result, analyze
+from phasescope.result import Comparison, RankedModels, Result, analyze, compare
 
 Progress = Callable[[int, int, str], object]
 
 _LOG = logging.getLogger(__name__)
 _MODELS = "models"  # Unrelated models differ in width, so each gets a run folder in here.
+_SCANS = "scans"  # So does each of several runs, in here.
 
 
 def scan(
@@ -54,14 +55,17 @@ def scan(
     precision: Precision | None = None,
     columns: ColumnNames | None = None,
     examples: bool = True,
-) -> Result | RankedModels:
+    as_runs: bool = False,
+) -> Result | RankedModels | Comparison:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
     The checkpoints of one run give a `Result`, as `analyze` does. Unrelated models give
-    `RankedModels`. A second call embeds only what is new. See docs/guide/scan.md.
+    `RankedModels`, and several runs a `Comparison`. A second call embeds only what is new. See
+    docs/guide/scan.md.
 
     Args:
-        checkpoints: A folder of checkpoints, or a list of checkpoints, model folders or hub names.
+        checkpoints: A folder of checkpoints, or a list of such folders, of checkpoints, or of
+            models' folders and hub names.
         probe: An evaluation set as a file, a folder, a dataset or an evaluator; or a folder of
             images. Of a list of them, or a mapping by name, the first is the basis.
         load: For Lightning's and plain torch's files, `load()` builds the model. A function that
@@ -82,22 +86,22 @@ def scan(
         pooling: "mean", "cls" or "last", in place of what the model declares.
         columns: The probe's columns by role, such as {"query": "title"}, where their names are odd.
         examples: False leaves the probe's texts, ids and images out of every file.
+        as_runs: Take trainers' folders as runs, though each holds a finished model too.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
-    series, probes = find_checkpoints(sources, base), read_probes(probe, columns)
+    runs, probes = find_runs(sources, base, as_runs=as_runs), read_probes(probe, columns)
     vectors = {"similarity": similarity, "truncate_dim": truncate_dim, "precision": precision}
     users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **vectors)
     embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
-    with scanning(
-        series, probes, embedder, out, overwrite, skip_broken, progress, examples
-    ) as done:
+    with scanning(runs, probes, embedder, out, overwrite, skip_broken, progress, examples) as done:
         for caution in done.cautions:
             _LOG.warning(caution)
         for note in done.notes:
             _LOG.info(note)
-        if series.unit is None:
+        if done.rankings:
             return next(iter(done.rankings.values()))
-        return analyze(done.output.path)
+        results = list(map(analyze, done.folders))
+        return compare(results) if results[1:] else results[0]
 
 
 class Scanned(NamedTuple):
@@ -107,11 +111,12 @@ class Scanned(NamedTuple):
     notes: list[str]
     cautions: list[str]
     rankings: dict[str, RankedModels]
+    folders: list[Path]
 
 
 @contextmanager
 def scanning(
-    series: Series,
+    runs: Sequence[Series],
     probes: Mapping[str, Examples],
     embedder: Embedder,
     out: str | Path | None,
@@ -122,14 +127,15 @@ def scanning(
 ) -> Iterator[Scanned]:
     """Embed all that is new and can be loaded, and hold the folder for the block."""
     _check_probes(probes, embedder.users)
-    if series.unit is None:
+    if (first := runs[0]).unit is None:
         check_rankable(dict([next(iter(probes.items()))]), embedder.users)
     if not with_examples:
         probes = {name: one.without_examples() for name, one in probes.items()}
-    inputs = [*(c.source for c in series.checkpoints), *(p.path for p in probes.values())]
-    plan = partial(_folders, series, probes, embedder, overwrite)
+    inputs = [*(c.source for s in runs for c in s.checkpoints), *(p.path for p in probes.values())]
+    plan = partial(_folders, runs, probes, embedder, overwrite)
     if out is None:  # The first folder under results/ that is free, or holds this scan.
-        stem = Path("results", f"scan-{series.home.name if series.unit else _MODELS}")
+        name = "runs" if runs[1:] else first.home.name if first.unit else _MODELS
+        stem = Path("results", f"scan-{name}")
         output = Output.first_free(stem, lambda one: not _obstacle(one, plan(one)), inputs=inputs)
     else:
         output = Output(out, inputs=inputs)
@@ -141,7 +147,8 @@ def scanning(
         for folder in folders:
             broken |= folder.update(lambda name: report(next(counter), total, name))
         report(total, total, "")
-        faults, whole = [*series.faults, *broken.values()], len(series.checkpoints) - len(broken)
+        faults = [*(fault for series in runs for fault in series.faults), *broken.values()]
+        whole = min(len(set(series.checkpoints) - broken.keys()) for series in runs)
         if faults and not (skip_broken and whole >= 2):
             more = f" Nor can {len(faults) - 1:,} more." if faults[1:] else ""
             kept = f" The other embeddings are kept in {output.path}." if whole else ""
@@ -150,9 +157,10 @@ def scanning(
         left_out = [caution for examples in probes.values() for caution in examples.cautions]
         yield Scanned(
             output,
-            [_found(series, output.path, total), *series.notes, *notes_on(probes)],
+            [*(note for one in runs for note in _found(one, folders, output)), *notes_on(probes)],
             [*left_out, *(f"Skipped: {fault}." for fault in faults), *embedder.notes],
-            {} if series.unit else _rankings(folders, broken, probes, embedder.users),
+            {} if first.unit else _rankings(folders, broken, probes, embedder.users),
+            [Path(folder.out) for folder in folders],
         )
 
 
@@ -189,13 +197,22 @@ def notes_on(probes: Mapping[str, Examples]) -> list[str]:
 
 
 def _folders(
-    series: Series, probes: Mapping[str, Examples], embedder: Embedder, afresh: bool, output: Output
+    runs: Sequence[Series],
+    probes: Mapping[str, Examples],
+    embedder: Embedder,
+    afresh: bool,
+    output: Output,
 ) -> list[ScanFolder]:
-    """A run fills the folder, and unrelated models get a subfolder each."""
-    whole = embedder.serving(series.trained, series.base)
-    if series.unit:
-        return [ScanFolder(series, probes, whole, output, afresh)]
-    folders = []
+    """One run fills the folder. Several runs, or unrelated models, get a subfolder each."""
+
+    def of_run(run: Series, out: Output | Path) -> ScanFolder:
+        return ScanFolder(run, probes, embedder.serving(run.trained, run.base), out, afresh)
+
+    if runs[1:]:
+        return [of_run(run, output.path / _SCANS / run.name) for run in runs]
+    if (series := runs[0]).unit:
+        return [of_run(series, output)]
+    folders, whole = [], embedder.serving(series.trained, series.base)
     for model in series.checkpoints:
         spelling = re.sub(r"[^\w.-]+", "-", Path(model.location).name)
         tag = hashlib.sha256(ascii(model.location).encode()).hexdigest()[:6]
@@ -208,8 +225,9 @@ def _folders(
 
 def _obstacle(output: Output, folders: list[ScanFolder]) -> str | None:
     """Only a run is ever overwritten, and never one that holds an input."""
-    out, held = output.path, output.names()
-    if held and not (is_run_folder(out) if folders[0].series.unit else _MODELS in held):
+    out, held, first = output.path, output.names(), folders[0]
+    below = _SCANS if first.series.name else _MODELS
+    if held and not (is_run_folder(out) if first.out is output else below in held):
         return f"{out} holds other work; choose a new or empty folder as --out"
     for folder in folders:
         try:
@@ -221,13 +239,15 @@ def _obstacle(output: Output, folders: list[ScanFolder]) -> str | None:
     return None
 
 
-def _found(series: Series, out: Path, new: int) -> str:
+def _found(series: Series, folders: list[ScanFolder], output: Output) -> list[str]:
+    """How one run, or the list of models, was understood."""
     checkpoints, unit = series.checkpoints, series.unit
+    new = sum(len(one.pending) for one in folders if one.series.name == series.name)
     span = f"checkpoints, from {unit} {checkpoints[0].step:,} to {checkpoints[-1].step:,}"
-    old = f" {out} holds the embeddings of {len(checkpoints) - new:,} already."
-    return f"Found {len(checkpoints):,} {span if unit else 'models'}." + old * (
-        new < len(checkpoints)
-    )
+    found = f"Found {len(checkpoints):,} {span if unit else 'models'}."
+    if old := len(checkpoints) - new:
+        found += f" {output.path} holds the embeddings of {old:,} already."
+    return [f"{series.name}: {note}" if series.name else note for note in (found, *series.notes)]
 
 
 def _rankings(

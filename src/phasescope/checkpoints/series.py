@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os.path import commonpath
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,7 @@ class Series:
         faults: Which files were too damaged to be given a step.
         base: The model that training started from, which is then the first of the checkpoints.
         log: The trainer's own curves on the checkpoints' clock, if it left any.
+        name: Among several runs, what tells this one from the others. It can name a folder.
     """
 
     checkpoints: tuple[Checkpoint, ...]
@@ -71,6 +73,7 @@ class Series:
     faults: tuple[str, ...] = ()
     base: Source | None = None
     log: History | None = None
+    name: str = ""
 
     @property
     def trained(self) -> list[Source]:
@@ -81,6 +84,32 @@ class Series:
     def home(self) -> Path:
         """The folder that holds a run's checkpoints."""
         return Path(self.checkpoints[-1].location).parent
+
+
+def find_runs(
+    sources: Sequence[str | Path], base: str | Path | None = None, *, as_runs: bool = False
+) -> list[Series]:
+    """A named series for each of several trainers' folders, or else the one that all sources make.
+
+    A trainer may save its last model beside its checkpoints. Where every source is a model, they
+    are taken as models, unless they are wanted `as_runs`.
+    """
+    folders = [Path(source).expanduser() for source in sources]
+    if len(folders) < 2 or not (as_runs or any(map(_holds_a_run, folders))):
+        series = find_checkpoints(sources, base)
+        if not series.unit and folders[1:] and all(map(_timed_in, folders)):
+            note = "Each holds checkpoints too. To compare the whole runs, add --as-runs."
+            series = replace(series, notes=(*series.notes, note))
+        return [series]
+    runs = []
+    for folder, name in zip(folders, _names(folders), strict=True):
+        if not (_timed_in(folder) and (series := find_checkpoints([folder], base)).unit):
+            raise InputError(
+                f"{folder} holds no run's checkpoints, so it cannot be compared with runs; give "
+                "only trainers' folders, and the model that they started from as --base"
+            )
+        runs.append(replace(series, name=name))
+    return runs
 
 
 def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = None) -> Series:
@@ -94,8 +123,8 @@ def find_checkpoints(sources: Sequence[str | Path], base: str | Path | None = No
     found: Sequence[Source] = inside or list(dict.fromkeys(map(_named, sources)))
     if not inside and (runs := list(filter(_holds_a_run, found))):
         raise InputError(
-            f"{runs[0]} holds a run's checkpoints, and is no model itself; scan each run with an "
-            "--out of its own, and compare those folders with `phasescope analyze`"
+            f"{runs[0]} holds a run's checkpoints, and is no model itself; give one run's "
+            "folder, or compare the runs with `phasescope scan`"
         )
     series = _as_one_run(found, may_leave_out=bool(inside), fewest=1 if base else 2)
     if series is None:
@@ -147,13 +176,34 @@ def _in_folder(folder: Path) -> list[Path]:
 
 
 def _holds_a_run(source: Source) -> bool:
-    if not isinstance(source, Path) or is_checkpoint(source):
-        return False
-    return any(time_of(path) for place in _places(source) for path in _listed(place))
+    return isinstance(source, Path) and not is_checkpoint(source) and _timed_in(source)
+
+
+def _timed_in(folder: Path) -> bool:
+    """Whether a folder holds checkpoints that have a time."""
+    places = (*_places(folder), *_places_below(folder))
+    return any(time_of(path) for place in places for path in _listed(place))
+
+
+def _names(folders: Sequence[Path]) -> list[str]:
+    """The folders' own names or, if those repeat, their paths from the folder that holds all."""
+    paths = [folder.resolve() for folder in folders]
+    names, home = [folder.absolute().name for folder in folders], commonpath(paths)
+    if len(set(names)) < len(names) or ".." in names:
+        names = ["-".join(path.relative_to(home).parts) or path.name for path in paths]
+    for folder, path, name in zip(folders, paths, names, strict=True):
+        if paths.count(path) > 1 or names.count(name) > 1:
+            raise InputError(f"{folder} cannot be told from another of the runs; give each once")
+    return names
 
 
 def _places(folder: Path) -> tuple[Path, ...]:
     return folder, folder / "checkpoints", folder / "weights"
+
+
+def _places_below(folder: Path) -> tuple[Path, ...]:
+    """Lightning keeps each run's checkpoints further down, as in lightning_logs/version_0."""
+    return *folder.glob("*/checkpoints"), *folder.glob("*/*/checkpoints")
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -161,16 +211,16 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _only_run_below(folder: Path) -> Path:
-    """Lightning keeps each run's checkpoints further down, as in lightning_logs/version_0."""
-    places = (*folder.glob("*/checkpoints"), *folder.glob("*/*/checkpoints"))
-    runs = sorted(place.parent for place in places if _listed(place))
+    runs = sorted(place.parent for place in _places_below(folder) if _listed(place))
     if not runs:
         raise InputError(
             f"{folder} holds no checkpoints; expected model folders such as checkpoint-500, or "
             f"files that end in {', '.join(WEIGHT_SUFFIXES)}"
         )
     if len(runs) > 1:
-        raise InputError(f"{folder} holds {len(runs):,} runs; give one of them, such as {runs[-1]}")
+        raise InputError(
+            f"{folder} holds {len(runs):,} runs; give one of them, such as {runs[-1]}, or several"
+        )
     return runs[0]
 
 

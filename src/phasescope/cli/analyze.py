@@ -1,5 +1,6 @@
 """`phasescope analyze`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -19,6 +20,7 @@ from phasescope.cli.results import (
 )
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
+from phasescope.recording import Output
 
 if TYPE_CHECKING:
     from phasescope.core.history import History
@@ -94,13 +96,28 @@ def analyze(
         output.check(REPORT)
         results = [_analyze(layers, criterion, topology, not no_examples) for layers in runs]
         save_results(results, output, request_of(sources, run), gif=gif)
-    out = output.path
+    _show(results, output.path / REPORT, members, json)
+
+
+def analyze_scans(
+    folders: Sequence[Path], output: Output, members: Mapping[str, Sequence[int]], *, json: bool
+) -> None:
+    """Compare the run folders that `scan` has made in `output`."""
+    _, runs = _read(tuple(folders), (), {}, json)
+    results = [_analyze(layers, Criterion(), topology=False, examples=True) for layers in runs]
+    save_results(results, output, request_of(folders), gif=False)
+    _show(results, output.path / REPORT, members, json)
+
+
+def _show(
+    results: Sequence["Result"], report: Path, members: Mapping[str, Sequence[int]], json: bool
+) -> None:
     recipes = compared(members, results)
     if json:
         by_recipe = {"recipes": [one.to_json() for one in recipes.recipes]} if recipes else {}
-        print_json(results_json(results, out / REPORT) | by_recipe)
+        print_json(results_json(results, report) | by_recipe)
     else:
-        print_results(results, out / REPORT, recipes)
+        print_results(results, report, recipes)
 
 
 def _read(

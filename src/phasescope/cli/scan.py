@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 import tyro
 
-from phasescope.cli.analyze import analyze
+from phasescope.cli.analyze import analyze, analyze_scans
 from phasescope.cli.output import note, print_findings, print_json, progress_bar
+from phasescope.cli.recipes import Recipes, members_of, patterns_of, sources_of
 from phasescope.cli.results import REPORT, SUMMARY, note_examples, print_link
 from phasescope.core.criterion import Direction, Precision, Similarity
 from phasescope.recording.output import check_writable
@@ -83,13 +84,15 @@ def scan(
     overwrite: bool = False,
     json: bool = False,
     no_examples: bool = False,
+    as_runs: bool = False,
+    recipe: Recipes = (),
     choices: Choices = USUAL,
 ) -> None:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
 
     Args:
-        checkpoints: A folder of checkpoints. Or several checkpoints, model folders or hub names;
-            those that are not of one run are ranked.
+        checkpoints: A folder of checkpoints, or several such folders to compare. Or checkpoints,
+            model folders or hub names; those that are not of one run are ranked.
         probe: Held-out examples: a table with `text` and optionally `label`, or with `query` and
             `document`; or a folder of images. Repeat the flag for more. The first is the basis.
         out: The folder for the embeddings and the report. By default, one under results/.
@@ -98,12 +101,19 @@ def scan(
         overwrite: Embed everything again, in place of the embeddings that --out holds.
         json: Print one JSON document instead of words.
         no_examples: Leave the probe's texts, ids and images out of all that is written.
+        as_runs: Take trainers' folders as runs, though each holds a finished model too.
+        recipe: The folders of one recipe with different seeds, as in fast='out/fast-*'. Repeat the
+            flag to compare recipes. With no CHECKPOINTS, the patterns give the folders.
     """
-    from phasescope.checkpoints.series import find_checkpoints
+    from phasescope.checkpoints.series import find_runs
     from phasescope.readers.probes import read_probes
 
-    options = choices.arguments()
-    series, probes = find_checkpoints(checkpoints, base), read_probes(probe, options.pop("columns"))
+    options, patterns = choices.arguments(), patterns_of(recipe)
+    sources = checkpoints or sources_of(patterns)
+    runs = find_runs(sources, base, as_runs=as_runs or bool(patterns))
+    paths = [Path(source).expanduser() for source in sources]
+    members = members_of(patterns, paths, [run.name or paths[0].name for run in runs])
+    probes = read_probes(probe, options.pop("columns"))
     check_writable(out or Path("results"))
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
@@ -117,12 +127,15 @@ def scan(
     with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
             work = scanning(
-                series, probes, embedder, out, overwrite, skip_broken, advance, not no_examples
+                runs, probes, embedder, out, overwrite, skip_broken, advance, not no_examples
             )
             done = stack.enter_context(work)
         for sentence in (*done.notes, *done.cautions):
             note(sentence)
-        if series.unit:
+        if runs[1:]:
+            analyze_scans(done.folders, done.output, members, json=json)
+            return
+        if not done.rankings:
             analyze((done.output.path,), out=done.output.path, json=json)
             return
         done.output.check(REPORT, SUMMARY)
