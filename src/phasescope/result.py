@@ -234,7 +234,7 @@ def analyze_layers(
     A further layer goes by the metric that the user chose only if its probe gives that one too.
     """
     if not examples:
-        layers = [replace(layer, probe=layer.probe.without_examples()) for layer in layers]
+        layers = [layer.without_examples() for layer in layers]
     custom, total = custom_metric(metrics), sum(len(layer.steps) for layer in layers)
     wanted = [*METRICS, *([TOPOLOGY] if topology else []), *([custom] if custom else [])]
     measured: list[Measurements] = []

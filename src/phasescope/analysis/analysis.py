@@ -13,6 +13,7 @@ from phasescope.analysis.events import Damage, Event, find, timeline
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import RowChange
 from phasescope.analysis.selection import Selection
+from phasescope.analysis.training_data import TrainingData
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.transitions import Phase, State, Transition
@@ -156,6 +157,12 @@ class Analysis:
     def classes(self) -> list[ClassCourse]:
         """Each class's risk over time, with when it was learnt and whether it was lost."""
         return self.measurements.classes
+
+    @cached_property
+    def training_data(self) -> TrainingData | None:
+        """Leaks, the gap, suspects and duplicates, if the run holds anything of that data."""
+        training, kept = self.history.training, self.keep.step if self.keep else None
+        return training and TrainingData(self.measurements, training, kept)
 
     @cached_property
     def worse(self) -> list[RowChange]:

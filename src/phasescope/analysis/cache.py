@@ -186,7 +186,7 @@ class Cache:
         facts = dict(probe.latents), probe.angles, probe.retrieval, probe.pairs, probe.distance
         # The pickle is only hashed. It is never stored or loaded.
         return hashlib.sha256(
-            _code_digest() + pickle.dumps((rows, facts, self._paired))
+            _code_digest() + pickle.dumps((rows, facts, probe.left_out, self._paired))
         ).hexdigest()
 
     def _stride(self, metric: Metric, count: int) -> int:

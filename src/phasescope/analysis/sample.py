@@ -189,8 +189,10 @@ class Snapshot:
 
 
 def example_rows(probe: Probe, count: int) -> Ints:
-    """All `count` rows but those that only trace the outline, which would bias every metric."""
+    """All `count` rows but those that leaked or only trace the outline, which bias every metric."""
     rows = np.arange(count)
+    if not (probe.retrieval or probe.pairs):
+        rows = np.delete(rows, probe.left_out)
     if probe.outline is None or len(probe.outline) >= count:
         return rows
     return np.setdiff1d(rows, probe.outline)

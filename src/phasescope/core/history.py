@@ -1,7 +1,7 @@
 """A training history: the one form in which run folders and users' files reach the analysis."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -11,6 +11,7 @@ from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.curve_names import is_rate
 from phasescope.core.probe import Probe
+from phasescope.core.training_set import TrainingSet
 
 
 class Snapshots(Protocol):
@@ -57,6 +58,22 @@ class Store(NamedTuple):
     fingerprint: Callable[[int], str]
 
 
+class Training(NamedTuple):
+    """What a run holds of its training data.
+
+    Attributes:
+        facts: What was found by reading all of it.
+        sample: A fixed sample of its rows, embedded as the probe is.
+        checked: More of its rows, embedded at a few steps to look for wrong ones.
+        probe: The name of this layer's probe in `facts`.
+    """
+
+    facts: TrainingSet | None = None
+    sample: "History | None" = None
+    checked: "History | None" = None
+    probe: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class History:
     """One layer of one training run, with its logged curves. A log alone has no snapshots.
@@ -81,6 +98,7 @@ class History:
         trainers_best: The step whose weights the trainer itself kept as its best.
         validation: Curves that are known to be of held-out data, whatever their names.
         files: The files that it was read from, which saving a result must not replace.
+        training: What is known of the data that it was trained on.
     """
 
     name: str
@@ -103,6 +121,19 @@ class History:
     trainers_best: float | None = None
     validation: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    training: Training | None = None
+
+    def without_examples(self) -> "History":
+        """Without the texts, ids and images of the probe and of the training data."""
+        if training := self.training:
+            facts, sample, checked, probe = training
+            training = Training(
+                facts and facts.without_examples(),
+                sample and sample.without_examples(),
+                checked and checked.without_examples(),
+                probe,
+            )
+        return replace(self, probe=self.probe.without_examples(), training=training)
 
 
 def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:

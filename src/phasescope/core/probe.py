@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from phasescope.core.arrays import Floats, Ints, to_matrix, to_numpy
 from phasescope.core.errors import InputError
+from phasescope.core.training_set import Leak
 
 Distance = Literal["cosine", "euclidean"]
 
+_FEWEST_HELD_OUT = 20
 _PRINTED_TENSOR = re.compile(r"tensor\(\[?([^,\[\]()]+?)\.?\]?(?:, *\w+=[^)]*)?\)")
 _WHOLE_NUMBER = re.compile(r"-?\d{1,100}")
 
@@ -117,6 +119,14 @@ class Retrieval:
         same = same[~np.isin(same @ [documents, 1], pairs @ [documents, 1])]
         return cls(queries, documents, pairs, grades[grades > 0].astype(np.float64), same)
 
+    def without(self, queries: Ints) -> Self:
+        """These queries ask nothing, and in reverse are no wrong answers to their own documents."""
+        goes = np.isin(self.relevant[:, 0], queries)
+        itself = np.r_[self.itself, self.relevant[goes]]
+        return replace(
+            self, relevant=self.relevant[~goes], grades=self.grades[~goes], itself=itself
+        )
+
     def split(self, snapshot: Floats) -> tuple[Floats, Floats]:
         """The queries' embeddings and the documents'."""
         return snapshot[: self.queries], snapshot[self.queries :]
@@ -152,6 +162,9 @@ class ScoredPairs:
             raise InputError(f"every pair has the score {table[0, 2]:g}; give scores that differ")
         return cls(table[:, :2].astype(np.int64), table[:, 2].astype(np.float64))
 
+    def without(self, pairs: Ints) -> Self:
+        return type(self)(np.delete(self.rows, pairs, axis=0), np.delete(self.scores, pairs))
+
     def check_rows(self, rows: int) -> None:
         _check_row_numbers(self.rows.max(axis=1), rows, "scored pair", "row")
 
@@ -182,6 +195,8 @@ class Probe:
         outline: Rows that trace one path, in order. The report draws them; metrics leave them out.
         thumbnails: N×height×width×3 bytes, for the report to show.
         trained_on: Whether the rows are known to be training data, so say nothing of unseen data.
+        leaked: Those of its rows, or of its queries or scored pairs if it has such, that were found
+            in the training data. None if nobody looked.
         retrieval: Which rows are queries and which documents answer them, in a retrieval probe.
         pairs: Pairs of rows that were scored for how alike they are.
         distance: How training compares the views of a group, and so how `pair_risk` does.
@@ -199,6 +214,7 @@ class Probe:
     outline: Ints | None = None
     thumbnails: NDArray[np.uint8] | None = None
     trained_on: bool = False
+    leaked: Ints | None = field(default=None, kw_only=True)
     retrieval: Retrieval | None = field(default=None, kw_only=True)
     pairs: ScoredPairs | None = field(default=None, kw_only=True)
     distance: Distance = field(default="cosine", kw_only=True)
@@ -235,6 +251,17 @@ class Probe:
         """A code from 0 up for each row, which rows of one group, or else of one id, share."""
         keys = self.ids if self.groups is None else self.groups
         return np.arange(rows) if keys is None else np.unique(keys, return_inverse=True)[1]
+
+    @property
+    def left_out(self) -> Ints:
+        """The leaked examples, which are not scored. A probe that has little else keeps them."""
+        return np.empty(0, np.int64) if self.leaked is None or self.trained_on else self.leaked
+
+    def with_leaks(self, leak: Leak) -> Self:
+        """If most of its examples leaked and too few are left, it counts as training data."""
+        leaked = np.array(leak.examples, np.int64)
+        is_all = leak.among - len(leaked) < min(_FEWEST_HELD_OUT, len(leaked))
+        return replace(self, leaked=leaked, trained_on=self.trained_on or is_all)
 
     def without_examples(self) -> Self:
         """Without texts, ids and images. Numbers keep the order and the repeats of the ids."""

@@ -14,6 +14,7 @@ import numpy as np
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval, ScoredPairs
+from phasescope.core.training_set import ROW_NUMBERS
 
 UNNAMED = ""
 QUERIES, DOCUMENTS = "queries", "documents"
@@ -119,6 +120,12 @@ class Examples:
         hidden = copy(self)
         hidden.probe, hidden.digest = self.probe.without_examples(), f"{self.digest} anonymous"
         return hidden
+
+    def as_training(self, rows: Any = None) -> Self:
+        """The same as a sample of training data, in which they have these row numbers."""
+        sample, numbers = copy(self), {} if rows is None else {ROW_NUMBERS: [*map(int, rows)]}
+        sample.probe = replace(self.probe, trained_on=True, extras={**self.probe.extras, **numbers})
+        return sample
 
     def noting(self, *notes: str, cautions: Iterable[str] = ()) -> Self:
         self._notes += notes

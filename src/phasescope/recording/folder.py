@@ -68,6 +68,9 @@ class RunFolder:
         self.checkpoint = path / "checkpoint.safetensors"
         self.derived = path / "derived"
         self.report = path / "report.html"
+        self.training_set = path / "training.safetensors"
+        self.training_sample = path / "training-sample"
+        self.training_checked = path / "training-checked"
 
     def probe_file(self, index: int) -> Path:
         return self.path / (f"probe_{index + 1}.safetensors" if index else "probe.safetensors")
@@ -102,7 +105,9 @@ class RunFolder:
         first, as it vouches for the snapshots."""
         steps = (*self.snapshots.after(-math.inf), *self.weights.after(-math.inf))
         probes = takewhile(Path.exists, map(self.probe_file, count()))
-        return [self.checkpoint, self.report, *steps, *probes]
+        inner = filter(is_run_folder, (self.training_sample, self.training_checked))
+        training = [file for path in inner for file in RunFolder(path).own_files()]
+        return [self.checkpoint, self.report, *steps, *probes, self.training_set, *training]
 
     def partial_files(self) -> list[Path]:
         """What a writer that was killed may have left."""

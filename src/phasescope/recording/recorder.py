@@ -11,9 +11,10 @@ from phasescope.core.criterion import Criterion, Direction, Precision, Similarit
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve
 from phasescope.core.probe import Probe
+from phasescope.core.training_set import TrainingSet
 from phasescope.recording import distributed, logs, thinning
 from phasescope.recording.examples import UNNAMED, Embed, Examples, named_examples
-from phasescope.recording.folder import Manifest, plain_step
+from phasescope.recording.folder import Manifest, RunFolder, plain_step
 from phasescope.recording.layout import Criteria, Layout
 from phasescope.recording.output import Output
 from phasescope.recording.writer import Hook, Writer
@@ -124,6 +125,8 @@ class Recorder:
         home = path if isinstance(path, Output) else self.path.absolute()
         modes: dict[str, Any] = {"max_gb": max_gb, "resume": resume, "overwrite": overwrite}
         self._open = partial(Writer, home, self._layout, Manifest(unit, config), hooks, **modes)
+        self._samples: list[Recorder] = []
+        self._inherited: dict[str, Any] = modes | {"unit": unit, "every": every}
         if self.writes:
             self._writer = self._open()
 
@@ -202,6 +205,41 @@ class Recorder:
         if self._is_writer():
             self._writer.note_choices(asked, trainers_best)
 
+    def note_training_set(self, facts: TrainingSet | None) -> None:
+        """Keep what was found in the training data. Its leaks are left out of every score."""
+        if self._is_writer():
+            self._writer.note_training_set(facts)
+
+    def training_sample(
+        self, examples: Examples | Probe, rows: Any = None, *, checked: bool = False
+    ) -> "Recorder":
+        """A recorder for a fixed sample of training rows, which gives the gap and the suspects.
+
+            sample = recorder.training_sample(Examples(x[:1000], y[:1000]))
+            sample.record(step)
+
+        Record it at all or some of this recorder's steps. It is closed with this one.
+
+        Args:
+            examples: The sample, with the labels or pairs that training sees.
+            rows: Each labelled row's or relevant pair's number in the whole set, if not its own.
+            checked: It is a second, larger sample, for suspects alone. A few early steps will do.
+        """
+        (sample,), folder = named_examples(examples).values(), RunFolder(self.path)
+        sample = sample.as_training(rows)
+        recorder = Recorder(
+            folder.training_checked if checked else folder.training_sample,
+            probe=sample,
+            model=self._model if sample.parts else None,
+            embed=self._embed,
+            batch_size=self._batch_size,
+            watch=False,
+            writes=self._is_writer(),
+            **self._inherited,
+        )
+        self._samples.append(recorder)
+        return recorder
+
     def note_epoch_end(self, step: float) -> None:
         """Say that an epoch ended at `step`, so that a jump in a curve there is explained."""
         if self._is_writer():
@@ -234,6 +272,8 @@ class Recorder:
 
     def rewind(self, step: float) -> None:
         """Drop everything after `step`, as when training restarts from a checkpoint there."""
+        for sample in self._samples:
+            sample.rewind(step)
         if self._last_embedded > step:
             self._last_embedded = -math.inf
         if self._is_writer():
@@ -247,6 +287,8 @@ class Recorder:
     def close(self) -> None:
         """Free the folder for another writer."""
         self._undecided = False
+        for sample in self._samples:
+            sample.close()
         if self.writes and not self._closed:
             self._closed = True
             self._writer.close()

@@ -11,10 +11,11 @@ import numpy as np
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.core.history import Curve, History, LazySnapshots, Store, rate_jumps
+from phasescope.core.history import Curve, History, LazySnapshots, Store, Training, rate_jumps
 from phasescope.core.probe import Probe
+from phasescope.core.training_set import TrainingSet
 from phasescope.recording.examples import UNNAMED
-from phasescope.recording.folder import Manifest, RunFolder
+from phasescope.recording.folder import Manifest, RunFolder, is_run_folder
 from phasescope.recording.lock import Lock
 from phasescope.recording.logs import read_curves, read_rows, surviving_checkpoints
 from phasescope.recording.probe_file import read_probe
@@ -26,6 +27,7 @@ from phasescope.recording.tensor_file import (
     read_layer,
     read_tensors,
 )
+from phasescope.recording.training_file import read_training_set
 
 _THINNED = (
     "To save room, the run kept the embeddings of {:,} of its {:,} snapshots: the first, the last, "
@@ -106,6 +108,12 @@ class Run(Sequence[Floats]):
         return self._probe(self._manifest.layers[self._named(None)])
 
     @property
+    def training_set(self) -> TrainingSet | None:
+        """What was found by reading the training data, if that was done."""
+        file = self.folder.training_set
+        return read_training_set(file) if file.exists() else None
+
+    @property
     def scalars(self) -> dict[str, Curve]:
         """Each logged scalar over time."""
         return read_curves(self.folder.scalars)
@@ -153,7 +161,7 @@ class Run(Sequence[Floats]):
         held = [(step, self._checksums(step)) for step in self.steps]
         scalars, weights, owners = self.scalars, self.checkpoints, self._manifest.layers
         probes = {name: self._probe(name) for name in {owners[layer] for layer in layers}}
-        dropped = len(self.dropped_steps)
+        dropped, facts = len(self.dropped_steps), self.training_set
         run = History(
             name=self.folder.path.resolve().name,
             unit=self.unit,
@@ -187,9 +195,19 @@ class Run(Sequence[Floats]):
                 probe=probes[owners[layer]],
                 store=Store(self.folder.derived_for(layer), fingerprint),
                 criterion=self._manifest.asked.get(layer, Criterion()).over(self.criteria[layer]),
+                training=self._training(layer, facts),
             )
 
         return {layer: history(layer) for layer in layers}
+
+    def _training(self, layer: str, facts: TrainingSet | None) -> Training | None:
+        """The training rows' own run folders name their layers as the first probe does."""
+        probe, embedded = self._manifest.layers[layer], list[History | None]()
+        own = layer.removeprefix(probe).removeprefix("/")
+        for path in (self.folder.training_sample, self.folder.training_checked):
+            run = Run(path) if probe == self._manifest.probes[0] and is_run_folder(path) else None
+            embedded.append(run.history(own) if run and own in run.layers else None)
+        return Training(facts, embedded[0], embedded[1], probe) if facts or any(embedded) else None
 
     def _checksums(self, step: float) -> dict[str, Checksum]:
         try:
@@ -215,7 +233,9 @@ class Run(Sequence[Floats]):
         file = self.folder.probe_file(self._manifest.probes.index(name))
         if not self.steps and not file.exists():
             return Probe()  # The writer has only just begun.
-        probe = read_probe(file)
+        probe, facts = read_probe(file), self.training_set
+        if facts and (leak := facts.leaks.get(name)):
+            probe = probe.with_leaks(leak)
         if probe.groups is None or not self.config or not self.folder.task.exists():
             return probe
         # Our own trainer says in its config how it compares views.

@@ -15,6 +15,7 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.core.probe import Probe
+from phasescope.core.training_set import TrainingSet
 from phasescope.recording import logs, thinning
 from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import FORMAT_VERSION, Manifest, RunFolder
@@ -23,6 +24,7 @@ from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe, write_probe
 from phasescope.recording.run import Run
 from phasescope.recording.tensor_file import Arrays, read_checksums, write_snapshot, write_tensors
+from phasescope.recording.training_file import write_training_set
 
 _log = logging.getLogger("phasescope")
 
@@ -116,6 +118,11 @@ class Writer:
     def note_choices(self, asked: Mapping[str, Criterion], trainers_best: float | None) -> None:
         self._manifest = replace(self._manifest, asked=_stated(asked), trainers_best=trainers_best)
         self._manifest.write(self._folder)
+
+    def note_training_set(self, facts: TrainingSet | None) -> None:
+        self._output.check(file := self._folder.training_set)
+        write_training_set(file, facts) if facts else self._output.remove(file)
+        self._past_changed()
 
     def insert(self, step: float, layers: Mapping[str, Floats], source: str | None) -> None:
         self._output.remove(self._folder.report)

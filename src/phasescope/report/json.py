@@ -22,6 +22,7 @@ def run_json(run: Analysis) -> dict[str, Any]:
         "keep": run.keep and run.keep.to_json(),
         "events": [_event(event) for event in run.events],
         "worse": [row._asdict() for row in run.worse],
+        "training_data": run.training_data and run.training_data.to_json(),
         "classes": [course.to_json() for course in run.classes],
         "layers": {name: _layer(layer) for name, layer in run.layers.items()},
         "searched_between": between and {"start": between[0], "end": between[1]},

@@ -107,6 +107,7 @@ def scorer_for(
         if definition.kind == "retrieval" and probe.retrieval:
             scorer = retrieval_scorer(probe, probe.retrieval, first, criterion)
         elif definition.kind == "pairs" and (pairs := probe.pairs):
+            pairs = pairs.without(probe.left_out)
             count = len(pairs.scores)
             scorer = PairScorer(probe=probe, criterion=criterion, examples=count, pairs=pairs)
         elif definition.kind == "labels" and probe.labels:

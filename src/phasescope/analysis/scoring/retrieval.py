@@ -107,6 +107,8 @@ def retrieval_scorer(
     Where every document answers a query, as with images and their captions, neither side is the
     corpus, so both directions are scored.
     """
+    is_mutual = len(np.unique(task.relevant[:, 1])) == task.documents
+    task = task.without(probe.left_out)
     relevant, itself = (np.add(pairs, (0, task.queries)) for pairs in (task.relevant, task.itself))
     # Copies are found once, in the first snapshot. If they were found in each, a collapse would
     # merge them all and look like a perfect score.
@@ -115,7 +117,7 @@ def retrieval_scorer(
     listed = None if task.shortlist is None else same[np.add(task.shortlist, (0, task.queries))]
     searches = {"": Search.of(documents, same[relevant], task.grades, same[itself], listed)}
     reverse = _parsed(criterion.metric or "").reverse
-    if reverse or (listed is None and len(np.unique(relevant[:, 1])) == task.documents):
+    if reverse or (listed is None and is_mutual):
         same = np.r_[queries, documents]
         searches[REVERSE] = Search.of(
             queries, same[relevant][:, ::-1], task.grades, same[itself][:, ::-1]

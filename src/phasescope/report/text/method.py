@@ -74,7 +74,7 @@ def _retrieval(scorer: Scorer) -> list[str]:
         f"Identical documents count as one: the {task.documents:,} are {scorer.documents:,} "
         "distinct ones.": scorer.documents != task.documents,
         f"Only {scorer.examples:,} of the {task.queries:,} queries have a relevant document, and "
-        "the others are left out.": scorer.examples != task.queries,
+        "the others are left out.": scorer.examples + len(scorer.probe.left_out) != task.queries,
         f"Retrieval is scored on a fixed sample of {scorer.queries:,} queries.": (
             scorer.queries != scorer.examples
         ),
