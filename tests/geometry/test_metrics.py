@@ -22,6 +22,7 @@ from phasescope.geometry.spectrum import (
     effective_rank_from_gram,
     smaller_gram,
 )
+from phasescope.geometry.sphere import unit_rows
 from phasescope.geometry.views import RIDGE
 
 SHAPES = [(60, 1), (200, 3), (90, 20), (30, 50)]
@@ -188,3 +189,16 @@ def test_a_polygons_loop_lives_from_its_side_to_its_inscribed_triangle():
 
 def effective_rank(z):
     return effective_rank_from_gram(smaller_gram(z))
+
+
+@pytest.mark.parametrize(("dtype", "extreme"), [(np.float32, 1e30), (np.float64, 1e200)])
+def test_rows_of_any_size_come_to_length_one_side_by_side(z, dtype, extreme):
+    sizes = np.resize([1, extreme, 1 / extreme, 0], (len(z), 1))
+    given = (z * sizes).astype(dtype)
+    kept, found = given.copy(), unit_rows(given)
+    assert found.dtype == dtype
+    assert found == pytest.approx(unit(z) * (sizes > 0), abs=1e-6)
+    np.testing.assert_array_equal(found[::4], unit_rows(given[::4]))
+    np.testing.assert_array_equal(given, kept)
+    unit_rows(given, out=given)
+    np.testing.assert_array_equal(given, found)

@@ -28,7 +28,7 @@ from phasescope.core.difference import Difference, rows_needed
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
-from phasescope.risk.sample import unit_rows
+from phasescope.geometry.sphere import unit_rows
 
 RANKED_ROWS = 5_000  # Each model is scored once, so it can have more rows than a run's snapshots.
 MOST_DISAGREEMENTS = 10

@@ -25,7 +25,7 @@ from phasescope.core.probe import Probe
 from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.regression import products, r2_of_each
 from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
-from phasescope.risk.sample import unit_rows
+from phasescope.geometry.sphere import angular_spread, unit_rows
 
 # What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
 Reading = Mapping[str, Any]
@@ -95,7 +95,7 @@ def _measure_shape(snapshot: Snapshot) -> Reading:
         "sketch": short_sketch(snapshot.centred),
         "spectrum": spectrum,
         "radius": np.sqrt(variance) * snapshot.scale,
-        "angular_spread": _angular_spread(snapshot.points),
+        "angular_spread": angular_spread(snapshot.points),
         **_tower_shapes(snapshot),
         "directions": perplexity(spectrum),
         "live_units": float(np.count_nonzero(snapshot.variances)),
@@ -112,18 +112,9 @@ def _tower_shapes(snapshot: Snapshot) -> dict[str, float]:
         rows = z[:: len(z) // 200 + 1].astype(np.float64)
         rows /= np.abs(rows).max() or 1
         variances = np.linalg.eigvalsh(smaller_gram(rows - rows.mean(axis=0)))[-LEADING:]
-        found[f"angular_spread/{tower}"] = _angular_spread(rows)
+        found[f"angular_spread/{tower}"] = angular_spread(rows)
         found[f"directions/{tower}"] = perplexity(np.sqrt(variances.clip(min=0)))
     return found
-
-
-def _angular_spread(points: Floats) -> float:
-    """The root-mean-square distance of the rows' directions from their mean direction."""
-    lengths = np.sqrt(np.einsum("nd,nd->n", points, points))
-    directions = points / np.where(lengths > 0, lengths, 1)[:, None]
-    directions -= directions[0].copy()
-    spread = np.vdot(directions, directions) / len(points) - np.sum(directions.mean(axis=0) ** 2)
-    return float(np.sqrt(max(spread, 0)))
 
 
 def _shape_curves(sample: Sample) -> dict[str, Quantity]:

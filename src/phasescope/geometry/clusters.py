@@ -12,7 +12,8 @@ from phasescope.core.probe import Labels, Probe
 from phasescope.geometry.contingency import Contingency
 from phasescope.geometry.dbscan import NOISE, dbscan_labels, nearest_points
 from phasescope.geometry.polyhedra import Polyhedron, nearest_polyhedron
-from phasescope.geometry.views import group_means, unit_rows
+from phasescope.geometry.sphere import unit_rows
+from phasescope.geometry.views import group_means
 
 MIN_SAMPLES = 5
 # The paper searches these radii on 10% of ImageNet, in three dimensions.

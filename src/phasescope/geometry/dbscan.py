@@ -16,6 +16,7 @@ from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from phasescope.core.arrays import Floats, Ints, to_matrix, to_numpy
 from phasescope.core.errors import InputError
+from phasescope.geometry.sphere import unit_rows
 
 NOISE = -1
 
@@ -158,7 +159,7 @@ def _pairs_by_hull(points: Floats, neighbours: Ints) -> Edges:
     an edge of the convex hull. If it holds a core, that is nearer to both, and induction applies.
     If it holds another point, both are among that point's min_samples − 1 nearest.
     """
-    unit = points / np.linalg.norm(points, axis=1, keepdims=True)
+    unit = unit_rows(points)
     faces = ConvexHull(np.vstack([unit, _INNER_TETRAHEDRON])).simplices.astype(np.int64)
     sides = faces[:, [[0, 1], [1, 2], [2, 0]]].reshape(-1, 2)
     sides = sides[(sides < len(points)).all(axis=1)]

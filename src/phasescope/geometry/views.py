@@ -4,15 +4,10 @@ import numpy as np
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.spectrum import centre, perplexity
+from phasescope.geometry.sphere import unit_rows
 
 # Added to the scatter within groups, as a share of the mean variance, so that it has an inverse.
 RIDGE = 1e-4
-
-
-def unit_rows(z: Floats) -> Floats:
-    """Scale each of N×d rows to length 1. A zero row stays zero."""
-    lengths = np.sqrt(np.einsum("nd,nd->n", z, z))[:, None]
-    return z / np.where(lengths > 0, lengths, 1)
 
 
 def group_means(z: Floats, groups: Ints) -> tuple[Floats, Ints]:

@@ -19,18 +19,23 @@ from phasescope.recording.run import Run
 Measured = Callable[[float, str], dict[str, float] | None]
 
 DEFAULT_GB = 3.0
-_FEWEST = 12  # As many as the detector needs, which is too slow to import for its constant.
 _SIGNS_OF_COLLAPSE = ("effective_rank", "uniformity")
 # What a gap in time weighs, against a bend of the whole range of a score.
 _EVENNESS = 0.1
 
 
 def capacity(layers: Mapping[str, Floats], max_gb: float | None, *, retrieval: bool) -> float:
-    """How many such snapshots a run has room for. By default only a corpus is limited."""
+    """How many such snapshots a run has room for, and at least as many as the detector needs.
+
+    By default only a corpus is limited.
+    """
     if max_gb is None:
         max_gb = DEFAULT_GB if retrieval else math.inf
-    fit = max_gb * 1e9 / sum(layer.nbytes for layer in layers.values())
-    return max(_FEWEST, math.floor(fit)) if fit < math.inf else fit
+    if (fit := max_gb * 1e9 / sum(layer.nbytes for layer in layers.values())) == math.inf:
+        return fit
+    from phasescope.transitions import MIN_READINGS  # It loads SciPy.
+
+    return max(MIN_READINGS, math.floor(fit))
 
 
 def check_room(max_gb: float | None) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from phasescope.core.arrays import Bools, Floats, Ints, to_matrix
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels, Probe
+from phasescope.geometry.sphere import unit_rows
 from phasescope.risk.checks import check_count
 
 # Sums of many similarities, and their squares, must stay inside float64.
@@ -193,10 +194,3 @@ class Sample:
                 "average; normalize the embeddings or raise the temperature"
             )
         return reach
-
-
-def unit_rows(z: Floats) -> Floats:
-    """Rows of any scale at length 1. A zero row stays zero."""
-    largest = np.abs(z).max(axis=1, keepdims=True)
-    z = z / np.where(largest > 0, largest, 1.0)  # So that squares neither overflow nor vanish.
-    return z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1.0)

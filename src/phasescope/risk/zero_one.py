@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from phasescope.core.arrays import Floats, Ints
+from phasescope.geometry.sphere import unit_rows
 from phasescope.risk.estimate import DECIMALS, Progress, RowRisks
 from phasescope.risk.loss import TIE_TOLERANCE
-from phasescope.risk.sample import Classes, Sample, unit_rows
+from phasescope.risk.sample import Classes, Sample
 
 PAIRS_AT_ONCE = 2**16  # Small enough for the cache.
 FEWEST_ANCHORS = 32  # With fewer, a matrix product waits on memory.
@@ -46,11 +47,9 @@ def precise(sample: Sample) -> Similarities:
 
 def similarities(points: Floats) -> Similarities:
     """Cosines in float32, as a plain product where that is precise enough."""
-    squares = np.einsum("nd,nd->n", points, points)
-    if 1e-30 < squares.min() <= squares.max() < 1e30:
-        units = (points * squares[:, None] ** -0.5).astype(np.float32, copy=False)
-        if np.ptp(units @ units[0]) > NARROW:
-            return _coarse(units @ units.T, 1.0)
+    units = unit_rows(points).astype(np.float32, copy=False)
+    if np.ptp(units @ units[0]) > NARROW:
+        return _coarse(units @ units.T, 1.0)
     return products(unit_rows(points.astype(np.float64)))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
+from phasescope.geometry.sphere import unit_rows
 
 Rows = TypeVar("Rows", Floats, Ints)
 
@@ -80,12 +81,12 @@ class Vectors:
         z = np.ldexp(z, -self._exponent) if self._exponent else z
         z = z.astype(self._dtype, copy=False)
         if self._similarity == "cosine":
-            _normalize(z)
+            unit_rows(z, out=z)
         if self._range is not None:
             low, step = (part.astype(self._dtype) for part in self._range)
             z = np.rint((z - low) / step) * step + low
             if self._similarity == "cosine":
-                _normalize(z)
+                unit_rows(z, out=z)
         return z
 
     def queries(self, rows: Ints) -> Floats:
@@ -95,7 +96,7 @@ class Vectors:
             return _with_column((z - self._centre) / self._size, np.ones(len(z)))
         if self._similarity == "hamming":
             return _with_column(z, np.ones(len(z))) / np.float32(z.shape[1])
-        return _normalize(z).astype(np.float32, copy=False)
+        return unit_rows(z, out=z).astype(np.float32, copy=False)
 
     def keys(self, rows: Ints) -> Floats:
         """These rows as the right factor, in float32."""
@@ -148,13 +149,6 @@ def _are_bytes(z: Floats) -> bool:
     low, high = z.min(), z.max()
     fits = (low >= 0 and high <= 255) or (low >= -128 and high <= 127)
     return bool(fits and high - low > 127 and (z == np.rint(z)).all())
-
-
-def _normalize(z: Floats) -> Floats:
-    """Scale rows to length 1, in place. A zero row stays zero."""
-    lengths = np.sqrt(np.einsum("nd,nd->n", z, z))
-    z /= np.where(lengths > 0, lengths, 1)[:, None]
-    return z
 
 
 def _with_column(z: Floats, column: Floats) -> Floats:
