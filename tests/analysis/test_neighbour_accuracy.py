@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist
 
 import phasescope as ps
 from phasescope.analysis.scoring import scorer_for
+from phasescope.analysis.scoring.class_metrics import METRICS, ClassMetric
+from phasescope.analysis.scoring.scorer import Rating
 from phasescope.core.probe import Probe
 from tests.analysis.simulated import series
 
@@ -33,6 +35,29 @@ def test_it_is_the_own_classs_share_of_a_weighted_vote():
     found, expected = score(Z, labels), plain_shares(Z, labels)
     assert found.by_row == pytest.approx(expected, abs=1e-4, nan_ok=True)
     assert found.value == pytest.approx(np.nanmean(expected), abs=1e-5)
+
+
+def test_a_narrow_cone_of_many_rows_gets_the_same_vote():
+    labels, (z,) = series([0.6], rows=300)
+    cone = z / z.std() + 20
+    assert score(cone, labels).by_row == pytest.approx(plain_shares(cone, labels), abs=1e-4)
+
+
+def test_a_metric_that_is_added_is_scored_by_its_own_computation(monkeypatch):
+    def nearest_agrees(compared):
+        codes, nearest = compared.classes.codes, compared.nearest(1)[0][:, 0]
+        hits = (codes[nearest] == codes).astype(float)
+        return Rating(hits.mean(), hits - hits.mean(), hits, np.where(hits, -1, nearest))
+
+    words = {"kind": "labels", "title": "top-1 accuracy", "meaning": ""}
+    with pytest.raises(TypeError, match="rate"):
+        ClassMetric(**words)
+    metric = ClassMetric(**words, rate=nearest_agrees, chance=lambda classes: 0.1)
+    monkeypatch.setitem(METRICS, "top_1", metric)
+    result = ps.analyze(np.array([Z[::-1], Z]), LABELS, select="top_1")
+    nearest = np.argsort(cdist(Z, Z, "cosine"))[:, 1]
+    assert result.keep.basis == "top_1"
+    assert result.curves["top_1"].values[-1] == pytest.approx(np.mean(LABELS[nearest] == LABELS))
 
 
 def test_a_rows_influence_is_what_leaving_it_out_does():

@@ -173,7 +173,7 @@ def test_zero_one_at_a_large_k_with_unequal_classes(k):
 def test_float32_similarities_give_the_precise_risk():
     z, labels = reference.blobs(200)
     sample = Sample.of(z + 3, labels, 5)
-    for coarse, rows in (zero_one.products, sample), (zero_one.similarities, sample.normalized()):
+    for coarse, rows in (zero_one.products, sample), (zero_one.cosines, sample.normalized()):
         found = zero_one.row_risks(coarse(z + 3), sample.classes).estimate()
         expected = exact_estimate(rows, TupleLoss("zero-one"))
         assert found.value == pytest.approx(expected.value, abs=1e-4)

@@ -35,14 +35,14 @@ def nearest_rows(centred: Floats, queries: Ints, k: int, groups: Ints | None) ->
     rows = np.empty((len(queries), k), dtype=np.intp)
     for start in range(0, len(queries), _BLOCK):
         block = queries[start : start + _BLOCK]
-        # ‖y‖²/2 − x·y orders the rows y as their distance from x does.
-        order = -points[block] @ points.T
-        order += half_squares
+        # x·y − ‖y‖²/2 is highest for the row y that is nearest to x.
+        nearness = points[block] @ points.T
+        nearness -= half_squares
         if groups is None:
-            order[np.arange(len(block)), block] = np.inf
+            nearness[np.arange(len(block)), block] = -np.inf
         else:
-            order[groups[block, None] == groups] = np.inf
-        rows[start : start + _BLOCK] = _smallest(order, k)
+            nearness[groups[block, None] == groups] = -np.inf
+        rows[start : start + _BLOCK] = pop_highest(nearness, k)[0]
     return rows
 
 
@@ -56,14 +56,17 @@ def with_distances(z: Floats, queries: Ints, rows: Ints) -> Neighbours:
     return Neighbours(np.take_along_axis(rows, ranks, 1), np.take_along_axis(distances, ranks, 1))
 
 
-def _smallest(values: Floats, k: int) -> Ints:
-    """The columns of each row's k smallest values. For small k, this beats a partition."""
-    every_row = np.arange(len(values))
-    columns = np.empty((len(values), k), dtype=np.intp)
+def pop_highest(table: Floats, k: int) -> tuple[Ints, Floats]:
+    """The columns and values of each row's k highest cells, which become −∞. Highest come first.
+
+    Ties go to the first column. For a small k, this beats a partition.
+    """
+    rows = np.arange(len(table))
+    columns, values = np.empty((k, len(table)), dtype=np.intp), np.empty((k, len(table)))
     for rank in range(k):
-        columns[:, rank] = values.argmin(axis=1)
-        values[every_row, columns[:, rank]] = np.inf
-    return columns
+        cells = rows, table.argmax(axis=1, out=columns[rank])
+        values[rank], table[cells] = table[cells], -np.inf
+    return columns.T, values.T
 
 
 def intrinsic_dimension(distances: Floats) -> float:

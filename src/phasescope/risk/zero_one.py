@@ -30,11 +30,13 @@ class Similarities(NamedTuple):
         of: For a slice of anchors and a factor, their similarities in −1…1 times that factor.
         levels: Similarities are rounded to multiples of 1/levels, and equal ones are tied.
         allowance: By how many more levels a positive must lead.
+        reach: The product of two rows of length 1 that a similarity of 1 stands for.
     """
 
     of: Callable[[slice, float], Floats]
     levels: int = COARSE
     allowance: int = 0
+    reach: float = 1.0
 
 
 def precise(sample: Sample) -> Similarities:
@@ -45,7 +47,7 @@ def precise(sample: Sample) -> Similarities:
     return Similarities(lambda rows, factor: (queries[rows] * factor) @ keys, levels, allowance=1)
 
 
-def similarities(points: Floats) -> Similarities:
+def cosines(points: Floats) -> Similarities:
     """Cosines in float32, as a plain product where that is precise enough."""
     units = unit_rows(points).astype(np.float32, copy=False)
     if np.ptp(units @ units[0]) > NARROW:
@@ -79,7 +81,7 @@ def nearness(points: Floats) -> Similarities:
 
 def _coarse(values: Floats, reach: float) -> Similarities:
     reach = max(reach, TIE_TOLERANCE * COARSE)
-    return Similarities(lambda rows, factor: values[rows] * np.float32(factor / reach))
+    return Similarities(lambda rows, factor: values[rows] * np.float32(factor / reach), reach=reach)
 
 
 def row_risks(
@@ -91,7 +93,7 @@ def row_risks(
 ) -> RowRisks:
     """Average over every tuple of an anchor, a positive and k negatives. Ties are losses.
 
-    Without `influence`, only `as_anchor` is computed.
+    Without `influence`, the negatives' part is not computed: `as_negative` and `rivals`.
     """
     count, codes = len(classes), classes.codes
     members = classes.counts[codes]
@@ -113,13 +115,12 @@ def row_risks(
         cells[idle] = 0
         wins = win_table[cells]
         won[anchors] = np.add.reduceat(wins, firsts)
+        won_as_positive += np.bincount(keys.ravel()[places] & (flag - 1), wins, count)
         if progress:
             progress(anchors.stop, count)
         if not influence:
             continue
-        keys &= flag - 1
-        columns = keys.astype(np.intp, copy=False).ravel()
-        won_as_positive += np.bincount(columns[places], wins, count)
+        columns = np.bitwise_and(keys.ravel(), flag - 1, dtype=np.intp)
 
         # A negative takes part in the wins of the positives that rank above it.
         shares = share_table[cells]

@@ -1,13 +1,20 @@
 """How good a snapshot is, with a score for each example. See docs/guide/choosing.md."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from phasescope.analysis.sample import example_rows
-from phasescope.analysis.scoring.classes import group_scorer, label_scorer
-from phasescope.analysis.scoring.definitions import Kind, definition_of
+from phasescope.analysis.scoring.classes import ClassScorer, group_scorer, label_scorer
 from phasescope.analysis.scoring.pairs import PairScorer
-from phasescope.analysis.scoring.retrieval import retrieval_scorer
-from phasescope.analysis.scoring.scorer import Limit, RowChange, Score, Scorer, row_name
+from phasescope.analysis.scoring.retrieval import RetrievalScorer, retrieval_scorer
+from phasescope.analysis.scoring.scorer import (
+    Definition,
+    Kind,
+    Limit,
+    RowChange,
+    Score,
+    Scorer,
+    row_name,
+)
 from phasescope.analysis.scoring.vectors import are_bits, check_width
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import CHOICES, Criterion
@@ -32,13 +39,27 @@ __all__ = [
 
 MOST_ROWS = 1_000  # The risk costs the square of this, for every snapshot that is scored.
 
-# In order of preference: each kind's default metric, the probe's field, and what that holds.
-_KINDS: dict[Kind, tuple[str, str, str]] = {
-    "retrieval": ("mrr", "retrieval", "queries and documents"),
-    "pairs": ("spearman", "pairs", "scored pairs"),
-    "labels": ("neighbour_accuracy", "labels", "labels"),
-    "views": ("pair_risk", "groups", "groups of views"),
+
+class _Needs(NamedTuple):
+    """A kind of metric: its default, the probe's field that it needs, and what that holds."""
+
+    default: str
+    field: str
+    holds: str
+
+
+_KINDS: dict[Kind, _Needs] = {  # In order of preference.
+    "retrieval": _Needs("mrr", "retrieval", "queries and documents"),
+    "pairs": _Needs("spearman", "pairs", "scored pairs"),
+    "labels": _Needs("neighbour_accuracy", "labels", "labels"),
+    "views": _Needs("pair_risk", "groups", "groups of views"),
 }
+_SCORERS: tuple[type[Scorer], ...] = RetrievalScorer, PairScorer, ClassScorer
+
+
+def definition_of(name: str | None) -> Definition | None:
+    """The probe's metric of this name, if there is one."""
+    return next(filter(None, (scorer.definition_of(name or "") for scorer in _SCORERS)), None)
 
 
 def is_probe_metric(name: str | None) -> bool:
@@ -49,13 +70,18 @@ def is_probe_metric(name: str | None) -> bool:
 def can_score(probe: Probe, metric: str | None) -> bool:
     """Whether this names a metric for which the probe has what it takes."""
     definition = definition_of(metric)
-    return definition is not None and getattr(probe, _KINDS[definition.kind][1]) is not None
+    return definition is not None and getattr(probe, _KINDS[definition.kind].field) is not None
 
 
 def metric_for(probe: Probe, asked: Criterion) -> str | None:
     """The metric that was asked for if the probe can give it, or else the probe's default."""
-    metrics = (asked.metric, *(default for default, *_ in _KINDS.values()))
-    return next((metric for metric in metrics if can_score(probe, metric)), None)
+    return next(iter(_usable(probe, asked.metric)), None)
+
+
+def _usable(probe: Probe, asked: str | None = None) -> dict[str, Definition]:
+    """The metric that was asked for and then the defaults, as far as the probe can give them."""
+    names = (asked or "", *(kind.default for kind in _KINDS.values()))
+    return {name: one for name in names if (one := definition_of(name)) and can_score(probe, name)}
 
 
 def check_criterion(criterion: Criterion, probe: Probe, width: int | None = None) -> None:
@@ -68,10 +94,10 @@ def check_criterion(criterion: Criterion, probe: Probe, width: int | None = None
     if (definition := definition_of(criterion.metric)) is None:
         return
     if not can_score(probe, criterion.metric):
-        usable = [default for default, *_ in _KINDS.values() if can_score(probe, default)]
-        fix = f"select {usable[0]} or leave --select out" if usable else "give it those"
+        usable = _usable(probe)
+        fix = f"select {next(iter(usable))} or leave --select out" if usable else "give it those"
         raise InputError(
-            f"the metric {criterion.metric} needs {_KINDS[definition.kind][2]}, which the probe "
+            f"the metric {criterion.metric} needs {_KINDS[definition.kind].holds}, which the probe "
             f"does not have; {fix}"
         )
     if criterion.better not in (None, definition.better):
@@ -95,9 +121,7 @@ def scorer_for(
     probe.check_rows(len(first))
     asked = asked or Criterion()
     examples = example_rows(probe, len(first))
-    for metric in (asked.metric, *(default for default, *_ in _KINDS.values())):
-        if (definition := definition_of(metric)) is None or not can_score(probe, metric):
-            continue
+    for metric, definition in _usable(probe, asked.metric).items():
         own = (
             asked.without("better") if metric == asked.metric else asked.without("metric", "better")
         )

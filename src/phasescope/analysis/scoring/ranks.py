@@ -1,6 +1,6 @@
 """Exact search in tiles: where the right answers rank, and which candidates come first."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -9,6 +9,7 @@ import numpy as np
 
 from phasescope.analysis.scoring.vectors import Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
+from phasescope.geometry.neighbours import pop_highest
 
 MOST_ASKERS = 5_000  # Candidates are never sampled, since that would make the task easier.
 # A tile of similarities is 32 MB. Its rows are long, since each is then looked at by itself.
@@ -155,8 +156,7 @@ def nearest(
     Where there are too few, −1 fills the list. The other arguments are pairs of rows, of an asker
     and a candidate. `right` ones lose ties, as in `Search.rank`, and `barred` ones are never found.
     """
-    # Probes are often sorted by class, so ties must not go to the first rows.
-    candidates = np.random.default_rng(0).permutation(candidates)
+    candidates = _shuffled(candidates)
     places = np.full((2, len(vectors)), -1)
     places[0, askers], places[1, candidates] = np.arange(len(askers)), np.arange(len(candidates))
     right, barred = places[[0, 1], right], places[[0, 1], np.r_[barred, np.c_[askers, askers]]]
@@ -169,13 +169,29 @@ def nearest(
             listed = np.zeros(tile.shape, dtype=bool)
             listed[_cells(places[[0, 1], shortlist], rows, columns)] = True
             tile[~listed] = -np.inf
-        for place in range(k, 2 * k):  # For a small k, this beats a partition.
-            tops = np.arange(len(rows)), tile.argmax(axis=1)
-            found[rows, place], similar[rows, place] = candidates[columns[tops[1]]], tile[tops]
-            tile[tops] = -np.inf
+        tops, similar[rows, k:] = pop_highest(tile, k)
+        found[rows, k:] = candidates[columns[tops]]
         order = rows[:, None], np.argsort(-similar[rows], axis=1, kind="stable")
         found[rows], similar[rows] = found[order], similar[order]
     return found[:, :k], similar[:, :k]
+
+
+def nearest_among(similar: Callable[[slice], Floats], count: int, k: int) -> tuple[Ints, Floats]:
+    """As `nearest`, for `count` rows among themselves, given their similarities to all of them."""
+    order = _shuffled(np.arange(count))
+    places, parts = np.argsort(order), []
+    for start in range(0, count, _FEW_ROWS):
+        rows = slice(start, start + _FEW_ROWS)
+        tile = similar(rows).take(order, axis=1)
+        tile[np.arange(len(tile)), places[rows]] = -np.inf
+        parts.append(pop_highest(tile, k))
+    columns, values = map(np.concatenate, zip(*parts, strict=True))
+    return order[columns], values
+
+
+def _shuffled(candidates: Ints) -> Ints:
+    """Probes are often sorted by class, so ties must not go to the first rows."""
+    return np.random.default_rng(0).permutation(candidates)
 
 
 def _tiles(

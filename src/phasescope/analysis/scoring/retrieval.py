@@ -1,4 +1,4 @@
-"""The metrics of a retrieval probe, as trec_eval defines them, with a value for each query."""
+"""The scorer of a probe with queries and documents."""
 
 import math
 from dataclasses import dataclass
@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from phasescope.analysis.curves import Quantity, Role
 from phasescope.analysis.metrics import Reading
-from phasescope.analysis.scoring.definitions import REVERSE, RankMetric
+from phasescope.analysis.scoring.rank_metrics import REVERSE, RankMetric
 from phasescope.analysis.scoring.ranks import Search
-from phasescope.analysis.scoring.scorer import Score, Scorer
+from phasescope.analysis.scoring.scorer import Rating, Score, Scorer
 from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
@@ -30,6 +31,10 @@ class RetrievalScorer(Scorer):
 
     searches: dict[str, Search]
 
+    @staticmethod
+    def definition_of(name: str) -> RankMetric | None:
+        return RankMetric.parse(name)
+
     @property
     def key(self) -> str:
         return f"{super().key} {len(self.searches)}"
@@ -46,12 +51,12 @@ class RetrievalScorer(Scorer):
 
     @cached_property
     def chance(self) -> float:
-        return _chance(self._metric, self._search)
+        return self._metric.family.chance(self._search, self._metric.cutoff)
 
     @cached_property
     def perfect(self) -> float:
         search = self._search
-        return float(_values(self._metric, search, search.ideal_ranks).mean())
+        return float(self._metric.values(search, search.ideal_ranks).mean())
 
     @property
     def halfway(self) -> float:
@@ -59,7 +64,7 @@ class RetrievalScorer(Scorer):
 
     @property
     def companion(self) -> str | None:
-        if self._metric.reverse:
+        if self._metric.way:
             return self.name.removeprefix(REVERSE)
         return REVERSE + self.name if REVERSE in self.searches else None
 
@@ -72,17 +77,25 @@ class RetrievalScorer(Scorer):
         return reading
 
     def score_of(self, reading: Reading) -> Score:
-        search, own = self._search, REVERSE if self._metric.reverse else ""
-        values = _values(self._metric, search, reading[f"{own}ranks"])
-        value, curves = float(values.mean()), {}
-        for way, other in self.searches.items():
-            for name in dict.fromkeys([*USUAL, self.name.removeprefix(REVERSE)]):
-                curves[way + name] = float(
-                    _values(_parsed(name), other, reading[f"{way}ranks"]).mean()
-                )
-        first = np.minimum.reduceat(reading[f"{own}ranks"], search.bounds[:-1])
-        rivals = reading[f"{own}rivals"]
-        return self._score(value, values - value, values, rivals, curves, ranks=first)
+        search, own = self._search, self._metric.way
+        ranks, rivals = reading[f"{own}ranks"], reading[f"{own}rivals"]
+        values = self._metric.values(search, ranks)
+        curves = {
+            way + name: float(_parsed(name).values(other, reading[f"{way}ranks"]).mean())
+            for way, other in self.searches.items()
+            for name in dict.fromkeys([*USUAL, self.name.removeprefix(REVERSE)])
+        }
+        rating = Rating(values.mean(), values - values.mean(), values, rivals)
+        return self._score(rating, curves, ranks=np.minimum.reduceat(ranks, search.bounds[:-1]))
+
+    def quantity(self, curve: str) -> Quantity:
+        """The metrics that are not the criterion share one chart for each direction."""
+        alone = super().quantity(curve)
+        if curve == self.name or (metric := self.definition_of(curve)) is None:
+            return alone
+        meaning = "Recall is the share of right answers found; the others weigh their order."
+        family = "Retrieval in reverse" if metric.way else "Retrieval"
+        return Quantity(alone.title, meaning, family, alone.title, alone.better, Role.SCORE)
 
     @cached_property
     def answers(self) -> Ints:
@@ -96,7 +109,7 @@ class RetrievalScorer(Scorer):
 
     @property
     def _search(self) -> Search:
-        return self.searches[REVERSE if self._metric.reverse else ""]
+        return self.searches[self._metric.way]
 
 
 def retrieval_scorer(
@@ -116,13 +129,13 @@ def retrieval_scorer(
     same = np.r_[np.arange(task.queries), documents]
     listed = None if task.shortlist is None else same[np.add(task.shortlist, (0, task.queries))]
     searches = {"": Search.of(documents, same[relevant], task.grades, same[itself], listed)}
-    reverse = _parsed(criterion.metric or "").reverse
-    if reverse or (listed is None and is_mutual):
+    way = _parsed(criterion.metric or "").way
+    if way or (listed is None and is_mutual):
         same = np.r_[queries, documents]
         searches[REVERSE] = Search.of(
             queries, same[relevant][:, ::-1], task.grades, same[itself][:, ::-1]
         )
-    if len(searches[REVERSE if reverse else ""].candidates) < 2:
+    if len(searches[way].candidates) < 2:
         return None
     return RetrievalScorer(
         probe=probe,
@@ -154,58 +167,3 @@ def _parsed(name: str) -> RankMetric:
     metric = RankMetric.parse(name)
     assert metric is not None
     return metric
-
-
-def _values(metric: RankMetric, search: Search, ranks: Ints) -> Floats:
-    """Each asker's value, given the rank of each of its right answers."""
-    starts, cutoff = search.bounds[:-1], metric.cutoff or np.inf
-    found = (ranks <= cutoff).astype(np.float64)
-
-    def total(parts: Floats | Ints) -> Floats:
-        return np.add.reduceat(parts * found, starts)
-
-    values: Floats
-    match metric.family:
-        case "mrr":
-            values = np.maximum.reduceat(found / ranks, starts)
-        case "accuracy":
-            values = np.minimum(total(found), 1)
-        case "recall":
-            values = total(found) / np.diff(search.bounds)
-        case "precision":
-            values = total(found) / cutoff
-        case "map":
-            values = total(search.places(ranks) / ranks) / np.diff(search.bounds)
-        case _:
-            values = total(search.grades / np.log2(ranks + 1)) / _ideal_gain(search, cutoff)
-    return values
-
-
-def _ideal_gain(search: Search, cutoff: float) -> Floats:
-    ideal = search.ideal_ranks
-    return np.add.reduceat(
-        search.grades * (ideal <= cutoff) / np.log2(ideal + 1), search.bounds[:-1]
-    )
-
-
-def _chance(metric: RankMetric, search: Search) -> float:
-    """The metric's expected value if the candidates come in a random order."""
-    cutoff, sizes, rights = metric.cutoff or np.inf, search.sizes, np.diff(search.bounds)
-    if metric.family == "ndcg":
-        gains = np.add.reduceat(search.grades, search.bounds[:-1]) / _ideal_gain(search, cutoff)
-        discounts = np.cumsum(1 / np.log2(np.arange(1, min(cutoff, sizes.max()) + 1) + 1))
-        return float(np.mean(gains * discounts[np.minimum(sizes, len(discounts)) - 1] / sizes))
-    total, kinds = 0.0, np.unique(np.column_stack([rights, sizes]), axis=0, return_counts=True)
-    for (right, count), askers in zip(*kinds, strict=True):
-        ranks = np.arange(1, min(cutoff, count) + 1)
-        left = count + 1 - ranks
-        first_at = -np.diff(np.cumprod(np.r_[1.0, np.maximum(left - right, 0) / left]))
-        expected = {
-            "mrr": first_at @ (1 / ranks),
-            "accuracy": first_at.sum(),
-            "recall": len(ranks) / count,
-            "precision": right * len(ranks) / count / cutoff,
-            "map": np.sum((1 + (ranks - 1) * (right - 1) / max(count - 1, 1)) / ranks) / count,
-        }
-        total += askers * expected[metric.family]
-    return float(total / len(rights))

@@ -9,20 +9,55 @@ import numpy as np
 
 from phasescope.analysis.curves import Quantity, Role
 from phasescope.analysis.metrics import Reading
-from phasescope.analysis.scoring.definitions import REVERSE, Definition, Kind, definition_of
 from phasescope.core.arrays import Floats, Ints
-from phasescope.core.criterion import Criterion
+from phasescope.core.criterion import Criterion, Direction
 from phasescope.core.difference import MARGIN, NORMAL_95, Difference
 from phasescope.core.probe import Probe
 from phasescope.risk.estimate import DECIMALS
 
+Kind = Literal["retrieval", "pairs", "labels", "views"]
 Limit = Literal["ceiling", "floor"]
 
 NEAR_PERFECT = 2  # A score within this many margins of a perfect one has no room to show a gain.
 SMALLEST_LOSS = 1e-4  # Less than this may be rounding.
 
-_OTHER_RANK_METRICS = "Recall is the share of right answers found; the others weigh their order."
 _BANDS = {"low": "lower limit", "high": "upper limit", "chance": "chance"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """The words for a metric. Each scorer's own subclass adds how the metric is computed.
+
+    Attributes:
+        kind: What it needs of the probe.
+        title: Its name in the middle of a sentence.
+        meaning: How to read its curve.
+        better: Which way is better.
+        lowest: The lowest value that it can have. The highest is 1.
+    """
+
+    kind: Kind
+    title: str
+    meaning: str
+    better: Direction = "higher"
+    lowest: float = 0.0
+
+
+class Rating(NamedTuple):
+    """What a metric makes of one snapshot, with a value for each of the scorer's R rows.
+
+    Attributes:
+        value: The metric.
+        influence: To first order, the value errs by the mean of these. For a plain mean over the
+            rows, they are each row's value minus that mean.
+        by_row: The value of each row by itself; NaN for a row that has none.
+        rivals: Each row's highest wrong answer, as a row of the snapshot; −1 if it has none.
+    """
+
+    value: float
+    influence: Floats
+    by_row: Floats
+    rivals: Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +142,11 @@ class Scorer(ABC):
     classes: tuple[str, ...] = ()
     codes: Ints | None = None
 
+    @staticmethod
+    @abstractmethod
+    def definition_of(name: str) -> Definition | None:
+        """The metric of this name, if it is one that this class computes."""
+
     @property
     def name(self) -> str:
         """The name of the metric and of its curve."""
@@ -115,12 +155,12 @@ class Scorer(ABC):
     @property
     def kind(self) -> Kind:
         """What of the probe it goes by."""
-        return _defined(self.name).kind
+        return self._defined(self.name).kind
 
     @property
     def title(self) -> str:
         """The metric's name in the middle of a sentence."""
-        return _defined(self.name).title
+        return self._defined(self.name).title
 
     @property
     def key(self) -> str:
@@ -188,7 +228,7 @@ class Scorer(ABC):
     def by(self, **choices: Any) -> Self:
         """The scorer of the same rows with other choices, such as another metric of its kind."""
         criterion = replace(self.criterion, **choices)
-        better = _defined(criterion.metric or "").better
+        better = self._defined(criterion.metric or "").better
         return replace(self, criterion=replace(criterion, better=better))
 
     def limit(self, score: Score) -> Limit | None:
@@ -222,15 +262,11 @@ class Scorer(ABC):
     def quantity(self, curve: str) -> Quantity:
         """How to show one of a score's curves."""
         name, band = curve, None
-        if definition_of(curve) is None:
+        if self.definition_of(curve) is None:
             name, _, band = curve.rpartition("_")
-        kind, title, meaning, better = _defined(name)
-        title = title if title.startswith("nDCG") else title[0].upper() + title[1:]
-        sign = 1 if better == "higher" else -1
-        if kind == "retrieval" and name != self.name:
-            family = "Retrieval in reverse" if name.startswith(REVERSE) else "Retrieval"
-            return Quantity(title, _OTHER_RANK_METRICS, family, title, sign, Role.SCORE)
-        family = title
+        metric = self._defined(name)
+        title, meaning, sign = metric.title, metric.meaning, 1 if metric.better == "higher" else -1
+        family = title = title if title.startswith("nDCG") else title[0].upper() + title[1:]
         if self.probe.trained_on:
             family += " on training data"
             meaning += " The probe is training data, so this says nothing of unseen data."
@@ -246,30 +282,21 @@ class Scorer(ABC):
     def _rival_name(self, row: int) -> str:
         return row_name(row, self.probe)
 
-    def _score(
-        self,
-        value: float,
-        influence: Floats,
-        by_row: Floats,
-        rivals: Ints,
-        curves: Mapping[str, float],
-        **further: Any,
-    ) -> Score:
-        """A score with its interval, given what each row adds to the error of a mean over rows."""
-        sums = np.bincount(self.units, influence) / len(influence)
+    def _defined(self, name: str) -> Definition:
+        definition = self.definition_of(name)
+        assert definition is not None
+        return definition
+
+    def _score(self, rating: Rating, curves: Mapping[str, float], **further: Any) -> Score:
+        """A rating with its interval, and with these curves beside its own."""
+        value, lowest = float(rating.value), self._defined(self.name).lowest
+        sums = np.bincount(self.units, rating.influence) / len(rating.influence)
         sums = (sums * (len(sums) / max(len(sums) - 1, 1)) ** 0.5).round(DECIMALS)
         radius = NORMAL_95 * float(np.linalg.norm(sums))
-        least = -1.0 if self.kind == "pairs" else 0.0
-        low, high = max(value - radius, least), min(value + radius, 1.0)
-        own = {self.name: value, f"{self.name}_low": low, f"{self.name}_high": high}
-        influence, by_row = sums.astype(np.float32), by_row.astype(np.float32)
-        return Score(value, low, high, influence, by_row, rivals, {**own, **curves}, **further)
-
-
-def _defined(name: str) -> Definition:
-    definition = definition_of(name)
-    assert definition is not None
-    return definition
+        low, high = max(value - radius, lowest), min(value + radius, 1.0)
+        curves = {self.name: value, f"{self.name}_low": low, f"{self.name}_high": high, **curves}
+        influence, by_row = sums.astype(np.float32), rating.by_row.astype(np.float32)
+        return Score(value, low, high, influence, by_row, rating.rivals, curves, **further)
 
 
 def row_name(row: int, probe: Probe) -> str:

@@ -41,13 +41,14 @@ class Vectors:
     cosine, whichever the similarity is.
 
     Attributes:
+        similarity: How two of them are compared.
         tolerance: Products that differ by less than this are tied.
     """
 
     def __init__(self, z: Floats, criterion: Criterion) -> None:
-        self._z, self._similarity, self._width = z, criterion.similarity, criterion.truncate_dim
+        self._z, self.similarity, self._width = z, criterion.similarity, criterion.truncate_dim
         sample = _sampled(z)
-        self._packed = self._similarity == "hamming" and _are_bytes(sample)
+        self._packed = self.similarity == "hamming" and _are_bytes(sample)
         self._offset = 128 if self._packed and z.min() < 0 else 0
         check_width(criterion, z.shape[1] * (8 if self._packed else 1))
         # A power of two scales exactly, and keeps squares from overflowing or vanishing.
@@ -55,18 +56,19 @@ class Vectors:
         self._exponent = exponent if abs(exponent) > 16 else 0
         self._dtype: type[np.floating] = np.float64
         self._range: tuple[Floats, Floats] | None = None
-        if criterion.precision == "int8" and self._similarity != "hamming":
+        if criterion.precision == "int8" and self.similarity != "hamming":
             self._range = self._calibrate()
         points = self.shipped(_sampled(np.arange(len(z))))
         self._centre = points.mean(axis=0)
-        radius = float(np.linalg.norm(points - self._centre)) / len(points) ** 0.5
         length = float(np.linalg.norm(points)) / len(points) ** 0.5
-        self._size = (radius if self._similarity == "euclidean" else length) or 1.0
+        points -= self._centre
+        radius = float(np.linalg.norm(points)) / len(points) ** 0.5
+        self._size = (radius if self.similarity == "euclidean" else length) or 1.0
         self._narrow = radius <= NARROW * length
         if not self._narrow:
             self._dtype = np.float32
         self.tolerance = ROUNDING * max(radius / self._size, ROUNDING)
-        if self._similarity == "hamming":
+        if self.similarity == "hamming":
             self.tolerance = ROUNDING
 
     def __len__(self) -> int:
@@ -75,47 +77,47 @@ class Vectors:
     def shipped(self, rows: Ints) -> Floats:
         """A copy of these rows. For the cosine they have length 1, and bits are ±1."""
         z = self._z[rows] if self._packed else self._z[rows, : self._width]
-        if self._similarity == "hamming":
+        if self.similarity == "hamming":
             bits = np.unpackbits((z + self._offset).astype("u1"), axis=1) if self._packed else z > 0
             return np.where(bits[:, : self._width], np.float32(1), np.float32(-1))
         z = np.ldexp(z, -self._exponent) if self._exponent else z
         z = z.astype(self._dtype, copy=False)
-        if self._similarity == "cosine":
+        if self.similarity == "cosine":
             unit_rows(z, out=z)
         if self._range is not None:
             low, step = (part.astype(self._dtype) for part in self._range)
             z = np.rint((z - low) / step) * step + low
-            if self._similarity == "cosine":
+            if self.similarity == "cosine":
                 unit_rows(z, out=z)
         return z
 
     def queries(self, rows: Ints) -> Floats:
         """These rows as the left factor, in float32."""
         z = self.shipped(rows)
-        if self._similarity == "euclidean":
+        if self.similarity == "euclidean":
             return _with_column((z - self._centre) / self._size, np.ones(len(z)))
-        if self._similarity == "hamming":
+        if self.similarity == "hamming":
             return _with_column(z, np.ones(len(z))) / np.float32(z.shape[1])
         return unit_rows(z, out=z).astype(np.float32, copy=False)
 
     def keys(self, rows: Ints) -> Floats:
         """These rows as the right factor, in float32."""
         z = self.shipped(rows)
-        if self._similarity == "hamming":
+        if self.similarity == "hamming":
             # Equal distances are common, so their order is drawn once, as an index would leave it.
             return _with_column(z, np.random.default_rng(0).random(len(self._z))[rows])
-        if self._narrow or self._similarity == "euclidean":
+        if self._narrow or self.similarity == "euclidean":
             z -= self._centre
-        if self._similarity != "cosine":
+        if self.similarity != "cosine":
             z /= self._size
-        if self._similarity == "euclidean":  # −‖q − k‖²/2 is q·k − ‖k‖²/2, less a constant.
+        if self.similarity == "euclidean":  # −‖q − k‖²/2 is q·k − ‖k‖²/2, less a constant.
             return _with_column(z, -np.einsum("nd,nd->n", z, z) / 2)
         return z.astype(np.float32, copy=False)
 
     def between(self, first: Ints, second: Ints) -> Floats:
         """The similarity of each of P rows to its partner, on a scale that all pairs share."""
         left, right = (self.shipped(rows).astype(np.float64) for rows in (first, second))
-        if self._similarity == "euclidean":
+        if self.similarity == "euclidean":
             return np.asarray(-np.linalg.norm(left - right, axis=1))
         return np.asarray(np.einsum("nd,nd->n", left, right))
 

@@ -8,7 +8,7 @@ from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import Origin, latent_title
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import Scorer
-from phasescope.analysis.scoring.definitions import REVERSE
+from phasescope.analysis.scoring.rank_metrics import REVERSE
 from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figure, figures, listing, plural, quoted, readings, step, times
