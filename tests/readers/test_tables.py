@@ -285,6 +285,19 @@ def test_a_stray_quotation_mark_in_a_tsv_swallows_no_rows(tmp_path):
     assert table.written("doc") == ['"To be', 'a "b"', 'the end"', '"Hi" he said']
 
 
+def test_a_line_with_more_tabs_does_not_turn_stray_quotation_marks_into_errors(tmp_path):
+    text = 'query\tdoc\nq\t"Hi" he said\nr\t"To be\ns\t'
+    table = read_table(save(tmp_path / "t.tsv", text + '"a\tb"\n'))
+    assert table.written("doc") == ['"Hi" he said', '"To be', "a\tb"]
+    message = refusal(read_table, save(tmp_path / "t.tsv", text + "a\tsource\n"))
+    assert "line 4 ('s a source') has 3 fields where the table has 2" in message
+
+
+def test_quoted_texts_of_two_lines_stay_whole_though_each_line_has_one_tab(tmp_path):
+    text = "query\tdoc\tid\n" + "".join(f'q\t"one\ntwo"\t{row}\n' for row in range(3))
+    assert read_table(save(tmp_path / "t.tsv", text)).written("doc") == ["one\ntwo"] * 3
+
+
 def test_no_line_is_skipped_in_silence(tmp_path):
     table = read_table(save(tmp_path / "t.csv", "a,b\n1,2\n# resumed\na,b\n3,4\n"))
     assert "Left out, as comments or the header again: 2 line(s), from line 3." in table.notes

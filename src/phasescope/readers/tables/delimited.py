@@ -49,7 +49,8 @@ def read_delimited(file: TextIO, path: Path, separator: str | None = None) -> It
         last = done + len(lines)
         places, notes = np.arange(done + 1, last + 1), list[str]()
         if (cells := _parse_plain(lines, layout, columns)) is None:
-            rows = _parse_any(_stray_quotes_escaped(lines, separator), file, separator, path, done)
+            lines = _stray_quotes_escaped(lines, separator, layout.width)
+            rows = _parse_any(lines, file, separator, path, done)
             kept, notes = _rows_of_data(rows, layout, path)
             cells = [
                 pa.array([row.cells[i] for row in kept], "string") for i in range(layout.width)
@@ -76,11 +77,21 @@ def _next_lines(file: TextIO, path: Path, done: int) -> list[str]:
     return lines
 
 
-def _stray_quotes_escaped(lines: list[str], separator: str) -> list[str]:
-    """TSV is mostly written without quoting. If each line has all fields, each line is a row."""
-    if separator != "\t" or len({line.count("\t") for line in lines if line.strip()}) > 1:
+def _stray_quotes_escaped(lines: list[str], separator: str, width: int | None = None) -> list[str]:
+    """TSV is mostly written without quoting. If no line lacks a field, each line is a row.
+
+    A line with further tabs is left as it is, since they may stand within quotation marks. Where
+    the table's width is not yet known, it is that of the widest line.
+    """
+    tabs = {line.count("\t") for line in lines if line.strip()} or {0}
+    usual = width - 1 if width else max(tabs)
+    if separator != "\t" or min(tabs) < usual:
         return lines
-    return [_STRAY_QUOTE.sub(lambda m: '"' + m[0].replace('"', '""') + '"', one) for one in lines]
+
+    def escaped(line: str) -> str:
+        return _STRAY_QUOTE.sub(lambda stray: '"' + stray[0].replace('"', '""') + '"', line)
+
+    return [escaped(line) if line.count("\t") == usual else line for line in lines]
 
 
 def _column_names(layout: Layout, path: Path) -> list[str]:

@@ -146,9 +146,13 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
 
 
 def ragged(path: Path, row: Row, width: int) -> InputError:
+    """Further fields are never dropped, since they may be the rest of a value that was split."""
+    fix = "mend or remove it, and quote values that hold the separator"
+    if len(row.cells) > width:
+        fix += ", or cut off further fields that are only remarks"
     return InputError(
         f"{path}, line {row.line} ({shorten(' '.join(row.cells))!r}) has {len(row.cells)} fields "
-        f"where the table has {width}; mend or remove it, and quote values that hold the separator"
+        f"where the table has {width}; {fix}"
     )
 
 
