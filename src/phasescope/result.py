@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from phasescope.analysis import comparison
 from phasescope.analysis.analysis import Analysis, Remarks
 from phasescope.analysis.comparison import Ranking, RunComparison
+from phasescope.analysis.custom import Metrics, custom_metric
 from phasescope.analysis.measurements import Measurements, Progress, measure
-from phasescope.analysis.metrics import METRICS, TOPOLOGY, Metrics, custom_metric
+from phasescope.analysis.metrics import METRICS, TOPOLOGY
 from phasescope.analysis.scoring import RowChange, can_score
 from phasescope.core.criterion import Criterion, Precision, Similarity
 from phasescope.core.errors import InputError

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 import phasescope as ps
 from phasescope.analysis.scoring import scorer_for
-from phasescope.analysis.scoring.class_metrics import METRICS, ClassMetric
+from phasescope.analysis.scoring.class_metrics import CLASS_METRICS, ClassMetric
 from phasescope.analysis.scoring.scorer import Rating
 from phasescope.core.probe import Probe
 from tests.analysis.simulated import series
@@ -53,7 +53,7 @@ def test_a_metric_that_is_added_is_scored_by_its_own_computation(monkeypatch):
     with pytest.raises(TypeError, match="rate"):
         ClassMetric(**words)
     metric = ClassMetric(**words, rate=nearest_agrees, chance=lambda classes: 0.1)
-    monkeypatch.setitem(METRICS, "top_1", metric)
+    monkeypatch.setitem(CLASS_METRICS, "top_1", metric)
     result = ps.analyze(np.array([Z[::-1], Z]), LABELS, select="top_1")
     nearest = np.argsort(cdist(Z, Z, "cosine"))[:, 1]
     assert result.keep.basis == "top_1"

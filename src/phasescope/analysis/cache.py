@@ -14,7 +14,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from phasescope.analysis.metrics import CUSTOM, Metric, Reading
+from phasescope.analysis.curves import Origin
+from phasescope.analysis.metrics import Metric, Reading
 from phasescope.analysis.sample import Sample, Snapshot
 from phasescope.core.arrays import Floats
 from phasescope.core.atomic import write_atomically
@@ -146,7 +147,7 @@ class Cache:
     def save(self, folder: Path) -> None:
         """Store the built-in metrics' readings. A folder that cannot be written goes without."""
         columns = defaultdict[tuple[str, str], dict[int, Any]](dict)
-        for metric in self._readings.keys() - {CUSTOM}:
+        for metric in self._readings.keys() - {Origin.CUSTOM}:
             for index, reading in self._readings[metric].items():
                 for name, value in reading.items():
                     columns[metric, name][index] = value

@@ -28,7 +28,7 @@ from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.analysis.selection import worth_scoring
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
-from phasescope.core.arrays import Floats, to_matrix
+from phasescope.core.arrays import Floats, spaced_rows, to_matrix
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
@@ -432,7 +432,7 @@ def _loader(history: History, index: int) -> Loader:
         nonlocal first
         z = np.asarray(history.snapshots[index])
         z = z if z.dtype in (np.float32, np.float64) else to_matrix(z, finite=False)
-        checksum = zlib.crc32(z[:, :1].tobytes() + z[:: len(z) // _CHECKED_ROWS + 1].tobytes())
+        checksum = zlib.crc32(z[:, :1].tobytes() + spaced_rows(z, _CHECKED_ROWS).tobytes())
         first = checksum if first is None else first
         if checksum != first:
             raise InputError(

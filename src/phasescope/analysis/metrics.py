@@ -1,7 +1,6 @@
 """The metrics that become curves. To add one, write its record here and list it in `METRICS`."""
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import isqrt
 from typing import Any
@@ -9,19 +8,17 @@ from typing import Any
 import numpy as np
 
 from phasescope import geometry
-from phasescope.analysis.curves import Origin, Quantity, Role, latent_title
+from phasescope.analysis.curves import Quantity, Role, latent_title
 from phasescope.analysis.sample import (
+    MOST_MEASURED,
     MOST_QUERIES,
-    MOST_ROWS,
     NEIGHBOURS,
     ROWS_PER_COMPONENT,
     Need,
     Sample,
     Snapshot,
 )
-from phasescope.core.arrays import Floats, Ints, to_numpy
-from phasescope.core.errors import InputError
-from phasescope.core.probe import Probe
+from phasescope.core.arrays import Ints, spaced_rows
 from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.regression import products, r2_of_each
 from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
@@ -29,11 +26,6 @@ from phasescope.geometry.sphere import angular_spread, unit_rows
 
 # What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
 Reading = Mapping[str, Any]
-# Users' own metrics: functions of a snapshot, and of its probe if they ask for it.
-Function = Callable[..., Any]
-Metrics = Function | Iterable[Function] | Mapping[str, Function]
-
-CUSTOM = "custom"
 
 # A metric may take about this many multiplications over a whole run: a few tenths of a second.
 _BUDGET = 5 * 10**9
@@ -109,7 +101,7 @@ def _tower_shapes(snapshot: Snapshot) -> dict[str, float]:
     for tower, z in (
         zip(("query", "document"), task.split(snapshot.raw), strict=True) if task else ()
     ):
-        rows = z[:: len(z) // 200 + 1].astype(np.float64)
+        rows = spaced_rows(z, 200).astype(np.float64)
         rows /= np.abs(rows).max() or 1
         variances = np.linalg.eigvalsh(smaller_gram(rows - rows.mean(axis=0)))[-LEADING:]
         found[f"angular_spread/{tower}"] = angular_spread(rows)
@@ -187,16 +179,6 @@ RANK = Metric(
 # Picking a query's nearest rows costs about as much as this many more columns would.
 _SORTING = 32
 
-_CLOSE_UP = {
-    "uniformity": Quantity("Uniformity", "Lower is more evenly spread. 0 is collapsed."),
-    "intrinsic_dimension": Quantity("Intrinsic dimension", "The dimension as seen from close up."),
-    "neighbour_overlap": Quantity(
-        "Neighbours kept to the end",
-        "The share of nearest neighbours that are the final ones.",
-        role=Role.CONTEXT,
-    ),
-}
-
 
 def _measure_neighbourhoods(snapshot: Snapshot) -> Reading:
     near = snapshot.neighbours
@@ -220,7 +202,17 @@ def _affordable_neighbours(sample: Sample) -> int:
 NEIGHBOURHOODS = Metric(
     name="neighbourhoods",
     measure=_measure_neighbourhoods,
-    curves=lambda sample: _CLOSE_UP,
+    curves=lambda sample: {
+        "uniformity": Quantity("Uniformity", "Lower is more evenly spread. 0 is collapsed."),
+        "intrinsic_dimension": Quantity(
+            "Intrinsic dimension", "The dimension as seen from close up."
+        ),
+        "neighbour_overlap": Quantity(
+            "Neighbours kept to the end",
+            "The share of nearest neighbours that are the final ones.",
+            role=Role.CONTEXT,
+        ),
+    },
     needs=(Need.NEIGHBOURS,),
     most_readings=_affordable_neighbours,
     over_time=_kept_to_the_end,
@@ -229,11 +221,6 @@ NEIGHBOURHOODS = Metric(
 
 # Persistent homology costs about the cube of the rows; this many take a twentieth of a second.
 _TOPOLOGY_ROWS = 200
-
-_HOLES = {
-    "h0_gap": Quantity("Widest gap (H0)", "Grows as a cluster splits off. In radii."),
-    "h1_loop": Quantity("Largest loop (H1)", "Grows as a ring closes. In radii."),
-}
 
 
 def _measure_topology(snapshot: Snapshot) -> Reading:
@@ -245,7 +232,10 @@ def _measure_topology(snapshot: Snapshot) -> Reading:
 TOPOLOGY = Metric(
     name="topology",
     measure=_measure_topology,
-    curves=lambda sample: _HOLES,
+    curves=lambda sample: {
+        "h0_gap": Quantity("Widest gap (H0)", "Grows as a cluster splits off. In radii."),
+        "h1_loop": Quantity("Largest loop (H1)", "Grows as a ring closes. In radii."),
+    },
     instant=False,
 )
 
@@ -304,23 +294,12 @@ _TOWER_RANKS = (
     "How many directions each side uses (RankMe). One may collapse alone.",
     "Towers' ranks",
 )
-_TOWER_CURVES = {
-    "query_rank": Quantity("Effective rank of queries", *_TOWER_RANKS, "queries", role=Role.DETAIL),
-    "document_rank": Quantity(
-        "Effective rank of documents", *_TOWER_RANKS, "documents", role=Role.DETAIL
-    ),
-    "tower_gap": Quantity(
-        "Gap between the towers",
-        "The distance between the mean directions of queries and of documents. 0 is no gap.",
-        role=Role.DETAIL,
-    ),
-}
 
 
 def _measure_towers(snapshot: Snapshot) -> Reading:
     task = snapshot.sample.probe.retrieval
     assert task is not None
-    sides = (z[:: len(z) // _TOWER_ROWS + 1] for z in task.split(snapshot.raw))
+    sides = (spaced_rows(z, _TOWER_ROWS) for z in task.split(snapshot.raw))
     queries, documents = (unit_rows(z.astype(np.float64)) for z in sides)
     return {
         "query_rank": effective_rank_from_gram(smaller_gram(queries)),
@@ -332,18 +311,22 @@ def _measure_towers(snapshot: Snapshot) -> Reading:
 TOWERS = Metric(
     name="towers",
     measure=_measure_towers,
-    curves=lambda sample: _TOWER_CURVES,
+    curves=lambda sample: {
+        "query_rank": Quantity(
+            "Effective rank of queries", *_TOWER_RANKS, "queries", role=Role.DETAIL
+        ),
+        "document_rank": Quantity(
+            "Effective rank of documents", *_TOWER_RANKS, "documents", role=Role.DETAIL
+        ),
+        "tower_gap": Quantity(
+            "Gap between the towers",
+            "The distance between the mean directions of queries and of documents. 0 is no gap.",
+            role=Role.DETAIL,
+        ),
+    },
     suits=lambda sample: sample.probe.retrieval is not None,
     most_readings=_affordable_fits,
 )
-
-
-_VIEW_CURVES = {
-    "alignment": Quantity(
-        "Alignment", "How far apart views of one thing land. Lower is closer.", better=-1
-    ),
-    "lidar": Quantity("LiDAR", "How many directions tell different things apart.", better=1),
-}
 
 
 def _measure_views(snapshot: Snapshot) -> Reading:
@@ -358,21 +341,18 @@ def _measure_views(snapshot: Snapshot) -> Reading:
 VIEWS = Metric(
     name="views",
     measure=_measure_views,
-    curves=lambda sample: _VIEW_CURVES,
+    curves=lambda sample: {
+        "alignment": Quantity(
+            "Alignment", "How far apart views of one thing land. Lower is closer.", better=-1
+        ),
+        "lidar": Quantity("LiDAR", "How many directions tell different things apart.", better=1),
+    },
     needs=(Need.GROUPS,),
     most_readings=_affordable_fits,
 )
 
 
 _ACCURACY = ("How well a row's class can be told from the other rows.", "Accuracy")
-_ACCURACIES = {
-    "knn_accuracy": Quantity(
-        "kNN accuracy", *_ACCURACY, "kNN", better=1, role=Role.SCORE, watched=True
-    ),
-    "linear_probe_accuracy": Quantity(
-        "Linear-probe accuracy", *_ACCURACY, "linear probe", better=1, role=Role.SCORE
-    ),
-}
 
 
 def _measure_accuracy(snapshot: Snapshot) -> Reading:
@@ -395,7 +375,14 @@ def _measure_accuracy(snapshot: Snapshot) -> Reading:
 ACCURACY = Metric(
     name="accuracy",
     measure=_measure_accuracy,
-    curves=lambda sample: _ACCURACIES,
+    curves=lambda sample: {
+        "knn_accuracy": Quantity(
+            "kNN accuracy", *_ACCURACY, "kNN", better=1, role=Role.SCORE, watched=True
+        ),
+        "linear_probe_accuracy": Quantity(
+            "Linear-probe accuracy", *_ACCURACY, "linear probe", better=1, role=Role.SCORE
+        ),
+    },
     needs=(Need.LABELS, Need.NEIGHBOURS),
     most_readings=_affordable_neighbours,
 )
@@ -438,7 +425,7 @@ _ON_THE_SPHERE = {
 def _measure_clusters(snapshot: Snapshot) -> Reading:
     sample = snapshot.sample
     assert sample.codes is not None
-    rows = sample.subset(MOST_ROWS if sample.width == _SPHERE else _MOST_WIDE_ROWS, NEIGHBOURS)
+    rows = sample.subset(MOST_MEASURED if sample.width == _SPHERE else _MOST_WIDE_ROWS, NEIGHBOURS)
     search = geometry.ClusterSearch(snapshot.points[rows], sample.codes[rows])
     return search.metrics() | {"members": search.clusters}
 
@@ -463,59 +450,3 @@ CLUSTERS = Metric(
 METRICS = (RANK, SHAPE, CLOUD, LATENTS, TOWERS, VIEWS, NEIGHBOURHOODS, ACCURACY, CLUSTERS)
 # The detector needs only these, so they are read as each snapshot arrives.
 DETECTOR_METRICS = (SHAPE, CLOUD)
-
-
-def custom_metric(metrics: Metrics | None) -> Metric | None:
-    """The user's functions as one metric, if there are any."""
-    if not (named := _named(metrics)):
-        return None
-
-    def measure(snapshot: Snapshot) -> Reading:
-        z, probe = snapshot.raw, snapshot.sample.probe
-        return {name: _apply(name, function, z, probe) for name, function in named.items()}
-
-    words = {
-        name: Quantity(name, "Your metric.", watched=True, origin=Origin.CUSTOM) for name in named
-    }
-    return Metric(name=CUSTOM, measure=measure, curves=lambda sample: words, instant=False)
-
-
-def _named(metrics: Metrics | None) -> dict[str, Function]:
-    """Name one function, a list of them, or a mapping from names to them."""
-    if metrics is None:
-        return {}
-    if isinstance(metrics, Mapping):
-        named = {str(name): metric for name, metric in metrics.items()}
-    else:
-        named = {}
-        many = isinstance(metrics, Iterable) and not isinstance(metrics, str)
-        for metric in metrics if many else [metrics]:  # type: ignore[union-attr]
-            name = getattr(metric, "__name__", type(metric).__name__).strip("<>")
-            named[f"{name} {len(named) + 1}" if name in named else name] = metric
-    for metric in named.values():
-        if not callable(metric):
-            raise InputError(
-                f"the metric {metric!r} is not a function; pass f(z) or f(z, probe) that returns "
-                "a number (the built-in metrics need not be named)"
-            )
-    return named
-
-
-def _apply(name: str, metric: Function, z: Floats, probe: Probe) -> float:
-    """Call a user's metric on a copy of the snapshot, so that it cannot change the others."""
-    returned = metric(z.copy(), probe) if _needs_probe(metric) else metric(z.copy())
-    value = to_numpy(returned, f"the values of the metric {name!r}")
-    if value.size != 1 or value.dtype.kind not in "fiub":
-        what = repr(returned) if value.size == 1 else f"an array of shape {value.shape}"
-        raise InputError(f"the metric {name!r} returned {what}; it must return one real number")
-    return float(value.item())
-
-
-def _needs_probe(metric: Function) -> bool:
-    try:
-        inspect.signature(metric).bind(None)
-    except TypeError:
-        return True
-    except ValueError:  # Some functions written in C have no signature.
-        pass
-    return False

@@ -18,7 +18,7 @@ from phasescope.geometry.spectrum import (
 )
 
 # Past this many, more rows add time and memory but no digit that a curve could show.
-MOST_ROWS = 10_000
+MOST_MEASURED = 10_000
 # A spectrum costs the cube of the smaller side, so very wide snapshots get only this many rows.
 WIDE = 1_024
 # Fits use leading components only, few enough that they cannot learn the rows by heart.
@@ -27,8 +27,6 @@ ROWS_PER_COMPONENT = 5
 NEIGHBOURS = 10
 MOST_QUERIES = 256
 MOST_LABELLED_QUERIES = 512
-# A full decomposition costs the cube of the smaller side. Past this, only its top is computed.
-EXACT_SIDE = 256
 # Values within this many powers of two of 1 can be raised to the fourth power in float32.
 _ORDINARY_EXPONENT = 8
 
@@ -66,7 +64,7 @@ class Sample:
         examples = example_rows(probe, shape[0])
         self.probe, self.shape, self.examples = probe, shape, len(examples)
         self.width = shape[1]
-        limit = MOST_ROWS if self.width <= WIDE else WIDE
+        limit = MOST_MEASURED if self.width <= WIDE else WIDE
         self.rows = sample_rows(probe, examples, limit, least=NEIGHBOURS)
         self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
         self.skipped: dict[str, str] = {}
@@ -122,17 +120,15 @@ class Snapshot:
         raw: The embeddings as they were given.
         sample: The rows that are measured, and what is known about them.
         scale: 1, or a power of two near the largest value where that is extreme.
-        points: The measured rows, divided by `scale`. That is exact, and keeps their squares from
-            overflowing or vanishing, however large or small the embeddings are.
+        points: The measured rows, divided by `scale`.
     """
 
     def __init__(self, raw: Floats, sample: Sample) -> None:
         self.raw, self.sample = raw, sample
         rows = raw if len(sample.rows) == len(raw) else raw.take(sample.rows, axis=0)
-        exponent = int(np.frexp(max(rows.max(), -rows.min()))[1]) - 1
-        ordinary = abs(exponent) <= _ORDINARY_EXPONENT
-        self.scale = 1.0 if ordinary else 2.0**exponent
-        self.points: Floats = rows if ordinary else np.ldexp(rows, -exponent)
+        exponent = extreme_exponent(rows)
+        self.scale = 2.0**exponent
+        self.points: Floats = np.ldexp(rows, -exponent) if exponent else rows
         self._components: dict[int, Components] = {}
 
     @cached_property
@@ -176,7 +172,7 @@ class Snapshot:
 
     def leading(self, count: int) -> Components:
         """At most `count` leading principal components of `centred`."""
-        if min(self.points.shape) <= EXACT_SIDE:
+        if min(self.points.shape) <= MOST_COMPONENTS:  # Fits may want them all.
             scores, values = self._all_components
             return Components(scores[:, :count], values[:count])
         if count not in self._components:
@@ -186,6 +182,15 @@ class Snapshot:
     @cached_property
     def _all_components(self) -> Components:
         return components_from_gram(self.centred, self.gram)
+
+
+def extreme_exponent(z: Floats) -> int:
+    """The power of two of the largest value, or 0 if that value is of ordinary size.
+
+    Dividing by that power is exact, and keeps squares from overflowing or vanishing.
+    """
+    exponent = int(np.frexp(max(z.max(), -z.min()))[1]) - 1
+    return exponent if abs(exponent) > _ORDINARY_EXPONENT else 0
 
 
 def example_rows(probe: Probe, count: int) -> Ints:

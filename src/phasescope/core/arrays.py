@@ -12,6 +12,11 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 
+def spaced_rows(z: NDArray[Any], most: int = 1_000) -> NDArray[Any]:
+    """A view of at most `most` evenly spaced rows. The default tells a cloud's centre and size."""
+    return z[:: len(z) // most + 1]
+
+
 def to_numpy(values: Any, what: str = "the values") -> NDArray[Any]:
     """Convert an array, list, table or tensor (on any device, of any precision)."""
     if hasattr(values, "detach"):

@@ -7,8 +7,8 @@ import numpy as np
 from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.spectrum import centre
 
-# Queries at a time: their distances to a few thousand rows then stay in the cache.
-_BLOCK = 128
+# The rows of a table for `pop_highest`. With a few thousand columns, it then stays in the cache.
+ROWS_TO_POP = 128
 
 
 class Neighbours(NamedTuple):
@@ -33,8 +33,8 @@ def nearest_rows(centred: Floats, queries: Ints, k: int, groups: Ints | None) ->
     points = centred.astype(np.float32, copy=False)
     half_squares = np.einsum("nd,nd->n", points, points) / 2
     rows = np.empty((len(queries), k), dtype=np.intp)
-    for start in range(0, len(queries), _BLOCK):
-        block = queries[start : start + _BLOCK]
+    for start in range(0, len(queries), ROWS_TO_POP):
+        block = queries[start : start + ROWS_TO_POP]
         # x·y − ‖y‖²/2 is highest for the row y that is nearest to x.
         nearness = points[block] @ points.T
         nearness -= half_squares
@@ -42,7 +42,7 @@ def nearest_rows(centred: Floats, queries: Ints, k: int, groups: Ints | None) ->
             nearness[np.arange(len(block)), block] = -np.inf
         else:
             nearness[groups[block, None] == groups] = -np.inf
-        rows[start : start + _BLOCK] = pop_highest(nearness, k)[0]
+        rows[start : start + ROWS_TO_POP] = pop_highest(nearness, k)[0]
     return rows
 
 

@@ -4,13 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from phasescope.core.arrays import Bools, Floats, Ints
+from phasescope.core.arrays import Bools, Floats, Ints, spaced_rows
 
 # Copies that were embedded in different batches differ by rounding. This is the largest distance
 # between copies, as a share of the cloud's radius.
 TOLERANCE = 1e-4
 PROJECTIONS = 8
-SAMPLED_ROWS = 1_000
 ROWS_AT_ONCE = 2_048
 
 
@@ -21,7 +20,7 @@ def first_copies(z: Floats) -> Ints:
     then counts as distinct. So do rows that are zero or not finite. `z` is never copied whole.
     """
     first = np.arange(len(z))
-    sample = z[:: len(z) // SAMPLED_ROWS + 1].astype(np.float64)
+    sample = spaced_rows(z).astype(np.float64)
     if not len(sample := sample[np.isfinite(sample).all(axis=1)]):
         return first
     scale, origin = np.abs(sample).max() or 1.0, sample[0].astype(z.dtype)

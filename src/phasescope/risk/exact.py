@@ -15,10 +15,9 @@ from phasescope.risk.kernels.hinge import hinge_means
 from phasescope.risk.kernels.means import Detail, Means
 from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Sample
-from phasescope.risk.zero_one import precise, row_risks
+from phasescope.risk.zero_one import FEWEST_ANCHORS, precise, row_risks
 
 PAIRS_AT_ONCE = 2**18  # Similarities in a block: small enough for the cache.
-FEWEST_ANCHORS = 32  # With fewer, the matrix product waits on memory.
 
 
 class _Block(NamedTuple):

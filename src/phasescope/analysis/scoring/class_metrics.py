@@ -122,7 +122,7 @@ def _vote_by_chance(classes: Classes) -> float:
     return float(classmates[classmates > 0].mean() / (len(classmates) - 1))
 
 
-METRICS = {
+CLASS_METRICS = {
     "neighbour_accuracy": ClassMetric(
         kind="labels",
         title="neighbour accuracy",

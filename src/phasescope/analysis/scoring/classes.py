@@ -7,7 +7,12 @@ import numpy as np
 
 from phasescope.analysis.metrics import Reading
 from phasescope.analysis.sample import example_rows
-from phasescope.analysis.scoring.class_metrics import METRICS, NEGATIVES, ClassMetric, Compared
+from phasescope.analysis.scoring.class_metrics import (
+    CLASS_METRICS,
+    NEGATIVES,
+    ClassMetric,
+    Compared,
+)
 from phasescope.analysis.scoring.scorer import Rating, Score, Scorer
 from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
@@ -36,7 +41,7 @@ class ClassScorer(Scorer):
 
     @staticmethod
     def definition_of(name: str) -> ClassMetric | None:
-        return METRICS.get(name)
+        return CLASS_METRICS.get(name)
 
     @property
     def rows(self) -> Ints:
@@ -48,17 +53,17 @@ class ClassScorer(Scorer):
 
     @cached_property
     def chance(self) -> float:
-        return METRICS[self.name].chance(self.tuples)
+        return CLASS_METRICS[self.name].chance(self.tuples)
 
     @property
     def companion(self) -> str | None:
-        return METRICS[self.name].companion
+        return CLASS_METRICS[self.name].companion
 
     def measure(self, z: Floats) -> Reading:
         compared = self._compared(z)
         reading = dict(_by_class(compared.risks)) if self.classes else {}
         for name in (self.name, *(other.name for other in self._others)):
-            value, influence, by_row, rivals = METRICS[name].rate(compared)
+            value, influence, by_row, rivals = CLASS_METRICS[name].rate(compared)
             rivals = np.where(rivals < 0, -1, self.rows[rivals]).astype(np.int32)
             small = Rating(value, influence.astype(np.float32), by_row.astype(np.float32), rivals)
             reading |= {f"{name} {field}": part for field, part in small._asdict().items()}
@@ -83,7 +88,7 @@ class ClassScorer(Scorer):
     @cached_property
     def _others(self) -> "list[ClassScorer]":
         """The scorers of the same rows by the other metrics of this kind."""
-        alike = (name for name, metric in METRICS.items() if metric.kind == self.kind)
+        alike = (name for name, metric in CLASS_METRICS.items() if metric.kind == self.kind)
         return [self.by(metric=name) for name in alike if name != self.name]
 
     def _compared(self, z: Floats) -> Compared:

@@ -35,7 +35,7 @@ class PairScorer(Scorer):
 
     @staticmethod
     def definition_of(name: str) -> PairMetric | None:
-        return METRICS.get(name)
+        return PAIR_METRICS.get(name)
 
     @property
     def rows(self) -> Ints:
@@ -54,7 +54,7 @@ class PairScorer(Scorer):
 
     @property
     def chance(self) -> float:
-        return METRICS[self.name].chance
+        return PAIR_METRICS[self.name].chance
 
     def measure(self, z: Floats) -> Reading:
         vectors = Vectors(z, self.criterion)
@@ -62,7 +62,9 @@ class PairScorer(Scorer):
         return {"similarities": np.concatenate(parts)}
 
     def score_of(self, reading: Reading) -> Score:
-        return self._score(METRICS[self.name].rate(reading["similarities"], self.pairs.scores), {})
+        return self._score(
+            PAIR_METRICS[self.name].rate(reading["similarities"], self.pairs.scores), {}
+        )
 
 
 def _spearman(similarities: Floats, scores: Floats) -> Rating:
@@ -89,7 +91,7 @@ def _share_below(values: Floats, weights: Floats) -> Floats:
     return np.asarray((np.cumsum(sums) - sums / 2)[codes] / len(values))
 
 
-METRICS = {
+PAIR_METRICS = {
     "spearman": PairMetric(
         kind="pairs",
         title="Spearman correlation",

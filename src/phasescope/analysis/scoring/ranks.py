@@ -7,15 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from phasescope.analysis.scoring.vectors import Vectors, in_parts
+from phasescope.analysis.scoring.vectors import ROWS_AT_ONCE, Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
-from phasescope.geometry.neighbours import pop_highest
+from phasescope.geometry.neighbours import ROWS_TO_POP, pop_highest
 
 MOST_ASKERS = 5_000  # Candidates are never sampled, since that would make the task easier.
 # A tile of similarities is 32 MB. Its rows are long, since each is then looked at by itself.
-TILE = 1_024, 8_192
+TILE = 1_024, ROWS_AT_ONCE
 SORTED_FROM = 16  # With so many right answers, sorting a row beats a pass over it for each.
-_FEW_ROWS = 256  # A tile that is passed over many times should stay in the cache.
 _NO_PAIRS = np.empty((0, 2), dtype=np.int64)
 
 
@@ -162,7 +161,7 @@ def nearest(
     right, barred = places[[0, 1], right], places[[0, 1], np.r_[barred, np.c_[askers, askers]]]
     found, similar = np.full((len(askers), 2 * k), -1), np.full((len(askers), 2 * k), -np.inf)
     queries = vectors.queries(askers)
-    for rows, columns, tile in _tiles(vectors, queries, candidates, _FEW_ROWS):
+    for rows, columns, tile in _tiles(vectors, queries, candidates, ROWS_TO_POP):
         tile[_cells(right, rows, columns)] -= vectors.tolerance
         tile[_cells(barred, rows, columns)] = -np.inf
         if shortlist is not None:
@@ -180,8 +179,8 @@ def nearest_among(similar: Callable[[slice], Floats], count: int, k: int) -> tup
     """As `nearest`, for `count` rows among themselves, given their similarities to all of them."""
     order = _shuffled(np.arange(count))
     places, parts = np.argsort(order), []
-    for start in range(0, count, _FEW_ROWS):
-        rows = slice(start, start + _FEW_ROWS)
+    for start in range(0, count, ROWS_TO_POP):
+        rows = slice(start, start + ROWS_TO_POP)
         tile = similar(rows).take(order, axis=1)
         tile[np.arange(len(tile)), places[rows]] = -np.inf
         parts.append(pop_highest(tile, k))

@@ -1,19 +1,14 @@
 """The vectors that are judged, as they would be shipped, and how two of them are compared."""
 
-from typing import TypeVar
-
 import numpy as np
 
-from phasescope.core.arrays import Floats, Ints
+from phasescope.analysis.sample import extreme_exponent
+from phasescope.core.arrays import Floats, Ints, spaced_rows
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.geometry.sphere import unit_rows
 
-Rows = TypeVar("Rows", Floats, Ints)
-
-SAMPLED_ROWS = 1_000  # A snapshot's centre and size are read from about this many rows.
 ROWS_AT_ONCE = 8_192
-INT8_STEPS = 255
 ROUNDING = 1e-6  # Similarities that differ by less than this share of their reach are tied.
 NARROW = 0.3  # Unit vectors that lie this close together waste float32's digits on their centre.
 # Packed bits put about a quarter of their bytes in each quarter of a byte's range.
@@ -25,7 +20,7 @@ def are_bits(z: Floats) -> bool:
 
     Numbers that were rounded to bytes crowd into a part of the range, and packed bits do not.
     """
-    sample = _sampled(z)
+    sample = spaced_rows(z)
     if not _are_bytes(sample):
         return bool((np.abs(sample) == 1).all())
     quarters = (sample + (128 if sample.min() < 0 else 0)).astype(np.uint8) >> 6
@@ -47,18 +42,16 @@ class Vectors:
 
     def __init__(self, z: Floats, criterion: Criterion) -> None:
         self._z, self.similarity, self._width = z, criterion.similarity, criterion.truncate_dim
-        sample = _sampled(z)
+        sample = spaced_rows(z)
         self._packed = self.similarity == "hamming" and _are_bytes(sample)
         self._offset = 128 if self._packed and z.min() < 0 else 0
         check_width(criterion, z.shape[1] * (8 if self._packed else 1))
-        # A power of two scales exactly, and keeps squares from overflowing or vanishing.
-        exponent = int(np.frexp(np.abs(sample).max())[1])
-        self._exponent = exponent if abs(exponent) > 16 else 0
+        self._exponent = extreme_exponent(sample)
         self._dtype: type[np.floating] = np.float64
         self._range: tuple[Floats, Floats] | None = None
         if criterion.precision == "int8" and self.similarity != "hamming":
             self._range = self._calibrate()
-        points = self.shipped(_sampled(np.arange(len(z))))
+        points = self.shipped(spaced_rows(np.arange(len(z))))
         self._centre = points.mean(axis=0)
         length = float(np.linalg.norm(points)) / len(points) ** 0.5
         points -= self._centre
@@ -126,7 +119,7 @@ class Vectors:
         parts = map(self.shipped, in_parts(np.arange(len(self._z))))
         ends = np.array([(part.min(axis=0), part.max(axis=0)) for part in parts])
         low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
-        return low, np.where(high > low, high - low, 1) / INT8_STEPS
+        return low, np.where(high > low, high - low, 1) / np.iinfo(np.uint8).max
 
 
 def check_width(criterion: Criterion, width: int) -> None:
@@ -141,10 +134,6 @@ def check_width(criterion: Criterion, width: int) -> None:
 def in_parts(indices: Ints, size: int = ROWS_AT_ONCE) -> list[Ints]:
     """Consecutive parts of at most this size."""
     return [indices[start : start + size] for start in range(0, len(indices), size)]
-
-
-def _sampled(rows: Rows) -> Rows:
-    return rows[:: len(rows) // SAMPLED_ROWS + 1]
 
 
 def _are_bytes(z: Floats) -> bool:
