@@ -204,6 +204,15 @@ class MlpModel(Settings):
     batch_norm: bool = False
 
 
+class ConvNetModel(Settings):
+    kind: Literal["convnet"] = "convnet"
+    # The channels of each 3×3 convolution. Each halves the image's sides.
+    channels: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = (16, 32)
+    # The projector's hidden layer.
+    hidden: PositiveInt = 256
+    output: PositiveInt = 3
+
+
 class ResNetModel(Settings):
     kind: Literal["resnet"] = "resnet"
     depth: Literal[18, 50] = 18
@@ -267,6 +276,7 @@ class LinearModel(Settings):
 
 ModelSettings = (
     MlpModel
+    | ConvNetModel
     | ResNetModel
     | BoundedLinearModel
     | BoundedNetworkModel

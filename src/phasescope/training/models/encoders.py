@@ -9,7 +9,7 @@ from torch import nn
 from phasescope.core.errors import InputError
 from phasescope.training.config import Config, sections
 from phasescope.training.models.bounded import BoundedNetwork
-from phasescope.training.models.plain_networks import LinearEncoder, mlp, projector
+from phasescope.training.models.plain_networks import ConvNet, LinearEncoder, mlp, projector
 from phasescope.training.models.randomised import BiasFreeNetwork, EdgeFeatures
 from phasescope.training.models.resnet import ResNet
 
@@ -24,8 +24,8 @@ def build_encoder(config: Config, shape: tuple[int, ...]) -> nn.Module:
             widths = (inputs, *model.hidden, model.output)
             network = mlp(widths, activation=model.activation, batch_norm=model.batch_norm)
             return network if len(shape) == 1 else nn.Sequential(nn.Flatten(), *network)
-        case sections.ResNetModel():
-            return _resnet(config, model, shape)
+        case sections.ConvNetModel() | sections.ResNetModel():
+            return _convolutional(config, model, shape)
         case sections.BoundedLinearModel():
             _check_enforces_limits(config)
             widths = (inputs, model.output)
@@ -40,13 +40,19 @@ def build_encoder(config: Config, shape: tuple[int, ...]) -> nn.Module:
             return _linear(model.weights, inputs)
 
 
-def _resnet(config: Config, model: sections.ResNetModel, shape: tuple[int, ...]) -> nn.Module:
+def _convolutional(
+    config: Config, model: sections.ConvNetModel | sections.ResNetModel, shape: tuple[int, ...]
+) -> nn.Module:
     if len(shape) != 3:
         raise InputError(
-            f"a resnet takes images, and {config.data.kind} data has the shape {shape}; "
+            f"a {model.kind} takes images, and {config.data.kind} data has the shape {shape}; "
             "set model.kind=mlp"
         )
-    backbone = ResNet(model.depth, stem=model.stem, width=model.width, channels=shape[0])
+    backbone = (
+        ResNet(model.depth, stem=model.stem, width=model.width, channels=shape[0])
+        if isinstance(model, sections.ResNetModel)
+        else ConvNet(shape, model.channels)
+    )
     head = projector(backbone.features, model.hidden, model.output)
     return nn.Sequential(OrderedDict(backbone=backbone, projector=head))
 

@@ -1,10 +1,12 @@
 """Plain networks, from which encoders and heads are made."""
 
+import math
 from collections.abc import Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
 
+from phasescope.core.accelerators import traits
 from phasescope.core.limits import MAX_ARRAY_VALUES, check_limit
 
 _ACTIVATIONS = {"relu": nn.ReLU, "silu": nn.SiLU}
@@ -39,6 +41,28 @@ def projector(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
         nn.ReLU(inplace=True),
         nn.Linear(hidden, outputs),
     )
+
+
+class ConvNet(nn.Module):
+    """Maps images of `shape` to N×`features`, by 3×3 convolutions that each halve the sides."""
+
+    def __init__(self, shape: Sequence[int], channels: Sequence[int]) -> None:
+        super().__init__()
+        depth, height, width = shape
+        self.layers = nn.Sequential()
+        for outputs in channels:
+            # Pooling comes first, which leaves the norm and the ReLU a quarter of the values.
+            self.layers += nn.Sequential(
+                nn.Conv2d(depth, outputs, 3, padding=1, bias=False),
+                nn.MaxPool2d(2, ceil_mode=True),
+                nn.BatchNorm2d(outputs),
+                nn.ReLU(inplace=True),
+            )
+            depth, height, width = outputs, math.ceil(height / 2), math.ceil(width / 2)
+        self.features = depth * height * width
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.layers(images.to(memory_format=traits(images.device).layout)).flatten(1)
 
 
 class LinearEncoder(nn.Module):
