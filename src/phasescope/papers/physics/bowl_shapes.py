@@ -24,7 +24,7 @@ from phasescope.papers.physics.cloud_views import (
     r2_of,
     upright,
 )
-from phasescope.papers.physics.sweeps import KEPLER, group_at, sparing, train_seeds
+from phasescope.papers.physics.sweeps import KEPLER, sparing, train_seeds
 from phasescope.recording import Run
 from phasescope.recording.tensor_file import write_tensors
 from phasescope.training.config import load_config
@@ -37,7 +37,7 @@ _RANGES = {"H": (-0.5, -0.25), "L": (0.02, 1.0), "phi0": (0.0, 2 * np.pi)}
 _SLICE_ORBITS, _SLICE_STATES = 40, 12
 _LEARNED, _EASY = 0.5, 0.8
 _RARE_SHAPES = (Shape.FIGURE_EIGHT, Shape.FLAT, Shape.THIN)
-_ALPHA = 0.1
+_ALPHA, _ORDER_ALPHA = 0.1, 0.2
 # About the radius of a trained bowl, and enough steps of regression to imitate one.
 _RADIUS, _PLANTING_STEPS = 20.0, 600
 
@@ -46,13 +46,15 @@ def measure_geometry(context: Context) -> Data:
     epochs = context.pick(quick=40, standard=1500, paper=1500)
     run = context.train(sparing(load_config("kepler", {"alpha": 1.0, "epochs": epochs}), epochs))
     cloud = cloud_of(run)
-    trials = group_at(KEPLER.run(context), 0.2).trials
+    # The runs of the timing sweep would stop before some of them have learnt H.
+    seeds, epochs = context.pick(quick=(2, 20), standard=(8, 300), paper=(16, 300))
+    whole = load_config("kepler", {"alpha": _ORDER_ALPHA, "epochs": epochs})
     return {
         "cloud": cloud,
         "linear": {name: r2_of(cloud, name) for name in _LATENTS},
         "quadratic": _quadratic_fits(cloud),
         "slices": {name: _slice(run, name) for name in _LATENTS},
-        "orders": [_order_of_learning(Run(trial.folder)) for trial in trials],
+        "orders": [_order_of_learning(run) for run in train_seeds(context, whole, seeds, every=2)],
     }
 
 
@@ -74,7 +76,7 @@ def _slice(run: Run, varied: str) -> Floats:
 
 def _order_of_learning(run: Run) -> str:
     """The latents in the order in which their degree-2 R² comes to stay above one half."""
-    steps = run.steps[::2]
+    steps = run.steps
     fits = [_quadratic_fits(cloud_of(run, step)) for step in steps]
     last_below = {
         name: max(
@@ -124,7 +126,7 @@ def judge_slices(data: Data) -> Finding:
 def judge_order(data: Data) -> Finding:
     counts = Counter[str](data["orders"]).most_common()
     listed = "; ".join(f"{order or 'none'} in {count}" for order, count in counts)
-    return Finding(counts[0][1] >= 0.75 * len(data["orders"]), f"At α = 0.2: {listed}.")
+    return Finding(counts[0][1] >= 0.75 * len(data["orders"]), f"At α = {_ORDER_ALPHA}: {listed}.")
 
 
 BOWL = Experiment(
@@ -132,9 +134,9 @@ BOWL = Experiment(
     title="The geometry of the bowl",
     paper=Paper.TRANSITIONS,
     sizes={
-        "quick": Size(10, "one run of 40 epochs at α = 1, and the timing sweep"),
-        "standard": Size(100, "one run of 1,500 epochs at α = 1, and the timing sweep"),
-        "paper": Size(100, "one run of 1,500 epochs at α = 1, and the timing sweep"),
+        "quick": Size(10, "one run of 40 epochs at α = 1, and 2 of 20 at α = 0.2"),
+        "standard": Size(200, "one run of 1,500 epochs at α = 1, and 8 of 300 at α = 0.2"),
+        "paper": Size(330, "one run of 1,500 epochs at α = 1, and 16 of 300 at α = 0.2"),
     },
     measure=measure_geometry,
     figures={"figure-12": draw_bowl, "figure-13": draw_slices},
@@ -168,22 +170,18 @@ BOWL = Experiment(
             f"Their degree-2 R² comes to stay above {_LEARNED} in the same order in three quarters "
             "of the runs.",
             judge_order,
-            cause=Cause.SCALE,
-            why="These runs stop soon after the transition, before some have learnt H.",
         ),
     ),
 )
 
 
 def measure_variants(context: Context) -> Data:
-    data_sets, starts, epochs = context.pick(
-        quick=(2, 1, 5), standard=(4, 3, 30), paper=(16, 8, 100)
-    )
+    data_sets, starts, epochs = context.pick(quick=(2, 1, 5), standard=(4, 3, 30), paper=(8, 5, 30))
     workshop = load_config("kepler-workshop", {"alpha": _ALPHA, "epochs": epochs})
     on_each = (workshop.updated({"data.seed": data_set}) for data_set in range(data_sets))
     crossed = [[_shape(run) for run in train_seeds(context, on, starts, epochs)] for on in on_each]
     trials = [trial for group in KEPLER.run(context).groups for trial in group.trials]
-    seeds, epochs = context.pick(quick=(1, 5), standard=(3, 80), paper=(16, 1500))
+    seeds, epochs = context.pick(quick=(1, 5), standard=(3, 80), paper=(3, 1500))
     planted = []
     for shape, seed in product((Shape.FIGURE_EIGHT, Shape.FLAT), range(seeds)):
         name = f"planted-{shape.name}-seed-{seed}-epochs-{epochs}"
@@ -293,9 +291,9 @@ VARIANTS = Experiment(
             "6 planted variants, 80 epochs",
         ),
         "paper": Size(
-            3000,
-            "the timing sweep; 16 data sets × 8 starts of the workshop recipe; "
-            "32 planted variants, 1,500 epochs",
+            550,
+            "the timing sweep; 8 data sets × 5 starts of the workshop recipe for 30 epochs; "
+            "6 planted variants, 1,500 epochs",
         ),
     },
     measure=measure_variants,

@@ -182,14 +182,13 @@ AGREEMENT = image_runs.image_experiment(
     "ARI and AMI over training, for several α",
     {
         "standard": Size(
-            230,
-            "Not ImageNet: 2,500 Tiny ImageNet images in 100 classes at 16 pixels, an MLP, Adam, "
-            "200 epochs, one seed",
+            1300,
+            "Not ImageNet: 10,000 Tiny ImageNet images in 200 classes at 16 pixels, an MLP, Adam, "
+            "150 epochs, 3 seeds",
         ),
         "paper": Size(3e9, "ImageNet, ResNet-50, 200 epochs, 5 α, 3 seeds; needs GPUs"),
     },
     measure,
-    standard_seeds=1,
     figures={"figure-8": draw_scores, "figure-9": draw_cones},
     claims=(
         seed_claim(

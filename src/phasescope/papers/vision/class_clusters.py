@@ -35,7 +35,10 @@ _COLD = 0.2
 
 
 def _sizes(standard: float, gpu: float, paper: float) -> dict[Scale, Size]:
-    small = "200 CIFAR-10 images a class at 16 pixels, an MLP, Adam, 300 epochs, 3 seeds"
+    small = (
+        "1,000 CIFAR-10 images a class at 16 pixels, two convolutions and a projector, Adam, "
+        "80 epochs, 3 seeds"
+    )
     return {
         "standard": Size(standard, small),
         "gpu": Size(gpu, "CIFAR-10, ResNet-18, 30 epochs, 3 seeds"),
@@ -99,7 +102,7 @@ _CORNER_RULE = (
 POLYHEDRA = image_runs.image_experiment(
     "vision-polyhedra",
     "Classes form polyhedra",
-    _sizes(standard=220, gpu=350, paper=9e6),
+    _sizes(standard=660, gpu=350, paper=9e6),
     measure_polyhedra,
     figures={"figure-16": draw_polyhedra},
     claims=(
@@ -192,7 +195,7 @@ _SPLIT_RULE = (
 SUBCLUSTERS = image_runs.image_experiment(
     "vision-subclusters",
     "Budding, and 1/α clusters a class",
-    _sizes(standard=350, gpu=700, paper=2e7),
+    _sizes(standard=1300, gpu=700, paper=2e7),
     measure_subclusters,
     figures={"figure-17": draw_subclusters},
     claims=(

@@ -39,12 +39,8 @@ SEEDS = 3
 _ON_GPU = {"compile": True, "record.checkpoint_every": 5, "record.weights_every": 1000}
 # What stands in for each of the paper's presets at a smaller scale.
 STAND_INS: dict[tuple[str, Scale], tuple[str, Data]] = {
-    ("imagenet", "standard"): (
-        "imagenet-mlp",
-        {"data.classes": 100, "data.per_class": 25, "data.probe_share": 1.0}
-        | {"batch_size": 500, "epochs": 200, "record.every": 2},
-    ),
-    ("cifar10", "standard"): ("cifar10-mlp", {}),
+    ("imagenet", "standard"): ("imagenet-mlp", {}),
+    ("cifar10", "standard"): ("cifar10-convnet", {}),
     ("cifar10", "gpu"): (
         "cifar10",
         _ON_GPU | {"epochs": 30, "record.every": 1, "data.probe_share": 0.1},
