@@ -1,20 +1,22 @@
 """Test `merge` on small real runs, against the truth on rows that are not in the probe.
 
-    python benchmarks/choosing/merging.py DATA RUNS [NAME ...] [--seed N] [--train-only]
+    python benchmarks/choosing/merging.py DATA RUNS [NAME ...] [--seed N] [--select risk]
 
 DATA is as for train_runs.py. Each run's 20 checkpoints are saved in RUNS/NAME, and its figures in
-RUNS/NAME.json. It goes on where it stopped.
+RUNS/NAME.METRIC.json. It goes on where it stopped. The runs of CIFAR-10 and MiniLM are slower, and
+are made only if they are named.
 """
 
 import argparse
 import json
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from recipes import BROKEN, RECIPES, Recipe
+from recipes import RECIPES, Recipe
 from tasks import load_task
 from torch.nn.functional import normalize
 from train_runs import Learner
@@ -23,15 +25,13 @@ from truth import TrueReciprocalRank, TrueRisk
 import phasescope as ps
 
 CHECKPOINTS = 20
-NAMES = [
-    *(
-        n
-        for n, r in RECIPES.items()
-        if r.task in ("fashion", "words", "halves") and r.kind != BROKEN
-    ),
-    "fashion-blown-up",
-    "words-shuffled",
-]
+VARIANTS = {
+    "fashion": "cosine constant hot slow sgd-drops small-batch classifier plateau few-noisy few "
+    "forgets narrowed blown-up",
+    "words": "cosine constant linear drops classifier few-noisy forgets shuffled",
+    "halves": "cosine constant plateau few",
+}
+NAMES = [f"{task}-{one}" for task, variants in VARIANTS.items() for one in variants.split()]
 
 
 def train(recipe, task, rows, rng, folder):
@@ -72,7 +72,7 @@ def neighbour_accuracy(z, labels, size):
     return ((near / 0.05).softmax(dim=2) * same).sum(dim=2).mean().item()
 
 
-def judge(task, probe_rows, truth_rows, folder, seed):
+def judge(task, probe_rows, truth_rows, folder, seed, select):
     """The true gains over the advised checkpoint, in the default metric and in the risk."""
     with tempfile.TemporaryDirectory() as out:
         merged = ps.merge(
@@ -83,6 +83,7 @@ def judge(task, probe_rows, truth_rows, folder, seed):
             base=folder / "base.pt",
             embed=lambda model, texts: embed(task, model, texts),
             batch_size=1000,
+            select=select,
         )
         shipped = torch.load(merged.path)
     files = sorted((folder / "checkpoints").iterdir(), key=lambda file: int(file.stem[5:]))
@@ -106,7 +107,9 @@ def judge(task, probe_rows, truth_rows, folder, seed):
     before, gains = truth(advised), {}
     for name, values in rivals.items():
         gains[name], gains[f"{name}, risk"] = (values - before).tolist()
-    return gains | {"said": merged.gain.effect, "claimed": merged.gain.estimate}
+    tried = sum(len(one.shares) > 1 for one in merged.contest.rivals)
+    claimed = -merged.contest.scorer.criterion.sign * merged.gain.estimate
+    return gains | {"said": merged.gain.effect, "claimed": claimed, "tried": tried}
 
 
 def main():
@@ -114,29 +117,32 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("runs", type=Path)
     parser.add_argument("names", nargs="*", default=NAMES)
-    parser.add_argument("--seed", type=int, default=5000, help="the seed of the first recipe")
-    parser.add_argument("--train-only", action="store_true")
+    parser.add_argument("--seed", type=int, default=9400)
+    parser.add_argument("--select", choices=["risk"], help="leaves out the runs without labels")
     arguments, figures = parser.parse_args(), {}
     torch.set_flush_denormal(True)
     for name in arguments.names:
-        recipe, seed = RECIPES[name], arguments.seed + list(RECIPES).index(name)
-        folder, file = arguments.runs / name, arguments.runs / f"{name}.json"
-        if not file.exists():
+        recipe, seed = RECIPES[name], arguments.seed + zlib.crc32(name.encode())
+        if arguments.select and recipe.task == "halves":
+            continue
+        folder = arguments.runs / name
+        if not (file := arguments.runs / f"{name}.{arguments.select or 'default'}.json").exists():
             task, rng = load_task(recipe.task, arguments.data), np.random.default_rng(seed)
             torch.manual_seed(seed)
             probe_rows, truth_rows, rows = task.split(rng)
             if not (folder / "base.pt").exists():
                 train(recipe, task, rows, rng, folder)
-            if arguments.train_only:
-                continue
-            file.write_text(json.dumps(judge(task, probe_rows, truth_rows, folder, seed)))
+            found = judge(task, probe_rows, truth_rows, folder, seed, arguments.select)
+            file.write_text(json.dumps(found))
         figures[name] = json.loads(file.read_text())
-    if figures:
-        table = pd.DataFrame.from_dict(figures, orient="index")
-        print(table.round(4).to_string())
-        print(table.drop(columns="said").agg(["mean", "median", "min"]).round(4).to_string())
-        sure = table["merge"][table.said == "better"]
-        print(f"“Surely better” was said {len(sure)} times, and was true {(sure > 0).sum()} times.")
+    table = pd.DataFrame.from_dict(figures, orient="index")
+    numbers = table.drop(columns="said")
+    print(table.round(4).to_string())
+    print(numbers.agg(["mean", "median", "min", "max"]).round(4).to_string())
+    for group in (lambda name: RECIPES[name].task, lambda name: RECIPES[name].kind):
+        print(numbers.groupby(group).mean().round(4).to_string())
+    sure = table["merge, risk" if arguments.select else "merge"][table.said == "better"]
+    print(f"“Surely better” was said {len(sure)} times, and was true {(sure > 0).sum()} times.")
 
 
 if __name__ == "__main__":

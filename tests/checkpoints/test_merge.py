@@ -2,7 +2,10 @@
 
 import argparse
 import json
-import os
+import resource
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import lightning
@@ -11,12 +14,11 @@ import peft
 import pytest
 import torch
 import transformers
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from torch import nn
 
 import phasescope as ps
-from phasescope.checkpoints import averaging
 from phasescope.checkpoints.averaging import write_mean
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.core.checkpoint import fingerprint
@@ -25,6 +27,29 @@ from tests.checkpoints.tiny import TEXTS, bert, saved, tokenizer, write_probes
 MERGE = ("merge", "noisy", "--probe", "images", "--load", "model:build", "--out", "merged")
 COLOURS = torch.eye(3).repeat_interleave(4, dim=1)
 NOISE = 4 * COLOURS * torch.tensor([1.0, -1, 1, -1]).repeat(3)
+HEAVY = """
+import torch
+from torch import nn
+
+def build():
+    model = nn.Sequential(nn.Flatten(), nn.Linear(12, 3, bias=False))
+    model.register_buffer("ballast", torch.zeros({count}))
+    return model
+"""
+KILLED = """
+import os, signal, torch, phasescope as ps
+
+def save(content, stream):
+    stream.write(b"half")
+    stream.flush()
+    os.kill(os.getpid(), signal.SIGKILL)
+
+def progress(*_):
+    if os.path.exists(".merged.merging/winner"):
+        torch.save = save
+
+ps.merge("noisy", "images", "model:build", out="merged", progress=progress)
+"""
 
 
 @pytest.fixture
@@ -56,6 +81,20 @@ def test_it_writes_the_mean_that_wins_and_touches_no_input(noisy, command):
     assert fingerprint(Path("noisy")) == before
     assert not list(noisy.glob(".*"))
     assert "holds other work" in command(*MERGE)[2]
+
+
+def test_a_run_that_stopped_short_is_carried_onwards(noisy):
+    for step in range(1, 5):
+        torch.save({"1.weight": COLOURS + (8 - step) / 4 * NOISE}, f"noisy/step-{step}.pt")
+    found = ps.merge("noisy", "images", "model:build", out="merged")
+    assert found.recipe == {"noisy/step-1.pt": -0.5, "noisy/step-2.pt": -0.5, "noisy/step-4.pt": 2}
+    torch.testing.assert_close(torch.load(found.path), {"1.weight": COLOURS + 0.375 * NOISE})
+    assert found.verdict.findings["Made of"].splitlines() == [
+        "It is 3 checkpoints, carried onwards. The checkpoints lie in noisy.",
+        "−50.0% of each of step-1.pt and step-2.pt",
+        "200.0% of step-4.pt",
+    ]
+    assert "may also forget more" in str(found)
 
 
 def test_it_says_when_no_merge_helps_and_writes_nothing(home):
@@ -97,10 +136,10 @@ def merged_after_forgetting(tmp_path, tuned):
 @pytest.mark.parametrize(("noise", "undone"), [(20.0, True), (900.0, False)])
 def test_a_deep_loss_goes_further_back_or_is_said_to_stay(tmp_path, noise, undone):
     found = merged_after_forgetting(tmp_path, [9.0, 1, 1, noise])
-    assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.9 * undone
+    assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.85 * undone
     assert (tmp_path / "merged").exists() == undone
     assert ("No merge undoes the loss on general" in str(found)) != undone
-    assert "With 90% of the base: " in str(found)
+    assert "With 88% of the base: " in str(found)
 
 
 def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
@@ -109,30 +148,72 @@ def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
     assert (guard.best.effect, guard.winner.effect) == ("worse", "unknown")
     assert found.recipe[str(tmp_path / "base.pt")] >= 0.35
     assert "no sure loss on general" in str(found)
+    assert "So the winner keeps about" in str(found)
     task = [one.scores[0].value for one in (found.contest.reference, found.contest.winner)]
     assert task[1] > task[0] + 0.2
 
 
-def test_a_full_disk_leaves_nothing(noisy, command, monkeypatch):
-    def save(content, stream):
-        stream.write(b"half")
-        raise OSError(28, os.strerror(28))
+def make_heavy(megabytes, suffix=".pt"):
+    """Give the noisy checkpoints weights that the model holds, and does not use."""
+    count = megabytes * 2**18
+    Path("model.py").write_text(HEAVY.format(count=count))
+    for file in sorted(Path("noisy").iterdir()):
+        state = torch.load(file)["model"] | {"ballast": torch.ones(count)}
+        file.unlink()
+        (torch.save if suffix == ".pt" else save_file)(state, file.with_suffix(suffix))
 
-    monkeypatch.setattr(averaging.torch, "save", save)
-    status, _, err = command(*MERGE)
+
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors"])
+def test_a_full_disk_leaves_nothing(noisy, command, suffix):
+    """A cap on file size fails a write midway, just as a full disk does."""
+    make_heavy(2, suffix)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**20, limits[1]))
+    try:
+        status, _, err = command(*MERGE)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert status == 2
-    assert "No space left" in err
+    assert "room for two models" in err
+    assert "File too large" in err
     assert not list(noisy.glob("*merged*"))
 
 
-def test_the_folder_is_absent_until_the_end_and_a_kills_remains_are_cleared(noisy):
-    (noisy / ".merged.merging/trial").mkdir(parents=True)
-    (noisy / ".merged.merging/trial/half.pt").touch()
+def test_a_kill_in_the_middle_of_a_write_leaves_no_model_and_a_second_try_works(noisy):
+    assert subprocess.run([sys.executable, "-c", KILLED], check=False).returncode == -signal.SIGKILL
+    assert [path.name for path in noisy.glob("*merged*")] == [".merged.merging"]
     seen = []
     watch = {"progress": lambda *_: seen.append(Path("merged").exists())}
-    ps.merge("noisy", "images", "model:build", out="merged", **watch)
+    found = ps.merge("noisy", "images", "model:build", out="merged", **watch)
     assert set(seen) == {False}
     assert [path.name for path in noisy.glob("*merged*/*")] == ["merged.pt"]
+    torch.testing.assert_close(torch.load(found.path)["model"], {"1.weight": COLOURS})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("suffix", [".pt", ".safetensors"])
+def test_memory_stays_near_two_models(noisy, suffix):
+    def megabytes(key):
+        return int(Path("/proc/self/status").read_text().partition(f"{key}:")[2].split()[0]) / 1024
+
+    ps.merge("noisy", "images", "model:build", out="first")  # It imports all that is needed.
+    del sys.modules["model"]
+    make_heavy(size := 40, suffix)
+    Path("/proc/self/clear_refs").write_text("5")  # This resets the peak.
+    before = megabytes("VmRSS")
+    found = ps.merge("noisy", "images", "model:build", out="merged")
+    assert max(len(one.shares) for one in found.contest.rivals) == 4
+    assert size < megabytes("VmHWM") - before < 2.5 * size
+
+
+def test_negative_shares_keep_variances_positive_and_masks_whole(tmp_path):
+    files = [tmp_path / f"{number}.pt" for number in range(2)]
+    mask = torch.tensor([0, -torch.inf])
+    for file, value in zip(files, torch.tensor([[1.0], [0.1]]), strict=True):
+        torch.save({"bn.weight": value, "bn.running_var": value + 0, "mask": mask}, file)
+    found = torch.load(write_mean({files[0]: -1, files[1]: 2}, files[1], None, tmp_path))
+    expected = {"bn.weight": torch.tensor([-0.8]), "bn.running_var": torch.tensor([0.1])}
+    torch.testing.assert_close(found, expected | {"mask": mask})
 
 
 def test_buffers_ties_precision_and_settings_are_kept(tmp_path):
@@ -174,8 +255,22 @@ def test_models_of_different_shapes_are_refused(texts):
     saved(bert(1), "run/checkpoint-1")
     saved(transformers.BertModel(deeper), "run/checkpoint-2")
     with pytest.raises(ps.InputError, match=r"cannot be averaged: encoder\.layer\.1"):
-        ps.merge("run", "texts.csv", out="merged")
+        ps.merge("run", "texts.csv", out="merged", progress=lambda *_: pytest.fail("it embeds"))
     assert not list(Path().glob("*merged*"))
+
+
+def test_a_base_of_another_model_is_refused(noisy, command):
+    torch.save({"1.weight": torch.zeros(3, 5)}, "base.pt")
+    status, _, err = command(*MERGE, "--base", "base.pt")
+    assert (status, "base.pt shares no weights with" in err) == (2, True)
+
+
+def test_a_damaged_checkpoint_is_named_or_skipped(noisy, command):
+    Path("noisy/step-1.pt").write_bytes(Path("noisy/step-1.pt").read_bytes()[:200])
+    status, _, err = command(*MERGE)
+    assert (status, "step-1.pt" in err, "--skip-broken" in err) == (2, True, True)
+    assert command(*MERGE, "--skip-broken")[0] == 0
+    assert Path("merged/merged.pt").exists()
 
 
 def test_a_head_stays_while_the_body_mixes_with_a_base_of_other_names(texts):
@@ -205,7 +300,7 @@ def test_lora_is_merged_by_its_products(texts, settings):
     def whole(folder):
         return peft.PeftModel.from_pretrained(bert(0), folder).merge_and_unload().state_dict()
 
-    shares = {Path("base"): 0.2, Path("run/checkpoint-1"): 0.5, Path("run/checkpoint-2"): 0.3}
+    shares = {Path("base"): 0.2, Path("run/checkpoint-1"): -0.5, Path("run/checkpoint-2"): 1.3}
     _, *adapters = shares
     for folder in adapters:
         layers = {"target_modules": ["query", "value", "word_embeddings"], **settings}
@@ -217,7 +312,7 @@ def test_lora_is_merged_by_its_products(texts, settings):
     expected = {name: sum(share * part[name] for part, share in parts) for name in parts[0][0]}
     torch.testing.assert_close(whole("out"), expected)
     tried = ps.merge("run", "texts.csv", base="base", out="merged").to_json()["tried"]
-    assert len(tried) == 6
+    assert min(part["share"] for one in tried for part in one["recipe"]) < 0
 
 
 def test_lora_in_a_plain_file_keeps_its_rank(tmp_path):

@@ -1,6 +1,6 @@
 """Which merges of checkpoints to try, and which of them to ship. See docs/guide/remedies.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,12 +9,13 @@ from phasescope.analysis.ties import PairedScores
 from phasescope.core.difference import Difference
 
 Shares = Mapping[str, float]
-"""Checkpoints by name, with shares that add up to 1."""
+"""Checkpoints by name, with shares that add up to 1. Some may be negative."""
 
 REACHES = (1, 2, 4, 8)  # A window takes so many checkpoints on either side of the best.
-BEST_FEW = (2, 3, 5, 8)
-BASE_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)
-LAST_RESORTS = (0.9, 0.95)  # Shares of the base for when all else loses on a further probe.
+BEST_FEW = (3, 8)
+TOWARDS, AWAY = (0.25, 0.5, 0.75), (-0.25, -0.5, -1.0)  # Parts of the way to other weights.
+HALVINGS = 5
+MOST_MERGES = len(REACHES) + len(BEST_FEW) + len(AWAY) + max(len(TOWARDS + AWAY), HALVINGS)
 
 
 class Trial(NamedTuple):
@@ -22,25 +23,6 @@ class Trial(NamedTuple):
 
     shares: Shares
     scores: Sequence[Score]
-
-
-def means(costs: Mapping[str, float], centre: str | None) -> list[Shares]:
-    """Equal shares of the best few checkpoints, and of windows in time if there is a `centre`.
-
-    `costs` lists the checkpoints in order of time, and less is better.
-    """
-    names = list(costs)
-    groups = [sorted(names, key=costs.__getitem__)[:count] for count in BEST_FEW]
-    if centre is not None:
-        at = names.index(centre)
-        groups += [names[max(at - reach, 0) : at + reach + 1] for reach in REACHES]
-    distinct = dict.fromkeys(tuple(name for name in names if name in group) for group in groups)
-    return [dict.fromkeys(group, 1 / len(group)) for group in distinct if len(group) > 1]
-
-
-def mixed(shares: Shares, base: str, back: float) -> Shares:
-    """These weights, taken a part of the way back to the base."""
-    return {base: back} | {name: (1 - back) * share for name, share in shares.items()}
 
 
 class Guard(NamedTuple):
@@ -61,12 +43,14 @@ class Contest:
         best: The checkpoint that would be advised without any merge.
         reference: What no winner may be surely worse than on the further probes.
         rivals: All else that has been tried.
+        base: The name of the model that training started from, if it was given.
     """
 
     scorers: Mapping[str, Scorer]
     best: Trial
     reference: Trial
     rivals: list[Trial] = field(default_factory=list)
+    base: str | None = None
 
     @property
     def scorer(self) -> Scorer:
@@ -113,3 +97,84 @@ class Contest:
     def _changes(self, trial: Trial) -> list[Difference]:
         _, *further = zip(self.scorers.values(), self.reference.scores, trial.scores, strict=True)
         return [scorer.change(before, after) for scorer, before, after in further]
+
+
+@dataclass(frozen=True)
+class Search:
+    """Chooses each merge from the scores of those before it, since every score is costly.
+
+    Attributes:
+        contest: What merges are judged by.
+        tuned: The sound checkpoints without the base, by name.
+        in_time: Whether they come from one run, in order of time.
+        attempt: Scores a merge and enters it in the contest. It gives None if the merge is broken.
+    """
+
+    contest: Contest
+    tuned: Mapping[str, Trial]
+    in_time: bool
+    attempt: Callable[[Shares], Trial | None]
+
+    def run(self, centre: str) -> None:
+        """Average out the noise around the checkpoint `centre`, then adjust how far it has gone."""
+        contest, base = self.contest, self.contest.base
+        means = filter(None, map(self.attempt, self._means(centre)))
+        leader = min([self.tuned[centre], *means], key=contest.cost)
+        forgot = not contest.holds(leader)
+        if base and not forgot:
+            ends = [self._walk(leader, {base: 1}, parts) for parts in (AWAY, TOWARDS)]
+            leader = min(ends, key=contest.cost)
+        went_too_far = base and leader.shares.get(base, 0) > 0
+        if (earlier := self._earlier(centre)) and not went_too_far:
+            leader = self._walk(leader, earlier, AWAY)
+        if base and forgot:
+            self._go_back(leader, {base: 1})
+
+    def _means(self, centre: str) -> list[Shares]:
+        """Equal shares of the best few checkpoints, and of windows in time."""
+        names = list(self.tuned)
+        ranked = sorted(names, key=lambda name: self.contest.cost(self.tuned[name]))
+        groups, at = [ranked[:count] for count in BEST_FEW], names.index(centre)
+        if self.in_time:
+            groups += [names[max(at - reach, 0) : at + reach + 1] for reach in REACHES]
+        distinct = dict.fromkeys(tuple(name for name in names if name in group) for group in groups)
+        return [_mean(group) for group in distinct if len(group) > 1]
+
+    def _earlier(self, centre: str) -> Shares:
+        """The checkpoints from a quarter to half of the way there. Training led away from them."""
+        names = list(self.tuned)
+        count = names.index(centre) + 1 if self.in_time else 0
+        return _mean(names[max(count // 4 - 1, 0) : count // 2])
+
+    def _walk(self, start: Trial, goal: Shares, parts: Sequence[float]) -> Trial:
+        """Go these parts of the way to `goal` for as long as the first probe gains."""
+        reached = start
+        for part in parts:
+            trial = self.attempt(self._between(start.shares, goal, part))
+            if trial is None or self.contest.cost(trial) >= self.contest.cost(reached):
+                break
+            reached = trial
+        return reached
+
+    def _go_back(self, start: Trial, base: Shares) -> None:
+        """Bisect for the least share of the base at which the further probes hold."""
+        too_little, enough = 0.0, 1.0
+        for _ in range(HALVINGS):
+            part = (too_little + enough) / 2
+            trial = self.attempt(self._between(start.shares, base, part))
+            if trial and self.contest.holds(trial):
+                enough = part
+            else:
+                too_little = part
+
+    def _between(self, start: Shares, goal: Shares, part: float) -> Shares:
+        """(1 − part)·start + part·goal, in order of time."""
+        names = filter(None, [self.contest.base, *self.tuned])
+        shares = {
+            name: (1 - part) * start.get(name, 0) + part * goal.get(name, 0) for name in names
+        }
+        return {name: share for name, share in shares.items() if abs(share) > 1e-9}
+
+
+def _mean(names: Sequence[str]) -> Shares:
+    return {name: 1 / len(names) for name in names}

@@ -8,7 +8,8 @@ import json
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product, takewhile
 from operator import eq
@@ -31,7 +32,19 @@ Key = tuple[str, ...]
 _ADAPTER = "adapter_config.json"
 _TRAINERS_STATE = re.compile(r"optimi[sz]er|^optim$|scheduler|^callbacks$|^loops$", re.IGNORECASE)
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}  # Of the layer norms in the first BERTs.
+_STATISTICS = ("running_mean", "running_var")
 _LORA_A, _LORA_B = ("lora_A", "lora_embedding_A"), ("lora_B", "lora_embedding_B")
+
+
+def check_alike(checkpoints: Sequence[Path], base: Path | str | None) -> None:
+    """Refuse what cannot be averaged, before any time is spent on embedding it."""
+    readable = []
+    for one in [*checkpoints, *([base] if isinstance(base, Path) else [])]:
+        with suppress(InputError):  # Loading reports a damaged file, or skips it if so asked.
+            _tensors_of(one)
+            readable.append(one)
+    for one in readable[1:]:
+        _names_in(one, readable[0], is_base=one == base)
 
 
 def write_mean(shares: Mapping[Path, float], like: Path, base: Path | None, folder: Path) -> Path:
@@ -81,7 +94,9 @@ def _write_weights(
     try:
         write_atomically(target, partial(_save, content, file))
     except (SafetensorError, RuntimeError) as error:  # So these two report a full disk.
-        raise WriteError(f"cannot write {target}: {error}") from error
+        cause = error.__context__  # Torch fails again as it closes the file, which hides the cause.
+        reason = cause.strerror if isinstance(cause, OSError) else error
+        raise WriteError(f"cannot write {target}: {reason}") from error
 
 
 def _summed(
@@ -91,14 +106,15 @@ def _summed(
 
     The mean of products is not the product of means, but Σ wᵢ·BᵢAᵢ = [w₁B₁ w₂B₂ …]·[A₁; A₂; …].
     A base has no factors, and so adds nothing to that sum. Of other tensors that it lacks, the
-    mean is that of the checkpoints.
+    mean is that of the checkpoints. Batch norm's statistics leave out the negative shares, which
+    could take a variance below 0.
     """
     sums: dict[Key, Tensor] = {}
     totals, factors = defaultdict[Key, float](float), defaultdict[Key, list[Tensor]](list)
     for source, share in shares.items():
         theirs = _tensors_of(source)
         for key in own.keys() & names[source].keys():
-            if not own[key].is_floating_point():
+            if not own[key].is_floating_point() or (share < 0 and key[-1] in _STATISTICS):
                 continue
             value = theirs[names[source][key]]
             kind = torch.float64 if own[key].dtype == torch.float64 else torch.float32
@@ -112,8 +128,10 @@ def _summed(
     joined = {
         key: torch.cat(x, dim=0 if _is_factor(key, _LORA_A) else 1) for key, x in factors.items()
     }
-    means = {key: total.div_(totals[key]) for key, total in sums.items()}
-    return means | joined, max(map(len, factors.values()), default=0)
+    for key, total in sums.items():
+        if total.div_(totals[key]).sum().isnan():  # A mask holds −∞, and ∞ − ∞ has no value.
+            sums[key] = total.where(own[key].isfinite(), own[key])
+    return sums | joined, max(map(len, factors.values()), default=0)
 
 
 def _is_factor(key: Key, kinds: tuple[str, ...]) -> bool:
@@ -189,11 +207,15 @@ def _aligned(ours: Mapping[Key, torch.Size], theirs: Mapping[Key, torch.Size]) -
 
 def _tensors_of(checkpoint: Path) -> dict[Key, Tensor]:
     """The files are mapped, so a tensor takes memory only once it is read."""
+    try:
+        files = {name: file for name, file in files_of(checkpoint).items() if _holds_weights(name)}
+        contents = {name: _without_trainer(read_file(file)) for name, file in files.items()}
+    except (InputError, SafetensorError) as error:
+        raise InputError(f"{checkpoint} cannot be averaged: {error}") from error
     return {
         key: owner[name]
-        for within, file in files_of(checkpoint).items()
-        if _holds_weights(within)
-        for key, owner, name in _slots(_without_trainer(read_file(file)), Path(within).parent.parts)
+        for within, content in contents.items()
+        for key, owner, name in _slots(content, Path(within).parent.parts)
     }
 
 

@@ -13,17 +13,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from phasescope.analysis.comparison import RANKED_ROWS
-from phasescope.analysis.merging import (
-    BASE_SHARES,
-    LAST_RESORTS,
-    Contest,
-    Shares,
-    Trial,
-    means,
-    mixed,
-)
+from phasescope.analysis.merging import MOST_MERGES, Contest, Search, Shares, Trial
 from phasescope.analysis.scoring import Scorer, scorer_for
-from phasescope.checkpoints.averaging import write_mean
+from phasescope.checkpoints.averaging import check_alike, write_mean
 from phasescope.checkpoints.embedder import Embedder, Options
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.pretrained import on_disk
@@ -32,11 +24,11 @@ from phasescope.checkpoints.series import Checkpoint, Series, find_checkpoints, 
 from phasescope.core.arrays import Floats
 from phasescope.core.atomic import writing
 from phasescope.core.difference import Difference
-from phasescope.core.errors import InputError
+from phasescope.core.errors import InputError, WriteError
 from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
 from phasescope.report.text import Verdict
-from phasescope.report.text.remedies import merge_verdict
+from phasescope.report.text.remedies import merge_name, merge_verdict
 from phasescope.result import analyze
 
 _LOG = logging.getLogger(__name__)
@@ -88,7 +80,7 @@ def merge(
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Merge:
-    """Try means of checkpoints and mixes with their base, and write the one that wins.
+    """Try means of checkpoints, and steps back to their base or onwards, and write the winner.
 
     See docs/guide/remedies.md.
 
@@ -109,11 +101,11 @@ def merge(
         series = Series(tuple(numbered), "step", base=series.base)
     inputs = [*(one.source for one in series.checkpoints), *(p.path for p in probes.values())]
     report, counter, out = progress or (lambda *_: None), count(), Path(out).expanduser()
-    total = len(series.checkpoints) + len(BASE_SHARES) * (series.base is not None)
-    total += len(means(dict.fromkeys(map(str, series.trained), 0), None)) * (1 + in_time)
+    check_alike([one for one in series.trained if isinstance(one, Path)], series.base)
+    total = len(series.checkpoints) + MOST_MERGES
 
     def starting(name: str) -> None:
-        report(min(next(counter), total - 1), total, name)
+        report(next(counter), total, name)
 
     def told(done: int, checkpoints: int, name: str) -> None:
         if done < checkpoints:
@@ -126,8 +118,8 @@ def merge(
                 _LOG.info(note)
             for caution in got.cautions:
                 _LOG.warning(caution)
-        search = _Search(series, probes, embedder, work, starting)
-        contest, written = search.run(in_time=in_time)
+        bench = _Bench(series, probes, embedder, work, starting)
+        contest, written = bench.run(in_time=in_time)
         report(total, total, "")
         if written is None:
             return Merge(next(iter(contest.winner.shares)), contest)
@@ -136,7 +128,7 @@ def merge(
     return Merge(str(out / written), contest)
 
 
-class _Search:
+class _Bench:
     """Writes each merge, and judges it as it loads from there. Only the winner so far is kept."""
 
     def __init__(
@@ -171,19 +163,13 @@ class _Search:
         best = next(one.name for one in series.checkpoints if one.step == keep.step)
         if best not in trials or (base and base not in trials):
             raise InputError(f"{base if best in trials else best} gives no finite embeddings")
-        contest = Contest(scorers, trials[best], trials[base or best])
+        contest = Contest(scorers, trials[best], trials[base or best], base=base)
         tuned = {name: trial for name, trial in trials.items() if name != base}
         if not contest.holds(contest.best):  # An earlier checkpoint may have forgotten less.
             contest.rivals.extend(trial for name, trial in tuned.items() if name != best)
         if tuned:
-            costs = {name: contest.cost(trial) for name, trial in tuned.items()}
-            like = best if best in tuned else min(costs, key=costs.__getitem__)
-            for shares in means(costs, like if in_time else None):
-                self._try(shares, like, contest)
-            leader = min([tuned[like], *contest.rivals], key=contest.cost)
-            for back in (*BASE_SHARES, *LAST_RESORTS):
-                if base and (back in BASE_SHARES or not contest.holds(contest.winner)):
-                    self._try(mixed(leader.shares, base, back), like, contest)
+            like = best if best in tuned else min(tuned, key=lambda one: contest.cost(tuned[one]))
+            Search(contest, tuned, in_time, partial(self._try, contest, like)).run(like)
         return contest, self._written if len(contest.winner.shares) > 1 else None
 
     def _scorers(self, step: float) -> dict[str, Scorer]:
@@ -195,8 +181,8 @@ class _Search:
             scorers[name] = scorer
         return scorers
 
-    def _try(self, shares: Shares, like: str, contest: Contest) -> None:
-        self._starting(f"a merge of {len(shares)}")
+    def _try(self, contest: Contest, like: str, shares: Shares) -> Trial | None:
+        self._starting(merge_name(shares, contest.base))
         folder, source, base = self._work / _TRIAL, self._sources[like], self._series.base
         parts = {on_disk(self._sources[name]): share for name, share in shares.items()}
         path = write_mean(parts, on_disk(source), None if base is None else on_disk(base), folder)
@@ -210,6 +196,7 @@ class _Search:
             folder.rename(self._work / _WINNER)
             self._written = path.relative_to(folder)
         shutil.rmtree(folder, ignore_errors=True)
+        return trial
 
 
 def _judged(shares: Shares, snapshots: list[Floats], scorers: Mapping[str, Scorer]) -> Trial | None:
@@ -238,6 +225,10 @@ def _workshop(out: Path, inputs: list[Any]) -> Iterator[Path]:
         clear()  # A job that was killed leaves these.
         try:
             yield work
+        except WriteError as error:
+            raise WriteError(
+                f"{error}. Nothing was kept; choose an --out with room for two models beside it"
+            ) from error
         finally:
             clear()
     with suppress(OSError):

@@ -1,10 +1,12 @@
 """The words for a gate, a merge, and recipes compared over seeds."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import PurePath
 
 from phasescope.analysis.comparison import RANKED_ROWS, RunComparison
 from phasescope.analysis.gate import Check
-from phasescope.analysis.merging import Contest
+from phasescope.analysis.merging import Contest, Shares
 from phasescope.core.wording import figure, listing, readings
 from phasescope.report.text.comparison import rows_of
 from phasescope.report.text.overall import CRITERION, Verdict
@@ -67,19 +69,58 @@ def merge_verdict(contest: Contest, path: str) -> Verdict:
     if not contest.holds(contest.best):
         findings["The trade-off"] = _trade_off(contest, reference)
     if len(winner.shares) > 1:
-        findings["Made of"] = "\n".join(f"{x:.1%} {name}" for name, x in winner.shares.items())
+        findings["Made of"] = _made_of(winner.shares, contest.base)
+    if min(winner.shares.values()) < 0 and not contest.guards:
+        findings["Take care"] = (
+            "It goes further than training did, so it may also forget more. If the model has "
+            "other uses, add a second probe of those."
+        )
     findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. Nothing was written."
     return Verdict(_outcome(contest), summary, findings)
 
 
+def merge_name(shares: Shares, base: str | None) -> str:
+    """A few words for a merge, such as "the mean of 5 checkpoints, with 25% of the base"."""
+    tuned = [share for name, share in shares.items() if name != base]
+    if not tuned:
+        return "the base"
+    words = f"the mean of {len(tuned)} checkpoints" if tuned[1:] else "one checkpoint"
+    if len(set(tuned)) > 1:
+        words = f"{len(tuned)} checkpoints, carried onwards"
+    if back := shares.get(base or "", 0):
+        words += f", {'with' if back > 0 else 'less'} {abs(back):.0%} of the base"
+    return words
+
+
+def _made_of(shares: Shares, base: str | None) -> str:
+    """The names by their shares. The folder that the checkpoints lie in is named only once."""
+    paths = {name: PurePath(name) for name in shares if name != base}
+    lines, groups = [f"It is {merge_name(shares, base)}."], defaultdict[str, list[str]](list)
+    folder, *others = {path.parent for path in paths.values()}
+    if together := len(paths) > 1 and not others and folder.name:
+        lines[0] += f" The checkpoints lie in {folder}."
+    for name, share in shares.items():
+        shown = paths[name].name if together and name in paths else name
+        groups[f"{share:.1%}".replace("-", "−")].append(shown)
+    for share, names in groups.items():
+        lines.append(f"{share} of {'each of ' * (len(names) > 1)}{listing(names, len(names))}")
+    return "\n".join(lines)
+
+
 def _trade_off(contest: Contest, base: str) -> str:
     """The scores on the way from the best checkpoint back to the base."""
-    mixes = (one for one in contest.rivals if base in one.shares)
-    lines = []
-    for trial in (contest.best, *mixes, contest.reference):
+    mixes = [one for one in contest.rivals if one.shares.get(base, 0) > 0]
+    mixes.sort(key=lambda one: one.shares[base])
+    names = (f"With {one.shares[base]:.0%} of the base" for one in mixes)
+    trials, lines = [contest.best, *mixes, contest.reference], []
+    for name, trial in zip(["The best checkpoint", *names, "The base"], trials, strict=True):
         scores = zip(contest.scorers, trial.scores, strict=True)
-        values = listing([f"{score.value:.3f} on {name}" for name, score in scores], 8)
-        lines.append(f"With {trial.shares.get(base, 0):.0%} of the base: {values}.")
+        values = listing([f"{score.value:.3f} on {probe}" for probe, score in scores], 8)
+        lines.append(f"{name}: {values}{' (the winner)' * (trial is contest.winner)}.")
+    top, kept, start = map(contest.cost, (contest.best, contest.winner, contest.reference))
+    if top < kept < start:
+        share, probe = (start - kept) / (start - top), next(iter(contest.scorers))
+        lines.append(f"So the winner keeps about {share:.0%} of the gain on {probe}.")
     return "\n".join(lines)
 
 
