@@ -38,6 +38,7 @@ SETTINGS = [
     ("rare", "iid", "soft clip", 1000, 500),
     ("pairs", "iid", "logistic", 1000, 500),
     *((data, design, "zero-one", 100, 500) for data in SHARES for design in DESIGNS),
+    ("skewed, B − A", "iid", "zero-one", 100, 500),
     ("skewed", "iid", "logistic", 100, 500),
     ("balanced", "stratified", "soft clip", 100, 500),
     ("pairs", "iid", "zero-one", 100, 500),

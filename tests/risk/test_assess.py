@@ -107,9 +107,22 @@ def test_noise_never_beats_chance(scale, name, clip):
     assert loss(similarities[:, :1] - similarities[:, 1:]).mean() > 0.99 * loss.chance(5)
 
 
-def test_a_risk_that_a_few_rows_cause_gets_a_caution():
-    rng, labels = np.random.default_rng(0), np.arange(1200) % 4
-    z = np.eye(4)[labels] + rng.normal(0, 0.1, (1200, 4))
-    assert not risk.assess(z + rng.normal(0, 0.4, z.shape), labels).cautions
-    z[:3] = z[1:4]
-    assert "few rows" in risk.assess(z, labels).cautions[0]
+def test_the_interval_allows_for_rare_bad_rows_that_a_sample_lacks():
+    """One row in a hundred lies in the wrong class, so a third of these samples hold none."""
+    rng = np.random.default_rng(0)
+
+    def assessed(rows):
+        labels = rng.integers(4, size=rows)
+        places = (labels + (rng.random(rows) < 0.01)) % 4
+        return risk.assess(np.eye(4)[places] + rng.normal(0, 0.05, (rows, 4)), labels)
+
+    samples = [assessed(100) for _ in range(200)]
+    truth = np.mean([one.estimate for one in samples])
+    assert sum(one.estimate == 0 for one in samples) > 40
+    assert np.mean([one.interval.low <= truth <= one.interval.high for one in samples]) >= 0.95
+
+
+def test_with_many_rows_the_interval_is_the_normal_one():
+    found = risk.assess(*blobs(2000))
+    errors = (np.array(found.interval) - found.estimate) / found.standard_error
+    assert errors == pytest.approx([-1.96, 1.96], abs=0.2)

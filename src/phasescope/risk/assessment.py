@@ -17,6 +17,7 @@ from phasescope.risk.estimate import (
     Estimate,
     Interval,
     Progress,
+    gamma_interval,
     standard_error,
 )
 from phasescope.risk.exact import exact_estimate
@@ -24,8 +25,6 @@ from phasescope.risk.loss import LossName, TupleLoss
 from phasescope.risk.sample import Classes, Sample
 from phasescope.risk.sampled import sampled_estimate, tuples_to_sample
 
-FEW_ROWS = 1000  # Below this the approximate interval covers less often than it claims.
-FEW_INFLUENTIAL = 10  # So it does if the variance comes from fewer rows than this, in effect.
 EQUAL = 1e-8  # Risks are computed no more exactly than this.
 UNIT_LENGTH = 1e-6  # How far from 1 the length of a row normalized in float32 can be.
 
@@ -57,10 +56,11 @@ class Assessment:
 
     @property
     def interval(self) -> Interval:
-        """The normal interval at level 1 − delta. Unlike a certificate, it is approximate."""
-        radius = normal_quantile(self.terms.delta / 2) * self.standard_error
-        ceiling = self.terms.ceiling(self.loss, self.classes.k)
-        return Interval(max(self.estimate - radius, 0.0), min(self.estimate + radius, ceiling))
+        """The interval at level 1 − delta. Unlike a certificate, it is approximate."""
+        # A row that the encoder knows nothing of is at chance, as an anchor and as a positive.
+        unseen = 2 * max(self.chance - self.estimate, 0) / len(np.unique(self.classes.units))
+        low, high = gamma_interval(self.estimate, self.standard_error, unseen, self.terms.delta)
+        return Interval(low, min(high, self.terms.ceiling(self.loss, self.classes.k)))
 
     @property
     def chance(self) -> float:
@@ -98,10 +98,7 @@ class Assessment:
 
     @property
     def cautions(self) -> list[str]:
-        """Repeated documents, and reasons to doubt the approximate interval."""
-        return [*self._copies(), *self._too_narrow()]
-
-    def _copies(self) -> list[str]:
+        """What to know of repeated documents."""
         if not self.classes.shares_documents:
             return []
         counts = f"The {len(self.classes):,} pairs have {len(self.classes.counts):,}"
@@ -109,20 +106,6 @@ class Assessment:
             f"{counts} distinct documents. Copies of a query's own document are not its "
             "negatives, and a certificate takes the first query of each document."
         ]
-
-    def _too_narrow(self) -> list[str]:
-        if self.estimate < EQUAL:
-            return [
-                "No tuple was lost, so the approximate interval has no width; use a certificate."
-            ]
-        if len(self.classes) < FEW_ROWS:
-            return [f"Under {FEW_ROWS:,} rows, the approximate interval is often too narrow."]
-        squares = self.measured.influence**2
-        if squares.sum() ** 2 < FEW_INFLUENTIAL * np.sum(squares**2):
-            return [
-                "A few rows cause most of the risk, so it may be too narrow; use a certificate."
-            ]
-        return []
 
     def to_json(self) -> dict[str, Any]:
         certificate = self.certificate

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.sample import SMALL_CLASS, Classes
@@ -69,6 +70,24 @@ def class_means(codes: Ints, values: Floats, classes: int) -> Floats:
     """The mean of the values of each class; NaN for a class with none."""
     counts = np.bincount(codes, minlength=classes)
     return np.bincount(codes, values, classes) / np.where(counts > 0, counts, np.nan)
+
+
+def gamma_interval(value: float, error: float, unseen: float, delta: float) -> Interval:
+    """Fay and Feuer's (1997) interval for a sum of losses, of which a few may be large.
+
+    Each limit is a quantile of the gamma distribution with the estimate's mean and variance. A
+    sample that lacks the rare bad rows has both a low value and a low `error`, so the upper limit
+    counts one more row, which adds `unseen`. With many rows this becomes the normal interval.
+    """
+
+    def limit(mean: float, deviation: float, share: float) -> float:
+        if mean <= 0 or deviation <= 0:
+            return mean
+        shape = (mean / deviation) ** 2
+        return mean * float(gammaincinv(shape, share)) / shape
+
+    high = limit(value + unseen, math.hypot(error, unseen), 1 - delta / 2)
+    return Interval(limit(value, error, delta / 2), max(high, value))
 
 
 def standard_error(influence: Floats, classes: Classes, design: Design | None) -> float:
