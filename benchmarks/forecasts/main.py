@@ -23,10 +23,11 @@ from benchmarks.forecasts.scores import (
 )
 from phasescope.geometry.procrustes import procrustes_distance
 from phasescope.geometry.regression import linear_r2
-from phasescope.transitions.forecast import FORECAST_READINGS
+from phasescope.transitions import MIN_READINGS
 
 THRESHOLDS = (0.04, 0.06, 0.08, 0.1)
 FALSE_ALARMS = 0.1
+FORECAST_READINGS = 2 * MIN_READINGS  # The fewest evenly spaced ones that give a forecast.
 
 
 def read_sweeps(folders, latent, *, signs=False):

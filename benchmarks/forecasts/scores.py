@@ -94,7 +94,7 @@ def print_coverage(cases, forecasts):
 
 
 def print_standing(cases, forecasts, late):
-    """A forecast may lapse when the score pauses, and the verdict then sees no sign of a jump."""
+    """A forecast may lapse when the score pauses."""
     standing = [
         case.steps[case.steps < case.visible][-1] in dict(made)
         for case, made in zip(cases, forecasts, strict=True)

@@ -3,7 +3,7 @@ import pytest
 
 from phasescope.core.errors import InputError
 from phasescope.recording.spacing import is_snapshot_step
-from phasescope.transitions.forecast import can_forecast, forecast
+from phasescope.transitions.forecast import forecast
 
 EPOCHS = np.arange(201.0)
 
@@ -48,8 +48,6 @@ def test_other_curves_never_get_a_warning(values):
 
 def test_a_jump_that_has_come_is_not_forecast():
     assert forecast(EPOCHS, heading_for(150)) is None
-    assert not can_forecast(EPOCHS, heading_for(150))
-    assert can_forecast(EPOCHS, heading_for(2000))
 
 
 def test_the_forecast_follows_the_clock_and_the_level_of_chance():
@@ -73,9 +71,9 @@ def test_the_dense_readings_of_the_first_epochs_give_no_warning():
     assert not warnings_of(steps, 0.005 * np.exp(steps / 3))
 
 
-def test_no_sign_is_claimed_where_the_later_half_has_too_few_readings():
-    steps = np.r_[np.arange(30.0), 1000]
-    assert not can_forecast(steps, np.full(31, 0.02))
+def test_there_is_no_forecast_where_the_later_half_has_too_few_readings():
+    steps = np.r_[np.arange(100.0), 120, 160, 200]
+    assert forecast(steps, heading_for(250, steps=steps)) is None
 
 
 @pytest.mark.parametrize(

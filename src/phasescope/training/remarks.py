@@ -8,11 +8,15 @@ from phasescope import geometry
 from phasescope.analysis.analysis import Analysis, Remarks
 from phasescope.analysis.curves import Origin, Quantity, latent_title
 from phasescope.core.history import Curve
-from phasescope.core.wording import figure, figures, step, with_article
+from phasescope.core.wording import figure, figures, plural, step, times, with_article
 from phasescope.report.text.findings import can_go_on
 from phasescope.training.conservation import Conservation
 from phasescope.training.order_parameter import READINGS, OrderParameter
-from phasescope.transitions.forecast import can_forecast, forecast
+from phasescope.transitions.forecast import forecast
+
+# The order parameter of Kepler orbits. Forecasts of the pendulum's energies are mostly wrong, and
+# those of other scores are untested.
+_FORESEEABLE = "L"
 
 
 def remarks(run: Analysis) -> Remarks:
@@ -33,9 +37,7 @@ def remarks(run: Analysis) -> Remarks:
         findings["Conservation"] = Conservation.of(share, *baselines).words()
     if order:
         findings["The paper's rule"] = _rule(order, run.unit)
-        if can_go_on(run) and can_forecast(*order.r2) and not forecast(*order.r2):
-            title = latent_title(order.latent, run.history.probe)
-            findings["Forecast"] = f"There is no sign that a jump in {title} is coming."
+        findings["Forecast"] = _forecast(order, run)
         threshold = Curve(order.r2.steps[[0, -1]], np.full(2, order.level))
         guides[f"r2/{order.latent}"] = f"the paper's threshold for {order.latent}", threshold
     return Remarks(
@@ -55,6 +57,18 @@ def _rule(order: OrderParameter, unit: str) -> str:
         best = figure(order.r2.values.max(), 3)
         return f"{subject} never passed {order.level:g}; its best reading was {best}."
     return f"{subject} first passed {order.level:g} at {unit} {step(order.passage)}."
+
+
+def _forecast(order: OrderParameter, run: Analysis) -> str:
+    """A coming jump. A forecast may lapse just before one, so its absence is not worth a word."""
+    if order.latent != _FORESEEABLE or not can_go_on(run) or not (coming := forecast(*order.r2)):
+        return ""
+    title = latent_title(order.latent, run.history.probe)
+    earliest, latest = times(*coming.interval)
+    return (
+        f"{title[0].upper()}{title[1:]} is being learnt; a jump is likely between "
+        f"{plural(run.unit)} {earliest} and {latest}."
+    )
 
 
 def _polyhedron(run: Analysis) -> str | None:

@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.curves import Origin, latent_title
+from phasescope.analysis.curves import Origin
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import Scorer
 from phasescope.analysis.scoring.rank_metrics import REVERSE
 from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
-from phasescope.core.wording import figure, figures, listing, plural, quoted, readings, step, times
+from phasescope.core.wording import figure, figures, listing, quoted, readings, step
 from phasescope.report.text.quality import amount, noun
-from phasescope.transitions import State, forecast
+from phasescope.transitions import State
 
 # These two bear on the advice, so a page shows them beside it.
 TRAINERS_CHOICE, CAUTION = "The trainer's best", "Caution"
@@ -151,24 +151,6 @@ def _who_lost(run: Analysis) -> str:
     return f"{subject} {listing(named)}." if named else ""
 
 
-def _forecast(run: Analysis) -> str:
-    """A coming jump in a latent or in accuracy."""
-    probe, sentences = run.history.probe, []
-    scores = [(latent_title(name, probe), f"r2/{name}", 0.0) for name in probe.latents]
-    if probe.labels is not None:
-        shares = np.bincount(probe.labels.codes) / len(probe.labels)
-        scores.append(("the labelling", "knn_accuracy", float(shares.max())))
-    for title, name, chance in scores if can_go_on(run) else ():
-        curve = run.curve(name, Origin.MEASURED)
-        if curve and (coming := forecast(*curve, chance=chance)):
-            earliest, latest = times(*coming.interval)
-            sentences.append(
-                f"{title[0].upper()}{title[1:]} is being learnt; a jump is likely between "
-                f"{plural(run.unit)} {earliest} and {latest}."
-            )
-    return " ".join(sentences)
-
-
 def _cautions(run: Analysis) -> str:
     if not run.history.paired:
         return "Rows do not correspond between snapshots, so many kinds of change cannot be seen."
@@ -185,6 +167,5 @@ _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
     "Other curves": _other_curves,
     "The classes": _classes_lost,
     "Who lost": _who_lost,
-    "Forecast": _forecast,
     CAUTION: _cautions,
 }
