@@ -228,6 +228,16 @@ def test_evenly_spaced_drops_are_periodic_and_another_among_them_is_not():
     assert [step.periodic for step in stairs] == [False] * 3
 
 
+def test_a_tooth_is_periodic_even_if_the_others_are_too_faint_to_be_found():
+    steps, lone = np.arange(300), 0
+    for seed in range(12):
+        loss = 2 - steps / 300 + 0.05 * (steps % 37) / 37 + noise(300, seed, memory=0)
+        found = detect_in_curve(steps, loss)
+        assert all(step.periodic for step in found)
+        lone += len(found) in (1, 2)
+    assert lone
+
+
 def test_steps_at_the_ends_of_epochs_are_marked():
     loss = noise(120, 0) - 0.3 * (STEPS > 40) - 0.3 * (STEPS > 60) - 0.3 * (STEPS > 80)
     found = detect_in_curve(STEPS, loss, epoch_ends=[40, 80, 120])

@@ -10,7 +10,9 @@ from phasescope.analysis.events.sudden import _is_fast
 from phasescope.core.history import Curve
 from phasescope.report.text import verdict
 from phasescope.transitions import Transition
-from tests.transitions.signals import noise
+from tests.transitions.signals import noise, rise
+
+STEPS = np.arange(200)
 
 
 def test_a_risk_that_falls_smoothly_to_zero_has_no_step():
@@ -28,19 +30,32 @@ def test_a_score_must_be_fast_in_its_own_units():
 
 
 @pytest.mark.parametrize(
-    ("at", "height", "deviation", "headlined"),
+    ("at", "level", "deviation", "headlined"),
     [
-        (100, 0.5, 0.01, True),
-        (100, 0.01, 0.0005, False),
-        (60, 0.5, 0.135, False),
-        (7, 0.5, 0.01, False),
+        (100, 2 - 0.5 * (STEPS >= 100), 0.01, True),
+        (100, 2 - 0.5 * rise(STEPS, 100, 3), 0.01, True),
+        (100, 2 - 0.01 * (STEPS >= 100), 0.0005, False),
+        (60, 2 - 0.5 * (STEPS >= 60), 0.135, False),
+        (7, 2 - 0.5 * (STEPS >= 7), 0.01, False),
+        (7, 2 - 0.5 * (STEPS[:30] >= 7), 0.01, False),
+        (100, 2 - 0.5 * (STEPS >= 100) - 0.55 * np.isin(STEPS, [90, 93]), 0.01, False),
+        (150, 0.5 + 3 * np.exp(-STEPS / 30) - 0.2 * rise(STEPS, 150, 2), 0.002, False),
     ],
-    ids=["clear", "too small", "too unsure", "perhaps the opening"],
+    ids=[
+        "sharp",
+        "broad",
+        "too small",
+        "too unsure",
+        "perhaps the opening",
+        "perhaps the opening of a short log",
+        "a flicker",
+        "a fit of a long fall",
+    ],
 )
-def test_a_slight_step_is_told_but_makes_no_headline(tmp_path, at, height, deviation, headlined):
-    steps = np.arange(200)
-    loss = 2 - height * (steps >= at) + noise(200, 0, deviation, memory=0)
-    pd.DataFrame({"step": steps, "loss": loss}).to_csv(tmp_path / "log.csv", index=False)
+def test_a_slight_step_is_told_but_makes_no_headline(tmp_path, at, level, deviation, headlined):
+    loss = level + noise(len(level), 0, deviation, memory=0)
+    pd.DataFrame({"step": range(len(loss)), "loss": loss}).to_csv(tmp_path / "log.csv", index=False)
     result = analyze(tmp_path / "log.csv")
-    assert [round(event.at, -1) for event in result.events] == [round(at, -1)]
+    steps = [event.at for event in result.events if event.kind == "transition"]
+    assert steps == pytest.approx([at], abs=3)
     assert verdict(result).headline.startswith("A sudden change") == headlined

@@ -16,8 +16,8 @@ from phasescope.transitions.findings import SIGNIFICANT, Spike, Transition
 from phasescope.transitions.model import Fit, NullModel
 from phasescope.transitions.search import (
     centre_interval,
-    evenly_spaced,
     find_templates,
+    recurs,
     weigh_steps,
 )
 from phasescope.transitions.templates import LONGEST_BURST, Template
@@ -62,7 +62,7 @@ class Path:
     def transitions(self, measure: Measure) -> list[Transition]:
         """The transitions alone, in time order."""
         fit, total_odds = find_templates(self.model)
-        found, train = [], set(evenly_spaced(fit))
+        found = []
         changes = [
             (r, t) for r in find_rises(fit) if (t := measure(self._timed(r), r.before, r.after))
         ]
@@ -78,7 +78,7 @@ class Path:
                     change, interval=self._stretch(rise.middle, *centre_interval(others, step))
                 )
             evidence = min(change.evidence, SIGNIFICANT + TRUST * odds / math.log(10))
-            periodic = bool(train) and train >= set(rise.steps)
+            periodic = bool(rise.steps) and all(recurs(fit, each) for each in rise.steps)
             found.append(replace(change, evidence=evidence, periodic=periodic))
         return found
 

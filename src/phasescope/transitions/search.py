@@ -1,6 +1,5 @@
 """Find the steps, excursions and sawteeth that the null model cannot explain, and place them."""
 
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -125,7 +124,7 @@ def _rivals(fit: Fit, template: Template) -> list[Template]:
     """All that begins with a jump where the template is: a step, excursions, the best sawtooth."""
     count = len(fit.model.times)
     jump = Template(Kind.STEP, np.floor(template.place) + 0.5, SHARPEST)
-    teeth = sawteeth(template.place, count)
+    teeth = sawteeth(template.place, range(MIN_TEETH, count // MIN_TEETH + 1))
     sawtooth = teeth[fit.scan(fit.model.coefficients(teeth), fit.best).argmax()]
     rivals = [jump, *excursions(template.place, count)]
     return [*rivals, sawtooth] if climbs_back(fit.model, sawtooth) else rivals
@@ -153,25 +152,28 @@ def climbs_back(model: NullModel, sawtooth: Template) -> bool:
     return bool(np.mean(climbs @ drop > drop @ drop / 2) >= 1 / MIN_TEETH)
 
 
-def evenly_spaced(fit: Fit) -> list[Template]:
-    """The longest train of like jumps that recur with one period through most of the run.
+def recurs(fit: Fit, step: Template) -> bool:
+    """Whether a jump is one of several like ones that come with one period through the run.
 
-    On a falling trend a sawtooth never climbs back, so its teeth are fitted as steps.
+    On a falling trend a sawtooth never climbs back, so its clearest teeth are fitted as steps. The
+    others may be too faint to be found one by one, so they are sought together.
     """
-    jumps = sorted((step for step in fit.steps if step.width < 1), key=lambda step: step.place)
-    if len(jumps) < MIN_TEETH:
-        return []
-    times, places = fit.model.times, np.array([jump.place for jump in jumps])
-    moments = np.interp(places, np.arange(len(times)), times)
-    gaps = np.interp(places, np.arange(len(times) - 1), np.diff(times))
-    drops = np.array([np.diff(fit.sum_of([jump]), axis=0).sum(axis=0) for jump in jumps])
-    longest: list[Template] = []
-    for first, second in combinations(range(len(jumps)), 2):
-        if (period := moments[second] - moments[first]) <= 2 * gaps[second]:
-            continue
-        turns = (moments - moments[first]) / period
-        on_time = np.abs(turns - turns.round()) * period <= gaps
-        train = np.flatnonzero(on_time & (drops @ drops[first] > 0))
-        if len(train) >= max(MIN_TEETH, np.ptp(times) / period / 2, len(longest)):
-            longest = [jumps[index] for index in train]
-    return longest
+    if step.width >= 1:
+        return False
+    model, count, sizes = fit.model, len(fit.model.times), fit.sizes()
+    jump = sizes[fit.templates.index(step)]
+    unlike = [
+        each
+        for each, share in zip(fit.templates, sizes @ jump / (jump @ jump), strict=True)
+        if each.kind != Kind.SAWTOOTH
+        and not (each.kind == Kind.STEP and each.width < 1 and 1 / 2 < share < 2)
+    ]
+    alone = Fit(model, [*unlike, step])
+    # From one period to the next, the farthest tooth moves by about one reading.
+    periods = np.exp(np.arange(np.log(MIN_TEETH), np.log(count / MIN_TEETH), 1 / count))
+    teeth = sawteeth(step.place, periods)
+    gains = alone.scan(model.coefficients(teeth), alone.best)
+    excess, climb = Fit(model, [*unlike, step, teeth[gains.argmax()]]).sizes()[-2:]
+    whole = excess - climb
+    is_like = -climb @ whole >= (1 - 1 / MIN_TEETH) * whole @ whole
+    return bool(is_like and gains.max() > np.log(len(teeth)))

@@ -1,5 +1,6 @@
 """The curves that a run is fitted with: smooth trends, steps, and excursions that return."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
@@ -104,9 +105,8 @@ def excursions(place: float, count: int) -> list[Template]:
     ]
 
 
-def sawteeth(place: float, count: int) -> list[Template]:
-    """Sawteeth that drop in the gap that holds `place`, at every whole period."""
-    periods = range(MIN_TEETH, count // MIN_TEETH + 1)
+def sawteeth(place: float, periods: Iterable[float]) -> list[Template]:
+    """Sawteeth that drop in the gap that holds `place`."""
     return [Template(Kind.SAWTOOTH, np.floor(place) + 0.5, period) for period in periods]
 
 

@@ -19,27 +19,17 @@ from phasescope.geometry.spectrum import leading_components
 from phasescope.transitions import MIN_READINGS, Spike, Transition, detect_local
 from phasescope.transitions.embeddings import LEAST_MOVE
 from phasescope.transitions.findings import CLEAR, overlap
-from phasescope.transitions.templates import LASTING_SHARE
+from phasescope.transitions.local import REFITS
+from phasescope.transitions.model import OUTLIER
+from phasescope.transitions.templates import LONGEST_BURST
 
-# Measured curves are nearly free of noise, so the detector finds steps in them that are too small
-# to matter. One that is no score must change by this share of its value.
-_SMALLEST_SHARE = 0.1
-# The centres of two classes that lie this many spreads apart are separate for every purpose.
-_APART = 3.0
-# Two classes have parted or merged when their separation has changed by this factor.
-_PARTING = 2.0
-
-# A curve has moved when its change is this many times its jitter, and also this share of its
-# range over the run and this share of its own size.
-_JITTERS = 4.0
-_SHARE_OF_RANGE = 0.25
-_SHARE_OF_SIZE = 0.02
+# The detector finds steps that are too small to matter, above all in curves that are nearly free of
+# noise. A change is large if it is this share of the curve's level, and this share of its range.
+_SHARE_OF_LEVEL, _SHARE_OF_RANGE = 0.1, 0.25
 # For a score out of 1, this much stands in for those two shares.
 _SMALLEST_SCORE_CHANGE = 0.03
-# Even rows that stand still jitter, so a mover must lie this far from the stillest to the farthest.
-_SHARE_OF_FARTHEST = 0.4
-# Rows that moved pull the alignment of two clouds after them, so each refit weighs them less.
-_REFITS = 3
+# Two classes have parted or merged when their overlap, from 0 to 1, has changed by this much.
+_PARTING = 0.5
 
 # The first and last step of a stretch before a change, and of one after it.
 Sides = tuple[tuple[float, float], tuple[float, float]]
@@ -151,13 +141,31 @@ def is_slight(event: Event, measured: Measurements) -> bool:
         return True
     if not event.levels:
         return found.size < LEAST_MOVE**2 and event.effect == "unknown"
-    # After a wait that is short, beside the log or the change, this may be a curve's opening fall.
+    curve, (before, after) = measured.curves[event.curves[0]], event.levels
+    lately = curve.values[curve.steps <= found.start][-MIN_READINGS:]
+    if event.logged and np.any(found.direction * (lately - after) >= 0):
+        return True  # It flickers between two levels, or only went back to where it just was.
+    # Drift comes in fits and starts, so a change that took a while must be a large one.
+    if np.ptp(np.searchsorted(curve.steps, [found.start, found.end])) > LONGEST_BURST:
+        return not _is_large(curve, before, after)
+    return abs(after - before) < _SHARE_OF_LEVEL * abs(before) and event.effect == "unknown"
+
+
+def may_be_opening(event: Event, measured: Measurements) -> bool:
+    """Whether a step in a logged curve came too soon to be told from the curve's opening fall."""
+    if (found := event.transition) is None or not event.logged:
+        return False
     times = measured.curves[event.curves[0]].steps
-    short = min(times[:MIN_READINGS][-1] - times[0], LASTING_SHARE * np.ptp(times))
-    is_early = found.start - times[0] < max(short, 2 * (found.end - found.start))
-    before, after = event.levels
-    is_small = abs(after - before) < _SHARE_OF_SIZE * abs(before)
-    return bool(is_small or (event.logged and is_early))
+    is_early = np.count_nonzero(times <= found.start) < MIN_READINGS
+    return bool(is_early or found.start - times[0] < 2 * (found.end - found.start))
+
+
+def _is_large(curve: Curve, before: float, after: float) -> bool:
+    return abs(after - before) > max(_SHARE_OF_LEVEL * abs(before), _SHARE_OF_RANGE * _range(curve))
+
+
+def _range(curve: Curve) -> float:
+    return float(np.ptp(np.quantile(curve.values, [0.05, 0.95])))
 
 
 def _event(kind: str, found: Transition, measured: Measurements, **facts: Any) -> Event:
@@ -209,7 +217,7 @@ def _matters(
             return False  # Another probe of this size might not show it.
     if quantity.better:
         return size >= _SMALLEST_SCORE_CHANGE and _is_fast(measured.curves[name], found)
-    return size >= _SMALLEST_SHARE * abs(before)
+    return size >= _SHARE_OF_LEVEL * abs(before)
 
 
 def _is_fast(score: Curve, found: Transition) -> bool:
@@ -240,23 +248,23 @@ def _what_classes_did(
     changed: tuple[int, ...], beside: Floats, codes: Ints
 ) -> tuple[str, tuple[int, ...]]:
     """The sign of a change of classes, and which classes it is about."""
-    before, after = (np.minimum(_separations(z, codes, changed[0]), _APART) for z in beside)
-    growth = np.log2((after + 1e-9) / (before + 1e-9))
+    before, after = (_overlaps(z, codes, changed[0]) for z in beside)
+    growth = after - before
     other = int(np.abs(growth).argmax())
-    if abs(growth[other]) < np.log2(_PARTING):
+    if abs(growth[other]) < _PARTING:
         return "changed", changed
-    return "parted" if growth[other] > 0 else "merged", tuple(sorted((changed[0], other)))
+    return "merged" if growth[other] > 0 else "parted", tuple(sorted((changed[0], other)))
 
 
-def _separations(z: Floats, codes: Ints, code: int) -> Floats:
-    """How far each class's centre lies from that of `code`, in the spreads of the two classes."""
+def _overlaps(z: Floats, codes: Ints, code: int) -> Floats:
+    """exp(−g²/2) for each class, whose centre lies g of their spreads from that of `code`."""
     sizes = np.maximum(np.bincount(codes), 1)
     means = np.zeros((len(sizes), z.shape[1]))
     np.add.at(means, codes, z / sizes[codes, None])
     variances = np.bincount(codes, np.sum((z - means[codes]) ** 2, axis=1)) / sizes
     spreads = np.sqrt((variances + variances[code]) / 2) + 1e-9
     gaps = np.linalg.norm(means - means[code], axis=1) / spreads
-    return np.where(np.bincount(codes) > 0, gaps, _APART)
+    return np.exp(-(gaps**2) / 2) * (np.bincount(codes) > 0)
 
 
 def _sides(found: Transition, first: float, others: Sequence[Transition] = ()) -> Sides:
@@ -277,10 +285,9 @@ def _curves_moved(measured: Measurements, beside: Sides) -> tuple[Move, ...]:
             continue
         size, is_score = abs(levels[1] - levels[0]), role == Role.SCORE
         jitter = float(np.median(np.abs(np.diff(curve.values))))
-        reach = float(np.ptp(np.quantile(curve.values, [0.05, 0.95])))
-        notable = max(_SHARE_OF_RANGE * reach, _SHARE_OF_SIZE * abs(levels[0]))
-        if size > max(_JITTERS * jitter, _SMALLEST_SCORE_CHANGE if is_score else notable):
-            rank = is_score, size if is_score else size / max(size, reach)
+        is_large = size > _SMALLEST_SCORE_CHANGE if is_score else _is_large(curve, *levels)
+        if is_large and size > OUTLIER * jitter:
+            rank = is_score, size if is_score else size / max(size, _range(curve))
             ranked.append((rank, Move(name, *levels)))
     return tuple(move for _, move in sorted(ranked, key=lambda entry: entry[0], reverse=True))
 
@@ -308,7 +315,7 @@ def _distances_moved(history: History, pair: tuple[int, int]) -> Floats:
     first, second = (history.snapshots[index] for index in pair)
     if first.shape[1] > MOST_COMPONENTS:
         first, second = _narrowed(first), _narrowed(second)
-    return displacements(first, second, refits=_REFITS)
+    return displacements(first, second, refits=REFITS)
 
 
 def farthest_rows(probe: Probe, distances: Floats | None) -> dict[int, float]:
@@ -329,9 +336,9 @@ def farthest_classes(probe: Probe, distances: Floats | None) -> dict[int, float]
 
 
 def _farthest(keys: Ints, distances: Floats, most: int = 5) -> dict[int, float]:
+    """Even rows that stand still jitter, so a mover must have gone further than the average."""
     order = np.argsort(-distances)[:most]
-    beyond = distances[order] - distances.min()
-    order = order[beyond >= _SHARE_OF_FARTHEST * beyond[0]]
+    order = order[distances[order] > distances.mean()]
     return dict(zip(keys[order].tolist(), distances[order].tolist(), strict=True))
 
 
