@@ -276,7 +276,7 @@ def test_json_keeps_its_numbers_as_written_and_its_lists_of_texts(tmp_path):
     lines = '{"q": 3.10, "pos": ["it\'s", "b"]}\n{"q": "NA", "pos": [1.10, 9]}\n{"pos": []}\n'
     table = read_table(save(tmp_path / "t.jsonl", lines))
     assert table.written("q") == ["3.10", "NA", None]
-    assert table.lists("pos") == [["it's", "b"], ["[1.10, 9]"], []]
+    assert table.written("pos") == ["""["it's", 'b']""", "[1.10, 9]", "[]"]
 
 
 def test_a_stray_quotation_mark_in_a_tsv_swallows_no_rows(tmp_path):

@@ -20,7 +20,7 @@ from phasescope.analysis.sample import (
 )
 from phasescope.core.arrays import Ints, spaced_rows
 from phasescope.geometry.procrustes import short_sketch
-from phasescope.geometry.regression import products, r2_of_each
+from phasescope.geometry.regression import quadratic_terms, r2_of_each
 from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
 from phasescope.geometry.sphere import angular_spread, unit_rows
 
@@ -248,7 +248,8 @@ _MOST_SQUARED_COMPONENTS = 10
 def _measure_latents(snapshot: Snapshot) -> Reading:
     features, targets = snapshot.features, snapshot.sample.targets
     squared = min(_MOST_SQUARED_COMPONENTS, max(1, isqrt(len(features) // ROWS_PER_COMPONENT)))
-    fits = {"r2": features, "r2_quadratic": np.hstack([features, products(features[:, :squared])])}
+    curved = np.hstack([features, quadratic_terms(features[:, :squared])])
+    fits = {"r2": features, "r2_quadratic": curved}
     return {
         f"{fit}/{name}": score
         for fit, columns in fits.items()

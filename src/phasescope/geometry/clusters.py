@@ -139,14 +139,14 @@ def clusters_per_class(clusters: Ints, classes: Ints) -> float:
     return float(counted.sum() / np.count_nonzero(sizes))
 
 
-def class_means(z: Floats, classes: Ints) -> Floats:
+def class_directions(z: Floats, classes: Ints) -> Floats:
     """The mean direction of each class that has members, as K×d unit vectors."""
     return unit_rows(group_means(directions(z), classes)[0])
 
 
 def class_polyhedron(z: Floats, classes: Ints) -> Polyhedron | None:
     """The figure nearest to the class means of N×3 embeddings, if any has that many corners."""
-    return nearest_polyhedron(class_means(z, classes)) if z.shape[1] == 3 else None
+    return nearest_polyhedron(class_directions(z, classes)) if z.shape[1] == 3 else None
 
 
 def budding_curve(snapshots: Iterable[Floats]) -> Floats:

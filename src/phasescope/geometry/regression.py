@@ -25,7 +25,7 @@ def linear_r2(z: Floats, y: Floats) -> float:
 
 def quadratic_r2(z: Floats, y: Floats) -> float:
     """`linear_r2` from the coordinates and all their products of two."""
-    return linear_r2(np.hstack([z, products(z)]), y)
+    return linear_r2(np.hstack([z, quadratic_terms(z)]), y)
 
 
 def r2_of_each(z: Floats, targets: list[Floats]) -> Floats:
@@ -45,7 +45,7 @@ def r2_of_each(z: Floats, targets: list[Floats]) -> Floats:
     return scores
 
 
-def products(z: Floats) -> Floats:
+def quadratic_terms(z: Floats) -> Floats:
     """The d(d+1)/2 products of two coordinates of N×d points, after centring them."""
     centred = centre(z)
     first, second = np.triu_indices(z.shape[1])

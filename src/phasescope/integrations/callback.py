@@ -25,7 +25,7 @@ from phasescope.readers.probes import examples_to_embed
 from phasescope.recording import Examples, Recorder, Run, distributed, thinning
 from phasescope.recording.embedding import Embedders, embed_probes
 from phasescope.recording.examples import UNNAMED
-from phasescope.recording.layout import Criteria, Layout, Snapshot
+from phasescope.recording.layout import CheckedLayers, Criteria, Layout
 from phasescope.recording.spacing import Cadence
 from phasescope.recording.writer import Hook
 
@@ -286,12 +286,12 @@ class Callback:
         self._has_written = True
         return Run(self.path).steps
 
-    def _embedded(self, model: nn.Module, step: int) -> Snapshot:
+    def _embedded(self, model: nn.Module, step: int) -> CheckedLayers:
         with self._as_saved(model), self._precision():
             embeddings = embed_probes(model, self._examples, batch_size=self._batch_size)
         return self._layout.checked(embeddings, step, finite=False)
 
-    def _measure(self, step: int, snapshot: Snapshot) -> None:
+    def _measure(self, step: int, snapshot: CheckedLayers) -> None:
         if self._log_metrics or self._wanted:
             with self._guard.losing("a snapshot's metrics", step):
                 metrics = self._metrics(step, snapshot)
@@ -299,7 +299,7 @@ class Callback:
                 if shown := (metrics if self._log_metrics else {}) | self._wanted:
                     self._publish(shown)
 
-    def _metrics(self, step: int, snapshot: Snapshot) -> dict[str, float]:
+    def _metrics(self, step: int, snapshot: CheckedLayers) -> dict[str, float]:
         """Those of every layer that is finite. The writing rank has measured them already."""
         metrics: dict[str, float] = {}
         for place, (layer, z) in enumerate(snapshot.items()):
@@ -319,7 +319,7 @@ class Callback:
                     metrics[key] = values[name]
         return metrics
 
-    def _check_wanted(self, step: int, snapshot: Snapshot) -> None:
+    def _check_wanted(self, step: int, snapshot: CheckedLayers) -> None:
         """Or the trainer would fail at its first evaluation, or keep no checkpoint."""
         if self._wanted and (metrics := self._metrics(step, snapshot)):
             if missing := self._wanted.keys() - metrics.keys():

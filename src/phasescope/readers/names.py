@@ -5,22 +5,28 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-STEP = (
+_TRAINING_STEP = (
     "global_step", "trainer/global_step", "train/global_step", "step", "steps", "train_step",
-    "training_step", "iteration", "iterations", "iter", "update", "updates", "checkpoint",
-    "num_steps", "total_steps", "timesteps", "total_timesteps", "epoch", "epochs", "snapshot",
+    "training_step",
 )  # fmt: skip
+_OTHER_COUNT = (
+    "iteration", "iterations", "iter", "update", "updates", "checkpoint", "num_steps",
+    "total_steps", "timesteps", "total_timesteps",
+)  # fmt: skip
+_COARSE_COUNT = ("epoch", "epochs", "snapshot")
+STEP = (*_TRAINING_STEP, *_OTHER_COUNT, *_COARSE_COUNT)
 EPOCH = ("epoch", "epochs", "train/epoch")
 BATCH = ("batch", "batches", "batch_idx", "batch_index", "batch_id", "batch_num")
 # What a log may call its clock, the finest first. Elsewhere `it` or `batch` means other things.
 CLOCK = (
-    *STEP[:7], "current_steps", "current_step", "total_timesteps", "timesteps_total",
-    "num_timesteps", "num_updates", *STEP[7:-3], "it", "itr", "iters", *BATCH, "n_updates",
-    *STEP[-3:], "train/epoch",
+    *_TRAINING_STEP, "current_steps", "current_step", "total_timesteps", "timesteps_total",
+    "num_timesteps", "num_updates", *_OTHER_COUNT, "it", "itr", "iters", *BATCH, "n_updates",
+    *_COARSE_COUNT, "train/epoch",
 )  # fmt: skip
 EPISODE = ("episode", "episodes")
+PLAIN_ID = ("id", "ids")
 ID = (
-    "id", "ids", "sample_id", "example_id", "point_id", "item_id", "image_id", "doc_id", "row_id",
+    *PLAIN_ID, "sample_id", "example_id", "point_id", "item_id", "image_id", "doc_id", "row_id",
     "probe_id", "sample_ids", "sample_idx", "sample_index", "uid", "uuid", "sample", "example",
     "point", "item", "filename", "file", "path", "idx",
 )  # fmt: skip
@@ -32,10 +38,12 @@ LABEL = (
 )  # fmt: skip
 GROUP = ("group", "groups", "group_id")
 LATENTS = ("latents", "latent")
-EMBEDDINGS = (
-    "embeddings", "embedding", "emb", "embs", "embeds", "features", "feature", "feats",
-    "representations", "vectors", "vector", "z", "x",
+# Embeddings by their very name; then by any word; then by a letter too. `x` is often the inputs.
+PLAIN_EMBEDDINGS = ("embeddings", "embedding", "emb", "embs", "embeds")
+EMBEDDING_WORDS = (
+    *PLAIN_EMBEDDINGS, "features", "feature", "feats", "representations", "vectors", "vector",
 )  # fmt: skip
+EMBEDDINGS = (*EMBEDDING_WORDS, "z", "x")
 TEXT = ("text", "texts", "sentence", "sentences", "content", "utterance")
 QUERY = ("query", "queries", "question", "anchor")
 DOCUMENT = ("document", "documents", "doc", "passage", "positive", "answer")

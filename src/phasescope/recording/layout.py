@@ -25,7 +25,7 @@ class _Layer(NamedTuple):
     queries: int | None
 
 
-class Snapshot(dict[str, Floats]):
+class CheckedLayers(dict[str, Floats]):
     """Layers that a `Layout` has checked, and that nobody else holds. They need no second copy."""
 
     parts: dict[str, _Layer]
@@ -93,7 +93,7 @@ class Layout:
         self.probes, self.layers, self.shapes = probes, layers, shapes
         return None
 
-    def checked(self, embeddings: Any, step: float, *, finite: bool = True) -> Snapshot:
+    def checked(self, embeddings: Any, step: float, *, finite: bool = True) -> CheckedLayers:
         """An array, or nested mappings of them, as layers in the run's order.
 
         Nested names are joined by "/". Where probes are named, a layer's name begins with its
@@ -101,7 +101,7 @@ class Layout:
         With `finite`, the first snapshot must be. Later, NaN is news of the run and no bad input.
         """
         when = f"at step {step}"
-        is_checked = isinstance(embeddings, Snapshot)
+        is_checked = isinstance(embeddings, CheckedLayers)
         layers = embeddings.parts if is_checked else self._layers(embeddings, when)
         if self.shapes:
             self._check_like_earlier(layers, when)
@@ -123,7 +123,7 @@ class Layout:
                 check_criterion(
                     criterion, self.probe_by_layer[name], layers[name].embeddings.shape[1]
                 )
-        snapshot = Snapshot({name: layers[name].embeddings for name in self.layers})
+        snapshot = CheckedLayers({name: layers[name].embeddings for name in self.layers})
         snapshot.parts = layers
         return snapshot
 

@@ -14,14 +14,14 @@ _KEYS = {"ids", "classes", "latents", "angles", "meanings", "trained_on", "dista
 _KEYS |= {"queries", "documents", "row_keys", "anonymous"}
 
 
-def write_probe(path: Path, probe: Probe) -> None:
+def write_probe_file(path: Path, probe: Probe) -> None:
     arrays, facts = _flatten(probe)
     naming = {"row_keys": probe.keys, "anonymous": probe.anonymous}
     facts |= {name: value for name, value in naming.items() if value}
     write_tensors(path, arrays, **facts, distance=probe.distance)
 
 
-def read_probe(path: Path) -> Probe:
+def read_probe_file(path: Path) -> Probe:
     arrays, facts = read_tensors(path)
     retrieval = None
     if "relevant" in arrays:

@@ -18,7 +18,7 @@ from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import Manifest, RunFolder, is_run_folder
 from phasescope.recording.lock import Lock
 from phasescope.recording.logs import read_curves, read_rows, surviving_checkpoints
-from phasescope.recording.probe_file import read_probe
+from phasescope.recording.probe_file import read_probe_file
 from phasescope.recording.tensor_file import (
     Arrays,
     Checksum,
@@ -233,7 +233,7 @@ class Run(Sequence[Floats]):
         file = self.folder.probe_file(self._manifest.probes.index(name))
         if not self.steps and not file.exists():
             return Probe()  # The writer has only just begun.
-        probe, facts = read_probe(file), self.training_set
+        probe, facts = read_probe_file(file), self.training_set
         if facts and (leak := facts.leaks.get(name)):
             probe = probe.with_leaks(leak)
         if probe.groups is None or not self.config or not self.folder.task.exists():

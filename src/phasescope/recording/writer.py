@@ -21,7 +21,7 @@ from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import FORMAT_VERSION, Manifest, RunFolder
 from phasescope.recording.layout import Layout
 from phasescope.recording.output import Output, spare
-from phasescope.recording.probe_file import read_probe, write_probe
+from phasescope.recording.probe_file import read_probe_file, write_probe_file
 from phasescope.recording.run import Run
 from phasescope.recording.tensor_file import Arrays, read_checksums, write_snapshot, write_tensors
 from phasescope.recording.training_file import write_training_set
@@ -177,8 +177,8 @@ class Writer:
         stored, probes = Manifest.read(folder), {}
         for index, name in enumerate(stored.probes):
             if not (file := folder.probe_file(index)).exists():
-                write_probe(file, given.get(name, given.get(UNNAMED, Probe())))
-            probes[name] = read_probe(file)
+                write_probe_file(file, given.get(name, given.get(UNNAMED, Probe())))
+            probes[name] = read_probe_file(file)
         firsts = (read_checksums(folder.snapshots.at(step)) for step in folder.snapshots.steps())
         shapes = {layer: shape for layer, (_, shape) in next(firsts, {}).items()}
         if difference := self._layout.adopt(probes, stored.layers, shapes):
@@ -206,7 +206,7 @@ class Writer:
         )
         self._manifest.write(self._folder)
         for index, probe in enumerate(layout.probes.values()):
-            write_probe(self._folder.probe_file(index), probe)
+            write_probe_file(self._folder.probe_file(index), probe)
 
     def _write_snapshot(
         self, step: float, layers: Mapping[str, Floats], source: str | None = None

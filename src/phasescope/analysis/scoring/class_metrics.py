@@ -17,6 +17,7 @@ from phasescope.analysis.scoring.vectors import Vectors
 from phasescope.core.arrays import Floats, Ints
 from phasescope.risk import zero_one
 from phasescope.risk.estimate import RowRisks
+from phasescope.risk.loss import TupleLoss
 from phasescope.risk.sample import Classes
 
 NEGATIVES = 5
@@ -81,7 +82,7 @@ def _risk(compared: Compared) -> Rating:
 
 
 def _risk_by_chance(classes: Classes) -> float:
-    return classes.k / (classes.k + 1)
+    return TupleLoss("zero-one").chance(classes.k)
 
 
 def _vote(compared: Compared) -> Rating:

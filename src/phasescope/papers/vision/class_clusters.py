@@ -13,7 +13,7 @@ from scipy.spatial import ConvexHull
 
 from phasescope.geometry.clusters import (
     budding_curve,
-    class_means,
+    class_directions,
     class_polyhedron,
     cluster_metrics,
 )
@@ -65,7 +65,7 @@ def draw_polyhedra(data: Data, figure: "Figure") -> None:
     figure.set_figheight(2.2)
     runs = data["seeds"][0]["runs"]
     for axes, run in zip(figure.subplots(1, len(runs)), runs, strict=True):
-        means = class_means(run["z"], run["classes"])
+        means = class_directions(run["z"], run["classes"])
         # From straight above a corner or an edge, corners would hide one another.
         view = facing(np.array([1.0, 0.55, 0.2]) @ means[:3])
         corners = means @ view

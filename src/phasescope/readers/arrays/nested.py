@@ -36,7 +36,7 @@ _MATLAB_COMPRESSED = 15  # The type of an element that zlib packed.
 # Which of the saved axes are time, the rows and the coordinates: as saved, as MATLAB's pages, and
 # as Julia, R and Fortran write HDF5.
 _AXES = ((0, 1, 2), (2, 0, 1), (2, 1, 0))
-_STACKS = (*names.EMBEDDINGS[:-1], *names.QUERIES, *names.DOCUMENTS)
+_STACKS = (*names.EMBEDDING_WORDS, "z", *names.QUERIES, *names.DOCUMENTS)
 
 
 def open_hdf5(path: Path) -> dict[str, StoredArray]:
@@ -204,7 +204,7 @@ def _by_own_names(by_path: Arrays) -> dict[str, StoredArray]:
     twins = {group for group, _, name in parts.values() if counts[name] > 1}
     arrays = {p if group in twins else name: by_path[p] for p, (group, _, name) in parts.items()}
     faulty = [name for name, array in arrays.items() if array.fault]
-    needed = names.find(faulty, names.EMBEDDINGS[:-2])  # No other array may pass for them.
+    needed = names.find(faulty, names.EMBEDDING_WORDS)  # No other array may pass for them.
     if needed or (faulty and all(n in faulty or names.find([n], names.STEP) for n in arrays)):
         arrays[needed or faulty[0]].read()
     return arrays

@@ -207,7 +207,7 @@ class _Reader:
             n: a.astype(str) if a.dtype.kind == "S" else a for n, a in read_arrays(path).items()
         }
         if not any(array.dtype.kind in "UO" for array in arrays.values()) or names.find(
-            arrays, names.EMBEDDINGS[:5]
+            arrays, names.PLAIN_EMBEDDINGS
         ):
             raise InputError(
                 f"{path} holds the arrays {listing(arrays)}, and a probe is texts or image files "

@@ -20,7 +20,8 @@ from phasescope.readers.files import listing
 
 _LATENT_NAMES = "latent_names"
 PROBE_ARRAYS = (
-    *names.ID[:2], *names.LABEL, "y", *names.GROUP, *names.LATENTS, _LATENT_NAMES, *names.RELEVANT,
+    *names.PLAIN_ID, *names.LABEL, "y", *names.GROUP, *names.LATENTS, _LATENT_NAMES,
+    *names.RELEVANT,
 )  # fmt: skip
 
 # Degrees as the unit at the end of a name: `tilt_deg`, but not `temp_deg_C`.
@@ -77,7 +78,7 @@ def retrieval_of_arrays(
 def ids_of_arrays(
     arrays: Mapping[str, StoredArray], rows: int, path: Path | str
 ) -> tuple[str, ...] | None:
-    if (key := names.find(arrays, names.ID[:2])) is None:
+    if (key := names.find(arrays, names.PLAIN_ID)) is None:
         return None
     values = arrays[key].read()
     with _naming(path):

@@ -49,7 +49,7 @@ def _labels_of_file(path: Path, rows: int, ids: Ids) -> tuple[Labels, str]:
     if len(columns) == 2 and table.frame[columns[0]].is_unique:
         columns = columns[1:]  # Names of the examples, which the embeddings do not have.
     column = table.find(*names.LABEL, "y") or (columns[0] if len(columns) == 1 else None)
-    if column is None or names.find([column], names.ID[:2]):
+    if column is None or names.find([column], names.PLAIN_ID):
         raise InputError(
             f"{path} has the columns {listing(table.columns)}; name the one to use 'label'"
         )

@@ -34,7 +34,7 @@ def read_stacks(arrays: Arrays, wanted: str | None, path: Path) -> History:
         raise InputError(f"{path} has no array {wanted!r}; it has {listing(arrays)}")
     if wanted is not None:
         keys = [wanted]
-    elif names.find(arrays, names.EMBEDDINGS[:1]) or not (keys := list(retrieval_keys(arrays))):
+    elif names.find(arrays, ["embeddings"]) or not (keys := list(retrieval_keys(arrays))):
         fix = f"choose one with {RUN_OPTION}, or name it 'embeddings'"
         keys = [choose(arrays, names.EMBEDDINGS, path, axes=3, fix=fix)]
     return _read_stack(arrays, keys, path.stem, str(path))

@@ -164,7 +164,7 @@ def _choose_series(series: FileSeries, folder: Path, run: str | None) -> tuple[s
 
 def _labels_by_step(folder: Path, series: FileSeries) -> dict[float, Path]:
     for pattern, files in series.items():
-        if _mentions(pattern, names.LABEL[:2]) and not _mentions(pattern, names.EMBEDDINGS):
+        if _mentions(pattern, ("label", "labels")) and not _mentions(pattern, names.EMBEDDINGS):
             steps, _ = steps_of([name_in(folder, file) for file in files], str(folder))
             return dict(zip(steps, files, strict=True))
     return {}

@@ -20,8 +20,8 @@ from phasescope.readers.names import clean
 from phasescope.readers.tables.layout import (
     CODE_FENCE,
     SEPARATORS,
-    Layout,
     Row,
+    TextLayout,
     is_comment,
     layout_of,
     ragged,
@@ -94,7 +94,7 @@ def _stray_quotes_escaped(lines: list[str], separator: str, width: int | None = 
     return [escaped(line) if line.count("\t") == usual else line for line in lines]
 
 
-def _column_names(layout: Layout, path: Path) -> list[str]:
+def _column_names(layout: TextLayout, path: Path) -> list[str]:
     header = [clean(name) for name in layout.header or [""] * layout.width]
     if layout.header and not header[0]:
         header[0] = "Unnamed: 0"
@@ -107,7 +107,7 @@ def _column_names(layout: Layout, path: Path) -> list[str]:
     return columns
 
 
-def _parse_plain(lines: list[str], layout: Layout, columns: list[str]) -> list[pa.Array] | None:
+def _parse_plain(lines: list[str], layout: TextLayout, columns: list[str]) -> list[pa.Array] | None:
     """Parse with Arrow, several times faster, if every line is one row and nothing is quoted."""
     text, filler = "".join(lines), f"{layout.separator} \t\n"
     marks = ['"', "#", CODE_FENCE, *filter(None, (layout.header or [])[:1])]
@@ -145,7 +145,7 @@ def _parse_any(lines: list[str], rest: TextIO, separator: str, path: Path, done:
     return rows
 
 
-def _rows_of_data(rows: list[Row], layout: Layout, path: Path) -> tuple[list[Row], list[str]]:
+def _rows_of_data(rows: list[Row], layout: TextLayout, path: Path) -> tuple[list[Row], list[str]]:
     """Leave out comments among numbers, and the header that a resumed log repeats, with a note."""
     kept, skipped = [], []
     for row in rows:
@@ -163,7 +163,7 @@ def _rows_of_data(rows: list[Row], layout: Layout, path: Path) -> tuple[list[Row
     return kept, [f"Left out, as comments or the header again: {lines}."]
 
 
-def _describe(layout: Layout, encoding: str) -> str:
+def _describe(layout: TextLayout, encoding: str) -> str:
     facts = [
         f"fields split at {SEPARATORS[layout.separator]}" if layout.width > 1 else "one column",
         f"header on line {layout.skipped}" if layout.header else "no header",

@@ -37,7 +37,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     """`header` has one name a field, or is None. The data begin after `skipped` lines."""
 
     separator: str
@@ -112,7 +112,7 @@ def _usual_width(rows: list[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
-def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
+def layout_of(lines: list[str], separator: str, path: Path) -> TextLayout:
     rows = [row for row in split_rows(lines, separator) if row.cells]
     if not rows:
         raise InputError(f"{path} holds only blank lines; save or export it again")
@@ -137,12 +137,12 @@ def layout_of(lines: list[str], separator: str, path: Path) -> Layout:
         units = next(
             (row.line for row in rows[at + 1 : at + 2] if _is_units(row.cells, numeric)), None
         )
-        return Layout(separator, decimal, numeric, found[at], rows[at].line, at, units)
+        return TextLayout(separator, decimal, numeric, found[at], rows[at].line, at, units)
     at = next((i for i, row in enumerate(rows) if not _is_title(row.cells, numeric)), 0)
     if at and separator != " " and sum(map(is_word, rows[at - 1].cells)) > 1:
         raise ragged(path, rows[at - 1], width)  # A header that does not fit is no title.
     _check_titles(rows[:at], width, path)
-    return Layout(separator, decimal, numeric, None, rows[at - 1].line if at else 0, titles=at)
+    return TextLayout(separator, decimal, numeric, None, rows[at - 1].line if at else 0, titles=at)
 
 
 def ragged(path: Path, row: Row, width: int) -> InputError:

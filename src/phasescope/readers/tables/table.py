@@ -1,10 +1,8 @@
 """A user's table. Its cells stay as they were written, and are taken as numbers, names or texts."""
 
-import ast
 import re
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -96,10 +94,6 @@ class Table:
             None if empty else str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
             for cell, empty in zip(cells.tolist(), cells.isna().tolist(), strict=True)
         ]
-
-    def lists(self, column: str) -> list[list[str]]:
-        """Each cell's list of texts. A cell that holds anything else is a list of that one text."""
-        return [[] if text is None else _as_list(text) for text in self.written(column)]
 
     def texts(self, column: str) -> list[str]:
         """Each cell as the name of a class, an example or a run. None may be empty."""
@@ -202,12 +196,3 @@ class Table:
         return InputError(
             f"{holds} where a finite number such as -1.5 is expected; mend it or remove the row"
         )
-
-
-def _as_list(text: str) -> list[str]:
-    if text.startswith("["):
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            items = ast.literal_eval(text)
-            if isinstance(items, list) and all(isinstance(item, str) for item in items):
-                return items
-    return [text]
