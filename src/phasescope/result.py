@@ -19,10 +19,12 @@ from phasescope.core.wording import listing, printable
 from phasescope.readers import open_source
 from phasescope.recording.output import save
 from phasescope.report import text
-from phasescope.report.document import notebook_html, render_rankings, render_report
+from phasescope.report.document import notebook_html, render_report
 from phasescope.report.json import run_json
+from phasescope.report.ranking import render_rankings
 from phasescope.report.summary import rankings_summary, runs_summary
 from phasescope.report.table import all_curves, curve_csv, curve_table
+from phasescope.report.text.remedies import recipes_verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,8 +123,17 @@ class Result(Analysis):
 class Comparison(RunComparison):
     """Runs compared; see `RunComparison` for the facts. It prints as its verdict."""
 
+    def save_report(self, path: str | Path) -> Path:
+        """Write one report for all the runs. It opens with the recipes, if there are any."""
+        return save_comparison([*self.runs.values()], path, self)
+
+    def save_summary(self, path: str | Path) -> Path:
+        """Write the verdicts as Markdown, for a pull request."""
+        runs = [*self.runs.values()]
+        return save(path, runs_summary(runs, self), _files_of(runs))
+
     def __repr__(self) -> str:
-        return str(text.comparison_verdict(self))
+        return str(recipes_verdict(self) if self.recipes else text.comparison_verdict(self))
 
 
 class RankedModels(Ranking):
@@ -150,7 +161,7 @@ def compare(results: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> C
     """
     found = comparison.compare(results)
     ranking = found.ranking and RankedModels(**vars(found.ranking))
-    return Comparison(found.runs, ranking, found.similarity, found.by_curve, found.recipes)
+    return Comparison(**vars(replace(found, ranking=ranking)))
 
 
 def analyze(
@@ -264,8 +275,14 @@ def by_run(histories: Iterable[History]) -> dict[str, list[History]]:
     return runs
 
 
-def save_comparison(results: Sequence[Result], path: str | Path) -> Path:
-    """Write one report that compares several runs."""
+def save_comparison(
+    results: Sequence[Analysis], path: str | Path, recipes: RunComparison | None = None
+) -> Path:
+    """Write one report that compares several runs, and opens with `recipes` of them if given."""
     if not results:
         raise InputError("there is nothing to compare; pass at least one result")
-    return save(path, render_report(results), [f for one in results for f in one.history.files])
+    return save(path, render_report(results, recipes), _files_of(results))
+
+
+def _files_of(results: Sequence[Analysis]) -> list[Path]:
+    return [file for one in results for file in one.history.files]

@@ -103,7 +103,7 @@ def test_texts_are_whole_while_there_is_room_and_queries_are_cut_last(monkeypatc
     result = ps.analyze(searching(20, 200, "long " * 400))
     ids = result.history.probe.ids
     assert all(text in render_report([result]) for text in (ids[0], ids[-1]))
-    monkeypatch.setattr(document, "_PAGE_BYTES", 0)
+    monkeypatch.setattr(document, "PAGE_BYTES", 0)
     monkeypatch.setattr(shown, "MOST_POINTS", 30)
     page = render_report([result])
     assert all(query in page for query in ids[:20])

@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 import phasescope as ps
 from phasescope.analysis.comparison import rank
 from phasescope.api import analyze_layers
-from phasescope.report.document import render_rankings, render_report
+from phasescope.report.document import render_report
+from phasescope.report.ranking import render_rankings
 from phasescope.result import RankedModels
 from tests.report import stories
 

@@ -202,6 +202,7 @@ class RunComparison:
         by_curve: Without a ranking, their values at the steps to keep, best first, if all go by a
             curve of one name. Those have no paired errors.
         recipes: The recipes, best first, if the runs were given by recipe.
+        seeds: In that case, each recipe's runs by name, with their values.
     """
 
     runs: dict[str, Analysis]
@@ -209,6 +210,7 @@ class RunComparison:
     similarity: list[Likeness]
     by_curve: dict[str, float]
     recipes: list[Recipe] = field(default_factory=list)
+    seeds: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> RunComparison:
@@ -260,7 +262,8 @@ def _by_recipe(recipes: Mapping[str, Sequence[Analysis]]) -> RunComparison:
             f"recipes are compared by one measure of quality, and {listing(lacking)} cannot give "
             "it; all runs need finite embeddings of the same probe, or the same validation curve"
         )
-    values = {recipe: [value[run] for run in runs] for recipe, runs in names.items()}
+    found = replace(found, seeds={one: {run: value[run] for run in names[one]} for one in names})
+    values = {recipe: [*runs.values()] for recipe, runs in found.seeds.items()}
     if ranking is None:
         sign = next(iter(found.runs.values())).measurements.criterion.sign
         return replace(found, recipes=rank_recipes(values, None, sign, margin=0))

@@ -60,7 +60,7 @@ class Contest:
         return self.scorer.criterion.sign * trial.scores[0].value
 
     def holds(self, trial: Trial) -> bool:
-        return all(change.effect != "worse" for change in self._changes(trial))
+        return all(change.effect != "worse" for change in self.changes(trial))
 
     @property
     def winner(self) -> Trial:
@@ -77,7 +77,7 @@ class Contest:
     @property
     def guards(self) -> list[Guard]:
         _, *further = self.scorers.items()
-        changes = zip(further, self._changes(self.best), self._changes(self.winner), strict=True)
+        changes = zip(further, self.changes(self.best), self.changes(self.winner), strict=True)
         return [Guard(*probe, best, winner) for probe, best, winner in changes]
 
     def to_json(self) -> dict[str, Any]:
@@ -94,7 +94,8 @@ class Contest:
             "tried": list(map(described, self.rivals)),
         }
 
-    def _changes(self, trial: Trial) -> list[Difference]:
+    def changes(self, trial: Trial) -> list[Difference]:
+        """On each further probe, from the reference to a trial."""
         _, *further = zip(self.scorers.values(), self.reference.scores, trial.scores, strict=True)
         return [scorer.change(before, after) for scorer, before, after in further]
 

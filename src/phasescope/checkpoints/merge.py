@@ -27,6 +27,9 @@ from phasescope.core.difference import Difference
 from phasescope.core.errors import InputError, WriteError
 from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
 from phasescope.recording import Examples, Output, Run, is_run_folder
+from phasescope.recording.output import save
+from phasescope.report.merge import render_merge
+from phasescope.report.summary import merge_summary
 from phasescope.report.text import Verdict
 from phasescope.report.text.remedies import merge_name, merge_verdict
 from phasescope.result import analyze
@@ -63,6 +66,14 @@ class Merge:
 
     def to_json(self) -> dict[str, Any]:
         return {"path": self.path, **self.contest.to_json(), "verdict": self.verdict._asdict()}
+
+    def save_report(self, path: str | Path) -> Path:
+        """Write all the candidates and their scores as one HTML file that works offline."""
+        return save(path, render_merge(self.contest, self.path))
+
+    def save_summary(self, path: str | Path) -> Path:
+        """Write the verdict as Markdown, for a pull request."""
+        return save(path, merge_summary(self.contest, self.path))
 
     def __str__(self) -> str:
         return str(self.verdict)

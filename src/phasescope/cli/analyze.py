@@ -23,6 +23,7 @@ from phasescope.core.errors import InputError
 from phasescope.recording import Output
 
 if TYPE_CHECKING:
+    from phasescope.analysis.comparison import RunComparison
     from phasescope.core.history import History
     from phasescope.result import Result
 
@@ -95,8 +96,9 @@ def analyze(
             )
         output.check(REPORT)
         results = [_analyze(layers, criterion, topology, not no_examples) for layers in runs]
-        save_results(results, output, request_of(sources, run), gif=gif)
-    _show(results, output.path / REPORT, members, json)
+        recipes = compared(members, results)
+        save_results(results, output, request_of(sources, run), gif=gif, recipes=recipes)
+    _show(results, output.path / REPORT, recipes, json)
 
 
 def analyze_scans(
@@ -105,14 +107,14 @@ def analyze_scans(
     """Compare the run folders that `scan` has made in `output`."""
     _, runs = _read(tuple(folders), (), {}, json)
     results = [_analyze(layers, Criterion(), topology=False, examples=True) for layers in runs]
-    save_results(results, output, request_of(folders), gif=False)
-    _show(results, output.path / REPORT, members, json)
+    recipes = compared(members, results)
+    save_results(results, output, request_of(folders), gif=False, recipes=recipes)
+    _show(results, output.path / REPORT, recipes, json)
 
 
 def _show(
-    results: Sequence["Result"], report: Path, members: Mapping[str, Sequence[int]], json: bool
+    results: Sequence["Result"], report: Path, recipes: "RunComparison | None", json: bool
 ) -> None:
-    recipes = compared(members, results)
     if json:
         by_recipe = {"recipes": [one.to_json() for one in recipes.recipes]} if recipes else {}
         print_json(results_json(results, report) | by_recipe)

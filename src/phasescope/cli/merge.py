@@ -3,7 +3,9 @@
 from pathlib import Path
 
 from phasescope.cli.output import print_findings, print_json, progress_bar
+from phasescope.cli.results import REPORT, SUMMARY, print_link
 from phasescope.cli.scan import USUAL, Choices, Probes, Sources
+from phasescope.recording import Output
 
 
 def merge(
@@ -21,7 +23,8 @@ def merge(
         checkpoints: A folder of checkpoints, a run folder with weights, or several models.
         probe: Held-out examples, as for `scan`. The first probe picks the winner. Repeat the flag
             for others, on which the winner may not be surely worse than the base.
-        out: A new or empty folder for the model. If no merge wins, nothing is written.
+        out: A new or empty folder for the model. If no merge wins, it gets nothing. The report
+            goes to a folder beside it, whose name ends in -report.
         base: The model that training started from.
         skip_broken: Merge the other checkpoints if some cannot be loaded.
         json: Print one JSON document instead of words.
@@ -31,4 +34,12 @@ def merge(
     options = {"out": out, "base": base, "skip_broken": skip_broken, **choices.arguments()}
     with progress_bar("Merging") as advance:
         found = search(checkpoints, probe, progress=advance, **options)
-    print_json(found.to_json()) if json else print_findings(*found.verdict)
+    model = out.expanduser()  # It is shipped as it is, so the report lies beside it.
+    with Output.first_free(model.with_name(f"{model.name}-report")) as output:
+        report = output.write(REPORT, found.save_report)
+        output.write(SUMMARY, found.save_summary)
+    if json:
+        print_json(found.to_json() | {"report": report})
+    else:
+        print_findings(*found.verdict)
+        print_link(report)

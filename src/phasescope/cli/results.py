@@ -67,7 +67,12 @@ def _recorded_request(out: Path) -> object:
 
 
 def save_results(
-    results: Sequence["Result"], output: Output, request: object, *, gif: bool
+    results: Sequence["Result"],
+    output: Output,
+    request: object,
+    *,
+    gif: bool,
+    recipes: "RunComparison | None" = None,
 ) -> None:
     """Write the report, and each run's tables and animation, in place of an earlier analysis's."""
     from phasescope.report.summary import runs_summary
@@ -76,8 +81,8 @@ def save_results(
 
     files: dict[str, str | Callable[[Path], object]] = {
         _REQUEST: json.dumps(request, indent=2),
-        REPORT: partial(save_comparison, results),
-        SUMMARY: runs_summary(results),
+        REPORT: partial(save_comparison, results, recipes=recipes),
+        SUMMARY: runs_summary(results, recipes),
     }
     index = [("run", "curves")]
     for number, result in enumerate(results, start=1):

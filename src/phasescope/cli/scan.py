@@ -118,8 +118,8 @@ def scan(
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
     from phasescope.checkpoints.scan import scanning
-    from phasescope.report.document import render_rankings
     from phasescope.report.json import ranking_json
+    from phasescope.report.ranking import render_rankings
     from phasescope.report.summary import rankings_summary
     from phasescope.report.text import ranking_verdict
 

@@ -1,12 +1,9 @@
 """A run's cloud, its colours, neighbours, thumbnails and phase map, packed for the scripts."""
 
 import colorsys
-import io
-from math import ceil, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.curves import latent_title
@@ -16,13 +13,13 @@ from phasescope.core.probe import Labels
 from phasescope.core.wording import figures
 from phasescope.report.focus import compared_snapshots, featured_latent
 from phasescope.report.frames import Frames, map_graphs
+from phasescope.report.lists import THUMBNAIL_SIDE, thumbnail_sheet
 from phasescope.report.page import packed, shortened
 from phasescope.report.shown import Shown
 
 # Coordinates are 16-bit multiples of this, which reaches 16 radii.
 GRAIN = 1 / 2048
 MOST_MAP_SIDE = 400
-THUMBNAIL_SIDE = 32
 # Shapes that differ by less than this many radii look the same, so the map shows them as alike.
 _ALIKE = 0.02
 
@@ -64,6 +61,7 @@ def pack_cloud(run: Shown, frames: Frames) -> dict[str, Any]:
     """All that cloud.js needs."""
     history, probe = run.analysis.history, run.analysis.history.probe
     rows, thumbnails = frames.rows[: frames.examples], probe.thumbnails
+    side = round(THUMBNAIL_SIDE * run.share**0.25)
     return {
         "steps": history.steps[frames.snapshots].tolist(),
         "points": packed(np.rint(frames.points / GRAIN).clip(-(2**15), 2**15 - 1), "<i2"),
@@ -75,7 +73,7 @@ def pack_cloud(run: Shown, frames: Frames) -> dict[str, Any]:
         "views": run.views,
         "rows": rows.tolist(),
         "colourings": [_pack_colouring(each) for each in colourings(run.analysis, frames)],
-        "thumbnails": None if thumbnails is None else _sheet(thumbnails[rows], run.share),
+        "thumbnails": None if thumbnails is None else thumbnail_sheet(thumbnails[rows], side),
         "neighbours": _pack_graphs(run, frames) if "neighbours" in run.views else None,
     }
 
@@ -119,20 +117,6 @@ def _pack_colouring(colouring: Colouring) -> dict[str, Any]:
 
 def _rounded(values: Floats) -> list[float]:
     return [float(f"{value:.5g}") for value in values.tolist()]
-
-
-def _sheet(thumbnails: NDArray[np.uint8], share: float) -> dict[str, Any]:
-    """The thumbnails in a square grid, as one JPEG."""
-    from PIL import Image
-
-    side, columns = round(THUMBNAIL_SIDE * share**0.25), ceil(sqrt(len(thumbnails)))
-    sheet = Image.new("RGB", (columns * side, columns * side))
-    for place, pixels in enumerate(thumbnails):
-        row, column = divmod(place, columns)
-        sheet.paste(Image.fromarray(pixels).resize((side, side)), (column * side, row * side))
-    file = io.BytesIO()
-    sheet.save(file, "JPEG", quality=80)
-    return {"jpeg": packed(np.frombuffer(file.getvalue(), np.uint8), "u1"), "columns": columns}
 
 
 def colourings(analysis: Analysis, frames: Frames) -> list[Colouring]:

@@ -1,13 +1,12 @@
 """The report: one page for one run, or for several on one time axis."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.comparison import Ranking, compare
+from phasescope.analysis.comparison import RunComparison, compare
 from phasescope.analysis.events import ranked
 from phasescope.core import wording
 from phasescope.report import text
@@ -17,38 +16,30 @@ from phasescope.report.examples import pack_names
 from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
 from phasescope.report.frames import Frames
 from phasescope.report.page import (
+    PAGE_BYTES,
     StepLists,
     asset,
     file_name,
-    isolated,
     render_page,
     render_template,
     size_of,
     without_folders,
-    without_middle,
 )
-from phasescope.report.panels import (
-    Panel,
-    panels,
-    places,
-    ranked_figures,
-    two_values,
-    without_paths,
-)
-from phasescope.report.shown import LONGEST_NAME, Shown
+from phasescope.report.panels import Panel, measure_title, panels, places, rival_label
+from phasescope.report.recipes import Recipes
+from phasescope.report.shown import Shown
 from phasescope.report.text import Verdict, verdict
 
-STYLES = ("verdict", "timeline", "stage", "findings")
+STYLES = ("verdict", "standings", "timeline", "stage", "lists", "findings")
 SCRIPTS = (
-    *("basics", "numbers", "scale", "clock", "plot", "lines", "charts", "events", "classes", "map"),
-    *("layout", "cloud", "lens", "view", "controls", "legend", "catalogue", "examples", "player"),
-    *("stage", "figure", "links", "main"),
+    *("basics", "lists", "numbers", "scale", "clock", "plot", "lines", "charts", "events"),
+    *("classes", "map", "layout", "cloud", "lens", "view", "controls", "legend", "catalogue"),
+    *("examples", "player", "stage", "figure", "links", "main"),
 )
 # Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
-# The examples' texts get the room that all else leaves of this many bytes, or at least the second.
-_PAGE_BYTES, _FEWEST_NAME_BYTES = 14_500_000, 500_000
+_FEWEST_NAME_BYTES = 500_000
 
 
 def _milestones(analysis: Analysis) -> list[tuple[float, str, str, str]]:
@@ -104,12 +95,16 @@ def _subtitle(analysis: Analysis, examples: int, width: int) -> str:
     return " · ".join([*facts, f"{width:,} dimension{'s' * (width != 1)}"])
 
 
-def render_report(analyses: Sequence[Analysis]) -> str:
-    """The HTML of the report. Runs and layers share the page's budget, so it stays under 15 MB."""
+def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None = None) -> str:
+    """The HTML of the report. Runs and layers share the page's budget, so it stays under 15 MB.
+
+    Given a comparison of some or all of the runs by recipe, it opens with that.
+    """
+    recipes = Recipes(by_recipe) if by_recipe and by_recipe.recipes else None
     several = len(analyses) > 1
     comparison = compare(analyses) if several else None
     named = comparison.runs if comparison else {analyses[0].history.name: analyses[0]}
-    parts = panels(named, comparison)
+    parts = panels(named, comparison, recipes and [*map(recipes.style_of, analyses)])
     runs, first = parts[0].runs, analyses[0]
     main = main_chart(runs)
     charts = [*([main] if main else []), *(chart for panel in parts for chart in panel.charts)]
@@ -120,8 +115,11 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         runs=runs,
         panels=parts,
         comparison=comparison,
+        recipes=recipes,
         text=text,
         places=places,
+        measure_title=measure_title,
+        rival_label=rival_label,
         verdicts=verdicts,
         details={run: _details(words) for run, words in verdicts.items()},
         main=main,
@@ -130,36 +128,18 @@ def render_report(analyses: Sequence[Analysis]) -> str:
         opening_stills=_opening_stills(first),
         chart_places={chart: place for place, chart in enumerate(charts)},
         thinned=is_thinned(charts),
-        wording=wording,
-        isolated=isolated,
         without_folders=without_folders,
         file_name=file_name,
     )
     frames = None if several else runs[0].frames
     return render_page(
-        " · ".join(named),
+        " · ".join(recipes.comparison.seeds if recipes else named),
         body,
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
-        data=_data(parts, charts, _PAGE_BYTES - len(body.encode())),
+        data=_data(parts, charts, PAGE_BYTES - len(body.encode())),
         subtitle=_subtitle(first, frames.available, frames.width) if frames else "",
     )
-
-
-def render_rankings(rankings: Mapping[str, Ranking]) -> str:
-    """The page of unrelated models, with their order on each named probe."""
-    body = render_template(
-        "ranking.html",
-        rankings={probe: without_paths(ranking) for probe, ranking in rankings.items()},
-        ranked_figures=ranked_figures,
-        two_values=two_values,
-        text=text,
-        wording=wording,
-        isolated=isolated,
-        short=partial(without_middle, width=LONGEST_NAME),
-    )
-    count = len(next(iter(rankings.values())).standings)
-    return render_page(f"{count} models, ranked", body, styles=[asset("styles/verdict.css")])
 
 
 def _details(words: Verdict) -> dict[str, str]:

@@ -13,7 +13,7 @@ from phasescope.core.arrays import Ints
 from phasescope.core.probe import Probe
 from phasescope.report.focus import compared_snapshots
 from phasescope.report.frames import Frames, spread_snapshots, vector_criterion
-from phasescope.report.page import StepLists, packed, size_of
+from phasescope.report.page import StepLists, fitted, packed, size_of
 
 NEIGHBOURS = 5
 FEWEST_MOMENTS, MOST_MOMENTS = 2, 16
@@ -24,7 +24,6 @@ MOST_SCORED_STEPS = 80
 _STEPS_WORK, _ROWS_WORK = 1e10, 1e11
 # Picking a row's nearest from its similarities costs as much as this many more dimensions.
 _PICKING = 100
-_SHORTEST_NAME = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +128,9 @@ def pack_names(probe: Probe, first: Ints, room: int) -> dict[str, Any]:
     keys = probe.keys if probe.keys and size_of(probe.keys) < room // 3 else ()
     room, texts = room - size_of(keys), np.array(probe.ids, dtype=object)
     rest = np.setdiff1d(np.arange(len(texts)), first)
-    texts[first] = _cut(texts[first].tolist(), max(room // 2, room - size_of(texts[rest].tolist())))
-    texts[rest] = _cut(texts[rest].tolist(), room - size_of(texts[first].tolist()))
+    spare = room - size_of(texts[rest].tolist())
+    texts[first] = fitted(texts[first].tolist(), max(room // 2, spare))
+    texts[rest] = fitted(texts[rest].tolist(), room - size_of(texts[first].tolist()))
     cut = sum(text != whole for text, whole in zip(texts, probe.ids, strict=True))
     held = {row: text for row, text in enumerate(texts) if text}
     return {
@@ -139,14 +139,3 @@ def pack_names(probe: Probe, first: Ints, room: int) -> dict[str, Any]:
         "cut": cut,
         "keysLeftOut": bool(probe.keys and not keys),
     }
-
-
-def _cut(texts: list[str], room: int) -> list[str]:
-    """The longest texts lose their ends until all fit. If too little would be left, all go."""
-    width = max(map(len, texts), default=0)
-    while (size := size_of(texts)) > max(room, 2):
-        width = int(width * min(room / size, 0.9))
-        if width < _SHORTEST_NAME:
-            return [""] * len(texts)
-        texts = [text if len(text) <= width else f"{text[: width - 1]}…" for text in texts]
-    return texts

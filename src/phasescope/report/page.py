@@ -19,8 +19,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from numpy.typing import ArrayLike
 
+from phasescope.core import wording
 from phasescope.core.arrays import Floats
 
+PAGE_BYTES = 14_500_000  # Texts get the room that all else leaves of this.
+_SHORTEST_NAME = 12
 _LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT = re.compile(rf"([{_LETTER}](?:[{_LETTER}\d ]*[{_LETTER}])?)")
 _JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
@@ -64,6 +67,17 @@ def size_of(data: Any) -> int:
     return len(written.encode(errors="replace")) + 5 * sum(map(written.count, "<>&'"))
 
 
+def fitted(texts: list[str], room: int) -> list[str]:
+    """The longest texts lose their ends until all fit. If too little would be left, all go."""
+    width = max(map(len, texts), default=0)
+    while (size := size_of(texts)) > max(room, 2):
+        width = int(width * min(room / size, 0.9))
+        if width < _SHORTEST_NAME:
+            return [""] * len(texts)
+        texts = [text if len(text) <= width else f"{text[: width - 1]}…" for text in texts]
+    return texts
+
+
 def render_template(name: str, /, **values: Any) -> str:
     """Fill a file of `templates/`, escaping every value."""
     text = _templates().get_template(name).render(values)
@@ -85,6 +99,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # Folding constants takes longer than it saves in one rendering.
     )
+    environment.globals.update(wording=wording, isolated=isolated)
     environment.policies["json.dumps_kwargs"] = _JSON
     return environment
 

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.comparison import Ranking, RunComparison, Standing, kept_step
 from phasescope.analysis.events import Event
-from phasescope.analysis.scoring import RowChange
+from phasescope.analysis.scoring import RowChange, Scorer
 from phasescope.core import wording
+from phasescope.core.difference import Difference
 from phasescope.report.charts import Chart, charts
 from phasescope.report.page import relative_names
-from phasescope.report.shown import Entry, Shown, line_style
+from phasescope.report.shown import Entry, Shown, Style, line_style
 from phasescope.report.text.comparison import own_readings
 
 # With more runs than this, a comparison leaves out the pictures that each run has to itself.
@@ -48,6 +49,13 @@ def two_values(change: RowChange) -> Sequence[str]:
     if change.rank_before is None:
         return wording.figures(change.before, change.after)
     return f"{change.rank_before:,}", f"{change.rank_after:,}"
+
+
+def rival_label(scorer: Scorer) -> str:
+    """What to call the wrong answer that ranks highest."""
+    if scorer.kind == "retrieval":
+        return "Outranked by"
+    return f"Nearest of another {'class' if scorer.probe.labels else 'group'}"
 
 
 @dataclass(eq=False)
@@ -118,7 +126,9 @@ class Panel:
         return [RowTable(title, run, rows, (before, after), steps)]
 
 
-def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[Panel]:
+def panels(
+    runs: dict[str, Analysis], comparison: RunComparison | None, styles: list[Style] | None = None
+) -> list[Panel]:
     """A panel for each layer that all the runs have, or else one for their first layers."""
     first, *others = runs.values()
     names = list(first.layers) or [first.history.layer]
@@ -132,7 +142,7 @@ def panels(runs: dict[str, Analysis], comparison: RunComparison | None) -> list[
                 name=name,
                 analysis=replace(whole.layers[layer], events=whole.events) if depth else whole,
                 keep=whole.keep,
-                style=line_style(place),
+                style=styles[place] if styles else line_style(place),
                 share=share,
             )
             for place, (name, whole) in enumerate(runs.items())
@@ -210,6 +220,17 @@ def places(runs: Sequence[Shown], comparison: RunComparison) -> list[Place]:
     return [*found, *(Place(run, behind="not ranked") for run in unplaced.values())]
 
 
+def measure_title(comparison: RunComparison) -> str:
+    """What the runs are put in order by, if they are."""
+    if comparison.ranking:
+        return comparison.ranking.scorer.quantity(comparison.ranking.scorer.name).title
+    for name in comparison.by_curve:
+        run = comparison.runs[name]
+        basis = (run.keep and run.keep.basis) or ""
+        return run.quantities[basis].title if basis in run.quantities else basis
+    return ""
+
+
 def without_paths(ranking: Ranking) -> Ranking:
     """The ranking with no model named by an absolute path."""
     count = len(ranking.standings)
@@ -225,5 +246,12 @@ def ranked_figures(ranking: Ranking) -> Iterator[tuple[Standing, tuple[str, str,
         if one.tied:
             yield one, (value, "best" if one.name == ranking.best else "tied", "")
         else:
-            ends = wording.figures(*sorted((abs(one.behind.low), abs(one.behind.high))))
-            yield one, (value, wording.figure(abs(one.behind.estimate)), " to ".join(ends))
+            yield one, (value, *behind_figures(one.behind))
+
+
+def behind_figures(behind: Difference) -> tuple[str, str]:
+    """How far one is behind the best, and the interval of that, whichever way is better."""
+    way = -1 if behind.estimate < 0 else 1
+    ends = wording.figures(*sorted((way * behind.low, way * behind.high)))
+    unsure = ", not surely" * (behind.effect == "unknown")
+    return wording.figure(abs(behind.estimate)) + unsure, " to ".join(ends)

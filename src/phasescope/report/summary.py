@@ -4,19 +4,23 @@ import re
 from collections.abc import Mapping, Sequence
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.comparison import Ranking, compare
+from phasescope.analysis.comparison import Ranking, RunComparison, compare
+from phasescope.analysis.merging import Contest
 from phasescope.core.wording import printable
+from phasescope.report.merge import merge_words
 from phasescope.report.page import file_name, without_folders
 from phasescope.report.panels import without_paths
 from phasescope.report.text import Verdict, comparison_verdict, ranking_verdict, verdict
+from phasescope.report.text.remedies import recipes_verdict
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def runs_summary(analyses: Sequence[Analysis]) -> str:
-    """The comparison, if there are several runs, and then the verdict on each."""
+def runs_summary(analyses: Sequence[Analysis], by_recipe: RunComparison | None = None) -> str:
+    """The comparison of any recipes and of several runs, and then the verdict on each run."""
     comparison = compare(analyses)
-    parts = [_section("", comparison_verdict(comparison))] if analyses[1:] else []
+    parts = [_section("", recipes_verdict(by_recipe))] if by_recipe and by_recipe.recipes else []
+    parts += [_section("", comparison_verdict(comparison))] if analyses[1:] else []
     for name, run in comparison.runs.items():
         path = run.keep and run.keep.path
         parts.append(_section(name, verdict(run), path or ""))
@@ -27,6 +31,11 @@ def rankings_summary(rankings: Mapping[str, Ranking]) -> str:
     """The order of the models on each probe."""
     verdicts = {probe: ranking_verdict(without_paths(one)) for probe, one in rankings.items()}
     return "\n".join(_section(probe, words) for probe, words in verdicts.items())
+
+
+def merge_summary(contest: Contest, path: str) -> str:
+    """Whether a merge helps, and what to ship."""
+    return _section("", merge_words(contest, path))
 
 
 def _section(name: str, words: Verdict, path: str = "") -> str:

@@ -3,6 +3,7 @@
 
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const counted = (number) => number.toLocaleString("en");
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });

@@ -2,7 +2,6 @@
 "use strict";
 
 const ints = (packed) => packed && unpack(packed, Int32Array);
-const counted = (number) => number.toLocaleString("en");
 
 /** Where a row stands among increasing `rows`, or −1. */
 function placeOf(rows, row) {

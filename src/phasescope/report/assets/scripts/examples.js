@@ -1,12 +1,8 @@
 // Finding an example, showing its rank and neighbours at two steps, and the lists of losers.
 "use strict";
 
-const PAGE_LENGTH = 8;
-
 // For each run, which two of the steps that have neighbours are set side by side.
 const comparedMoments = DATA.runs.map((run) => run.catalogue?.compared);
-
-const smallNote = (...parts) => element("small", "", ...parts);
 
 /** Each run that holds the example lights its own neighbours. */
 function showExample(run, row, steps) {
@@ -24,25 +20,6 @@ function exampleButton(catalogue, row, ...notes) {
   const button = element("button", "example", ...thumbnailOf(clouds[catalogue.run.index], row), words);
   button.dataset.row = row;
   return button;
-}
-
-/** Fills `list` with one page of items at a time. Returns the function that sets the items. */
-function paged(list, pager, entryOf) {
-  const [back, next] = all("button", pager);
-  let [items, first] = [[], 0];
-  const show = (from) => {
-    if (from < 0 || (from && from >= items.length)) return;
-    const page = items.slice((first = from), from + PAGE_LENGTH);
-    list.replaceChildren(...page.map(entryOf));
-    pager.hidden = items.length <= PAGE_LENGTH;
-    pager.querySelector("span").textContent = `${counted(from + 1)} to ${counted(from + page.length)} of ${counted(items.length)}`;
-    // A button that was disabled outright would lose the focus.
-    back.setAttribute("aria-disabled", !from);
-    next.setAttribute("aria-disabled", from + PAGE_LENGTH >= items.length);
-  };
-  back.addEventListener("click", () => show(first - PAGE_LENGTH));
-  next.addEventListener("click", () => show(first + PAGE_LENGTH));
-  return (given) => ((items = given), show(0));
 }
 
 function neighbourColumn(catalogue, row, side) {

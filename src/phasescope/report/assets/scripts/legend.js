@@ -43,13 +43,7 @@ function startColourBar(bar) {
 /** An example's thumbnail, in a list that is empty where the page has none. */
 function thumbnailOf({ thumbnails, indexOf }, example) {
   const index = indexOf.get(example);
-  if (!thumbnails || index === undefined) return [];
-  const { jpeg, columns } = thumbnails;
-  const [row, column] = [Math.floor(index / columns), index % columns];
-  const offset = (cell) => `${(100 * cell) / Math.max(columns - 1, 1)}%`;
-  thumbnails.blob ??= URL.createObjectURL(new Blob([unpack(jpeg, Uint8Array)], { type: "image/jpeg" }));
-  const background = `url(${thumbnails.blob}) ${offset(column)} ${offset(row)} / ${100 * columns}%`;
-  return [styled(element("span", "thumbnail"), { background })];
+  return thumbnails && index !== undefined ? [thumbnailIn(thumbnails, index)] : [];
 }
 
 /** What is known of an example: its number, id and class, and if it is drawn, its true quantities. */
