@@ -18,6 +18,7 @@ from phasescope.report.text.overall import leading_events
 _GUIDE = Style("var(--muted)", "2 4")
 
 FEWEST_FIRST, MOST_FIRST = 3, 5
+MOST_BANDS = 4  # The intervals of more runs would hide their lines.
 # Positive losses whose largest value is this many times their smallest get a logarithmic scale.
 _WIDE_RANGE = 10
 
@@ -191,6 +192,8 @@ def _across(runs: Sequence[Shown], name: str) -> Chart:
     """One curve of several runs. It ranks as high as it does in any of them."""
     words = runs[0].analysis.quantities[name]
     lines = [replace(line_of(run, name, run.name, run.style), tied=()) for run in runs]
+    if len(lines) > MOST_BANDS:
+        lines = [replace(line, band=None) for line in lines]
     return Chart(words.title, words.meaning, min(_rank(run.analysis, name) for run in runs), lines)
 
 

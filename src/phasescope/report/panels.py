@@ -253,5 +253,5 @@ def behind_figures(behind: Difference) -> tuple[str, str]:
     """How far one is behind the best, and the interval of that, whichever way is better."""
     way = -1 if behind.estimate < 0 else 1
     ends = wording.figures(*sorted((way * behind.low, way * behind.high)))
-    unsure = ", not surely" * (behind.effect == "unknown")
-    return wording.figure(abs(behind.estimate)) + unsure, " to ".join(ends)
+    far = "tied" if behind.effect == "unknown" else wording.figure(abs(behind.estimate))
+    return far, " to ".join(ends)

@@ -54,7 +54,7 @@ def _leads(scorer: Scorer, best: Standing, other: Standing) -> Iterator[Lead]:
             for one in scorer.losers(winner.score, loser.score, None)
         ]
         answer = {"retrieval": "Right answer", "pairs": "Paired with"}.get(scorer.kind, "Class")
-        labels = answer, f"{rival_label(scorer)}, in {loser.name}"
+        labels = answer, rival_label(scorer)
         heads = [f"{'Rank' if ranks else 'Score'} in {one.name}" for one in (winner, loser)]
         if items:
             subject = "Query" if ranks else "Example"
