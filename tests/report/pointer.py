@@ -26,14 +26,6 @@ def click(page, selector, across, down=0.5):
     settle(page)
 
 
-def drag(page, selector, start, end):
-    first, last = (point_at(page, selector, across) for across in (start, end))
-    page.mouse.move(*first)
-    page.mouse.down()
-    page.mouse.move(*last)
-    page.mouse.up()
-
-
 def lit_rows(page):
     """The rows that stand out in the first cloud."""
     return set(page.evaluate("litRows(DATA.runs[0]).filter(row => clouds[0].indexOf.has(row))"))

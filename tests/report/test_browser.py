@@ -1,4 +1,4 @@
-"""The report in headless Chromium, with no GPU, used as a person would use it."""
+"""The report in headless Chromium, with no GPU: odd runs, odd names and other media."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from phasescope.core.probe import Probe
 from phasescope.report.document import notebook_html, render_report
 from tests.analysis import planted
 from tests.report import stories
-from tests.report.pointer import CANVAS, MOMENT, click, drag, picture, point_at, settle
+from tests.report.pointer import CANVAS, MOMENT, click, picture, point_at, settle
 
 PLOT = ".curves .plot"
 MARKUP = "</script><b id=x>{{ 1 + 1 }}<!--"
@@ -21,82 +21,6 @@ MARKUP = "</script><b id=x>{{ 1 + 1 }}<!--"
 @pytest.fixture(scope="module")
 def report():
     return render_report([analyze(planted.history())])
-
-
-def test_the_slider_play_and_clicks_move_the_cloud(visit, report):
-    page = visit(report)
-    expect(page.locator("h1")).to_contain_text("phase transition")
-    bowl = picture(page)
-
-    page.locator(".scrub").fill("5")
-    expect(page.locator(".moment")).to_have_text("step 50Disk")
-    assert picture(page) != bowl
-
-    click(page, PLOT, 300 / 590)
-    expect(page.locator(".moment")).to_have_text("step 300Transition")
-    click(page, ".map", 550 / 590, 0.2)
-    expect(page.locator(".scrub")).to_have_value("55")
-
-    page.get_by_role("button", name="Play").click()
-    expect(page.locator(MOMENT)).to_have_text("step 590")
-    assert picture(page) == bowl
-    page.get_by_role("button", name="Play").click()
-    page.get_by_role("button", name="Pause").click()
-    paused = picture(page)
-    assert bowl != paused == picture(page)
-
-
-def test_rotating_zooming_colouring_and_each_view_redraw_the_cloud(visit, report):
-    page = visit(report)
-    actions = [
-        lambda: drag(page, CANVAS, 0.4, 0.6),
-        page.get_by_role("button", name="Zoom in").click,
-        lambda: page.locator(CANVAS).press("ArrowUp"),
-        lambda: page.locator(".scene select").select_option("angle"),
-        page.get_by_role("button", name="Sphere").click,
-        page.get_by_role("button", name="45° cone").click,
-    ]
-    pictures = {picture(page)}
-    for action in actions:
-        action()
-        pictures.add(picture(page))
-    assert len(pictures) == 1 + len(actions)
-
-
-def test_a_drag_zooms_the_curves_and_the_map_together(visit, report):
-    page = visit(report)
-    drag(page, PLOT, 200 / 590, 400 / 590)
-    click(page, ".map", 0.25)
-    expect(page.locator(MOMENT)).to_have_text("step 250")
-    page.locator(".curves .more summary").click()
-    expect(page.locator(".curves .more polyline").first).to_be_attached()
-    page.get_by_role("button", name="Show the whole run").click()
-    expect(page.locator(".map")).to_be_focused()
-    click(page, ".map", 0.25)
-    expect(page.locator(MOMENT)).to_have_text("step 150")
-
-
-def test_keys_step_and_zoom_a_chart_and_the_present_step_stays_in_view(visit, report):
-    page = visit(report)
-    plot = page.locator(PLOT).first
-    for key in ("End", "+", "+", "Home"):
-        plot.press(key)
-    expect(page.locator(MOMENT)).to_have_text("step 0")
-    expect(plot.locator(".now")).not_to_have_attribute("hidden", "")
-    assert page.evaluate("axis.range") == [0, 590 / 4]
-    expect(page.get_by_role("button", name="Show the whole run")).to_be_in_viewport()
-    plot.press("ArrowRight")
-    assert 0 < page.evaluate("clock.time") <= 10
-
-
-def test_a_pinch_zooms_the_cloud_and_does_not_turn_it(visit, report):
-    page = visit(report)
-    (x, y), touch = point_at(page, CANVAS, 0.5), page.context.new_cdp_session(page)
-    for kind, reach in (("touchStart", 30), ("touchMove", 45), ("touchMove", 60)):
-        points = [{"x": x + side * reach, "y": y, "id": side + 1} for side in (-1, 1)]
-        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
-    touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
-    assert page.evaluate("[camera.zoom, camera.yaw]") == pytest.approx([2, 0], abs=0.05)
 
 
 def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):

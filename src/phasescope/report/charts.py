@@ -18,6 +18,7 @@ from phasescope.report.text.overall import leading_events
 _GUIDE = Style("var(--muted)", "2 4")
 
 FEWEST_FIRST, MOST_FIRST = 3, 5
+MOST_LOSING = 2
 MOST_BANDS = 4  # The intervals of more runs would hide their lines.
 # Positive losses whose largest value is this many times their smallest get a logarithmic scale.
 _WIDE_RANGE = 10
@@ -148,13 +149,28 @@ def main_chart(runs: Sequence[Shown]) -> Chart | None:
         return None
     name = max(wanted, key=lambda one: sum(one in run.analysis.curves for run in runs))
     having = [run for run in runs if name in run.analysis.curves]
-    if len(runs) > 1:
-        return _across(having, name)
-    run, words = runs[0], runs[0].analysis.quantities[name]
-    line = line_of(run, name, "", line_style(0))
+    return _across(having, name) if runs[1:] else _alone(runs[0], name)
+
+
+def losing_charts(layers: Sequence[Shown]) -> dict[Shown, Chart]:
+    """The quality of the further layers or probes that surely got worse, for the first screen."""
+    found = {}
+    for layer in layers:
+        keep, basis = layer.analysis.keep, layer.analysis.keep and layer.analysis.keep.basis
+        if keep and keep.trend == "worse" and basis and len(found) < MOST_LOSING:
+            found[layer] = _alone(layer, basis)
+    return found
+
+
+def _alone(run: Shown, name: str) -> Chart:
+    """One curve, with the step to keep and which way is better."""
+    words, line = run.analysis.quantities[name], line_of(run, name, "", line_style(0))
     if run.keep is not None and run.keep.step in line.curve.steps:
         line = replace(line, kept=run.keep.step)
-    return Chart(words.title, words.meaning, (0, 0), [line, *guides_of(run, name)])
+    meaning = words.meaning
+    if not meaning and run.keep and name == run.keep.basis:
+        meaning = f"{run.analysis.measurements.criterion.better} is better.".capitalize()
+    return Chart(words.title, meaning, (0, 0), [line, *guides_of(run, name)])
 
 
 def _by_family(run: Shown) -> list[Chart]:

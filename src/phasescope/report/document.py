@@ -10,7 +10,7 @@ from phasescope.analysis.comparison import RunComparison, compare
 from phasescope.analysis.events import ranked
 from phasescope.core import wording
 from phasescope.report import text
-from phasescope.report.charts import Chart, is_thinned, main_chart, pack_charts
+from phasescope.report.charts import Chart, is_thinned, losing_charts, main_chart, pack_charts
 from phasescope.report.clouds import pack_cloud, pack_map
 from phasescope.report.examples import pack_names
 from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
@@ -36,6 +36,8 @@ SCRIPTS = (
     *("classes", "map", "layout", "cloud", "lens", "view", "controls", "legend", "catalogue"),
     *("examples", "player", "stage", "figure", "links", "main"),
 )
+# The findings that follow the advice on the first screen, in order, each with its CSS class.
+_BESIDE_ADVICE = {text.TRAINERS_CHOICE: "caution", text.CAUTION: "caution", text.CRITERION: "quiet"}
 # Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
@@ -107,7 +109,9 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
     parts = panels(named, comparison, recipes and [*map(recipes.style_of, analyses)])
     runs, first = parts[0].runs, analyses[0]
     main = main_chart(runs)
-    charts = [*([main] if main else []), *(chart for panel in parts for chart in panel.charts)]
+    losing = {} if several else losing_charts([panel.runs[0] for panel in parts[1:]])
+    charts = [*filter(None, [main]), *losing.values()]
+    charts += [chart for panel in parts for chart in panel.charts]
     verdicts = {run: verdict(run.analysis) for run in runs}
     body = render_template(
         "report.html",
@@ -122,7 +126,9 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
         rival_label=rival_label,
         verdicts=verdicts,
         details={run: _details(words) for run, words in verdicts.items()},
+        beside_advice=_BESIDE_ADVICE,
         main=main,
+        losing=losing,
         tables=[table for panel in parts for table in panel.row_tables],
         milestones=[] if several else _milestones(first),
         opening_stills=_opening_stills(first),
@@ -144,13 +150,7 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
 
 def _details(words: Verdict) -> dict[str, str]:
     """The findings that the first screen leaves for later."""
-    first = (
-        text.CRITERION,
-        text.WHAT_HAPPENED,
-        text.WHAT_TO_KEEP,
-        text.TRAINERS_CHOICE,
-        text.CAUTION,
-    )
+    first = (text.WHAT_HAPPENED, text.WHAT_TO_KEEP, *_BESIDE_ADVICE)
     return {label: finding for label, finding in words.findings.items() if label not in first}
 
 
