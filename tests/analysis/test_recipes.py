@@ -1,6 +1,7 @@
 """Recipes compared over seeds."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,9 @@ def test_the_command_takes_patterns_with_or_without_sources(logs, command):
     fast, slow = json.loads(out)["recipes"]
     assert (fast["name"], fast["runs"], slow["behind"]["effect"]) == ("f", 3, "worse")
     assert (slow["mean"], slow["sd"]) == pytest.approx((0.51, 0.01))
+    report = Path(json.loads(out)["report"])
+    assert "<h1>The recipe f is better</h1>" in report.read_text("utf-8")
+    assert report.with_name("summary.md").read_text("utf-8").startswith("## The recipe f is better")
     sources = ("runs/slow-0.csv", "runs/fast-0.csv")
     _, out, _ = command("analyze", *sources, "--recipe", "s=slow*", "--recipe", "f=fast*")
     assert "It cannot be told which recipe is best" in out

@@ -80,6 +80,10 @@ def test_it_writes_the_mean_that_wins_and_touches_no_input(noisy, command):
     torch.testing.assert_close(torch.load(found["path"]), {"model": {"1.weight": expected}})
     assert fingerprint(Path("noisy")) == before
     assert not list(noisy.glob(".*"))
+    assert [file.name for file in Path("merged").iterdir()] == ["merged.pt"]
+    assert found["report"] == "merged-report/report.html"
+    for name in ("report.html", "summary.md"):
+        assert found["verdict"]["headline"] in Path("merged-report", name).read_text("utf-8")
     assert "holds other work" in command(*MERGE)[2]
 
 

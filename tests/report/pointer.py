@@ -29,3 +29,13 @@ def click(page, selector, across, down=0.5):
 def lit_rows(page):
     """The rows that stand out in the first cloud."""
     return set(page.evaluate("litRows(DATA.runs[0]).filter(row => clouds[0].indexOf.has(row))"))
+
+
+def number(text):
+    return float(text.replace(",", "").replace("−", "-"))
+
+
+def fits_a_phone(page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    settle(page)
+    return page.evaluate("document.documentElement.scrollWidth") <= 360

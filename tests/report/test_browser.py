@@ -12,7 +12,7 @@ from phasescope.core.probe import Probe
 from phasescope.report.document import notebook_html, render_report
 from tests.analysis import planted
 from tests.report import stories
-from tests.report.pointer import CANVAS, MOMENT, click, picture, point_at, settle
+from tests.report.pointer import CANVAS, MOMENT, click, fits_a_phone, picture, point_at, settle
 
 PLOT = ".curves .plot"
 MARKUP = "</script><b id=x>{{ 1 + 1 }}<!--"
@@ -59,8 +59,7 @@ def test_several_runs_share_one_clock_and_fit_a_phone(visit):
     assert page.locator(".main polyline").count() == 3
     click(page, PLOT, 220 / 590)
     expect(page.locator(".moment .note")).to_have_text(["Disk", "Bowl"])
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert fits_a_phone(page)
 
 
 def test_odd_runs_draw(visit):

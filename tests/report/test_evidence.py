@@ -14,7 +14,7 @@ from phasescope.core.history import Curve, History
 from phasescope.report import shown
 from phasescope.report.document import render_report
 from tests.report import stories
-from tests.report.pointer import MOMENT, lit_rows, picture, settle
+from tests.report.pointer import MOMENT, fits_a_phone, lit_rows, picture, settle
 
 
 def nearest_rows(z, k):
@@ -173,9 +173,7 @@ def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
     expect(page.locator(".main .readings bdi")).to_have_text(["blurred", "merging"])
     page.locator(".examples table button").first.click()
     expect(page.locator(".picked-example:visible .run-title")).to_have_text(["blurred", "merging"])
-    page.set_viewport_size({"width": 360, "height": 700})
-    settle(page)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert fits_a_phone(page)
 
 
 def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit):
@@ -189,3 +187,36 @@ def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit
     shown = analysis.quantities[ranked(analysis.events)[0].curves[0]]
     expect(page.locator(".main h3")).to_have_text(shown.title)
     expect(page.locator(".main circle.kept")).to_have_count(1)
+
+
+def test_compared_runs_events_are_named_and_in_order_and_a_decline_has_a_bar(visit):
+    steps, noise = np.arange(200.0), 0.002 * np.random.default_rng(0).normal(size=200)
+    logs = [
+        History(name, scalars={"val_loss": Curve(steps, 1 + ((steps - best) / 100) ** 2 + noise)})
+        for name, best in (("late", 120), ("early", 60))
+    ]
+    page = visit(render_report([analyze(log) for log in logs]))
+    told = [line.split() for line in page.locator(".event summary").all_text_contents()]
+    declines = [words[3] for words in told if words[2] == "decline"]
+    assert declines == ["early", "late"]
+    starts = [float(words[-3]) for words in told]
+    assert starts == sorted(starts)
+    expect(page.locator(".main .stretch:visible")).to_have_count(2)
+
+
+def test_a_lit_dot_wins_the_pointer_from_a_nearer_faded_one(visit):
+    page = visit(render_report([stories.labelled_analysis()]))
+    page.locator(".scene .key").get_by_title(stories.NAMES[7]).click()
+    settle(page)
+    dots = np.array(page.evaluate("clouds[0].dots.map(d => [d.x, d.y, clouds[0].rows[d.index]])"))
+    lit = stories.CODES[dots[:, 2].astype(int)] == 7
+    gaps = cdist(dots[~lit, :2], dots[lit, :2]).min(axis=1)
+    x, y, _ = dots[~lit][np.flatnonzero((gaps > 3) & (gaps < 8))[0]]
+    page.locator(".scene canvas").click(position={"x": x, "y": y})
+    assert stories.CODES[page.evaluate("spotlight.row")] == 7
+
+
+def test_a_log_names_the_curves_that_were_not_searched():
+    steps = np.arange(100.0)
+    curves = {"loss": Curve(steps, 1 / (1 + steps)), "val_loss": Curve(steps[::30], steps[:4])}
+    assert "not sought in val_loss." in render_report([analyze(History("log", scalars=curves))])

@@ -149,3 +149,22 @@ def test_each_run_of_a_comparison_lights_its_own_neighbours_and_a_log_is_set_asi
     cards = page.locator(".picked-example").all()
     assert lit == [[123, *card.locator("li button").evaluate_all(ROWS_OF)] for card in cards]
     assert lit[0] != lit[1]
+
+
+def test_runs_on_more_rows_than_are_scored_have_one_value_and_say_who_has_none(visit):
+    codes = np.arange(1_100) % 4
+    noise, probe = np.random.default_rng(0).normal(size=(1_100, 4)), Probe.of(labels=codes)
+    clouds = [noise + size * np.eye(4)[codes] for size in (0, 2, 1)]
+    runs = [
+        ps.analyze(History(name, steps=np.arange(2.0), snapshots=[clouds[0], last], probe=probe))
+        for name, last in (("good", clouds[1]), ("poor", clouds[2]))
+    ]
+    page = visit(render_report(runs))
+    table, chart = (page.locator(f"{part} b") for part in (".standings", ".main .readings"))
+    assert table.all_text_contents() == chart.all_text_contents()
+
+    row = min(set(range(1_100)) - set(runs[0].measurements.scorer.rows.tolist()))
+    pick(page, f"row {row}")
+    expect(page.locator(".unscored:visible").first).to_contain_text("a fixed sample of 1,000")
+    expect(page.locator(".classes .readings .interval").first).to_be_visible()
+    expect(page.locator(".classes .fate").first).to_contain_text("all its 275 examples")

@@ -1,5 +1,6 @@
 """What leaves the machine: the summary, the figure, and pages with no paths and no examples."""
 
+import io
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -7,15 +8,19 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import phasescope as ps
 from phasescope.analysis.comparison import rank
 from phasescope.api import analyze_layers
+from phasescope.report import lists
+from phasescope.report.animation import render_gif
 from phasescope.report.document import render_report
 from phasescope.report.ranking import render_rankings
 from phasescope.result import RankedModels
 from tests.report import stories
+from tests.report.pointer import fits_a_phone
 
 
 def texts_of(svg):
@@ -101,8 +106,7 @@ def test_ranked_models_get_a_page(visit, tmp_path):
     values = [float(text) for text in page.locator(".standings b").all_text_contents()]
     assert values == pytest.approx([one.score.value for one in ranking.standings], abs=0.006)
     expect(page.locator(".rival")).to_contain_text(ranking.standings[1].loses[0].name)
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert fits_a_phone(page)
     assert (
         "/home/me" not in RankedModels(**vars(ranking)).save_report(tmp_path / "r.html").read_text()
     )
@@ -113,3 +117,26 @@ def test_the_table_of_curves_has_every_layer():
     result = analyze_layers([first, replace(first, layer="head", snapshots=first.snapshots[::-1])])
     table = result.to_table()
     assert table["head: mrr"].tolist() == table["mrr"].tolist()[::-1] != table["mrr"].tolist()
+
+
+def test_a_rankings_lists_show_thumbnails_and_say_what_they_leave_out(visit, monkeypatch):
+    monkeypatch.setattr(lists, "MOST_ITEMS", 40)
+    pictures = np.zeros((stories.ROWS, 4, 4, 3), dtype=np.uint8)
+    probe = replace(stories.labelled().probe, thumbnails=pictures)
+    models = {"sharp": stories.merging()[-1], "blurred": stories.merging(noise=2)[-1]}
+    page = visit(render_rankings({"": rank(models, probe)}))
+    first = page.locator(".listing").first
+    expect(first.locator(".thumbnail")).to_have_count(8)
+    expect(first.locator(".count")).to_contain_text("holds only the first")
+    hidden = render_rankings({"": rank(models, probe.without_examples())})
+    assert "ticket_" not in hidden
+    assert '"jpeg"' not in hidden
+
+
+def test_the_gif_has_a_key_in_the_colours_of_its_classes():
+    codes = np.arange(60) % 2
+    flat = np.random.default_rng(0).normal(size=(60, 3)) * [1, 0.01, 0.01]
+    with Image.open(io.BytesIO(render_gif(ps.analyze([flat, flat], codes), 480))) as gif:
+        red, _, blue = np.asarray(gif.convert("RGB"), dtype=int)[400:].T
+    assert (blue > red + 60).any()
+    assert (red > blue + 60).any()

@@ -11,7 +11,7 @@ from phasescope.core.history import Curve, History
 from phasescope.report import charts
 from phasescope.report.document import render_report
 from tests.report import stories
-from tests.report.pointer import MOMENT, click, picture, point_at, settle
+from tests.report.pointer import MOMENT, click, number, picture, point_at, settle
 
 STEPS = np.arange(3000.0)
 _NOISE = np.random.default_rng(0).random(len(STEPS))
@@ -20,10 +20,6 @@ LOG = {
     "val_accuracy": Curve(STEPS[250::500], np.array([0.986, 0.988, 0.991, 0.993, 0.995, 0.994])),
     "energy": Curve(STEPS[:1000:100], -123456.0 - 0.01 * np.arange(10)),
 }
-
-
-def number(text):
-    return float(text.replace(",", "").replace("−", "-"))
 
 
 def shown_values(box):

@@ -4,7 +4,8 @@ from matplotlib.figure import Figure
 
 from phasescope.training.sweep.groups import SweepGroup, SweepSummary, Trial
 from phasescope.training.sweep.sentences import findings, headline
-from phasescope.training.sweep.sweep_page import draw_timing
+from phasescope.training.sweep.sweep_page import draw_curves, draw_timing
+from phasescope.training.sweep.timing import RunTimes
 
 
 def group(alpha, *times):
@@ -45,3 +46,9 @@ def test_the_legend_covers_no_data():
     figure.draw_without_rendering()
     assert axes.get_legend().get_window_extent().y0 >= axes.get_window_extent().y1 - 1
     assert axes.get_xlim()[0] < 0.01 < 0.2 < axes.get_xlim()[1]
+
+
+def test_each_curve_has_its_seed():
+    axes, run = Figure().subplots(), RunTimes(2, 1, 1, ("L", 0.8), [0, 1, 2], [0, 0.5, 1])
+    draw_curves(axes, [run, run], seeds=[3, 7])
+    assert [text.get_text() for text in axes.get_legend().texts] == ["seed 3", "seed 7"]
