@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import phasescope as ps
-from phasescope.analysis.merging import Contest, Trial, mixed
+from phasescope.analysis.merging import Contest, Trial
 from phasescope.analysis.scoring import scorer_for
 from phasescope.core.history import History
 from phasescope.report.merge import render_merge
@@ -68,8 +68,8 @@ def forgetting(*probes):
         signals = {"task": 1 + 2 * share, "general": 3 - 2 * (share > 0.6)}
         return Trial(shares, [scorers[name].score(cloud(signals[name])) for name in probes])
 
-    mixes = [trial(mixed({TUNED: 1.0}, BASE, back)) for back in (0.2, 0.5, 0.8)]
-    return Contest(scorers, trial({TUNED: 1.0}), trial({BASE: 1.0}), mixes)
+    mixes = [trial({BASE: back, TUNED: 1 - back}) for back in (0.2, 0.5, 0.8)]
+    return Contest(scorers, trial({TUNED: 1.0}), trial({BASE: 1.0}), mixes, BASE)
 
 
 def test_a_merge_shows_each_candidate_and_the_trade_off(visit):
@@ -80,7 +80,7 @@ def test_a_merge_shows_each_candidate_and_the_trade_off(visit):
     true = np.array([[score.value for score in trial.scores] for trial in trials])
     cells = page.locator(".candidates td.number b").all_text_contents()
     assert [*map(number, cells)] == pytest.approx(true.ravel(), abs=0.0006)
-    expect(page.locator("tr.winner")).to_contain_text("50% ")
+    expect(page.locator("tr.winner")).to_contain_text("50% of the base")
     assert page.locator(".candidates td.bad").count() == page.locator(".dot.bad").count() == 2
     for axis, labels, values in zip("xy", (".scatter .ruler", ".level"), true.T, strict=True):
         drawn = values_at(page, ".dot", f"{labels} span", axis)

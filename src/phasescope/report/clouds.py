@@ -73,7 +73,7 @@ def pack_cloud(run: Shown, frames: Frames) -> dict[str, Any]:
         "views": run.views,
         "rows": rows.tolist(),
         "colourings": [_pack_colouring(each) for each in colourings(run.analysis, frames)],
-        "thumbnails": None if thumbnails is None else thumbnail_sheet(thumbnails[rows], side),
+        "thumbnails": None if thumbnails is None else thumbnail_sheet([*thumbnails[rows]], side),
         "neighbours": _pack_graphs(run, frames) if "neighbours" in run.views else None,
     }
 

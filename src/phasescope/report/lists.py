@@ -18,7 +18,6 @@ MOST_ITEMS, MOST_THUMBNAILS = 100_000, 2_500  # For all the lists of a page toge
 class Item(NamedTuple):
     """One example, with a text for each of its list's labels or None, and one for each value."""
 
-    row: int
     name: str
     notes: Sequence[str | None]
     values: Sequence[str]
@@ -33,14 +32,14 @@ class Listing:
         labels: The words before each of an item's notes.
         heads: The title of each column of values.
         items: The examples.
-        thumbnails: Their pictures by row, if they have any.
+        thumbnails: The pictures of the first so many.
     """
 
     subject: str
     labels: Sequence[str]
     heads: Sequence[str]
     items: Sequence[Item]
-    thumbnails: NDArray[np.uint8] | None = None
+    thumbnails: Sequence[NDArray[np.uint8]] = ()
 
 
 def pack_lists(listings: Sequence[Listing], room: int) -> dict[str, Any]:
@@ -53,9 +52,8 @@ def pack_lists(listings: Sequence[Listing], room: int) -> dict[str, Any]:
     lists = []
     for listing in listings:
         items, sheet = listing.items[: MOST_ITEMS // len(listings)], None
-        if listing.thumbnails is not None and items:
-            rows = [one.row for one in items[: max(MOST_THUMBNAILS // len(listings), 1)]]
-            sheet = thumbnail_sheet(listing.thumbnails[rows], THUMBNAIL_SIDE) | {"count": len(rows)}
+        if pictures := listing.thumbnails[: max(MOST_THUMBNAILS // len(listings), 1)]:
+            sheet = thumbnail_sheet(pictures, THUMBNAIL_SIDE) | {"count": len(pictures)}
         cells = [[*map(place_of, (one.name, *one.notes, *one.values))] for one in items]
         total = len(listing.items)
         lists.append({"labels": listing.labels, "items": cells, "total": total, "sheet": sheet})
@@ -66,7 +64,7 @@ def pack_lists(listings: Sequence[Listing], room: int) -> dict[str, Any]:
     return {"tables": lists, "texts": texts}
 
 
-def thumbnail_sheet(thumbnails: NDArray[np.uint8], side: int) -> dict[str, Any]:
+def thumbnail_sheet(thumbnails: Sequence[NDArray[np.uint8]], side: int) -> dict[str, Any]:
     """The thumbnails in a square grid, as one JPEG."""
     from PIL import Image
 

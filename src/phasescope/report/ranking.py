@@ -47,15 +47,12 @@ def render_rankings(rankings: Mapping[str, Ranking]) -> str:
 
 
 def _leads(scorer: Scorer, best: Standing, other: Standing) -> Iterator[Lead]:
-    ranks = scorer.kind == "retrieval"
+    subject, value = ("Query", "Rank") if scorer.kind == "retrieval" else ("Example", "Score")
+    answer = {"retrieval": "Right answer", "pairs": "Paired with"}.get(scorer.kind, "Class")
+    labels, images = (answer, rival_label(scorer)), scorer.probe.thumbnails
     for winner, loser in ((best, other), (other, best)):
-        items = [
-            Item(one.row, one.name, (one.answer, one.outranked_by), two_values(one))
-            for one in scorer.losers(winner.score, loser.score, None)
-        ]
-        answer = {"retrieval": "Right answer", "pairs": "Paired with"}.get(scorer.kind, "Class")
-        labels = answer, rival_label(scorer)
-        heads = [f"{'Rank' if ranks else 'Score'} in {one.name}" for one in (winner, loser)]
-        if items:
-            subject = "Query" if ranks else "Example"
-            yield Lead(winner.name, Listing(subject, labels, heads, items, scorer.probe.thumbnails))
+        if rows := scorer.losers(winner.score, loser.score, None):
+            items = [Item(x.name, (x.answer, x.outranked_by), two_values(x)) for x in rows]
+            heads = f"{value} in {winner.name}", f"{value} in {loser.name}"
+            pictures = [] if images is None else [images[one.row] for one in rows]
+            yield Lead(winner.name, Listing(subject, labels, heads, items, pictures))

@@ -7,11 +7,11 @@ from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.comparison import Ranking, RunComparison, compare
 from phasescope.analysis.merging import Contest
 from phasescope.core.wording import printable
-from phasescope.report.merge import merge_words
+from phasescope.report.merge import with_short_names
 from phasescope.report.page import file_name, without_folders
 from phasescope.report.panels import without_paths
 from phasescope.report.text import Verdict, comparison_verdict, ranking_verdict, verdict
-from phasescope.report.text.remedies import recipes_verdict
+from phasescope.report.text.remedies import merge_verdict, recipes_verdict
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])")
 
@@ -35,7 +35,7 @@ def rankings_summary(rankings: Mapping[str, Ranking]) -> str:
 
 def merge_summary(contest: Contest, path: str) -> str:
     """Whether a merge helps, and what to ship."""
-    return _section("", merge_words(contest, path))
+    return _section("", merge_verdict(with_short_names(contest), file_name(path)))
 
 
 def _section(name: str, words: Verdict, path: str = "") -> str:
