@@ -39,6 +39,8 @@ def test_a_score_must_be_fast_in_its_own_units():
         (7, 2 - 0.5 * (STEPS >= 7), 0.01, False),
         (7, 2 - 0.5 * (STEPS[:30] >= 7), 0.01, False),
         (100, 2 - 0.5 * (STEPS >= 100) - 0.55 * np.isin(STEPS, [90, 93]), 0.01, False),
+        (190, 2 - 0.5 * rise(STEPS, 190, 3), 0.01, False),
+        (60, 2 - 0.5 * (STEPS >= 60) + np.maximum(STEPS - 100, 0) / 150, 0.01, False),
         (150, 0.5 + 3 * np.exp(-STEPS / 30) - 0.2 * rise(STEPS, 150, 2), 0.002, False),
     ],
     ids=[
@@ -49,6 +51,8 @@ def test_a_score_must_be_fast_in_its_own_units():
         "perhaps the opening",
         "perhaps the opening of a short log",
         "a flicker",
+        "not seen to last",
+        "undone later",
         "a fit of a long fall",
     ],
 )

@@ -20,7 +20,7 @@ from phasescope.transitions import MIN_READINGS, Spike, Transition, detect_local
 from phasescope.transitions.embeddings import LEAST_MOVE
 from phasescope.transitions.findings import CLEAR, overlap
 from phasescope.transitions.local import REFITS
-from phasescope.transitions.model import OUTLIER
+from phasescope.transitions.model import OUTLIER, running_median
 from phasescope.transitions.templates import LONGEST_BURST
 
 # The detector finds steps that are too small to matter, above all in curves that are nearly free of
@@ -134,7 +134,7 @@ def spikes(measured: Measurements) -> Iterator[Event]:
 
 
 def is_slight(event: Event, measured: Measurements) -> bool:
-    """Whether a sudden change is too unsure or too small to act on, and so makes no headline."""
+    """Whether a sudden change is too unsure, small or fleeting to make a headline."""
     if (found := event.transition) is None:
         return False
     if max(one.transition.evidence for one in event.findings() if one.transition) < CLEAR:
@@ -142,22 +142,27 @@ def is_slight(event: Event, measured: Measurements) -> bool:
     if not event.levels:
         return found.size < LEAST_MOVE**2 and event.effect == "unknown"
     curve, (before, after) = measured.curves[event.curves[0]], event.levels
-    lately = curve.values[curve.steps <= found.start][-MIN_READINGS:]
-    if event.logged and np.any(found.direction * (lately - after) >= 0):
-        return True  # It flickers between two levels, or only went back to where it just was.
+    later = running_median(curve.values, LONGEST_BURST)[curve.steps >= found.end]
+    if event.logged and np.any(found.direction * (later - before) <= 0):
+        return True  # It was undone, however much later, as the swings of a wandering curve are.
     # Drift comes in fits and starts, so a change that took a while must be a large one.
     if np.ptp(np.searchsorted(curve.steps, [found.start, found.end])) > LONGEST_BURST:
         return not _is_large(curve, before, after)
     return abs(after - before) < _SHARE_OF_LEVEL * abs(before) and event.effect == "unknown"
 
 
-def may_be_opening(event: Event, measured: Measurements) -> bool:
-    """Whether a step in a logged curve came too soon to be told from the curve's opening fall."""
-    if (found := event.transition) is None or not event.logged:
+def lacks_a_phase(event: Event, measured: Measurements) -> bool:
+    """Whether a step in a logged curve is not seen to lie between two levels that each held.
+
+    It may then be the curve's opening fall, a flicker, a swing, or only a turn of its trend.
+    """
+    if (found := event.transition) is None or not event.logged or not event.levels:
         return False
-    times = measured.curves[event.curves[0]].steps
-    is_early = np.count_nonzero(times <= found.start) < MIN_READINGS
-    return bool(is_early or found.start - times[0] < 2 * (found.end - found.start))
+    (times, values), length = measured.curves[event.curves[0]], found.end - found.start
+    lately = values[times <= found.start][-MIN_READINGS:]
+    was_away = len(lately) == MIN_READINGS and all(found.direction * (event.levels[1] - lately) > 0)
+    has_room = found.start - times[0] >= 2 * length and times[-1] - found.end >= length
+    return found.unfinished or not (was_away and has_room)
 
 
 def _is_large(curve: Curve, before: float, after: float) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events import Damage, Event, layer_of
 from phasescope.analysis.events.damage import PARTIAL
-from phasescope.analysis.events.sudden import farthest_classes, is_slight, may_be_opening
+from phasescope.analysis.events.sudden import farthest_classes, is_slight, lacks_a_phase
 from phasescope.analysis.measurements import Measurements
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import (
@@ -86,7 +86,7 @@ def mention(event: Event, measured: Measurements) -> str:
             return f"a lasting rise of the loss after {unit} {step(event.start)}"
         case "collapse" if event.effect != "better":
             return f"a {'partial ' * (event.sign in PARTIAL)}collapse {_when(event, unit)}"
-        case _ if may_be_opening(event, measured):
+        case _ if lacks_a_phase(event, measured):
             return ""
         case "transition" | "local" | "step" | "spike" if event.effect == "worse":
             return f"a setback {when}"
