@@ -1,60 +1,146 @@
-"""Training rows that are probably mislabelled or mismatched."""
+"""How likely each training row is to be mislabelled or mismatched.
 
-from collections.abc import Iterable, Sequence
+A row chooses among classes, or among documents. The embeddings give each choice c a fit f(c). A
+sound row has the choice that the fits predict, and a wrong one has any choice at all:
+
+    P(c) = (1 − ε) · π(c)·exp(β·f(c)) / Z  +  ε · π(c)
+
+Here π is how common each choice is. The sharpness β and the share ε of wrong rows are those under
+which the data is likeliest. So clean data gets a small ε, and then even its hard rows are trusted.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from phasescope.analysis.scoring.vectors import Vectors
+from phasescope.analysis.scoring.ranks import nearest
+from phasescope.analysis.scoring.vectors import Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion
-from phasescope.core.probe import Probe
+from phasescope.core.probe import Labels, Probe, Retrieval
 
-LIKELY = 0.9
+LIKELY = 0.9  # A row is a suspect if it is wrong with this probability.
+# If more rows than this look wrong, it is rather the model that knows too little.
+MOST_WRONG = 0.5
+_TEMPERATURE = 0.07  # A class's fit is the log of its rows' mean exp(cosine / this).
+_RIVALS = 63  # A pair's document is compared with this many others.
+# Labelled rows are judged in folds of at most so many rows and classes, which bounds the cost.
+_FOLD_ROWS, _FOLD_CLASSES = 4_000, 256
+_FEWEST_A_CLASS = 4  # With fewer, one wrong classmate would make a sound row look wrong.
+_SHARPNESSES = np.geomspace(0.5, 30, 24).tolist()
+_ROUNDS = 40
+_ROWS_AT_ONCE = 512
 
 
 class Doubts(NamedTuple):
-    """How far each labelled row or relevant pair is to be trusted.
+    """How far each labelled row, or each relevant pair, is to be trusted.
 
     Attributes:
-        wrong: The probability that it is wrong.
-        better: The class that fits it best, or the row of that document.
+        wrong: The probability that it is wrong. NaN for one that could not be judged.
+        better: For those that are likely wrong, the class that fits best or that document's row.
+        share: ε, the estimated share of wrong ones.
     """
 
     wrong: Floats
     better: Ints
+    share: float
 
 
-def doubts_of(probe: Probe, snapshots: Sequence[Floats], criterion: Criterion) -> Doubts | None:
-    """None for a probe that has neither labels nor relevant pairs."""
-    if task := probe.retrieval:
-        askers, given = task.relevant[:, 0], np.zeros(len(task.relevant), int)
-        others = np.random.default_rng(0).integers(task.documents, size=(len(askers), 63))
-        choices = task.queries + np.column_stack([task.relevant[:, 1], others])
-        fits = [
-            np.column_stack([Vectors(z, criterion).between(askers, one) for one in choices.T])
-            for z in snapshots
-        ]
-    elif labels := probe.labels:
-        given, members = labels.codes, np.eye(len(labels.names))[labels.codes]
-        choices = np.tile(np.arange(len(labels.names)), (len(given), 1))
-        points = (Vectors(z, criterion).queries(np.arange(len(z))) for z in snapshots)
-        fits = [z @ (z.T @ members / members.sum(axis=0)) for z in points]
-    else:
+def doubts_of(probe: Probe, snapshots: Iterable[Floats], criterion: Criterion) -> Doubts | None:
+    """The doubts that some finite snapshots raise together, of which the last is the best.
+
+    Each counts alike. An early one knows less, but has not yet learnt the wrong rows by heart.
+    None if the probe has neither labels nor pairs, or too few.
+    """
+    vectors = (Vectors(z, criterion) for z in snapshots)
+    if probe.retrieval:
+        return _of_pairs(probe.retrieval, vectors)
+    return _of_labels(probe.labels, vectors) if probe.labels else None
+
+
+def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Doubts | None:
+    if not (folds := _folds(labels.codes)):
         return None
-    fit = np.mean(fits, axis=0)
-    wrong = _mixture(fit / (fit.std() or 1), given, np.geomspace(0.5, 30, 16))
-    return Doubts(wrong, choices[np.arange(len(fit)), fit.argmax(axis=1)])
+    classes = [np.unique(labels.codes[rows], return_inverse=True) for rows in folds]
+    fits = [np.zeros((len(codes), len(present)), np.float32) for present, codes in classes]
+    for vectors in snapshots:
+        for rows, (_, codes), fit in zip(folds, classes, fits, strict=True):
+            fit += _standardized(_class_fits(vectors, rows, codes))
+    wrong, better, shares = np.full(len(labels), np.nan), labels.codes.copy(), []
+    for rows, (present, codes), fit in zip(folds, classes, fits, strict=True):
+        wrong[rows], share = _mixture(fit, codes, np.bincount(codes) / len(codes))
+        better[rows] = present[fit.argmax(axis=1)]
+        shares.append(share)
+    return Doubts(wrong, better, float(np.average(shares, weights=[*map(len, folds)])))
 
 
-def _mixture(fit: Floats, given: Ints, scales: Iterable[float]) -> Floats:
-    best, found, chance = -np.inf, np.zeros(len(fit)), 1 / fit.shape[1]
-    for scale in scales:
-        weights = np.exp(scale * (fit - fit.max(axis=1, keepdims=True)))
-        own, share = weights[np.arange(len(fit)), given] / weights.sum(axis=1), 0.1
-        for _ in range(50):
-            total = (1 - share) * own + share * chance
-            share = float(np.mean(share * chance / total))
-        if (likelihood := np.log(total).sum()) > best:
-            best, found = likelihood, share * chance * (1 - own) / total
-    return found
+def _folds(codes: Ints) -> list[Ints]:
+    """Sets of rows in which there are at least two classes, each with enough rows."""
+    random, folds = np.random.default_rng(0), []
+    classes = random.permutation(np.flatnonzero(np.bincount(codes) >= _FEWEST_A_CLASS))
+    for some in np.array_split(classes, len(classes) // _FOLD_CLASSES + 1):
+        rows = random.permutation(np.flatnonzero(np.isin(codes, some)))
+        rows, count = rows[np.argsort(codes[rows], kind="stable")], len(rows) // _FOLD_ROWS + 1
+        for fold in (rows[start::count] for start in range(count)):
+            fold = fold[np.bincount(codes[fold])[codes[fold]] >= _FEWEST_A_CLASS]
+            folds += [fold] if len(np.unique(codes[fold])) > 1 else []
+    return folds
+
+
+def _class_fits(vectors: Vectors, rows: Ints, codes: Ints) -> Floats:
+    """R×K: how close each of these rows, which are in the order of their classes, is to each."""
+    keys, sizes, fits = vectors.keys(rows), np.bincount(codes), []
+    for part in in_parts(np.arange(len(rows)), _ROWS_AT_ONCE):
+        similar, own = vectors.queries(rows[part]) @ keys.T, np.arange(len(part))
+        similar[own, part] = -np.inf
+        weights = np.exp((similar - similar.max(axis=1, keepdims=True)) / _TEMPERATURE)
+        totals = np.add.reduceat(weights, np.cumsum(sizes) - sizes, axis=1)
+        others = sizes - (codes[part, None] == np.arange(len(sizes)))
+        fits.append(np.log(totals / others + 1e-30))
+    return np.concatenate(fits)
+
+
+def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Doubts | None:
+    if task.documents <= _RIVALS:
+        return None
+    pairs = np.add(task.relevant, (0, task.queries))
+    drawn = task.queries + np.random.default_rng(0).permutation(task.documents)[: _RIVALS + 1]
+    # A document is no rival of itself, so the spare one takes its place.
+    rivals = np.where(drawn[:-1] == pairs[:, 1:], _RIVALS, np.arange(_RIVALS))
+    fit = np.zeros((len(pairs), 1 + _RIVALS), np.float32)
+    for vectors in snapshots:
+        parts, keys = [], vectors.keys(drawn)
+        for part in in_parts(np.arange(len(pairs))):
+            queries = vectors.queries(pairs[part, 0])
+            own = np.einsum("nd,nd->n", queries, vectors.keys(pairs[part, 1]))
+            parts.append(np.c_[own, np.take_along_axis(queries @ keys.T, rivals[part], axis=1)])
+        fit += _standardized(np.concatenate(parts))
+    wrong, share = _mixture(fit, np.zeros(len(fit), int), np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
+    better, likely = pairs[:, 1].copy(), wrong >= LIKELY
+    askers, places = np.unique(pairs[likely, 0], return_inverse=True)
+    if len(askers):
+        barred = np.r_[pairs, np.add(task.itself, (0, task.queries))]
+        documents = task.queries + np.arange(task.documents)
+        better[likely] = nearest(vectors, askers, documents, 1, barred=barred)[0][places, 0]
+    return Doubts(wrong, better, share)
+
+
+def _standardized(fit: Floats) -> Floats:
+    return np.asarray(fit / (fit.std(axis=1).mean() or 1))
+
+
+def _mixture(fit: Floats, given: Ints, common: Floats) -> tuple[Floats, float]:
+    """Each row's probability of being wrong, and ε. For each β, ε is found by EM."""
+    fit = fit - fit.max(axis=1, keepdims=True)
+    fit, chance, outcomes = fit / (fit.std() or 1), common[given], []
+    for sharpness in _SHARPNESSES:
+        weights = np.exp(np.maximum(sharpness * fit, -60)) * common
+        predicted, share = weights[np.arange(len(fit)), given] / weights.sum(axis=1), 0.1
+        for _ in range(_ROUNDS):
+            arbitrary = share * chance / (total := (1 - share) * predicted + share * chance)
+            share = float(arbitrary.mean())
+        # An arbitrary choice may happen to be the right one.
+        outcomes.append((np.log(total).sum(), arbitrary * (1 - predicted)))
+    wrong = max(outcomes, key=lambda outcome: outcome[0])[1]
+    return wrong, float(wrong.mean())

@@ -12,7 +12,7 @@ from torch import nn
 from phasescope.core.arrays import Floats, to_numpy
 from phasescope.core.errors import InputError
 from phasescope.recording import distributed
-from phasescope.recording.examples import UNNAMED, Embed, Examples
+from phasescope.recording.examples import UNNAMED, Embed, Examples, count_of
 from phasescope.recording.preserve_state import preserve_state
 
 Embedders = Embed | Mapping[str, Embed] | None
@@ -102,12 +102,8 @@ def _batches(inputs: Any, size: int) -> Iterator[Any]:
             paired = isinstance(batch, list | tuple) and torch.is_tensor(batch[0])
             yield batch[0] if paired else batch
     else:
-        for start in range(0, _length(inputs), size):
+        for start in range(0, count_of(inputs), size):
             yield _slice(inputs, slice(start, start + size))
-
-
-def _length(inputs: Any) -> int:
-    return _length(next(iter(inputs.values()), ())) if isinstance(inputs, Mapping) else len(inputs)
 
 
 def _slice(inputs: Any, rows: slice) -> Any:

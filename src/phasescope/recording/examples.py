@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from phasescope.core.arrays import Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval, ScoredPairs
@@ -160,12 +161,32 @@ class Examples:
 
     @property
     def has_images(self) -> bool:
-        return bool(self._image_files)
+        return bool(self.image_files)
+
+    @cached_property
+    def records(self) -> Ints:
+        """K×3: for each example or pair, its row in the source, and its rows in a snapshot.
+
+        The last is −1 for a single example. A reader sets these where its rows repeat or have gaps.
+        """
+        if self.is_retrieval:
+            task = self.probe.retrieval or self.as_retrieval(*self.counts).retrieval
+            assert task is not None
+            return np.column_stack([task.relevant[:, 0], np.add(task.relevant, (0, task.queries))])
+        if pairs := self.probe.pairs:
+            return np.column_stack([np.arange(len(pairs.rows)), pairs.rows])
+        rows = np.arange(*self.counts)
+        return np.column_stack([rows, rows, np.full(len(rows), -1)])
+
+    @property
+    def counts(self) -> list[int]:
+        """How many inputs each part has."""
+        return list(map(count_of, self.parts.values()))
 
     @cached_property
     def digest(self) -> str:
         """For texts and image files: it changes whenever one does, or anything known of one."""
-        contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in self._image_files]
+        contents = [hashlib.sha256(file.read_bytes()).hexdigest() for file in self.image_files]
         facts: list[object] = [self.probe.ids, contents]
         if labels := self.probe.labels:
             facts += [labels.names, labels.codes.tolist()]
@@ -173,6 +194,8 @@ class Examples:
             facts += [task.queries, task.relevant.tolist(), task.grades.tolist()]
             facts += task.itself.tolist()
             facts += [] if task.shortlist is None else [task.shortlist.tolist()]
+        if numbers := self.probe.extras.get(ROW_NUMBERS):
+            facts += [numbers]
         if self.prompts or self.prompt_names:
             facts += [self.prompts, self.prompt_names]
         if pairs := self.probe.pairs:
@@ -180,9 +203,14 @@ class Examples:
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
     @property
-    def _image_files(self) -> list[Path]:
+    def image_files(self) -> list[Path]:
         lists = (part for part in self.parts.values() if isinstance(part, list))
         return [item for part in lists for item in part if isinstance(item, Path)]
+
+
+def count_of(inputs: Any) -> int:
+    """The number of rows in a tensor, an array or a list, or in a mapping of them."""
+    return count_of(next(iter(inputs.values()), ())) if isinstance(inputs, Mapping) else len(inputs)
 
 
 def check_name(name: object, what: str) -> None:

@@ -8,6 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
 from phasescope.readers.files import listing
@@ -39,6 +42,7 @@ USUAL = {
     "id": ("_id", "id"),
     "relevant": (),
 }  # fmt: skip
+_NEEDED = ("text", "label", "document", "image")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 ColumnNames = Mapping[str, str | Sequence[str]]
@@ -65,6 +69,9 @@ class Columns:
 
     The user's names come first. One may be empty, to leave a role unfilled, or a number from 1 up
     in a table with no header.
+
+    Attributes:
+        rows: The number that each of the table's rows had at first, counted from 0.
     """
 
     def __init__(self, table: Table, named: Mapping[str, Sequence[str]]) -> None:
@@ -77,6 +84,17 @@ class Columns:
         }
         self.missing = {name for n in named.values() for name in n if name and not self._has(name)}
         self._used: set[str] = set()
+        self.rows: Ints = np.arange(len(table))
+
+    def keep(self, rows: Any) -> None:
+        """Narrow the table to the rows that a mask or their positions select."""
+        self.table, self.rows = self.table.take(rows), self.rows[rows]
+
+    def drop_incomplete(self) -> None:
+        """Leave out the rows that lack a text or a label, as a large training set has some."""
+        for column in filter(None, map(self.find, _NEEDED)):
+            if any(filled := [bool(cell and cell.strip()) for cell in self.table.written(column)]):
+                self.keep(filled)
 
     def find(self, role: str, *others: str) -> str | None:
         """The column of a role, by its usual names or else by `others`."""

@@ -56,7 +56,9 @@ def examples_by_ids(
     }
     kept = {query: queries[query] for query in queries if query in relevant}
     pairs = sum(map(len, relevant.values()))
-    return Examples(queries=kept, documents=corpus, relevant=relevant).noting(
+    examples = Examples(queries=kept, documents=corpus, relevant=relevant)
+    examples.records[:, 0] = np.flatnonzero([q in kept for q in queries])[examples.records[:, 1]]
+    return examples.noting(
         f"{len(kept):,} queries, {len(corpus):,} documents and {pairs:,} relevant pairs.",
         cautions=[f"{kind} are left out: {count:,}." for kind, count in left_out.items() if count],
     )

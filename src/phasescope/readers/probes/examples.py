@@ -3,11 +3,12 @@
 import json
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
@@ -18,6 +19,7 @@ from phasescope.readers.probes import evaluators, pictures, splits
 from phasescope.readers.probes.columns import ColumnNames, Columns, checked_names
 from phasescope.readers.probes.corpora import PARTS, examples_by_ids, examples_of_parts
 from phasescope.readers.probes.one_table import examples_of_table
+from phasescope.readers.tables.formats import joined
 from phasescope.readers.tables.table import Table
 from phasescope.recording.examples import UNNAMED, Examples, are_named, named_examples
 
@@ -25,6 +27,7 @@ ProbeSource = Any
 """What `read_probe` takes, or a list of such, or a mapping of them by name."""
 
 _LOG = logging.getLogger(__name__)
+_FEWEST_ROWS = 1_000
 
 
 def read_probe(source: Any, columns: ColumnNames | None = None) -> Examples:
@@ -36,17 +39,12 @@ def read_probe(source: Any, columns: ColumnNames | None = None) -> Examples:
             and `relevant_docs`.
         columns: The column of each role whose name is not a usual one, as {"query": "issue"}.
     """
-    return _Reader(columns).read_all({UNNAMED: source})[UNNAMED]
+    return Reader(columns).read_all({UNNAMED: source})[UNNAMED]
 
 
 def read_probes(sources: ProbeSource, columns: ColumnNames | None = None) -> dict[str, Examples]:
     """Read each probe, under its given name or its own. `columns` apply wherever they are found."""
-    named, skipped = _by_name(sources)
-    if not named:
-        raise InputError("there is no probe; give an evaluation set, or a folder of images")
-    probes = _Reader(columns).read_all(named)
-    next(iter(probes.values())).noting(cautions=skipped)
-    return probes
+    return Reader(columns).probes(sources)
 
 
 def examples_to_embed(inputs: Any, facts: dict[str, Any]) -> dict[str, Examples]:
@@ -118,11 +116,27 @@ def _parts_of(given: Any) -> list[Any] | None:
     return parts if all(isinstance(part, Mapping) for part in parts) else None
 
 
-class _Reader:
+class _Rows(NamedTuple):
+    """A table that is still to be read. The paths of its images begin in the folder `home`."""
+
+    parts: Iterator[Table]
+    home: Path
+    cautions: Sequence[str] = ()
+
+
+class Reader:
     """Reads sources with the user's names of columns, and remembers where it looked for them."""
 
     def __init__(self, columns: ColumnNames | None) -> None:
         self._named, self._tables = checked_names(columns), list[Columns]()
+
+    def probes(self, sources: ProbeSource) -> dict[str, Examples]:
+        named, skipped = _by_name(sources)
+        if not named:
+            raise InputError("there is no probe; give an evaluation set, or a folder of images")
+        probes = self.read_all(named)
+        next(iter(probes.values())).noting(cautions=skipped)
+        return probes
 
     def read_all(self, sources: Mapping[str, Any]) -> dict[str, Examples]:
         try:
@@ -134,30 +148,55 @@ class _Reader:
         self._check_names()
         return probes
 
+    def training_parts(self, source: Any) -> Iterator[tuple[Examples, int]]:
+        """Training data, a table's some rows at a time, and how many rows each part spans.
+
+        Of several splits it takes "train". Rows that lack a text or a label are passed over.
+        """
+        if isinstance(found := self._open(source, "train"), Examples):
+            yield found, int(found.records[:, 0].max()) + 1
+            return
+        for part in _alike(found.parts, self._columns):
+            columns = Columns(part, self._named)
+            columns.drop_incomplete()
+            yield examples_of_table(columns, found.home).noting(*found.cautions), len(part)
+
     def _read(self, source: Any) -> Examples:
         if isinstance(source, Examples | Probe):
             return named_examples(source)[UNNAMED]
+        if isinstance(examples := self._open(source), _Rows):
+            table, (_, home, cautions) = joined(examples.parts), examples
+            examples = examples_of_table(self._columns(table), home).noting(cautions=cautions)
+            if len(examples.probe.ids or ()) < 3:
+                raise InputError(
+                    f"{table.path} has too few texts to compare; a probe should have hundreds"
+                )
+        if examples.has_images:
+            pictures.add_thumbnails(examples)
+        if isinstance(source, str | os.PathLike):
+            examples.path = Path(source).expanduser()
+        examples.source = str(examples.path or type(source).__name__)
+        return examples
+
+    def _open(self, source: Any, split: str = "") -> Examples | _Rows:
+        if isinstance(source, Examples):
+            return source
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser()
-            examples = self._folder(path) if path.is_dir() else self._file(path)
-            examples.path, examples.source = path, str(path)
-            return examples
+            return self._folder(path, split) if path.is_dir() else self._file(path)
         if evaluators.is_evaluator(source):
-            examples = evaluators.examples_of_evaluator(source)
-        elif splits.is_table_object(source):
-            examples = self._table(splits.table_of_object(source), Path())
-        elif parts := _parts_of(source):
-            examples = examples_by_ids(parts[0], parts[1], parts[2], "the probe")
-        elif isinstance(source, Mapping) and all(map(splits.is_table_object, source.values())):
-            tables = {str(n): partial(splits.table_of_object, source[n], str(n)) for n in source}
-            examples = self._several(tables, "the dataset", Path())
-        else:
-            raise InputError(
-                f"a {type(source).__name__} is no evaluation set; give a path, a table, an "
-                "evaluator or Examples"
-            )
-        examples.source = type(source).__name__
-        return examples
+            return evaluators.examples_of_evaluator(source)
+        if splits.is_table_object(source):
+            return _Rows(splits.parts_of_object(source), Path())
+        if parts := _parts_of(source):
+            return examples_by_ids(parts[0], parts[1], parts[2], "the probe")
+        if isinstance(source, Mapping) and all(map(splits.is_table_object, source.values())):
+            tables = {str(n): partial(splits.parts_of_object, source[n], str(n)) for n in source}
+            return self._several(tables, "the dataset", Path(), split)
+        raise InputError(
+            f"a {type(source).__name__} is no {'training' if split else 'evaluation'} set; give a "
+            "path, a table, an evaluator or Examples"
+        )
 
     def _check_names(self) -> None:
         if self._tables and (missing := set.intersection(*(one.missing for one in self._tables))):
@@ -171,10 +210,9 @@ class _Reader:
         self._tables.append(Columns(table, self._named))
         return self._tables[-1]
 
-    def _table(self, table: Table, home: Path) -> Examples:
-        return examples_of_table(self._columns(table), home)
+    def _file(self, path: Path) -> Examples | _Rows:
+        from phasescope.readers.tables.records import is_many_lines
 
-    def _file(self, path: Path) -> Examples:
         if is_array_file(path):
             return self._arrays(path)
         whole = files.existing_file(path).absolute()
@@ -187,10 +225,10 @@ class _Reader:
                     n: tables[n] for n in tables if splits.part_of(n) in ("queries", "corpus")
                 }
                 if len(set(map(splits.part_of, others))) == 2:
-                    own = {name: partial(splits.read_any_table, path)}
+                    own = {name: partial(splits.parts_of_file, path)}
                     return self._several(own | others, path, home)
         document = None
-        if files.suffix_of(path) == ".json":
+        if files.suffix_of(path) == ".json" and not is_many_lines(path):
             with suppress(json.JSONDecodeError, RecursionError):  # It may be JSON Lines.
                 document = json.loads(files.read_text(path))
         with files.reading(path):
@@ -198,9 +236,9 @@ class _Reader:
                 return examples_by_ids(parts[0], parts[1], parts[2], path)
             if isinstance(document, dict) and {"images", "annotations"} <= document.keys():
                 return pictures.examples_of_coco(document, path)
-        return self._table(splits.read_any_table(path), path.parent)
+        return _Rows(splits.parts_of_file(path), path.parent)
 
-    def _arrays(self, path: Path) -> Examples:
+    def _arrays(self, path: Path) -> Examples | _Rows:
         import pyarrow as pa
 
         arrays = {
@@ -228,24 +266,27 @@ class _Reader:
             )
         with files.reading(path):
             cells = pa.table({name: array.tolist() for name, array in arrays.items()})
-        return self._table(splits.table_of_arrow(cells, path), path.parent)
+        return _Rows(splits.parts_of_arrow(cells, path), path.parent)
 
-    def _folder(self, folder: Path) -> Examples:
+    def _folder(self, folder: Path, split: str) -> Examples | _Rows:
+        folder = pictures.training_folder(folder) if split else folder
         found = files.visible_files(folder, "**/*")
         tables = splits.tables_in(folder, found)
         if any(files.suffix_of(file) in files.IMAGE_SUFFIXES for file in found):
             # As in the image folders of `datasets`. Other tables there are no part of the probe.
             if listed := [name for name in tables if name.startswith("metadata.")]:
-                return self._table(tables[listed[0]](), folder)
+                return _Rows(tables[listed[0]](), folder)
             if "corpus" not in map(splits.part_of, tables):
                 return pictures.examples_of_images(folder)
         if len(tables) == 1 and (only := folder / next(iter(tables))).is_file():
             return self._file(only)
-        return (
-            self._several(tables, folder, folder) if tables else pictures.examples_of_images(folder)
-        )
+        if tables:
+            return self._several(tables, folder, folder, split)
+        return pictures.examples_of_images(folder)
 
-    def _several(self, tables: splits.Tables, what: object, home: Path) -> Examples:
+    def _several(
+        self, tables: splits.Tables, what: object, home: Path, split: str = ""
+    ) -> Examples | _Rows:
         """The three parts of a retrieval set, or else one split of a table."""
         parts = {part: [n for n in tables if splits.part_of(n) == part] for part in PARTS}
         if not (parts["queries"] and parts["corpus"]):
@@ -253,8 +294,8 @@ class _Reader:
                 raise InputError(
                     f"{what} has judgements, but not both queries and a corpus beside them"
                 )
-            name, notes = splits.choose_split(list(tables), what)
-            return self._table(tables[name](), home).noting(cautions=notes)
+            name, notes = splits.choose_split(list(tables), what, split)
+            return _Rows(tables[name](), home, notes)
         # MTEB's judgements are its default subset, which lies in `data/`.
         parts["qrels"] = parts["qrels"] or [
             n
@@ -263,8 +304,24 @@ class _Reader:
         ]
         chosen, notes = dict[str, str](), []
         for part in filter(parts.get, PARTS):
-            chosen[part], more = splits.choose_split(parts[part], what, " ".join(chosen.values()))
+            beside = " ".join(chosen.values()) or split
+            chosen[part], more = splits.choose_split(parts[part], what, beside)
             notes += more
-        queries, corpus = (self._columns(tables[chosen[part]]()) for part in ("queries", "corpus"))
-        qrels = tables[chosen["qrels"]]() if "qrels" in chosen else None
-        return examples_of_parts(queries, corpus, qrels, what).noting(cautions=notes)
+        read = {part: joined(tables[name]()) for part, name in chosen.items()}
+        queries, corpus = self._columns(read["queries"]), self._columns(read["corpus"])
+        return examples_of_parts(queries, corpus, read.get("qrels"), what).noting(cautions=notes)
+
+
+def _alike(parts: Iterator[Table], columns_of: Callable[[Table], Columns]) -> Iterator[Table]:
+    """Parts that all have the header of the first, and none so short as to hide the layout."""
+    first = next(parts)
+    held = columns_of(first).table
+    header = dict(zip(first.columns, held.columns, strict=True))
+    for part in parts:
+        part = replace(part, frame=part.frame.rename(columns=header), has_header=held.has_header)
+        if min(len(held), len(part)) < _FEWEST_ROWS:
+            held = joined(iter([held, part]))
+        else:
+            yield held
+            held = part
+    yield held

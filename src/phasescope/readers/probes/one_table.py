@@ -25,9 +25,7 @@ _ANSWERS_BY_NAME = ("pos", "positive", "positives")
 def examples_of_table(columns: Columns, home: Path) -> Examples:
     """Tell the layout from the columns. The paths of images begin in the folder `home`."""
     examples = _by_layout(columns, home)
-    if len(examples.probe.ids or ()) < 3:
-        path = columns.table.path
-        raise InputError(f"{path} has too few texts to compare; a probe should have hundreds")
+    examples.records[:, 0] = columns.rows[examples.records[:, 0]]
     return examples.noting(*columns.table.notes, cautions=columns.unused())
 
 
@@ -56,9 +54,11 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
     if (image := _image_column(columns)) and ("image" in named or not (text and label)):
         files = columns.texts(image)
         if caption := query or columns.find("text", *_CAPTION):
-            captions = zip(columns.lists(caption), files, strict=True)
-            pairs = [(one, file) for some, file in captions for one in some]
-            return captioned(home, pairs, f" from {caption!r} and {image!r}")
+            captions = [(row, one) for row, own in enumerate(columns.lists(caption)) for one in own]
+            pairs = [(one, files[row]) for row, one in captions]
+            examples = captioned(home, pairs, f" from {caption!r} and {image!r}")
+            examples.records[:, 0] = [row for row, _ in captions]
+            return examples
         columns.use(label)
         return pictured(home, files, table.texts(label) if label else None)
     if text or query:
@@ -112,7 +112,7 @@ def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Exam
     whole = [row for row, own in enumerate(cells) if all(cell and cell.strip() for cell in own)]
     lacking = len(table) - len(whole)
     if 0 < lacking < len(whole):
-        columns.table = table.take(whole)
+        columns.keep(whole)
     sides = [columns.texts(first), columns.texts(second)]
     scores = _numbers(columns, score)
     is_guess = "score" not in columns.named and names.find([score], ["label"])
@@ -143,12 +143,13 @@ def _retrieval(columns: Columns, query: str, sources: Sequence[str]) -> Examples
         grade = grade if _is_whole(columns, grade) else None  # Those are a teacher's scores.
     rows = [row for row, text in enumerate(asked) if text]
     grades = _grades(columns, grade, rows, answers)
-    judged = {
-        (asked[row], document): value
+    listed = [
+        (row, document, value)
         for row, values in zip(rows, grades, strict=True)
         for document, value in zip(answers[row], values, strict=True)
         if value > 0
-    }
+    ]
+    judged = {(asked[row], document): value for row, document, value in listed}
     if not judged:
         cause = f"no {grade!r} is above 0" if grade else f"{sources[0]!r} is empty"
         cause = cause if rows else f"the column {query!r} is empty"
@@ -165,6 +166,9 @@ def _retrieval(columns: Columns, query: str, sources: Sequence[str]) -> Examples
     if unanswered := len({asked[row] for row in rows}) - len(queries):
         cautions.append(f"Queries with no relevant document are left out: {unanswered:,}.")
     examples = Examples(queries=list(queries), documents=list(documents), relevant=relevant)
+    examples.records = np.array(
+        [(row, queries[asked[row]], len(queries) + documents[text]) for row, text, _ in listed]
+    )
     return examples.noting(note, cautions=cautions)
 
 

@@ -1,6 +1,6 @@
 """Evaluation sets of images: with classes, or with captions to find them by."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,13 @@ def examples_of_images(folder: Path) -> Examples:
     return captioned(folder, pairs, ", with a caption a line in the .txt files")
 
 
+def training_folder(folder: Path) -> Path:
+    """The folder's training split, if it holds one."""
+    from phasescope.readers.images import training_split
+
+    return training_split(folder) or folder
+
+
 def examples_of_coco(document: Mapping[str, Any], path: Path) -> Examples:
     """COCO's captions. `annotations/captions_val2017.json` has its images in `val2017/`."""
     files = {image["id"]: image["file_name"] for image in document["images"]}
@@ -44,7 +51,6 @@ def pictured(home: Path, files: Sequence[str], labels: Any) -> Examples:
     """Images by their paths from `home`, which are their ids."""
     home = _home_of(files[0], home)
     examples = Examples([home / file for file in files], labels, ids=files)
-    examples.probe = replace(examples.probe, thumbnails=_thumbnails(home, files))
     found = examples.probe.labels
     classes = f"{len(found.names):,} classes" if found else "no class folders"
     return examples.noting(f"{len(files):,} images in {classes}.")
@@ -59,13 +65,21 @@ def captioned(home: Path, pairs: Sequence[tuple[str, str]], how: str) -> Example
         for side in zip(*pairs, strict=True)
     )
     home = _home_of(pairs[0][1], home)
-    _thumbnails(home, list(files))  # A broken image is better found now than after an hour.
-    return Examples(
+    examples = Examples(
         queries=list(captions),
         documents=[home / file for file in files],
         relevant=[(captions[caption], files[file]) for caption, file in dict.fromkeys(pairs)],
         ids=[*captions, *files],
-    ).noting(f"{len(captions):,} captions as queries and {len(files):,} images as documents{how}.")
+    )
+    examples.records = np.array(
+        [
+            (row, captions[text], len(captions) + files[file])
+            for row, (text, file) in enumerate(pairs)
+        ]
+    )
+    return examples.noting(
+        f"{len(captions):,} captions as queries and {len(files):,} images as documents{how}."
+    )
 
 
 def _home_of(file: str, home: Path) -> Path:
@@ -74,13 +88,20 @@ def _home_of(file: str, home: Path) -> Path:
     return next((one for one in homes if (one / file).is_file()), home)
 
 
-def _thumbnails(home: Path, files: Sequence[str]) -> NDArray[np.uint8]:
+def thumbnails_of(files: Iterable[Path]) -> Iterator[NDArray[np.uint8] | str]:
+    """Each image's pixels at a small size, or what is wrong with it."""
     from phasescope.readers.images import decode_images
 
-    small = list(decode_images(home, files, _THUMBNAIL_SIDE))
+    return decode_images(Path(), map(str, files), _THUMBNAIL_SIDE)
+
+
+def add_thumbnails(examples: Examples) -> None:
+    """This also finds a broken image now, and not after an hour."""
+    small = list(thumbnails_of(examples.image_files))
     if broken := [fault for fault in small if isinstance(fault, str)]:
         raise InputError(
             f"{len(broken):,} of the probe's images cannot be read, such as {broken[0]}; "
             "remove them"
         )
-    return np.array(small)
+    if not examples.is_retrieval:
+        examples.probe = replace(examples.probe, thumbnails=np.array(small))

@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,14 @@ from phasescope.readers import files, names
 from phasescope.readers.files import listing
 from phasescope.readers.probes.corpora import PARTS
 from phasescope.readers.probes.one_table import CLASS_NAMES
-from phasescope.readers.tables.formats import read_table
+from phasescope.readers.tables.formats import read_table_in_parts
 from phasescope.readers.tables.table import Table, frame_of
 
-Tables = Mapping[str, Callable[[], Table]]
-"""By a name such as `qrels/test.tsv`, the means to read each table."""
+Tables = Mapping[str, Callable[[], Iterator[Table]]]
+"""By a name such as `qrels/test.tsv`, the means to read each table in parts."""
 
 _SPLITS = ("test", "dev", "validation", "valid", "val", "eval", "train")  # In order of preference.
+_PART_ROWS = 20_000
 SUFFIXES = (*files.TABLE_SUFFIXES, *files.JSON_SUFFIXES, ".arrow")
 _SHARD = re.compile(r"-\d+-of-\d+(-[0-9a-f]+)?")
 _BOOKKEEPING = re.compile(r"(state|dataset_infos?|dataset_dict)\.json|cache-.*\.arrow")
@@ -56,14 +57,16 @@ def choose_split(among: Sequence[str], what: object, beside: str = "") -> tuple[
     return best[0], [f"{best[0]!r} is read, and not {listing(others)}."] if others else []
 
 
-def read_any_table(path: Path) -> Table:
+def parts_of_file(path: Path) -> Iterator[Table]:
     """Any table that other commands read, or an Arrow file as `save_to_disk` writes it."""
     if files.suffix_of(path) != ".arrow":
-        return read_table(path)
+        yield from read_table_in_parts(path)
+        return
     import pyarrow as pa
 
-    with files.reading(path), pa.OSFile(str(files.existing_file(path))) as file:
-        return table_of_arrow(pa.ipc.open_stream(file).read_all(), path)
+    with files.reading(path), pa.memory_map(str(files.existing_file(path))) as file:
+        cells = pa.ipc.open_stream(file).read_all()
+    yield from parts_of_arrow(cells, path)
 
 
 def is_table_object(given: Any) -> bool:
@@ -73,22 +76,28 @@ def is_table_object(given: Any) -> bool:
     )
 
 
-def table_of_object(given: Any, name: str = "the table") -> Table:
+def parts_of_object(given: Any, name: str = "the table") -> Iterator[Table]:
     import pyarrow as pa
 
     with files.reading(name):
         if hasattr(given, "iloc"):
             cells = pa.Table.from_pandas(given.rename(columns=str), preserve_index=False)
         else:
-            cells = given.with_format("arrow")[:]
-        return table_of_arrow(cells, Path(name))
+            cells = given.with_format("arrow")
+        yield from parts_of_arrow(cells, Path(name))
 
 
-def table_of_arrow(cells: Any, path: Path) -> Table:
-    """`datasets` stores a class as a code, and the classes' names in the schema."""
-    if not cells.num_rows:
+def parts_of_arrow(cells: Any, path: Path) -> Iterator[Table]:
+    """The rows of an Arrow table, or of anything whose slices are such."""
+    if not len(cells):
         raise InputError(f"{path} has no rows; a probe should have hundreds")
-    frame = frame_of(cells, range(1, cells.num_rows + 1), "row")
+    for start in range(0, len(cells), _PART_ROWS):
+        yield _table_of_arrow(cells[start : start + _PART_ROWS], path, start)
+
+
+def _table_of_arrow(cells: Any, path: Path, start: int) -> Table:
+    """`datasets` stores a class as a code, and the classes' names in the schema."""
+    frame = frame_of(cells, range(start + 1, start + cells.num_rows + 1), "row")
     stated = json.loads((cells.schema.metadata or {}).get(b"huggingface", "{}"))
     frame.attrs[CLASS_NAMES] = {
         column: {str(code): name for code, name in enumerate(feature["names"])}
@@ -98,11 +107,8 @@ def table_of_arrow(cells: Any, path: Path) -> Table:
     return Table(path, frame)
 
 
-def _read_shards(paths: Sequence[Path]) -> Table:
-    import pandas as pd
-
-    first, *others = map(read_any_table, paths)
-    return replace(first, frame=pd.concat([one.frame for one in (first, *others)]))
+def _read_shards(paths: Sequence[Path]) -> Iterator[Table]:
+    return chain.from_iterable(map(parts_of_file, paths))
 
 
 def _words(name: str) -> set[str]:

@@ -29,7 +29,7 @@ _TOTALS = ("total", "totals", "sum", "mean", "average")
 
 def read_table(path: str | Path) -> Table:
     """Read separated text however it was saved, Parquet, JSON, JSON Lines or an Excel sheet."""
-    return _joined(read_table_in_parts(Path(path)))
+    return joined(read_table_in_parts(Path(path)))
 
 
 def read_table_in_parts(path: Path) -> Iterator[Table]:
@@ -66,7 +66,7 @@ def read_sheets(path: Path) -> dict[str, Table]:
         for name in chosen:
             parts = list(read_delimited(_as_text(sheets[name], path), path, "\t"))
             if sum(map(len, parts)):
-                table = _joined(iter(parts))
+                table = joined(iter(parts))
                 notes = (f"The sheet {name!r} is read{unread}.", *table.notes[1:])
                 heights = [1 + "".join(map(str, row.values())).count("\n") for row in sheets[name]]
                 rows = 1 + np.searchsorted(np.cumsum(heights), table.frame.index)
@@ -86,7 +86,7 @@ def _parts_by_content(path: Path) -> Iterator[Table]:
     elif files.first_bytes(path, 4) == b"PAR1" or suffix_of(path) in files.PARQUET_SUFFIXES:
         yield from _read_parquet(path)
     elif _holds_records(path):
-        yield read_records(path)
+        yield from read_records(path)
     else:
         with path.open(encoding=files.encoding_of(path)) as file:
             yield from read_delimited(file, path)
@@ -102,7 +102,8 @@ def _holds_records(path: Path) -> bool:
     return suffix_of(path) in files.PRINTED_SUFFIXES and bool(_ENDS_IN_A_RECORD.search(text))
 
 
-def _joined(parts: Iterator[Table]) -> Table:
+def joined(parts: Iterator[Table]) -> Table:
+    """The parts of a table as one."""
     import pandas as pd
 
     tables, values = [], 0
@@ -138,7 +139,11 @@ def _read_parquet(path: Path) -> Iterator[Table]:
         # A run of equal values takes no room even before compression, so count them too.
         unpacked = max(4 * values, sum(group.total_byte_size for group in groups))
         limits.check_compression(path.stat().st_size, unpacked, str(path))
-        rows, done = max(1, BLOCK_VALUES * file.metadata.num_rows // max(values, 1)), 0
+        # A text takes the room of many numbers.
+        rows, done = (
+            max(1, BLOCK_VALUES * file.metadata.num_rows // max(values, unpacked // 8, 1)),
+            0,
+        )
         for batch in file.iter_batches(batch_size=rows, use_threads=False):
             plain = [
                 c.dictionary_decode() if pa.types.is_dictionary(c.type) else c

@@ -14,10 +14,12 @@ from phasescope.core.errors import InputError
 from phasescope.readers.files import (
     PRINTED_SUFFIXES,
     check_is_merged,
+    encoding_of,
     listing,
     read_text,
     suffix_of,
 )
+from phasescope.readers.tables.delimited import BLOCK_CHARACTERS
 from phasescope.readers.tables.notation import is_word
 from phasescope.readers.tables.table import Table, frame_of
 
@@ -36,7 +38,29 @@ class _Number(str):
 _decode = json.JSONDecoder(parse_float=_Number, parse_int=_Number).decode
 
 
-def read_records(path: Path) -> Table:
+def read_records(path: Path) -> Iterator[Table]:
+    """Many lines of records come a block at a time, and anything else as one table."""
+    if not is_many_lines(path):
+        yield _read_whole(path)
+        return
+    with path.open(encoding=encoding_of(path)) as file:
+        done = 0
+        while text := file.read(BLOCK_CHARACTERS) + file.readline():
+            check_is_merged(text, path, done)
+            yield _table(*_records_of_lines(text, path, done), path, len(text), "line", done == 0)
+            done += text.count("\n")
+
+
+def is_many_lines(path: Path) -> bool:
+    """Whether it is JSON Lines, and larger than a block."""
+    if path.stat().st_size <= BLOCK_CHARACTERS or suffix_of(path) in PRINTED_SUFFIXES:
+        return False
+    with path.open(encoding=encoding_of(path)) as file:
+        lines = [file.readline(limits.MAX_LINE_CHARACTERS).strip() for _ in range(2)]
+    return all(line.startswith("{") and line.endswith("}") for line in lines)
+
+
+def _read_whole(path: Path) -> Table:
     text = read_text(path)
     try:
         (records, notes), place_name = _records_of_document(_decode(text), path), "record"
@@ -45,14 +69,25 @@ def read_records(path: Path) -> Table:
         if text.lstrip().partition("\n")[0].strip() in ("{", "["):
             raise _invalid(path, error.lineno, error) from error
         (records, notes), place_name = _records_of_lines(text, path), "line"
+    return _table(records, notes, path, len(text), place_name)
+
+
+def _table(
+    records: dict[int, Any],
+    notes: tuple[str, ...],
+    path: Path,
+    characters: int,
+    place_name: str,
+    is_first: bool = True,
+) -> Table:
     rows = [dict(_flatten(record)) for record in records.values()]
-    if _begins_with_settings(rows):
+    if is_first and _begins_with_settings(rows):
         first = next(iter(records))
         notes = (*notes, f"{place_name.capitalize()} {first} holds settings, and is left out.")
         del rows[0], records[first]
     columns = list(dict.fromkeys(name for row in rows for name in row))
     # Records that share no keys make a table that grows as the square of the file.
-    limits.check_compression(len(text), 4 * len(rows) * len(columns), str(path))
+    limits.check_compression(characters, 4 * len(rows) * len(columns), str(path))
     cells = {name: pa.array([row.get(name) for row in rows], pa.string()) for name in columns}
     return Table(path, frame_of(pa.table(cells), list(records) if cells else [], place_name), notes)
 
@@ -77,18 +112,20 @@ def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tup
     return dict(enumerate(rows or [document], start=1)), ()
 
 
-def _records_of_lines(text: str, path: Path) -> tuple[dict[int, Any], tuple[str, ...]]:
+def _records_of_lines(
+    text: str, path: Path, done: int = 0
+) -> tuple[dict[int, Any], tuple[str, ...]]:
     records: dict[int, Any] = {}
     lines = text.split("\n")
     if suffix_of(path) in PRINTED_SUFFIXES:
         return _printed_records(lines)
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(lines, start=done + 1):
         if not line.strip() or line.lstrip().startswith(("//", "#", "```")):
             continue
         try:
             records[number] = _decode(line.rstrip(", \t"))
         except json.JSONDecodeError as error:
-            if number == len(lines) and records:  # The log is still being written.
+            if number == done + len(lines) and records:  # The log is still being written.
                 return records, (f"Line {number} is cut off, and is left out.",)
             raise _invalid(path, number, error) from error
     return records, ()

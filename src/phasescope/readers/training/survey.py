@@ -1,0 +1,217 @@
+"""One pass over the training data, which keeps three numbers a row and a fixed sample."""
+
+import os
+from collections.abc import Iterable, Mapping
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from phasescope.core.arrays import Ints
+from phasescope.core.errors import InputError
+from phasescope.core.training_set import TrainingSet
+from phasescope.readers.probes import ColumnNames, ProbeSource
+from phasescope.readers.probes.examples import Reader
+from phasescope.readers.probes.pictures import thumbnails_of
+from phasescope.readers.training.contents import UNREADABLE, Contents, stacked
+from phasescope.readers.training.duplicates import duplicates_of
+from phasescope.readers.training.leaks import LeakSearch
+from phasescope.recording.examples import Examples
+
+Kind = Literal["retrieval", "pairs", "labels", "inputs"]
+
+_FEWEST_HELD = 50_000  # Duplicates are named from the rows that are held, so hold this many.
+_MOST_THUMBNAILS = 500
+
+
+class _Record(NamedTuple):
+    """One example with its label, or one pair with its score. `turn` is its place in the draw."""
+
+    turn: float
+    row: int
+    items: list[Any]
+    keys: list[int]
+    names: list[str]
+    value: Any
+
+
+class Sample(NamedTuple):
+    """Training rows to embed, and for each row of their snapshot its input and its name."""
+
+    examples: Examples
+    items: list[Any]
+    names: list[str]
+
+
+class Survey:
+    """What the training data shares with some probes, its duplicates, and a sample of its rows.
+
+    Args:
+        source: What to call the data.
+        probes: By the names that their run gives them.
+        most: The size of the largest sample that will be asked for.
+
+    Attributes:
+        rows: How many have been read.
+        note: How the first of them were understood.
+        path: The file or folder that holds them, if any.
+    """
+
+    def __init__(self, source: str, probes: Mapping[str, Examples], most: int = 0) -> None:
+        self.source, self.rows, self.note = source, 0, ""
+        self.path: Path | None = None
+        contents = {name: Contents.of(probe) for name, probe in probes.items()}
+        self._searches = {n: LeakSearch(probes[n], own) for n, own in contents.items() if own}
+        self._basis, self._room = next(iter(probes.values())), most and max(most, _FEWEST_HELD)
+        self._draw = np.random.default_rng(0)
+        self._held: dict[Kind, list[_Record]] = {}
+        self._tables: dict[Literal["labels", "document"], list[Ints]] = {}
+        self._labels: dict[str, int] = {}
+
+    def read(self, parts: Iterable[tuple[Examples, int]], prefix: str = "") -> None:
+        """Take further parts, each with the number of rows that it spans.
+
+        `prefix` goes before their labels, to keep those of several data sets apart.
+        """
+        for part, rows in parts:
+            if (contents := Contents.of(part)) is None:
+                raise InputError(
+                    f"the inputs of {self.source} are no texts, image files or arrays; give such"
+                )
+            self.note = self.note or part.note
+            for search in self._searches.values():
+                search.look_in(part, contents)
+            if self._room:
+                self._keep(part, contents, self._draw.random(rows), prefix)
+            self.rows += rows
+
+    def marked(self, probes: Mapping[str, Examples]) -> dict[str, Examples]:
+        """The probes, with their leaks left out of every score."""
+        marked = {name: copy(probe) for name, probe in probes.items()}
+        for name, leak in self.facts.leaks.items():
+            marked[name].probe = marked[name].probe.with_leaks(leak)
+        return marked
+
+    @cached_property
+    def facts(self) -> TrainingSet:
+        """Ask only when all has been read."""
+        leaks = {name: leak for name, one in self._searches.items() if (leak := one.leak)}
+        held = chain(*self._held.values())
+        names = {key: name for one in held for key, name in zip(one.keys, one.names, strict=True)}
+        found = {
+            kind: duplicates_of(kind, np.concatenate(tables), names, list(self._labels))
+            for kind, tables in self._tables.items()
+        }
+        duplicates = tuple(group for groups, _ in found.values() for group in groups)
+        counts: dict[str, int] = {kind: count for kind, (_, count) in found.items() if count}
+        return TrainingSet(self.source, self.rows, leaks, duplicates, counts)
+
+    def sample(self, most: int) -> Sample | None:
+        """At most so many examples or pairs, in their order. A larger sample holds a smaller one.
+
+        Of data of several kinds, it takes the probe's kind. Bare inputs would show nothing.
+        """
+        kinds = [kind for kind in (_kind_of(self._basis), *self._held) if kind != "inputs"]
+        held = next(filter(None, map(self._held.get, kinds)), [])
+        if len(records := sorted(held[:most], key=lambda record: record.row)) < 3:
+            return None
+        kind = next(kind for kind in kinds if self._held.get(kind))
+        sides = list(zip(*(record.items for record in records), strict=True))
+        names = list(chain(*zip(*(record.names for record in records), strict=True)))
+        values, rows = [record.value for record in records], np.arange(len(records))
+        if kind == "labels":
+            examples = Examples(stacked(sides[0]), values)
+        elif kind == "pairs":
+            pairs = np.column_stack([rows, len(rows) + rows, values])
+            examples = Examples(stacked([*sides[0], *sides[1]]), pairs=pairs)
+        else:
+            return _search_of(records, self.source)
+        examples.source = self.source
+        sample = examples.as_training([record.row for record in records])
+        return Sample(sample, list(chain(*sides)), names)
+
+    def naming(self, sample: Sample, rows: Iterable[int]) -> TrainingSet:
+        """The facts, with the names of these rows of a sample, and the first ones' images."""
+        names = {row: sample.names[row] for row in rows if sample.names[row]}
+        files = [row for row in names if isinstance(sample.items[row], Path)][:_MOST_THUMBNAILS]
+        small = zip(files, thumbnails_of(sample.items[row] for row in files), strict=True)
+        images = {names[row]: image for row, image in small if not isinstance(image, str)}
+        return replace(self.facts, names=names, thumbnails=images)
+
+    def _keep(self, part: Examples, contents: Contents, turns: Any, prefix: str) -> None:
+        kind, records = _kind_of(part), part.records
+        sides = records[:, 1:] if kind in ("retrieval", "pairs") else records[:, 1:2]
+        keys, rows = contents.keys[sides], self.rows + records[:, 0]
+        values: Any = part.probe.pairs.scores if part.probe.pairs else np.zeros(len(rows))
+        sound = (keys != UNREADABLE).all(axis=1)
+        if kind == "labels" and (labels := part.probe.labels):
+            known, values = self._labels, np.array([prefix + name for name in labels.names], object)
+            codes = np.array([known.setdefault(name, len(known)) for name in values])[labels.codes]
+            values = values[labels.codes]
+            self._tables.setdefault("labels", []).append(np.c_[rows, keys, codes][sound])
+        elif kind == "retrieval":
+            self._tables.setdefault("document", []).append(np.c_[rows, keys[:, 1], rows][sound])
+        # Each row draws a number, and the lowest are held. How the rows came in parts is no matter.
+        held, turns = self._held.setdefault(kind, []), turns[records[:, 0]]
+        bar = held[-1].turn if len(held) == self._room else 1
+        drawn = np.flatnonzero(sound & (turns < bar))
+        names = part.probe.ids or [""] * len(contents.items)
+        for place in drawn[np.argsort(turns[drawn], kind="stable")][: self._room].tolist():
+            own = sides[place].tolist()
+            items, called = [contents.items[row] for row in own], [names[row] for row in own]
+            turn, row = float(turns[place]), int(rows[place])
+            held.append(_Record(turn, row, items, keys[place].tolist(), called, values[place]))
+        held.sort(key=lambda record: record.turn)
+        del held[self._room :]
+
+
+def read_with_training(
+    probe: ProbeSource, train: Any, columns: ColumnNames | None = None, most: int = 0
+) -> tuple[dict[str, Examples], Survey | None]:
+    """The probes by name, and the survey of the training data if there is any.
+
+    `columns` apply wherever they are found. `most` is as for `Survey`.
+    """
+    reader = Reader(columns)
+    if train is None:
+        return reader.probes(probe), None
+    parts = reader.training_parts(train)
+    first = next(parts)  # Its columns may be those that were named.
+    probes = reader.probes(probe)
+    path = Path(train).expanduser() if isinstance(train, str | os.PathLike) else None
+    survey = Survey(path.absolute().name if path else "the training data", probes, most)
+    survey.path = path
+    survey.read(chain([first], parts))
+    if not survey.facts.leaks:
+        raise InputError(
+            f"{survey.source} cannot be compared with the probe, as its examples are of another "
+            f"kind ({survey.note.partition('. ')[0].rstrip('.')}); give the data that the model "
+            "was trained on"
+        )
+    return probes, survey
+
+
+def _kind_of(examples: Examples) -> Kind:
+    if examples.is_retrieval:
+        return "retrieval"
+    return "pairs" if examples.probe.pairs else "labels" if examples.probe.labels else "inputs"
+
+
+def _search_of(records: list[_Record], source: str) -> Sample:
+    """Equal queries are one, and so are equal documents, as in a probe."""
+    places: tuple[dict[int, int], ...] = {}, {}
+    items, names = ([[], []], [[], []])
+    for record in records:
+        for side, key in enumerate(record.keys):
+            if places[side].setdefault(key, len(places[side])) == len(items[side]):
+                items[side].append(record.items[side])
+                names[side].append(record.names[side])
+    relevant = [(places[0][record.keys[0]], places[1][record.keys[1]]) for record in records]
+    examples = Examples(queries=stacked(items[0]), documents=stacked(items[1]), relevant=relevant)
+    examples.probe, examples.source = examples.as_retrieval(*examples.counts), source
+    sample = examples.as_training([record.row for record in records])
+    return Sample(sample, [*items[0], *items[1]], [*names[0], *names[1]])
