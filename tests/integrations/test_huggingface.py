@@ -456,3 +456,60 @@ def test_an_evaluator_is_a_probe_and_is_scored_as_it_scores_itself(tmp_path, sav
         if "phasescope/ndcg@12" in entry
     ]
     assert logged[-1] == pytest.approx(evaluator(model)[evaluator.primary_metric])
+
+
+def training_data_after(folder, tokenizer, data, inputs=TEXTS[:12], **options):
+    """The training data of a run's result, and the trained weights."""
+    callback = ps.integrations.TrainerCallback(folder / "run", inputs, LABELS[:12], **options)
+    trainer = make_trainer(folder, tokenizer, [callback], max_steps=4)
+    trainer.train_dataset = data
+    trainer.train()
+    weights = torch.nn.utils.parameters_to_vector(trainer.model.parameters())
+    return ps.analyze(folder / "run").training_data, weights
+
+
+def rows_from(tokenizer, first):
+    return [{**tokenizer(TEXTS[row].upper()), "label": LABELS[row]} for row in range(first, 24)]
+
+
+@pytest.mark.parametrize("as_tensors", [False, True])
+def test_the_trainers_tokens_are_checked_and_training_stays_the_same(
+    tmp_path, tokenizer, as_tensors
+):
+    inputs = dict(tokenizer(TEXTS[:12], padding=True, return_tensors="pt"))
+    inputs, rows = inputs if as_tensors else TEXTS[:12], rows_from(tokenizer, 10)
+    data = Dataset.from_list(rows) if as_tensors else rows
+    found, weights = training_data_after(tmp_path / "a", tokenizer, data, inputs)
+    assert found.leaked == [10, 11]
+    assert (found.rows, found.gap.steps) == (14, [0, 1, 2, 3, 4])
+    unchecked, same = training_data_after(tmp_path / "b", tokenizer, data, inputs, train=False)
+    assert unchecked is None
+    assert torch.equal(weights, same)
+
+
+def test_data_that_runs_code_is_read_only_on_request_and_a_stream_never(tmp_path, tokenizer):
+    rows, reads = rows_from(tokenizer, 8), []
+
+    class Counted(torch.utils.data.Dataset):
+        def __len__(self):
+            return len(rows)
+
+        def __getitem__(self, row):
+            reads.append(row)
+            return rows[row]
+
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            reads.append("stream")
+            return iter(rows * 3)
+
+    for kind in (Counted, Stream):
+        training_data_after(tmp_path / f"{kind.__name__}-off", tokenizer, kind(), train=False)
+        usual, reads[:] = reads[:], []
+        assert training_data_after(tmp_path / kind.__name__, tokenizer, kind())[0] is None
+        assert reads == usual
+        reads.clear()
+    found, _ = training_data_after(tmp_path / "asked", tokenizer, Counted(), train=True)
+    assert found.leaked == [8, 9, 10, 11]
+    with pytest.raises(ps.InputError, match="is a stream"):
+        training_data_after(tmp_path / "refused", tokenizer, Stream(), train=True)

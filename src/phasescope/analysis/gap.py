@@ -102,7 +102,7 @@ def _series(
 ) -> ScoreSeries | None:
     places, whole = history.steps.searchsorted(steps).tolist(), history.snapshots
     rows, probe = _Pool(np.arange(len(whole[0])), history.probe)
-    if (task := probe.retrieval) and task.documents > size:
+    if (task := probe.retrieval) and (task.documents > size or task.shortlist is not None):
         rows, probe = _smaller_search(probe, task, size)
     snapshots = LazySnapshots(len(steps), lambda index: whole[places[index]][rows])
     scorer: Scorer | None = scorer_for(probe, snapshots[0], criterion, size)
@@ -114,7 +114,10 @@ def _series(
 
 
 def _smaller_search(probe: Probe, task: Retrieval, size: int) -> _Pool:
-    """A fixed sample of `size` documents, in which right answers come before distractors."""
+    """A fixed sample of `size` documents, in which right answers come before distractors.
+
+    Every query ranks them all, since training rows have no shortlists.
+    """
     shuffled = np.random.default_rng(0).permutation(task.documents)
     answers = task.relevant[~np.isin(task.relevant[:, 0], probe.left_out), 1]
     documents = np.sort(shuffled[np.argsort(~np.isin(shuffled, answers), kind="stable")][:size])

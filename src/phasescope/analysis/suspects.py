@@ -50,7 +50,7 @@ class Doubts(NamedTuple):
 def doubts_of(probe: Probe, snapshots: Iterable[Floats], criterion: Criterion) -> Doubts | None:
     """The doubts that some finite snapshots raise together, of which the last is the best.
 
-    Each counts alike. An early one knows less, but has not yet learnt the wrong rows by heart.
+    An early one knows less, but has not yet learnt the wrong rows by heart.
     None if the probe has neither labels nor pairs, or too few.
     """
     vectors = (Vectors(z, criterion) for z in snapshots)
@@ -66,7 +66,7 @@ def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Doubts | None:
     fits = [np.zeros((len(codes), len(present)), np.float32) for present, codes in classes]
     for vectors in snapshots:
         for rows, (_, codes), fit in zip(folds, classes, fits, strict=True):
-            fit += _standardized(_class_fits(vectors, rows, codes))
+            fit += _weighed(_class_fits(vectors, rows, codes), codes)
     wrong, better, shares = np.full(len(labels), np.nan), labels.codes.copy(), []
     for rows, (present, codes), fit in zip(folds, classes, fits, strict=True):
         wrong[rows], share = _mixture(fit, codes, np.bincount(codes) / len(codes))
@@ -108,15 +108,15 @@ def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Doubts | None:
     drawn = task.queries + np.random.default_rng(0).permutation(task.documents)[: _RIVALS + 1]
     # A document is no rival of itself, so the spare one takes its place.
     rivals = np.where(drawn[:-1] == pairs[:, 1:], _RIVALS, np.arange(_RIVALS))
-    fit = np.zeros((len(pairs), 1 + _RIVALS), np.float32)
+    fit, given = np.zeros((len(pairs), 1 + _RIVALS), np.float32), np.zeros(len(pairs), int)
     for vectors in snapshots:
         parts, keys = [], vectors.keys(drawn)
         for part in in_parts(np.arange(len(pairs))):
             queries = vectors.queries(pairs[part, 0])
             own = np.einsum("nd,nd->n", queries, vectors.keys(pairs[part, 1]))
             parts.append(np.c_[own, np.take_along_axis(queries @ keys.T, rivals[part], axis=1)])
-        fit += _standardized(np.concatenate(parts))
-    wrong, share = _mixture(fit, np.zeros(len(fit), int), np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
+        fit += _weighed(np.concatenate(parts), given)
+    wrong, share = _mixture(fit, given, np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
     better, likely = pairs[:, 1].copy(), wrong >= LIKELY
     askers, places = np.unique(pairs[likely, 0], return_inverse=True)
     if len(askers):
@@ -126,8 +126,10 @@ def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Doubts | None:
     return Doubts(wrong, better, share)
 
 
-def _standardized(fit: Floats) -> Floats:
-    return np.asarray(fit / (fit.std(axis=1).mean() or 1))
+def _weighed(fit: Floats, given: Ints) -> Floats:
+    """Fits in units of their spread, and less of them if the given choices are barely ahead."""
+    fit = (fit - fit.mean(axis=1, keepdims=True)) / (fit.std(axis=1).mean() or 1)
+    return np.asarray(fit * np.clip(fit[np.arange(len(fit)), given].mean(), 0, 1))
 
 
 def _mixture(fit: Floats, given: Ints, common: Floats) -> tuple[Floats, float]:

@@ -1,6 +1,6 @@
 """What a run's training data shows: leaks, the gap, suspects and duplicates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from phasescope.analysis.gap import Gap, gap_of
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import row_name, scorer_for, with_vectors_settled
-from phasescope.analysis.suspects import LIKELY, doubts_of
+from phasescope.analysis.suspects import LIKELY, MOST_WRONG, Doubts, doubts_of
 from phasescope.core.difference import Difference
-from phasescope.core.history import History, Training
+from phasescope.core.history import Training
+from phasescope.core.probe import Probe
 from phasescope.core.training_set import ROW_NUMBERS, Duplicate
 
-_EARLY_STEPS = 4
+FRACTIONS = (0, 1 / 8, 1 / 4, 1 / 2, 1)  # Of the way to the step to keep.
 
 
 class Suspect(NamedTuple):
@@ -43,15 +44,18 @@ class Suspects(NamedTuple):
     Attributes:
         listed: Those that are probably wrong, the likeliest first.
         checked: How many labelled rows, or pairs, were looked at.
+        rows: From how many rows of the training data. One row may hold several pairs.
+        share: The estimated share of them that is wrong, listed or not. It is too low where the
+            model has learnt wrong rows by heart, and too high where it knows little.
         are_pairs: Whether they are pairs of a query and a document.
-        steps: The steps whose embeddings were asked.
-        embedded: The rows of those embeddings that the list refers to.
+        embedded: The rows of their snapshots that the list refers to.
     """
 
     listed: list[Suspect]
     checked: int
+    rows: int
+    share: float
     are_pairs: bool
-    steps: list[float]
     embedded: list[int]
 
 
@@ -99,6 +103,13 @@ class TrainingData:
         """The images that suspects and duplicates name, by those names."""
         return self.training.facts.thumbnails if self.training.facts else {}
 
+    @property
+    def has_examples(self) -> bool:
+        """Whether the suspects or the duplicates show any training text, id or image."""
+        listed = self.suspects.listed if self.suspects else []
+        named = (one.name != f"row {one.row}" for one in listed)
+        return any(named) or any(one.name for one in self.duplicates)
+
     @cached_property
     def leak_effect(self) -> LeakEffect | None:
         """What the rows that were left out would have made of the run's gain."""
@@ -125,31 +136,27 @@ class TrainingData:
         """None if the training rows have no labels and no pairs, or none were embedded."""
         if (rows := self.training.checked or self.training.sample) is None:
             return None
-        steps = telling_steps(rows.steps.tolist(), self.kept)
-        loaded = {step: rows.snapshots[int(rows.steps.searchsorted(step))] for step in steps}
-        if not (finite := {step: z for step, z in loaded.items() if np.isfinite(z).all()}):
+        places = rows.steps.searchsorted(telling_steps(rows.steps.tolist(), self.kept)).tolist()
+        if not (places := [place for place in places if np.isfinite(rows.snapshots[place]).all()]):
             return None
-        snapshots, task = list(finite.values()), rows.probe.retrieval
-        criterion = with_vectors_settled(self.measured.asked, rows.probe, snapshots[0], "labels")
-        if (doubts := doubts_of(rows.probe, snapshots, criterion)) is None:
+        probe, first = rows.probe, rows.snapshots[places[0]]
+        criterion = with_vectors_settled(self.measured.asked, probe, first, "labels")
+        doubts = doubts_of(probe, (rows.snapshots[place] for place in places), criterion)
+        if doubts is None:
             return None
-        order = np.argsort(-doubts.wrong, kind="stable")[: np.sum(doubts.wrong >= LIKELY)].tolist()
-        numbers = rows.probe.extras.get(ROW_NUMBERS) or range(len(doubts.wrong))
-        listed, embedded = [], list[int]()
-        for place in order:
-            better, number = int(doubts.better[place]), numbers[place]
-            if task:
-                row, document = (task.relevant[place] + (0, task.queries)).tolist()
-                given = self._name(rows, document, f"the document of row {number}")
-                other = np.flatnonzero(task.relevant[:, 1] == better - task.queries)
-                unnamed = f"the document of row {numbers[other[0]]}" if len(other) else "a negative"
-                fits, embedded = self._name(rows, better, unnamed), [*embedded, document, better]
-            elif labels := rows.probe.labels:
-                row, given, fits = place, labels.names[labels.codes[place]], labels.names[better]
-            embedded.append(row)
-            name, score = self._name(rows, row, f"row {number}"), float(doubts.wrong[place])
-            listed.append(Suspect(number, name, round(score, 6), given, fits))
-        return Suspects(listed, len(doubts.wrong), task is not None, list(finite), embedded)
+        facts, judged = self.training.facts, ~np.isnan(doubts.wrong)
+        names = facts.names if facts else {}
+        listing = _Listing(probe, names, probe.extras.get(ROW_NUMBERS) or range(len(judged)))
+        likely = np.sum(doubts.wrong >= LIKELY) if doubts.share <= MOST_WRONG else 0
+        order = np.argsort(-doubts.wrong, kind="stable")[:likely].tolist()
+        return Suspects(
+            [listing.suspect(place, doubts) for place in order],
+            int(judged.sum()),
+            len(set(np.array(listing.numbers)[judged].tolist())),
+            doubts.share,
+            probe.retrieval is not None,
+            [row for place in order for row in listing.embedded(place, doubts)],
+        )
 
     def to_json(self) -> dict[str, Any]:
         suspects = self.suspects
@@ -163,14 +170,46 @@ class TrainingData:
             "suspects": [one._asdict() for one in suspects.listed] if suspects else [],
         }
 
-    def _name(self, rows: History, row: int, otherwise: str) -> str:
-        if rows.probe.ids and not rows.probe.anonymous:
-            return row_name(row, rows.probe)
-        return self.training.facts.names.get(row, otherwise) if self.training.facts else otherwise
+
+class _Listing(NamedTuple):
+    """Puts names to the labelled rows or relevant pairs of a sample, given their places in it."""
+
+    probe: Probe
+    names: Mapping[int, str]
+    numbers: Sequence[int]
+
+    def embedded(self, place: int, doubts: Doubts) -> list[int]:
+        """Its own row in a snapshot and, for a pair, those of its document and of a better one."""
+        if (task := self.probe.retrieval) is None:
+            return [place]
+        query, document = task.relevant[place].tolist()
+        return [query, task.queries + document, int(doubts.better[place])]
+
+    def suspect(self, place: int, doubts: Doubts) -> Suspect:
+        number, (row, *documents) = self.numbers[place], self.embedded(place, doubts)
+        choices = [self._name(one) or self._document(one) for one in documents]
+        if not documents and (labels := self.probe.labels):
+            choices = [labels.names[code] for code in (labels.codes[place], doubts.better[place])]
+        score = round(float(doubts.wrong[place]), 6)
+        return Suspect(number, self._name(row) or f"row {number}", score, *choices)
+
+    def _name(self, row: int) -> str | None:
+        is_named = self.probe.ids and not self.probe.anonymous
+        return row_name(row, self.probe) if is_named else self.names.get(row)
+
+    def _document(self, row: int) -> str:
+        assert self.probe.retrieval is not None
+        task = self.probe.retrieval
+        places = np.flatnonzero(task.relevant[:, 1] == row - task.queries)
+        return f"the document of row {self.numbers[places[0]]}" if len(places) else "a distractor"
 
 
-def telling_steps(steps: list[float], kept: float | None) -> list[float]:
-    """A few steps up to the one to keep. Later ones have learnt the wrong rows by heart."""
-    early = [step for step in steps if kept is None or step <= kept] or steps[:1]
-    places = np.linspace(0, len(early) - 1, _EARLY_STEPS).round().astype(int)
-    return [early[place] for place in np.unique(places)] if early else []
+def telling_steps(steps: Sequence[float], kept: float | None) -> list[float]:
+    """A few steps up to the one to keep, since later ones have learnt the wrong rows by heart.
+
+    The first step may know nothing, so it never speaks alone.
+    """
+    if not (early := [s for n, s in enumerate(steps) if n < 2 or kept is None or s <= kept]):
+        return []
+    wanted = early[0] + np.multiply(FRACTIONS, early[-1] - early[0])
+    return sorted({min(early, key=lambda step: abs(step - time)) for time in wanted})

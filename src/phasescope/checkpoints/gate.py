@@ -12,7 +12,9 @@ from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.scan import Progress, check_rankable, notes_on
 from phasescope.checkpoints.series import one_model
 from phasescope.core.errors import InputError
-from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
+from phasescope.readers.probes import ColumnNames, ProbeSource
+from phasescope.readers.training import read_with_training
+from phasescope.recording.examples import without_leaks
 from phasescope.report.text import Verdict
 from phasescope.report.text.remedies import gate_verdict
 
@@ -61,6 +63,7 @@ def gate(
     *,
     margin: float | None = None,
     columns: ColumnNames | None = None,
+    train: Any = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Gate:
@@ -71,11 +74,14 @@ def gate(
     Args:
         candidate, against: Each a model's folder, a file of weights or a hub name.
         margin: The largest loss that is allowed, in the metric's own units. By default 0.01.
+        train: The training data. The probes' rows that it holds are left out.
         probe, load, columns, progress, options: As for `scan`.
     """
     if margin is not None and not 0 < margin < math.inf:
         raise InputError(f"the margin is {margin}; it must be above 0, such as 0.01")
-    models, probes = [one_model(against), one_model(candidate)], read_probes(probe, columns)
+    models = [one_model(against), one_model(candidate)]
+    probes, survey = read_with_training(probe, train, columns)
+    probes = without_leaks(probes, survey.facts if survey else None)
     embedder, report = Embedder.of(load, **options), progress or (lambda *_: None)
     check_rankable(probes, embedder.users)
     snapshots = []
@@ -83,7 +89,7 @@ def gate(
         report(done, len(models), model.name)
         snapshots.append(embedder.serving([model.source]).load(model).snapshots(probes))
     report(len(models), len(models), "")
-    for note in notes_on(probes):
+    for note in notes_on(probes, survey):
         _LOG.info(note)
     for caution in (*(c for one in probes.values() for c in one.cautions), *embedder.notes):
         _LOG.warning(caution)

@@ -25,8 +25,10 @@ from phasescope.core.arrays import Floats
 from phasescope.core.atomic import writing
 from phasescope.core.difference import Difference
 from phasescope.core.errors import InputError, WriteError
-from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
+from phasescope.readers.probes import ColumnNames, ProbeSource
+from phasescope.readers.training import read_with_training
 from phasescope.recording import Examples, Output, Run, is_run_folder
+from phasescope.recording.examples import without_leaks
 from phasescope.recording.output import save
 from phasescope.report.merge import render_merge
 from phasescope.report.summary import merge_summary
@@ -88,6 +90,7 @@ def merge(
     base: str | Path | None = None,
     skip_broken: bool = False,
     columns: ColumnNames | None = None,
+    train: Any = None,
     progress: Progress | None = None,
     **options: Unpack[Options],
 ) -> Merge:
@@ -100,13 +103,15 @@ def merge(
         probe: The first probe picks the winner. On any others, it may not be surely worse than the
             base, or without one, than the best checkpoint.
         out: A new or empty folder. It gets the whole model or, if no merge wins, nothing.
+        train: The training data. The probes' rows that it holds are left out.
         load, base, skip_broken, columns, progress, options: As for `scan`.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     is_run = len(sources) == 1 and is_run_folder(Path(sources[0]).expanduser())
     series = weights_of_run(sources[0], base) if is_run else find_checkpoints(sources, base)
-    probes, embedder = read_probes(probe, columns), Embedder.of(load, **options)
-    check_rankable(probes, embedder.users)
+    probes, survey = read_with_training(probe, train, columns)
+    embedder = Embedder.of(load, **options)
+    check_rankable(without_leaks(probes, survey.facts if survey else None), embedder.users)
     if not (in_time := series.unit is not None):  # Models that were tuned apart share a pipeline.
         numbered = (replace(one, step=step) for step, one in enumerate(series.checkpoints))
         series = Series(tuple(numbered), "step", base=series.base)
@@ -124,7 +129,9 @@ def merge(
 
     with _workshop(out, inputs) as work:
         scan = partial(scanning, [series], probes, embedder, work / _EMBEDDINGS, progress=told)
-        with scan(overwrite=False, skip_broken=skip_broken, with_examples=True) as got:
+        with scan(
+            overwrite=False, skip_broken=skip_broken, with_examples=True, survey=survey
+        ) as got:
             for note in got.notes:
                 _LOG.info(note)
             for caution in got.cautions:

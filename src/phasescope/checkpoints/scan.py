@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phasescope.analysis.comparison import rank
 from phasescope.analysis.scoring import can_score, check_criterion
@@ -16,11 +16,14 @@ from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.series import Checkpoint, Series, find_runs
+from phasescope.checkpoints.training_rows import TrainingRows
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.integrations.conventions import Pooling
-from phasescope.readers.probes import ColumnNames, ProbeSource, read_probes
+from phasescope.readers.probes import ColumnNames, ProbeSource
+from phasescope.readers.training import Survey, read_with_training
 from phasescope.recording import Examples, Output, Run, is_run_folder
+from phasescope.recording.examples import without_leaks
 from phasescope.recording.folder import RunFolder
 from phasescope.result import Comparison, RankedModels, Result, analyze, compare
 
@@ -55,6 +58,8 @@ def scan(
     precision: Precision | None = None,
     columns: ColumnNames | None = None,
     examples: bool = True,
+    train: Any = None,
+    train_rows: int | None = None,
     as_runs: bool = False,
 ) -> Result | RankedModels | Comparison:
     """Embed a probe with each checkpoint, and say how the run went and which one to keep.
@@ -85,15 +90,20 @@ def scan(
             `analyze`. A change of these embeds nothing again.
         pooling: "mean", "cls" or "last", in place of what the model declares.
         columns: The probe's columns by role, such as {"query": "title"}, where their names are odd.
-        examples: False leaves the probe's texts, ids and images out of every file.
+        examples: False leaves the texts, ids and images of all examples out of every file.
+        train: The training data, in any form that a probe may have. Probe rows that it holds are
+            left out of the verdict, and its own rows are checked; see docs/guide/training-data.md.
+        train_rows: How many of them to check. By default 10,000 on a CPU, and otherwise 50,000.
         as_runs: Take trainers' folders as runs, though each holds a finished model too.
     """
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
-    runs, probes = find_runs(sources, base, as_runs=as_runs), read_probes(probe, columns)
+    runs = find_runs(sources, base, as_runs=as_runs)
+    probes, survey = read_with_training(probe, train, columns, train_rows)
     vectors = {"similarity": similarity, "truncate_dim": truncate_dim, "precision": precision}
     users = Criterion.by("user", metric=select, better=select_direction, pooling=pooling, **vectors)
     embedder = Embedder(load, embed, transform, prefix, prompts, users, device, batch_size)
-    with scanning(runs, probes, embedder, out, overwrite, skip_broken, progress, examples) as done:
+    work = scanning(runs, probes, embedder, out, overwrite, skip_broken, progress, examples, survey)
+    with work as done:
         for caution in done.cautions:
             _LOG.warning(caution)
         for note in done.notes:
@@ -124,14 +134,17 @@ def scanning(
     skip_broken: bool,
     progress: Progress | None,
     with_examples: bool,
+    survey: Survey | None = None,
 ) -> Iterator[Scanned]:
     """Embed all that is new and can be loaded, and hold the folder for the block."""
     _check_probes(probes, embedder.users)
-    if (first := runs[0]).unit is None:
-        check_rankable(dict([next(iter(probes.items()))]), embedder.users)
     if not with_examples:
         probes = {name: one.without_examples() for name, one in probes.items()}
+    held_out = without_leaks(probes, survey.facts if survey else None)
+    if (first := runs[0]).unit is None:
+        check_rankable(dict([next(iter(held_out.items()))]), embedder.users)
     inputs = [*(c.source for s in runs for c in s.checkpoints), *(p.path for p in probes.values())]
+    inputs += [survey.path] if survey else []
     plan = partial(_folders, runs, probes, embedder, overwrite)
     if out is None:  # The first folder under results/ that is free, or holds this scan.
         name = "runs" if runs[1:] else first.home.name if first.unit else _MODELS
@@ -142,11 +155,14 @@ def scanning(
     with output:
         if obstacle := _obstacle(output, folders := plan(output)):
             raise InputError(obstacle)
-        total, counter = sum(len(folder.pending) for folder in folders), count()
+        training = [
+            TrainingRows(f, survey, with_examples) for f in folders if survey and first.unit
+        ]
+        total = sum(len(folder.pending) for folder in folders) + sum(one.work for one in training)
+        counter = count()
         report, broken = progress or (lambda *_: None), dict[Checkpoint, str]()
         for folder in folders:
             broken |= folder.update(lambda name: report(next(counter), total, name))
-        report(total, total, "")
         faults = [*(fault for series in runs for fault in series.faults), *broken.values()]
         whole = min(len(set(series.checkpoints) - broken.keys()) for series in runs)
         if faults and not (skip_broken and whole >= 2):
@@ -154,12 +170,18 @@ def scanning(
             kept = f" The other embeddings are kept in {output.path}." if whole else ""
             way_out = " To go on without it, add --skip-broken." if whole >= 2 else ""
             raise InputError(f"{faults[0]}.{more}{kept}{way_out}".removesuffix("."))
+        for rows in training:
+            rows.update(lambda name: report(next(counter), total, name))
+        report(total, total, "")
         left_out = [caution for examples in probes.values() for caution in examples.cautions]
         yield Scanned(
             output,
-            [*(note for one in runs for note in _found(one, folders, output)), *notes_on(probes)],
+            [
+                *(note for one in runs for note in _found(one, folders, output)),
+                *notes_on(probes, survey),
+            ],
             [*left_out, *(f"Skipped: {fault}." for fault in faults), *embedder.notes],
-            {} if first.unit else _rankings(folders, broken, probes, embedder.users),
+            {} if first.unit else _rankings(folders, broken, held_out, embedder.users),
             [Path(folder.out) for folder in folders],
         )
 
@@ -184,6 +206,11 @@ def check_rankable(probes: Mapping[str, Examples], users: Criterion) -> None:
                 f"{one.source} has no labels, so models cannot be ranked on it; give a probe with "
                 "labels, with queries and documents, or with scored pairs"
             )
+        if one.probe.trained_on and one.probe.leaked is not None:
+            raise InputError(
+                f"all or nearly all of {one.source} is in the training data, so it cannot tell "
+                "which model is better; give a probe that is held out"
+            )
     if users.metric and not can_score(next(iter(probes.values())).probe, users.metric):
         raise InputError(
             f"models are ranked by a metric of the probe, such as ndcg@10, and {users.metric} is "
@@ -191,9 +218,10 @@ def check_rankable(probes: Mapping[str, Examples], users: Criterion) -> None:
         )
 
 
-def notes_on(probes: Mapping[str, Examples]) -> list[str]:
-    """How each probe was understood."""
-    return [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
+def notes_on(probes: Mapping[str, Examples], survey: Survey | None) -> list[str]:
+    """How each probe was understood, and the training data."""
+    notes = [f"The probe {examples.source}: {examples.note}" for examples in probes.values()]
+    return [*notes, survey.note] if survey else notes
 
 
 def _folders(

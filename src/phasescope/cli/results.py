@@ -13,6 +13,8 @@ from rich.text import Text
 
 from phasescope.cli.output import note, print_findings, stdout
 from phasescope.core.errors import InputError
+from phasescope.core.training_set import Duplicate
+from phasescope.core.wording import listing
 from phasescope.recording import Output, is_run_folder
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 REPORT, SUMMARY = "report.html", "summary.md"
 _INDEX = "curves-index.csv"
 _REQUEST = "analysis.json"
-_TABLES = re.compile(r"(curves|worse)(-\d+|-index)?\.csv|cloud(-\d+)?\.gif")
+_TABLES = re.compile(r"(curves|worse|suspects|duplicates)(-\d+|-index)?\.csv|cloud(-\d+)?\.gif")
 
 
 def request_of(sources: Sequence[Path], runs: Sequence[str] = ()) -> dict[str, list[str]]:
@@ -75,6 +77,7 @@ def save_results(
     recipes: "RunComparison | None" = None,
 ) -> None:
     """Write the report, and each run's tables and animation, in place of an earlier analysis's."""
+    from phasescope.analysis.training_data import Suspect
     from phasescope.report.summary import runs_summary
     from phasescope.report.table import as_text
     from phasescope.result import save_comparison
@@ -90,8 +93,11 @@ def save_results(
         files[f"curves{ending}.csv"] = result.save_curves
         index.append((as_text(result.history.name), f"curves{ending}.csv"))
         if result.worse:
-            rows = [[as_text(x) if isinstance(x, str) else x for x in row] for row in result.worse]
-            files[f"worse{ending}.csv"] = _csv([result.worse[0]._fields, *rows])
+            files[f"worse{ending}.csv"] = _table(result.worse[0]._fields, result.worse)
+        if (data := result.training_data) and data.suspects:
+            files[f"suspects{ending}.csv"] = _table(Suspect._fields, data.suspects.listed)
+        if data and data.duplicates:
+            files[f"duplicates{ending}.csv"] = _table(Duplicate._fields, data.duplicates)
         if gif and len(result.history.steps):
             files[f"cloud{ending}.gif"] = result.save_gif
     if len(results) > 1:
@@ -101,6 +107,11 @@ def save_results(
     for name, content in files.items():
         output.write(name, content)
     note_examples(one.history.probe for result in results for one in result.all_measurements)
+    if tables := [name for name in files if name.startswith(("suspects", "duplicates"))]:
+        words = f"The training rows that look wrong are in {listing(tables)}."
+        if any(one.training_data and one.training_data.has_examples for one in results):
+            words += " Their texts or images are in the report too, unless you add --no-examples."
+        note(words)
 
 
 def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
@@ -155,6 +166,17 @@ def print_link(report: Path) -> None:
 def _print_rule(title: str) -> None:
     stdout.print()
     stdout.rule(Text(title), align="left", style="dim")
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """CSV in which users' texts stay texts, and a list is one cell."""
+    from phasescope.report.table import as_text
+
+    def cell(value: Any) -> Any:
+        value = " | ".join(map(str, value)) if isinstance(value, list) else value
+        return as_text(value) if isinstance(value, str) else value
+
+    return _csv([header, *([*map(cell, row)] for row in rows)])
 
 
 def _csv(rows: Sequence[Sequence[Any]]) -> str:

@@ -41,6 +41,8 @@ class _Choices:
         truncate_dim: Judge only so many leading dimensions.
         precision: Judge the embeddings as they are after this quantization.
         columns: The probe's columns by role, such as query=title, where their names are odd.
+        train: The training data, in any form that a probe may have. Probe rows that it holds are
+            left out. A scan also shows the gap to it, and lists its rows that look wrong.
     """
 
     load: Function = None
@@ -59,6 +61,7 @@ class _Choices:
     truncate_dim: int | None = None
     precision: Precision | None = None
     columns: Columns = ()
+    train: Annotated[Path | None, tyro.conf.arg(metavar="FILE")] = None
 
     def arguments(self) -> dict[str, Any]:
         """The same, as the functions in Python take them."""
@@ -84,6 +87,7 @@ def scan(
     overwrite: bool = False,
     json: bool = False,
     no_examples: bool = False,
+    train_rows: int | None = None,
     as_runs: bool = False,
     recipe: Recipes = (),
     choices: Choices = USUAL,
@@ -100,21 +104,24 @@ def scan(
         skip_broken: Give a verdict on the other checkpoints if some cannot be loaded.
         overwrite: Embed everything again, in place of the embeddings that --out holds.
         json: Print one JSON document instead of words.
-        no_examples: Leave the probe's texts, ids and images out of all that is written.
+        no_examples: Leave the texts, ids and images of all examples out of all that is written.
+        train_rows: How many rows of --train to check for wrong ones. By default 10,000 on a CPU,
+            and otherwise 50,000. With 0, only leaks are sought.
         as_runs: Take trainers' folders as runs, though each holds a finished model too.
         recipe: The folders of one recipe with different seeds, as in fast='out/fast-*'. Repeat the
             flag to compare recipes. With no CHECKPOINTS, the patterns give the folders.
     """
     from phasescope.checkpoints.series import find_runs
-    from phasescope.readers.probes import read_probes
+    from phasescope.readers.training import read_with_training
 
     options, patterns = choices.arguments(), patterns_of(recipe)
     sources = checkpoints or sources_of(patterns)
     runs = find_runs(sources, base, as_runs=as_runs or bool(patterns))
     paths = [Path(source).expanduser() for source in sources]
     members = members_of(patterns, paths, [run.name or paths[0].name for run in runs])
-    probes = read_probes(probe, options.pop("columns"))
     check_writable(out or Path("results"))
+    train, columns = options.pop("train"), options.pop("columns")
+    probes, survey = read_with_training(probe, train, columns, train_rows)
 
     from phasescope.checkpoints.embedder import Embedder  # Loads torch.
     from phasescope.checkpoints.scan import scanning
@@ -127,7 +134,15 @@ def scan(
     with ExitStack() as stack:
         with progress_bar("Embedding") as advance:
             work = scanning(
-                runs, probes, embedder, out, overwrite, skip_broken, advance, not no_examples
+                runs,
+                probes,
+                embedder,
+                out,
+                overwrite,
+                skip_broken,
+                advance,
+                not no_examples,
+                survey,
             )
             done = stack.enter_context(work)
         for sentence in (*done.notes, *done.cautions):

@@ -155,6 +155,8 @@ class ScoredPairs:
     @classmethod
     def of(cls, pairs: Any) -> Self:
         """Check a user's rows of (row, row, score)."""
+        if isinstance(pairs, cls):
+            return pairs
         table = to_matrix(pairs, "the scored pairs")
         if table.shape[1] != 3 or (table[:, :2] % 1 != 0).any() or (table[:, :2] < 0).any():
             raise InputError("each scored pair must be (row, row, score), with rows counted from 0")

@@ -1,5 +1,6 @@
 """What the callbacks share: taking snapshots, resuming, and keeping failures from the trainer."""
 
+import logging
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 from torch import nn
 
 from phasescope.analysis.measurements import snapshot_metrics
@@ -21,15 +23,21 @@ from phasescope.integrations.conventions import Pooling, declared
 from phasescope.integrations.failures import Guard, open_recorder
 from phasescope.integrations.goals import Goal
 from phasescope.integrations.listening import StepLosses
+from phasescope.integrations.training_rows import TrainingRows, sample_size
 from phasescope.readers.probes import examples_to_embed
+from phasescope.readers.probes.examples import Reader
+from phasescope.readers.training import Survey, survey_of
 from phasescope.recording import Examples, Recorder, Run, distributed, thinning
-from phasescope.recording.embedding import Embedders, embed_probes
-from phasescope.recording.examples import UNNAMED
+from phasescope.recording.embedding import Embedders, embed_examples, embed_probes
+from phasescope.recording.examples import UNNAMED, without_leaks
 from phasescope.recording.layout import CheckedLayers, Criteria, Layout
+from phasescope.recording.preserve_state import random_states_kept
 from phasescope.recording.spacing import Cadence
 from phasescope.recording.writer import Hook
 
 Decision = TypeVar("Decision")
+
+logger = logging.getLogger(__name__)
 
 
 class Callback:
@@ -61,6 +69,10 @@ class Callback:
             in `analyze`. By default as the trainer, an evaluator or the model declares.
         pooling: "mean", "cls" or "last", in place of a Hugging Face model's own.
         max_gb: The room for snapshots on the disk; see `Recorder`.
+        train: The training data, in any form that a probe may have, to check for leaks, the gap
+            and wrong rows; see docs/guide/training-data.md. By default a Hugging Face trainer's
+            own, where reading that is harmless. True reads that anyway, and False reads none.
+        train_rows: How many of its rows to embed. With 0, only leaks are sought.
     """
 
     def __init__(
@@ -91,13 +103,16 @@ class Callback:
         precision: Precision | None = None,
         pooling: Pooling | None = None,
         max_gb: float | None = None,
+        train: Any = None,
+        train_rows: int | None = None,
     ) -> None:
         counts = {"every": every, "weights_every": weights_every, "batch_size": batch_size}
         for name, count in counts.items():
             if count is not None and not (isinstance(count, Integral) and count > 0):
                 raise InputError(f"{name} must be a whole number above 0, not {count!r}")
         thinning.check_room(max_gb)
-        self._max_gb = max_gb
+        self._max_gb, self._train, self._train_rows = max_gb, train, train_rows
+        self._training: TrainingRows | None = None
         self._users = Criterion.by(
             "user",
             metric=select,
@@ -139,6 +154,14 @@ class Callback:
         """The context in which the model has the weights that a checkpoint of it would load."""
         return nullcontext()
 
+    def _trainers_data(self, survey: Survey, *, insist: bool) -> None:
+        """Let the survey read the trainer's own data: if that is harmless, or the user insists."""
+        raise InputError("this trainer's data cannot be found; give the data itself as train=")
+
+    def _rows_to_train_on(self) -> float:
+        """How many rows all steps will see together, or 0 if that is not known."""
+        return 0
+
     def _from_rank_zero(self, decision: Decision) -> Decision:
         raise NotImplementedError
 
@@ -165,17 +188,20 @@ class Callback:
         recorded, snapshot, room = [], None, math.inf
         # Inputs that do not fit the model or the labels must fail before the folder is made.
         refuse = InputError if step == 0 and distributed.is_supported(model) else ()
+        training = self._training = self._read_training_data(model, step, refuse, writes=writes)
         with self._guard.losing("a snapshot", step, refuse=refuse):
             models = self._choose_embedders(model)
-            self._layout = Layout(
-                self._examples, self._users, *self._trainers_choices(goals), models
-            )
+            held_out = without_leaks(self._examples, training.facts if training else None)
+            self._layout = Layout(held_out, self._users, *self._trainers_choices(goals), models)
             snapshot = self._embedded(model, step)
             room = thinning.capacity(snapshot, self._max_gb, retrieval=self._layout.is_retrieval)
             self._check_wanted(step, snapshot)
         if writes:
             with self._guard.losing("this run", step, refuse=refuse):
                 recorded = self._open(step)
+        if training:
+            with self._guard.losing("the training rows", step):
+                training.begin(self._recorder, step, total_steps)
         cadence = Cadence.of(self._every, total_steps, room)
         if cadence.began_evenly(recorded, step):
             cadence = replace(cadence, dense_start=False)
@@ -183,8 +209,49 @@ class Callback:
         if snapshot is not None and step not in recorded:
             self._write("a snapshot", step, lambda: self._recorder.record(step, snapshot))
             self._measure(step, snapshot)
+        if step == 0:
+            self._embed_training_rows(model, step)
         if self._cadence.weights_due(step - 1, step, self._weights_every):
             self._keep_weights(model, step)
+
+    def _read_training_data(
+        self, model: nn.Module, step: int, refuse: Any, *, writes: bool
+    ) -> TrainingRows | None:
+        """One rank reads it and tells the others, so that all score and embed the same rows."""
+        if self._train is False:
+            return None
+        found, refuse = None, () if self._train is None else refuse
+        if writes:
+            with self._guard.losing("the training data", step, refuse=refuse):
+                if (survey := self._survey(model)) and survey.facts.leaks:
+                    device = next(model.parameters(), torch.empty(0)).device.type
+                    size = sample_size(survey, device, self._rows_to_train_on(), self.path, step)
+                    is_alike = next(iter(self._given)) in survey.facts.leaks
+                    found = TrainingRows(survey.facts, survey.sample(size) if is_alike else None)
+        return self._from_rank_zero(found)
+
+    def _survey(self, model: nn.Module) -> Survey | None:
+        if self._train is not None and self._train is not True:
+            parts = Reader(None).training_parts(self._train)
+            return survey_of(self._train, parts, self._given, self._train_rows)
+        survey = Survey("the trainer", self._given, self._train_rows)
+        try:
+            with random_states_kept(model):
+                self._trainers_data(survey, insist=bool(self._train))
+        except InputError as error:
+            if self._train:
+                raise
+            logger.info("phasescope does not check the training data: %s", error)
+            return None
+        return survey
+
+    def _embed_training_rows(self, model: nn.Module, step: int, *, is_last: bool = False) -> None:
+        if self._training and (sample := self._training.due(step, is_last=is_last)):
+            with self._guard.losing("the training rows", step):
+                embed = next(iter(self._examples.values())).embed
+                with self._as_saved(model), self._precision():
+                    embeddings = embed_examples(model, sample, embed, self._batch_size)
+                self._training.record(step, embeddings)
 
     def _choose_embedders(self, model: nn.Module) -> dict[str, Criterion]:
         """Give each probe its `embed`, and say what the model declares of those embeddings."""
@@ -219,6 +286,7 @@ class Callback:
 
     def _after_last_step(self, model: nn.Module, step: int) -> None:
         self._snapshot(model, step)
+        self._embed_training_rows(model, step, is_last=True)
         if self._weights_every:
             self._keep_weights(model, step)
 
@@ -233,6 +301,7 @@ class Callback:
             snapshot = self._embedded(model, step)
             self._write("a snapshot", step, lambda: self._recorder.record(step, snapshot))
             self._measure(step, snapshot)
+        self._embed_training_rows(model, step)
         # Outside the guard, so that a rank whose snapshot failed still takes part.
         if self._stop_when_worse and self._from_rank_zero(self._recorder.surely_worse):
             self._stop()
@@ -258,7 +327,11 @@ class Callback:
         self._undo.close()
         try:
             self._write_losses()
+            if training := self._training:
+                with self._guard.losing("the suspects' texts", self._step):
+                    training.end(self._recorder)
         finally:
+            self._training = None
             self._write("the run's end", self._step, self._recorder.close)
             self._recorder = self._idle
         self._guard.sum_up()

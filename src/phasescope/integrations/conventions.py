@@ -40,7 +40,7 @@ _OWN_OUTPUTS = {
     r"\w+VisionModelWithProjection": "image_embeds",
     r"DPR\w+Encoder|(CLIP|Siglip2?)(Text|Vision)Model|TimmWrapperModel": "pooler_output",
 }
-_NOT_TEXTS = ("label", "labels", "score", "scores", "dataset_name")
+NOT_TEXTS = ("label", "labels", "score", "scores", "dataset_name")
 _PASS_EMBED = "pass embed=lambda model, batch: ... to pick the embeddings out"
 
 
@@ -119,7 +119,7 @@ def trainer_prompts(prompts: Any, data: Any) -> str | dict[str, str] | None:
         return prompts or None
 
     def by_role(own: Any, dataset: Any) -> dict[str, str]:
-        columns = [c for c in getattr(dataset, "column_names", None) or () if c not in _NOT_TEXTS]
+        columns = [c for c in getattr(dataset, "column_names", None) or () if c not in NOT_TEXTS]
         texts = [own if isinstance(own, str) else own.get(c, "") for c in columns[:2]]
         return {UNNAMED: texts[0], QUERIES: texts[0], DOCUMENTS: texts[-1]} if texts else {}
 

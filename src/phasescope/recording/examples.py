@@ -15,7 +15,7 @@ from phasescope.core.arrays import Ints
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval, ScoredPairs
-from phasescope.core.training_set import ROW_NUMBERS
+from phasescope.core.training_set import ROW_NUMBERS, TrainingSet
 
 UNNAMED = ""
 QUERIES, DOCUMENTS = "queries", "documents"
@@ -206,6 +206,14 @@ class Examples:
     def image_files(self) -> list[Path]:
         lists = (part for part in self.parts.values() if isinstance(part, list))
         return [item for part in lists for item in part if isinstance(item, Path)]
+
+
+def without_leaks(probes: Mapping[str, Examples], facts: TrainingSet | None) -> dict[str, Examples]:
+    """The probes, with what they share with the training data left out of every score."""
+    marked = {name: copy(probe) for name, probe in probes.items()}
+    for name, leak in facts.leaks.items() if facts else ():
+        marked[name].probe = marked[name].probe.with_leaks(leak)
+    return marked
 
 
 def count_of(inputs: Any) -> int:

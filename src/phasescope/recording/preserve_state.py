@@ -22,7 +22,7 @@ def preserve_state(model: nn.Module) -> Iterator[nn.Module]:
     """The model without its wrappers, in evaluation mode and without gradients."""
     model = unwrapped(model)
     with ExitStack() as stack:
-        stack.enter_context(_random_states_kept(model))
+        stack.enter_context(random_states_kept(model))
         stack.enter_context(_tensors_kept(model))
         stack.enter_context(_evaluating(model))
         stack.enter_context(_without_ddp(model))
@@ -46,7 +46,7 @@ def unwrapped(model: nn.Module) -> nn.Module:
 
 
 @contextmanager
-def _random_states_kept(model: nn.Module) -> Iterator[None]:
+def random_states_kept(model: nn.Module) -> Iterator[None]:
     python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
     devices = [d for d in {p.device for p in model.parameters()} if d.type not in ("cpu", "meta")]
     try:

@@ -205,7 +205,7 @@ class Recorder:
         if self._is_writer():
             self._writer.note_choices(asked, trainers_best)
 
-    def note_training_set(self, facts: TrainingSet | None) -> None:
+    def note_training_set(self, facts: TrainingSet) -> None:
         """Keep what was found in the training data. Its leaks are left out of every score."""
         if self._is_writer():
             self._writer.note_training_set(facts)

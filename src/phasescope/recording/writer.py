@@ -24,7 +24,7 @@ from phasescope.recording.output import Output, spare
 from phasescope.recording.probe_file import read_probe_file, write_probe_file
 from phasescope.recording.run import Run
 from phasescope.recording.tensor_file import Arrays, read_checksums, write_snapshot, write_tensors
-from phasescope.recording.training_file import write_training_set
+from phasescope.recording.training_file import read_training_set, write_training_set
 
 _log = logging.getLogger("phasescope")
 
@@ -119,10 +119,12 @@ class Writer:
         self._manifest = replace(self._manifest, asked=_stated(asked), trainers_best=trainers_best)
         self._manifest.write(self._folder)
 
-    def note_training_set(self, facts: TrainingSet | None) -> None:
+    def note_training_set(self, facts: TrainingSet) -> None:
         self._output.check(file := self._folder.training_set)
-        write_training_set(file, facts) if facts else self._output.remove(file)
-        self._past_changed()
+        leaks = read_training_set(file).leaks if file.exists() else {}
+        write_training_set(file, facts)
+        if leaks != facts.leaks:  # They change the scores that the alarms go by.
+            self._past_changed()
 
     def insert(self, step: float, layers: Mapping[str, Floats], source: str | None) -> None:
         self._output.remove(self._folder.report)

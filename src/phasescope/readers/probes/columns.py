@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -72,6 +72,7 @@ class Columns:
 
     Attributes:
         rows: The number that each of the table's rows had at first, counted from 0.
+        is_part: Whether it is some rows of a larger table, which may be sorted by its scores.
     """
 
     def __init__(self, table: Table, named: Mapping[str, Sequence[str]]) -> None:
@@ -84,17 +85,20 @@ class Columns:
         }
         self.missing = {name for n in named.values() for name in n if name and not self._has(name)}
         self._used: set[str] = set()
+        self.is_part = False
         self.rows: Ints = np.arange(len(table))
 
     def keep(self, rows: Any) -> None:
         """Narrow the table to the rows that a mask or their positions select."""
         self.table, self.rows = self.table.take(rows), self.rows[rows]
 
-    def drop_incomplete(self) -> None:
-        """Leave out the rows that lack a text or a label, as a large training set has some."""
+    def of_training(self) -> Self:
+        """Take it as a part of training data, without the rows that lack a text or a label."""
+        self.is_part = True
         for column in filter(None, map(self.find, _NEEDED)):
             if any(filled := [bool(cell and cell.strip()) for cell in self.table.written(column)]):
                 self.keep(filled)
+        return self
 
     def find(self, role: str, *others: str) -> str | None:
         """The column of a role, by its usual names or else by `others`."""

@@ -27,7 +27,7 @@ ProbeSource = Any
 """What `read_probe` takes, or a list of such, or a mapping of them by name."""
 
 _LOG = logging.getLogger(__name__)
-_FEWEST_ROWS = 1_000
+_FEWEST_ROWS = 50
 
 
 def read_probe(source: Any, columns: ColumnNames | None = None) -> Examples:
@@ -157,8 +157,7 @@ class Reader:
             yield found, int(found.records[:, 0].max()) + 1
             return
         for part in _alike(found.parts, self._columns):
-            columns = Columns(part, self._named)
-            columns.drop_incomplete()
+            columns = Columns(part, self._named).of_training()
             yield examples_of_table(columns, found.home).noting(*found.cautions), len(part)
 
     def _read(self, source: Any) -> Examples:

@@ -9,6 +9,7 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
+from phasescope.core.probe import ScoredPairs
 from phasescope.readers import names
 from phasescope.readers.files import IMAGE_SUFFIXES, listing
 from phasescope.readers.probes.columns import Columns, items_of
@@ -123,7 +124,8 @@ def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Exam
         )
     rows = _numbered(chain(*sides))
     pairs = np.column_stack([*([rows[text] for text in side] for side in sides), scores])
-    return Examples(list(rows), pairs=pairs).noting(
+    unchecked = ScoredPairs(pairs[:, :2].astype(np.int64), scores)
+    return Examples(list(rows), pairs=unchecked if columns.is_part else pairs).noting(
         f"{len(pairs):,} pairs from {first!r} and {second!r}, with scores from "
         f"{scores.min():g} to {scores.max():g} in {score!r}.",
         cautions=[f"Pairs that lack a text or a score are left out: {lacking:,}."]
@@ -150,6 +152,8 @@ def _retrieval(columns: Columns, query: str, sources: Sequence[str]) -> Examples
         if value > 0
     ]
     judged = {(asked[row], document): value for row, document, value in listed}
+    if not judged and columns.is_part and grade:
+        return Examples(asked)
     if not judged:
         cause = f"no {grade!r} is above 0" if grade else f"{sources[0]!r} is empty"
         cause = cause if rows else f"the column {query!r} is empty"

@@ -49,7 +49,7 @@ def stacked(items: Sequence[Any]) -> Any:
     shape = np.max([item.shape for item in items], axis=0).astype(int)
     whole = np.zeros((len(items), *shape), items[0].dtype)
     for row, item in enumerate(items):
-        whole[(row, *map(slice, item.shape))] = item
+        whole[row : row + 1][tuple(map(slice, (1, *item.shape)))] = item
     return whole
 
 

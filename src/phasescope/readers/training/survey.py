@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -24,7 +23,8 @@ from phasescope.recording.examples import Examples
 
 Kind = Literal["retrieval", "pairs", "labels", "inputs"]
 
-_FEWEST_HELD = 50_000  # Duplicates are named from the rows that are held, so hold this many.
+# So many rows are embedded by default. The larger number is always held, to name duplicates from.
+_ON_A_CPU, _ON_AN_ACCELERATOR = 10_000, 50_000
 _MOST_THUMBNAILS = 500
 
 
@@ -46,6 +46,14 @@ class Sample(NamedTuple):
     items: list[Any]
     names: list[str]
 
+    def named(self, facts: TrainingSet, rows: Iterable[int]) -> TrainingSet:
+        """The facts, with the names of these rows and the first ones' images."""
+        names = {row: self.names[row] for row in rows if self.names[row]}
+        files = [row for row in names if isinstance(self.items[row], Path)][:_MOST_THUMBNAILS]
+        small = zip(files, thumbnails_of(self.items[row] for row in files), strict=True)
+        images = {names[row]: image for row, image in small if not isinstance(image, str)}
+        return replace(facts, names=names, thumbnails=images)
+
 
 class Survey:
     """What the training data shares with some probes, its duplicates, and a sample of its rows.
@@ -53,20 +61,22 @@ class Survey:
     Args:
         source: What to call the data.
         probes: By the names that their run gives them.
-        most: The size of the largest sample that will be asked for.
+        most: How many rows the user wants checked for suspects. With 0, only leaks are sought.
 
     Attributes:
         rows: How many have been read.
-        note: How the first of them were understood.
         path: The file or folder that holds them, if any.
     """
 
-    def __init__(self, source: str, probes: Mapping[str, Examples], most: int = 0) -> None:
-        self.source, self.rows, self.note = source, 0, ""
+    def __init__(self, source: str, probes: Mapping[str, Examples], most: int | None) -> None:
+        if most is not None and most < 0:
+            raise InputError(f"the number of training rows to check is {most}; give 0 or more")
+        self.source, self.most, self.rows, self._first = source, most, 0, ("", 0)
         self.path: Path | None = None
         contents = {name: Contents.of(probe) for name, probe in probes.items()}
         self._searches = {n: LeakSearch(probes[n], own) for n, own in contents.items() if own}
-        self._basis, self._room = next(iter(probes.values())), most and max(most, _FEWEST_HELD)
+        self._basis = next(iter(probes.values()))
+        self._room = 0 if most == 0 else max(most or 0, _ON_AN_ACCELERATOR)
         self._draw = np.random.default_rng(0)
         self._held: dict[Kind, list[_Record]] = {}
         self._tables: dict[Literal["labels", "document"], list[Ints]] = {}
@@ -82,19 +92,19 @@ class Survey:
                 raise InputError(
                     f"the inputs of {self.source} are no texts, image files or arrays; give such"
                 )
-            self.note = self.note or part.note
+            self._first = self._first if self.rows else (part.note, rows)
             for search in self._searches.values():
                 search.look_in(part, contents)
             if self._room:
                 self._keep(part, contents, self._draw.random(rows), prefix)
             self.rows += rows
 
-    def marked(self, probes: Mapping[str, Examples]) -> dict[str, Examples]:
-        """The probes, with their leaks left out of every score."""
-        marked = {name: copy(probe) for name, probe in probes.items()}
-        for name, leak in self.facts.leaks.items():
-            marked[name].probe = marked[name].probe.with_leaks(leak)
-        return marked
+    @property
+    def note(self) -> str:
+        """How the data was understood."""
+        note, rows = self._first
+        where = f" Its first {rows:,}:" if note and rows < self.rows else ""
+        return f"Read {self.rows:,} training rows from {self.source}.{where} {note}".strip()
 
     @cached_property
     def facts(self) -> TrainingSet:
@@ -109,6 +119,11 @@ class Survey:
         duplicates = tuple(group for groups, _ in found.values() for group in groups)
         counts: dict[str, int] = {kind: count for kind, (_, count) in found.items() if count}
         return TrainingSet(self.source, self.rows, leaks, duplicates, counts)
+
+    def affordable(self, device: str) -> int:
+        """How many rows to check for suspects, on this type of device."""
+        usual = _ON_A_CPU if device == "cpu" else _ON_AN_ACCELERATOR
+        return usual if self.most is None else self.most
 
     def sample(self, most: int) -> Sample | None:
         """At most so many examples or pairs, in their order. A larger sample holds a smaller one.
@@ -133,14 +148,6 @@ class Survey:
         examples.source = self.source
         sample = examples.as_training([record.row for record in records])
         return Sample(sample, list(chain(*sides)), names)
-
-    def naming(self, sample: Sample, rows: Iterable[int]) -> TrainingSet:
-        """The facts, with the names of these rows of a sample, and the first ones' images."""
-        names = {row: sample.names[row] for row in rows if sample.names[row]}
-        files = [row for row in names if isinstance(sample.items[row], Path)][:_MOST_THUMBNAILS]
-        small = zip(files, thumbnails_of(sample.items[row] for row in files), strict=True)
-        images = {names[row]: image for row, image in small if not isinstance(image, str)}
-        return replace(self.facts, names=names, thumbnails=images)
 
     def _keep(self, part: Examples, contents: Contents, turns: Any, prefix: str) -> None:
         kind, records = _kind_of(part), part.records
@@ -170,7 +177,7 @@ class Survey:
 
 
 def read_with_training(
-    probe: ProbeSource, train: Any, columns: ColumnNames | None = None, most: int = 0
+    probe: ProbeSource, train: Any, columns: ColumnNames | None = None, most: int | None = 0
 ) -> tuple[dict[str, Examples], Survey | None]:
     """The probes by name, and the survey of the training data if there is any.
 
@@ -182,17 +189,26 @@ def read_with_training(
     parts = reader.training_parts(train)
     first = next(parts)  # Its columns may be those that were named.
     probes = reader.probes(probe)
+    return probes, survey_of(train, chain([first], parts), probes, most)
+
+
+def survey_of(
+    train: Any,
+    parts: Iterable[tuple[Examples, int]],
+    probes: Mapping[str, Examples],
+    most: int | None,
+) -> Survey:
+    """Read the parts of the data `train`, and refuse data that no probe can be compared with."""
     path = Path(train).expanduser() if isinstance(train, str | os.PathLike) else None
-    survey = Survey(path.absolute().name if path else "the training data", probes, most)
+    survey = Survey(path.absolute().name if path else type(train).__name__, probes, most)
     survey.path = path
-    survey.read(chain([first], parts))
+    survey.read(parts)
     if not survey.facts.leaks:
         raise InputError(
-            f"{survey.source} cannot be compared with the probe, as its examples are of another "
-            f"kind ({survey.note.partition('. ')[0].rstrip('.')}); give the data that the model "
-            "was trained on"
+            f"{survey.source} holds another kind of examples than the probe, such as texts for "
+            "images or single texts for pairs; give the data that the model was trained on"
         )
-    return probes, survey
+    return survey
 
 
 def _kind_of(examples: Examples) -> Kind:
@@ -204,7 +220,7 @@ def _kind_of(examples: Examples) -> Kind:
 def _search_of(records: list[_Record], source: str) -> Sample:
     """Equal queries are one, and so are equal documents, as in a probe."""
     places: tuple[dict[int, int], ...] = {}, {}
-    items, names = ([[], []], [[], []])
+    items, names = (list[Any](), list[Any]()), (list[str](), list[str]())
     for record in records:
         for side, key in enumerate(record.keys):
             if places[side].setdefault(key, len(places[side])) == len(items[side]):

@@ -14,10 +14,15 @@ from phasescope.report.text.overall import (
     verdict,
 )
 from phasescope.report.text.quality import advice
+from phasescope.report.text.training_data import DUPLICATES, GAP, LEAKS, SUSPECTS
 
 __all__ = [
     "CAUTION",
     "CRITERION",
+    "DUPLICATES",
+    "GAP",
+    "LEAKS",
+    "SUSPECTS",
     "TRAINERS_CHOICE",
     "WHAT_HAPPENED",
     "WHAT_TO_KEEP",

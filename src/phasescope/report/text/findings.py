@@ -12,6 +12,7 @@ from phasescope.analysis.scoring.rank_metrics import REVERSE
 from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figure, figures, listing, quoted, readings, step
+from phasescope.report.text import training_data
 from phasescope.report.text.quality import amount, noun
 from phasescope.transitions import State
 
@@ -160,6 +161,7 @@ def _cautions(run: Analysis) -> str:
 
 
 _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
+    training_data.LEAKS: training_data.leaks,
     TRAINERS_CHOICE: _trainers_choice,
     "Other direction": _other_direction,
     "The towers": _towers,
@@ -167,5 +169,8 @@ _QUESTIONS: dict[str, Callable[[Analysis], str]] = {
     "Other curves": _other_curves,
     "The classes": _classes_lost,
     "Who lost": _who_lost,
+    training_data.GAP: training_data.gap,
+    training_data.SUSPECTS: training_data.suspects,
+    training_data.DUPLICATES: training_data.duplicates,
     CAUTION: _cautions,
 }

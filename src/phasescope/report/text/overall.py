@@ -79,6 +79,8 @@ def _headline(run: Analysis) -> str:
         outcome = f"The {quality.noun(keep.series)} never changed"
     elif outcome and keep and dissenting_curves(run):
         outcome = f"Going by {keep.basis}, {outcome[0].lower()}{outcome[1:]}"
+    if outcome and run.history.probe.trained_on and run.history.probe.leaked is not None:
+        outcome = f"On its own training data, {outcome[0].lower()}{outcome[1:]}"
     damaging = [one for event in events for one in event.findings() if one.damage]
     # A collapse is always named. A rise of the loss gives way to what quality itself did.
     grave = [one for one in damaging if one.damage == Damage.CERTAIN or one.kind == "collapse"]

@@ -7,6 +7,7 @@ from phasescope.analysis.scoring import Scorer
 from phasescope.analysis.selection import Course, Selection
 from phasescope.analysis.series import Series
 from phasescope.core.difference import MARGIN, Difference
+from phasescope.core.probe import Probe
 from phasescope.core.wording import figure, figures, listing, plural, readings, step
 
 FEW_UNITS = 100  # With fewer independent examples, normal intervals cover less than they claim.
@@ -134,9 +135,7 @@ def scored_by(scorer: Scorer) -> str:
         f"{', '.join(part for _, part in group)} ({_CHOOSERS[who]})"
         for who, group in groupby(stated, key=lambda pair: pair[0])
     ]
-    sentences = [f"Judged {', '.join(groups)}.", "The probe is taken to be held out from training."]
-    if scorer.probe.trained_on:
-        sentences[1] = "The probe is training data, so it cannot show overfitting."
+    sentences = [f"Judged {', '.join(groups)}.", held_out(scorer.probe)]
     if chosen.similarity is None:
         sentences.insert(1, "Each model is compared by its own similarity.")
     if scorer.kind == "views":
@@ -182,6 +181,17 @@ def noun(series: Series | None) -> str:
         return "quality"
     metric = f"{'logged ' * series.logged}{series.criterion.metric}"
     return series.scorer.title if series.scorer else metric
+
+
+def held_out(probe: Probe) -> str:
+    """What is known of whether the model was trained on the probe."""
+    if probe.trained_on:
+        return "The probe is training data, so it cannot show overfitting."
+    if probe.leaked is None:
+        return "The probe is taken to be held out from training."
+    if count := len(probe.leaked):
+        return f"It leaves out {count:,} of the probe's examples, which the training data holds."
+    return "None of the probe was found in the training data."
 
 
 def _scored_rows(scorer: Scorer) -> str:

@@ -10,7 +10,7 @@ from phasescope.analysis.merging import Contest, Shares
 from phasescope.core.wording import figure, listing, readings
 from phasescope.report.text.comparison import rows_of
 from phasescope.report.text.overall import CRITERION, Verdict
-from phasescope.report.text.quality import amount, criterion, scored_by
+from phasescope.report.text.quality import amount, criterion, held_out, scored_by
 
 
 def gate_verdict(candidate: str, against: str, checks: Sequence[Check]) -> Verdict:
@@ -37,6 +37,7 @@ def _checked(check: Check) -> str:
         f"{state}, at a margin of {figure(check.margin)}. The {scorer.title} goes from {before} "
         f"to {after}, which is {amount(check.difference)}."
     )
+    words += f" {held_out(scorer.probe)}" if len(scorer.probe.left_out) else ""
     if needed is None:
         return words
     words += f" If that holds, about {rows_of(scorer, needed)} would settle it."
