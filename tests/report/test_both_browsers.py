@@ -145,9 +145,9 @@ def test_a_probe_that_got_worse_is_on_the_first_screen_and_its_event_opens_in_it
     task = replace(history, layer="task", snapshots=history.snapshots[::-1])
     page = visit(render_report([analyze_layers([task, replace(history, layer="general")])]))
     assert [title.split(" · ")[1] for title in page.texts(".main h3")] == ["task", "general"]
-    assert page.is_in_view(".losing .readings")
+    assert page.is_in_view(".beneath .readings")
     assert set(page.texts(".whose")) == {"search · task"}
-    page.click(".losing .pin")
+    page.click(".beneath .pin")
     assert set(page.texts(".whose")) == {"search · general"}
     assert "got worse" in page.texts(".event[open] p")[0]
 

@@ -18,7 +18,6 @@ from phasescope.report.text.overall import leading_events
 _GUIDE = Style("var(--muted)", "2 4")
 
 FEWEST_FIRST, MOST_FIRST = 3, 5
-MOST_LOSING = 2
 MOST_BANDS = 4  # The intervals of more runs would hide their lines.
 # Positive losses whose largest value is this many times their smallest get a logarithmic scale.
 _WIDE_RANGE = 10
@@ -149,20 +148,10 @@ def main_chart(runs: Sequence[Shown]) -> Chart | None:
         return None
     name = max(wanted, key=lambda one: sum(one in run.analysis.curves for run in runs))
     having = [run for run in runs if name in run.analysis.curves]
-    return _across(having, name) if runs[1:] else _alone(runs[0], name)
+    return _across(having, name) if runs[1:] else lone_chart(runs[0], name)
 
 
-def losing_charts(layers: Sequence[Shown]) -> dict[Shown, Chart]:
-    """The quality of the further layers or probes that surely got worse, for the first screen."""
-    found = {}
-    for layer in layers:
-        keep, basis = layer.analysis.keep, layer.analysis.keep and layer.analysis.keep.basis
-        if keep and keep.trend == "worse" and basis and len(found) < MOST_LOSING:
-            found[layer] = _alone(layer, basis)
-    return found
-
-
-def _alone(run: Shown, name: str) -> Chart:
+def lone_chart(run: Shown, name: str) -> Chart:
     """One curve, with the step to keep and which way is better."""
     words, line = run.analysis.quantities[name], line_of(run, name, "", line_style(0))
     if run.keep is not None and run.keep.step in line.curve.steps:

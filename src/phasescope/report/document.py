@@ -1,6 +1,7 @@
 """The report: one page for one run, or for several on one time axis."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from phasescope.analysis.comparison import RunComparison, compare
 from phasescope.analysis.events import ranked
 from phasescope.core import wording
 from phasescope.report import text
-from phasescope.report.charts import Chart, is_thinned, losing_charts, main_chart, pack_charts
+from phasescope.report.charts import Chart, is_thinned, lone_chart, main_chart, pack_charts
 from phasescope.report.clouds import pack_cloud, pack_map
 from phasescope.report.examples import pack_names
 from phasescope.report.focus import compared_snapshots, main_curve, opens_with_clouds
 from phasescope.report.frames import Frames
+from phasescope.report.lists import Listing, pack_lists
 from phasescope.report.page import (
     PAGE_BYTES,
     StepLists,
@@ -29,6 +31,7 @@ from phasescope.report.panels import Panel, measure_title, panels, places, rival
 from phasescope.report.recipes import Recipes
 from phasescope.report.shown import Shown
 from phasescope.report.text import Verdict, verdict
+from phasescope.report.training import TrainingCard, training_cards
 
 STYLES = ("verdict", "standings", "timeline", "stage", "lists", "findings")
 SCRIPTS = (
@@ -41,7 +44,8 @@ _BESIDE_ADVICE = {text.TRAINERS_CHOICE: "caution", text.CAUTION: "caution", text
 # Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
-_FEWEST_NAME_BYTES = 500_000
+_FEWEST_NAME_BYTES, _LIST_BYTES = 500_000, 1_500_000
+_MOST_BENEATH = 2
 
 
 def _milestones(analysis: Analysis) -> list[tuple[float, str, str, str]]:
@@ -109,9 +113,11 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
     parts = panels(named, comparison, recipes and [*map(recipes.style_of, analyses)])
     runs, first = parts[0].runs, analyses[0]
     main = main_chart(runs)
-    losing = {} if several else losing_charts([panel.runs[0] for panel in parts[1:]])
-    charts = [*filter(None, [main]), *losing.values()]
-    charts += [chart for panel in parts for chart in panel.charts]
+    cards = training_cards(runs)
+    beneath = {} if several else _beneath(parts, cards)
+    own = filter(None, [main, *beneath, *(card.gap for card in cards)])
+    charts = [*dict.fromkeys(own), *(chart for panel in parts for chart in panel.charts)]
+    listings = [listing for card in cards for listing in card.listings]
     verdicts = {run: verdict(run.analysis) for run in runs}
     body = render_template(
         "report.html",
@@ -128,7 +134,9 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
         details={run: _details(words) for run, words in verdicts.items()},
         beside_advice=_BESIDE_ADVICE,
         main=main,
-        losing=losing,
+        beneath=beneath,
+        training_cards=cards,
+        listings=listings,
         tables=[table for panel in parts for table in panel.row_tables],
         milestones=[] if several else _milestones(first),
         opening_stills=_opening_stills(first),
@@ -143,9 +151,26 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
         body,
         styles=[asset(f"styles/{name}.css") for name in STYLES],
         scripts=[asset(f"scripts/{name}.js") for name in SCRIPTS],
-        data=_data(parts, charts, PAGE_BYTES - len(body.encode())),
+        data=_data(parts, charts, listings, PAGE_BYTES - len(body.encode())),
         subtitle=_subtitle(first, frames.available, frames.width) if frames else "",
     )
+
+
+def _beneath(parts: list[Panel], cards: list[TrainingCard]) -> dict[Chart, Shown | None]:
+    """What the main chart leaves out of the first screen's story, with whose events go on it.
+
+    That is each further layer or probe that got worse, and the gap of a run that did.
+    """
+    found = dict[Chart, Shown | None]()
+    for panel in parts[1:]:
+        (layer,), keep = panel.runs, panel.runs[0].analysis.keep
+        if keep and keep.basis and keep.trend == "worse":
+            chart = lone_chart(layer, keep.basis)
+            found[replace(chart, title=f"{chart.title} · {panel.title}")] = layer
+    for card in cards:
+        if card.gap and card.run.keep and card.run.keep.trend != "better":
+            found[card.gap] = None
+    return dict([*found.items()][:_MOST_BENEATH])
 
 
 def _details(words: Verdict) -> dict[str, str]:
@@ -154,7 +179,9 @@ def _details(words: Verdict) -> dict[str, str]:
     return {label: finding for label, finding in words.findings.items() if label not in first}
 
 
-def _data(parts: list[Panel], charts: list[Chart], room: int) -> dict[str, Any]:
+def _data(
+    parts: list[Panel], charts: list[Chart], listings: list[Listing], room: int
+) -> dict[str, Any]:
     step_lists = StepLists()
     runs = [run for panel in parts for run in panel.runs]
     data = {
@@ -163,6 +190,7 @@ def _data(parts: list[Panel], charts: list[Chart], room: int) -> dict[str, Any]:
         "runs": [_pack_run(run, panel, step_lists) for panel in parts for run in panel.runs],
         "charts": pack_charts(charts, step_lists),
         "tables": [table.packed() for panel in parts for table in panel.row_tables],
+        "lists": pack_lists(listings, _LIST_BYTES),
         "stepLists": list(step_lists.places),
     }
     return data | {"names": _names(runs, max(room - size_of(data), _FEWEST_NAME_BYTES))}

@@ -28,7 +28,7 @@ function spanShape(start, end, className, height = "100%") {
 
 /** Tick labels under and beside a plot. `height` gives a value's share of the way down. */
 function tickLabels(plot, values = [], height = null) {
-  const times = axis.ticks(clamp(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 3, 10)).filter(isOnRecord);
+  const times = axis.ticks(clamp(Math.floor(plot.clientWidth / PIXELS_PER_TIME_TICK), 4, 10)).filter(isOnRecord);
   const label = (side, value, place) => styled(element("span", `tick ${side}`, tickText(value, side === "under" ? times : values)), place);
   return [
     ...times.map((step) => label("under", step, { left: percent(axis.share(step)) })),
