@@ -35,6 +35,7 @@ GroupJson = Mapping[str, Any]
 
 # The two rules' marks stand this many points to the left and to the right of their setting.
 _SIDESTEP = 4
+_MOST_LEVEL = 4  # The labels of more settings stand upright, or they might run together.
 _MOST_NAMED = 10  # With more seeds than colours, all curves get the same.
 
 
@@ -128,6 +129,7 @@ def draw_timing(
         axes.plot([], [], "^", color="0.5", fillstyle="none", label="ended without one")
     axes.set(xlabel="α" if against == "alpha" else against, ylabel="epoch of the transition")
     axes.set_xticks(places, [str(value).removesuffix(".0") for value in values])
+    axes.tick_params("x", rotation=90 * (len(values) > _MOST_LEVEL))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.tick_params(labelsize="small")
     axes.margins(x=0.12)
