@@ -40,7 +40,12 @@ SCRIPTS = (
     *("examples", "player", "stage", "figure", "links", "main"),
 )
 # The findings that follow the advice on the first screen, in order, each with its CSS class.
-_BESIDE_ADVICE = {text.TRAINERS_CHOICE: "caution", text.CAUTION: "caution", text.CRITERION: "quiet"}
+_BESIDE_ADVICE = {
+    text.LEAKS: "caution",
+    text.TRAINERS_CHOICE: "caution",
+    text.CAUTION: "caution",
+    text.CRITERION: "quiet",
+}
 # Time is drawn on a log scale when the gaps between snapshots still grow this many times over the
 # last quarter. A run that is only recorded more densely at its start keeps a linear scale.
 _SPREADING = 3
@@ -110,7 +115,7 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
     several = len(analyses) > 1
     comparison = compare(analyses) if several else None
     named = comparison.runs if comparison else {analyses[0].history.name: analyses[0]}
-    parts = panels(named, comparison, recipes and [*map(recipes.style_of, analyses)])
+    parts = panels(named, comparison, [*map(recipes.style_of, analyses)] if recipes else None)
     runs, first = parts[0].runs, analyses[0]
     main = main_chart(runs)
     cards = training_cards(runs)
@@ -131,7 +136,7 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
         measure_title=measure_title,
         rival_label=rival_label,
         verdicts=verdicts,
-        details={run: _details(words) for run, words in verdicts.items()},
+        details={run: _details(verdicts[run], any(x.run is run for x in cards)) for run in runs},
         beside_advice=_BESIDE_ADVICE,
         main=main,
         beneath=beneath,
@@ -173,10 +178,11 @@ def _beneath(parts: list[Panel], cards: list[TrainingCard]) -> dict[Chart, Shown
     return dict([*found.items()][:_MOST_BENEATH])
 
 
-def _details(words: Verdict) -> dict[str, str]:
-    """The findings that the first screen leaves for later."""
-    first = (text.WHAT_HAPPENED, text.WHAT_TO_KEEP, *_BESIDE_ADVICE)
-    return {label: finding for label, finding in words.findings.items() if label not in first}
+def _details(words: Verdict, has_training_card: bool) -> dict[str, str]:
+    """The findings that have no place of their own on the page."""
+    placed = [text.WHAT_HAPPENED, text.WHAT_TO_KEEP, *_BESIDE_ADVICE]
+    placed += [text.GAP, text.SUSPECTS, text.DUPLICATES] * has_training_card
+    return {label: finding for label, finding in words.findings.items() if label not in placed}
 
 
 def _data(

@@ -49,7 +49,7 @@ def pack_lists(listings: Sequence[Listing], room: int) -> dict[str, Any]:
     def place_of(text: str | None) -> int:
         return -1 if text is None else places.setdefault(text, len(places))
 
-    lists = []
+    lists: list[dict[str, Any]] = []
     for listing in listings:
         items, sheet = listing.items[: MOST_ITEMS // len(listings)], None
         if pictures := listing.thumbnails[: max(MOST_THUMBNAILS // len(listings), 1)]:

@@ -34,8 +34,8 @@ class TrainingCard:
         scorer = gap.training.scorer
         title = f"{scorer.quantity(scorer.name).title} on training and held-out rows"
         meaning = (
-            f"{scorer.criterion.better.capitalize()} is better. Both are scored in pools of one "
-            "size, so the held-out values may differ from the verdict's."
+            f"{scorer.criterion.better} is better. ".capitalize()
+            + "In pools of one size, the held-out values may differ from the verdict's."
         )
         return Chart(title, meaning, (0, 0), lines)
 
@@ -49,7 +49,9 @@ class TrainingCard:
         ]
         labels = "Its document" if found.are_pairs else "Its label", "Fits better"
         subject = "Query" if found.are_pairs else "Example"
-        return Listing(subject, labels, ("Row", "Likely wrong"), items, self._pictures(items))
+        return Listing(
+            subject, labels, ("Row, from 0", "Likely wrong"), items, self._pictures(items)
+        )
 
     @cached_property
     def duplicates(self) -> Listing | None:
