@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from phasescope.core.arrays import Floats, Ints
 from phasescope.risk.sample import SMALL_CLASS, Classes
@@ -79,6 +78,7 @@ def gamma_interval(value: float, error: float, unseen: float, delta: float) -> I
     sample that lacks the rare bad rows has both a low value and a low `error`, so the upper limit
     counts one more row, which adds `unseen`. With many rows this becomes the normal interval.
     """
+    from scipy.special import gammaincinv  # A bare recorder should not pay for loading SciPy.
 
     def limit(mean: float, deviation: float, share: float) -> float:
         if mean <= 0 or deviation <= 0:
