@@ -15,6 +15,7 @@ from phasescope.training import load_encoder
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 FORMAT_2 = Path(__file__).parent / "format_2"
+FORMAT_3 = Path(__file__).parent / "format_3"
 ROWS = np.arange(6)
 
 
@@ -111,3 +112,28 @@ def test_a_run_of_several_probes_and_layers_opens_whole_and_goes_on(tmp_path):
         layers = {name: history.snapshots[1] + 1 for name, history in found.items()}
         recorder.record(8, layers)
     assert ps.analyze(home / "recorded", layer="general/head").history.steps.tolist() == [0, 5, 8]
+
+
+def test_a_run_with_criteria_and_training_data_opens_whole_and_goes_on(tmp_path):
+    home = shutil.copytree(FORMAT_3, tmp_path / "stored")
+    found, base = ps.Run(home / "recorded").histories(), np.arange(12.0).reshape(6, 2) ** 2
+    classes, task, alike = found.values()
+    for history in found.values():
+        assert_array_equal(list(history.snapshots), [base, base + 5])
+    assert (classes.criterion.metric, classes.criterion.similarity) == ("risk", "dot")
+    assert (task.criterion.metric, task.trainers_best) == ("ndcg@3", 5)
+    assert task.checkpoints == {5: str(home / "checkpoint-5")}
+    assert task.probe.keys == ("q1", "q2", "d1", "d2", "d3", "d4")
+    assert_array_equal(task.probe.retrieval.itself, [[1, 0]])
+    pairs = alike.probe.pairs
+    assert_array_equal(np.c_[pairs.rows, pairs.scores], [[0, 1, 0.5], [2, 3, 4], [4, 5, 1]])
+    facts, sample = classes.training.facts, classes.training.sample
+    assert (facts.source, facts.rows, facts.leaks["classes"].rows) == ("train.csv", 90, [1])
+    assert (facts.duplicates[0].name, facts.duplicates[0].rows) == ("größe", [3, 8])
+    assert_array_equal(facts.thumbnails[facts.names[10]].ravel(), np.arange(12))
+    assert_array_equal(list(sample.snapshots), [-base, -base - 5])
+    assert sample.probe.extras["training_rows"] == list(range(10, 16))
+    with ps.Recorder(home / "recorded", resume=True, watch=False) as recorder:
+        recorder.record(8, dict.fromkeys(found, base))
+    resumed = ps.Run(home / "recorded").history()
+    assert (resumed.steps.tolist(), resumed.training.facts.rows) == ([0, 5, 8], 90)
