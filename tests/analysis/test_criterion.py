@@ -166,7 +166,7 @@ def test_our_default_cosine_does_not_call_a_dot_product_model_worse():
     assert result.measurements.judge.decline() is None
     assert ps.analyze(run, similarity="dot").keep.trend == "better"
     chosen = ps.analyze(run, similarity="cosine")
-    assert (chosen.keep.trend, chosen.measurements.judge.decline().at) == ("worse", 2)
+    assert (chosen.keep.trend, chosen.measurements.judge.decline()[1].at) == ("worse", 2)
 
 
 def test_a_cloud_that_drifts_from_the_origin_has_not_collapsed():

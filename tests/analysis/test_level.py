@@ -31,22 +31,22 @@ def keep_of(values):
 def test_the_fit_is_the_average_of_each_setting_by_itself():
     count, times = 12, np.linspace(0, 1, 12)
     moves = np.diff(wavering(count, 0.5, np.random.default_rng(0))) / 0.005
-    differences, weights, means, squares = np.diff(np.eye(count), axis=0), [], [], []
-    for memory in np.geomspace(0.3, 7, 5):
+    differences, weights, means, noises = np.diff(np.eye(count), axis=0), [], [], []
+    for memory in np.geomspace(0.3, 5, 5):
         lags = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
         noise = differences @ np.exp(-lags / memory) @ differences.T
-        noise /= noise[0, 0]
-        for amplitude in np.geomspace(0.1, 3e3, 7):
+        per_move = noise[0, 0]
+        noise /= per_move
+        for amplitude in np.geomspace(0.1, 3e3, 40):
             level = amplitude**2 * model._smooth_moves(times) + np.diag(model._jumps(moves))
             total = level + noise
             weights.append(multivariate_t(shape=total, df=2, allow_singular=True).pdf(moves))
-            variance = (2 + moves @ np.linalg.solve(total, moves)) / len(moves)
+            variance = (2 + moves @ np.linalg.solve(total, moves)) / (len(moves) + 2)
             means.append(np.sum(level @ np.linalg.solve(total, moves)))
-            within = variance * np.sum(noise - noise @ np.linalg.solve(total, noise))
-            squares.append(within + means[-1] ** 2)
-    mean, square = (np.average(each, weights=weights) for each in (means, squares))
-    rise, covariance, _ = model._fit(times, np.arange(count), moves)
-    assert (rise[-1], covariance[-1, -1]) == pytest.approx((mean, square - mean**2), rel=1e-3)
+            noises.append(np.log(variance / per_move) / 2)
+    mean, log_noise = (np.average(each, weights=weights) for each in (means, noises))
+    rise, noise = model._fit(times, np.arange(count), moves)
+    assert (rise[-1], noise) == pytest.approx((mean, np.exp(log_noise)), rel=1e-3)
 
 
 @pytest.mark.parametrize(("count", "memory"), [(6, 0), (50, 0.8), (150, 0.9)])
@@ -65,6 +65,28 @@ def test_a_true_fall_is_found(count, fall):
 def test_the_noise_is_measured_beside_a_jump():
     costs = wavering(80, 0, np.random.default_rng(0)) + 0.5 * (np.arange(80) > 60)
     assert Level(np.arange(80.0), costs, 0.0025).noise == pytest.approx(0.01, rel=0.3)
+
+
+def test_noise_with_a_long_memory_is_not_taken_for_jumps_of_the_level():
+    rng = np.random.default_rng(0)
+    jumps = [model._jumps(np.diff(wavering(80, 0.8, rng)[30:]) / 0.0025) for _ in range(40)]
+    assert np.mean(np.array(jumps) > 0) < 0.05
+
+
+def test_the_probes_own_error_is_not_counted_as_run_noise():
+    costs = wavering(60, 0, np.random.default_rng(0)) + 0.03 * (np.arange(60) >= 40)
+    assert not Level(np.arange(60.0), costs, 0.0025).has_sunk()
+    assert Level(np.arange(60.0), costs, 0.0025, probe_error=0.014).has_sunk()
+
+
+def test_weights_from_before_a_setback_are_kept_unless_later_ones_are_clearly_better():
+    costs = wavering(80, 0, np.random.default_rng(0))
+    costs[50:] += 0.4 * np.exp(-np.arange(30) / 5)
+    costs[-2] = costs.min() - 0.001
+    assert (keep := keep_of(costs)).setback == 49
+    assert (keep.step, keep.course.best.step) == (costs[:50].argmin(), 78)
+    costs[-6:] -= 0.05
+    assert (keep_of(costs).step, keep_of(costs).setback) == (78, None)
 
 
 def test_a_run_is_good_until_its_decline_begins_and_not_until_its_luckiest_reading():

@@ -93,3 +93,37 @@ def test_the_risk_tells_what_a_change_did_where_the_neighbours_see_nothing():
         "unknown",
         "worse",
     )
+
+
+def parting(leaves):
+    """Four classes that are learnt. At the snapshots `leaves`, half of one is elsewhere, whole."""
+    rng, labels = np.random.default_rng(0), np.arange(400) % 4
+    noise, run = rng.normal(size=(400, 8)), []
+    for number, strength in enumerate([0.5, 1.5, 3, *[8] * 11]):
+        run.append(strength * np.eye(8)[labels] + noise)
+        run[-1][::8] *= -1 if number in leaves else 1
+    return np.array(run), labels
+
+
+def test_a_lasting_rise_of_the_risk_is_told_and_bears_on_what_to_keep():
+    result = ps.analyze(*parting(range(9, 14)))
+    keep = result.keep
+    assert keep.course.loss.effect == "unknown"
+    assert (keep.trend, keep.step, keep.tied[-1], keep.last_is_worse) == ("worse", 8, 8, True)
+    assert keep.to_json()["risk_course"]["loss"]["effect"] == "worse"
+    assert "until snapshot 8, and then worse by the contrastive risk" in str(result)
+
+
+def test_a_lasting_rise_of_the_risk_is_announced_live(tmp_path):
+    (run, labels), news, stops = parting(range(9, 14)), [], []
+    with ps.Recorder(tmp_path, labels=labels, on_event=news.append) as recorder:
+        for step, z in enumerate(run[:11]):
+            recorder.record(step, z)
+            stops.append(recorder.surely_worse)
+    assert stops == [False] * 10 + [True]
+    assert any("the contrastive risk has been behind its best" in one.words for one in news)
+
+
+def test_a_risk_that_was_never_lowered_does_not_count():
+    run, labels = parting(range(4, 14))
+    assert ps.analyze(run[3:], labels).keep.trend == "no better"

@@ -10,11 +10,10 @@ from scipy.special import stdtrit
 from phasescope.analysis.level import Level
 from phasescope.analysis.metrics import Reading
 from phasescope.analysis.scoring.classes import ClassScorer
+from phasescope.analysis.series import TRIMMED
 from phasescope.core.arrays import Floats
 from phasescope.core.difference import ALPHA, MARGIN, Difference
 from phasescope.risk.sample import SMALL_CLASS
-
-LEARNT = 0.8  # A class is learnt once it has made this share of its whole gain.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +76,18 @@ def _course(
     rows, best = influences.shape[1], int(risks.argmin())
     width = -stdtrit(rows - 1, tail) * rows / (rows - 2) if rows > SMALL_CLASS else None
 
+    def error(before: int, after: int) -> float:
+        return float(np.linalg.norm(influences[after] - influences[before]))
+
     def change(before: int, after: int) -> Difference:
-        error = np.linalg.norm(influences[after] - influences[before])
-        radius = 1.0 if width is None else min(width * float(error), 1.0)
+        radius = 1.0 if width is None else min(width * error(before, after), 1.0)
         return Difference.of(risks[after] - risks[before], radius, 1)
 
     gain, loss = change(0, best), change(best, -1)
     learnt_at = lost_at = None
     if gain.effect == "better":
-        learnt_at = float(steps[np.argmax(risks <= risks[0] + LEARNT * gain.estimate)])
-    if loss.effect == "worse" and Level(steps, risks, MARGIN).has_sunk():
+        learnt_at = float(steps[np.argmax(risks <= risks[0] + (1 - TRIMMED) * gain.estimate)])
+    if loss.effect == "worse" and Level(steps, risks, MARGIN, error(best, -1)).has_sunk():
         lost_at = float(steps[np.flatnonzero(risks < risks[best] + loss.estimate / 2)[-1] + 1])
     elif loss.effect == "worse":
         loss = loss._replace(effect="unknown")

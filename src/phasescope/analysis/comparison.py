@@ -11,8 +11,10 @@ from phasescope import geometry
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.recipes import Recipe, rank_recipes
+from phasescope.analysis.sample import MOST_QUERIES, NEIGHBOURS
 from phasescope.analysis.scoring import (
     MOST_ROWS,
+    RANKED_ROWS,
     RowChange,
     Score,
     Scorer,
@@ -30,11 +32,8 @@ from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
 from phasescope.geometry.sphere import unit_rows
 
-RANKED_ROWS = 5_000  # Each model is scored once, so it can have more rows than a run's snapshots.
 MOST_DISAGREEMENTS = 10
 LIKENESS_ROWS = 2_000
-LIKENESS_QUERIES = 500
-NEIGHBOURS = 10
 
 
 class Standing(NamedTuple):
@@ -174,7 +173,7 @@ def likenesses(snapshots: Mapping[str, Floats]) -> list[Likeness]:
     """Compare every pair of named snapshots, whose row i is the same example."""
     count = min(map(len, snapshots.values()), default=0)
     rows = np.random.default_rng(0).permutation(count)[:LIKENESS_ROWS]
-    queries, k = np.arange(min(count, LIKENESS_QUERIES)), min(NEIGHBOURS, (count - 1) // 2)
+    queries, k = np.arange(min(count, MOST_QUERIES)), min(NEIGHBOURS, (count - 1) // 2)
     clouds = {name: z[rows].astype(np.float64) for name, z in snapshots.items()}
     clouds = {name: z for name, z in clouds.items() if np.isfinite(z).all() and (z != z[0]).any()}
     near = {

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from phasescope.analysis.curves import Quantity, logged_curves, pick_curve
 from phasescope.analysis.scoring import Score, Scorer, check_criterion, criterion_json
-from phasescope.analysis.selection import Selection, select
+from phasescope.analysis.selection import Selection, risk_counts, select
 from phasescope.analysis.series import CurveSeries, DeclineTest, ScoreSeries, Series, Span
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
 from phasescope.core.difference import Difference
@@ -40,12 +40,12 @@ class Measured(Protocol):
 class Judge:
     """Judges the quality of one layer of a run as it stands, with the second opinions weighed."""
 
-    def __init__(self, run: Measured, decline: DeclineTest | None = None) -> None:
-        self._run, self._decline = run, decline
+    def __init__(self, run: Measured, looks: dict[str, DeclineTest] | None = None) -> None:
+        self._run, self._looks = run, looks or {}
 
     def afresh(self) -> "Judge":
         """The judge of the same run once it has grown. Only the live test's looks carry over."""
-        return Judge(self._run, self._decline)
+        return Judge(self._run, self._looks)
 
     @cached_property
     def series(self) -> Series | None:
@@ -105,6 +105,11 @@ class Judge:
                 return other.criterion.similarity
         return None
 
+    def series_by(self, metric: str) -> Series | None:
+        """The companion if it goes by this metric, and otherwise the criterion's own series."""
+        other = self.companion
+        return other if other and other.criterion.metric == metric else self.series
+
     def change(self, start: float, end: float, *, broken: bool = False) -> Difference | None:
         """What a stretch of the run did to its quality, if that is known; see `Series.change`.
 
@@ -122,16 +127,16 @@ class Judge:
         spans = self.series.spans() if self.series else []
         return [span for span in spans if span.change.effect == "better" or not self.better_by]
 
-    def decline(self) -> Span | None:
-        """Whether a live run is now surely worse than its best, allowing for every earlier look."""
-        if not isinstance(series := self.series, ScoreSeries):
-            return series.decline() if isinstance(series, CurveSeries) else None
-        test = self._decline = self._decline or DeclineTest(series.scorer)
-        for step in self._run.history.steps[len(test.steps) :].tolist():
-            test.update(step, self._run.score_at(step))
-        if not test.ongoing or test.ongoing.end <= series.transient_end():
+    def decline(self) -> tuple[Series, Span] | None:
+        """By what and since when a live run is surely worse than its best, if it is."""
+        if (series := self.series) is None:
             return None
-        return None if self.better_by else test.ongoing
+        span = self._decline_of(series)
+        if span is None and self._risk and (rise := self._decline_of(self._risk)):
+            since = series.change(rise.start, rise.end, broken=True)
+            if risk_counts(rise.start, self._run.history.steps[0], since):
+                series, span = self._risk, rise
+        return None if span is None or self.better_by else (series, span)
 
     def criterion_json(self) -> dict[str, Any]:
         """The criterion as plain values, with the size of the probe where that was scored."""
@@ -160,6 +165,14 @@ class Judge:
         """The risk over time, where it stands beside neighbour accuracy."""
         other = self.companion
         return other if other and other.criterion.metric == "risk" else None
+
+    def _decline_of(self, series: Series) -> Span | None:
+        if not isinstance(series, ScoreSeries):
+            return series.decline() if isinstance(series, CurveSeries) else None
+        test = self._looks.setdefault(series.scorer.name, DeclineTest(series.scorer))
+        for step in self._run.history.steps[len(test.steps) :].tolist():
+            test.update(step, series.score_at(step))
+        return test.ongoing if test.ongoing and test.ongoing.end > series.transient_end() else None
 
     def _series_of(self, scorer: Scorer) -> ScoreSeries:
         score_at = partial(self._run.score_at, scorer=scorer)

@@ -5,7 +5,7 @@
 The level is a Gaussian sum of decays and of an integrated random walk on log time, and it may jump
 where a reading does. The noise is AR(1). Its size, its memory and the size of the level's moves
 are unknown, so the fit is averaged over them. The probe's own error is a second hurdle, which
-`ties.py` sets. docs/reference/method.md has the method.
+`ties.py` sets, so it is not counted again here. docs/reference/method.md has the method.
 """
 
 import math
@@ -16,9 +16,10 @@ from phasescope.core.arrays import Floats, Ints
 
 FEWEST_READINGS = 5  # Fewer cannot tell run noise from a change, so they count as they are.
 MOST_READINGS = 96  # The fit costs the cube of this, so a longer run is thinned.
-# A change must exceed its error and so many deviations of the noise for each e-fold of readings.
-# A question that is asked at every reading needs more caution than one that is asked at the end.
-CAUTION_ONCE, CAUTION_THROUGHOUT = 0.4, 2.5
+# A change of level must exceed the margin by so many deviations of the noise. A question that is
+# asked at every reading has more chances to be fooled, so it needs so many for each e-fold of them.
+CAUTION_ONCE = 3.5
+CAUTION_THROUGHOUT = 2.0
 
 
 class Level:
@@ -29,83 +30,71 @@ class Level:
         costs: The finite readings.
         margin: The smallest change that matters. The noise is taken to move the readings by about
             as much, until they show otherwise.
+        probe_error: The probe's standard error for the change from the best reading to the last.
 
     Attributes:
         costs: The level at each reading.
         steady: The same without spikes of one reading.
-        noise: The standard deviation of the run noise.
+        noise: The standard deviation of a reading about the level.
     """
 
-    def __init__(self, steps: Floats, costs: Floats, margin: float) -> None:
+    def __init__(self, steps: Floats, costs: Floats, margin: float, probe_error: float = 0) -> None:
         self.margin, self._fitted = margin, _thinned(len(costs))
         # A reading that has all but overflowed would leave no digits for the others.
         level = np.clip(costs[self._fitted], -1e9 * margin, 1e9 * margin)
-        self._covariance: Floats = np.zeros((1, 1))
         self.noise = 0.0
         if len(costs) > 1:
             times = (steps[self._fitted] - steps[0]) / (steps[-1] - steps[0])
-            rise, self._covariance, noise = _fit(times, self._fitted, np.diff(level) / margin)
+            rise, noise = _fit(times, self._fitted, np.diff(level) / margin)
             self.noise = margin * noise
             if len(costs) >= FEWEST_READINGS:
                 level = margin * rise + np.mean(level - margin * rise)
+        share = min(probe_error / math.sqrt(2) / self.noise, 1) if self.noise else 0
+        self._run_noise = self.noise * math.sqrt(1 - share**2)
         self.costs = np.interp(steps, steps[self._fitted], level)
         if len(costs) > FEWEST_READINGS:
             level[1:-1] = np.median([level[:-2], level[1:-1], level[2:]], axis=0)
         self.steady = np.interp(steps, steps[self._fitted], level)
 
-    def least(self, before: int, after: int, *, live: bool = False) -> float:
-        """The smallest change of level between two readings that is no run noise.
+    def _least(self, noise: float, *, throughout: bool) -> float:
+        """The smallest change of level that this noise does not explain.
 
-        The end of a finished run is asked about once. A `live` run is asked at every reading.
+        The end of a finished run is asked about once, and all else `throughout` the run.
         """
-        count = len(self.costs)
-        if count < FEWEST_READINGS:
-            return 0.0
-        pair = np.searchsorted(self._fitted, [before, after])
-        (first, both), (_, second) = self._covariance[np.ix_(pair, pair)]
-        error = self.margin * math.sqrt(max(first + second - 2 * both, 0))
-        wander = math.log(count / (FEWEST_READINGS - 1)) * self.noise
-        if live:
-            return max(self.margin, error / 2 + CAUTION_THROUGHOUT * wander)
-        return self.margin + error + CAUTION_ONCE * wander
-
-    def is_clear(self, before: int, after: int) -> bool:
-        """Whether the level moved between two readings, though any two might have been picked."""
-        least = self.least(before, after) + self.least(before, after, live=True)
-        return bool(abs(self.steady[after] - self.steady[before]) > max(least, self.margin))
+        if (count := len(self.costs)) < FEWEST_READINGS:
+            return self.margin
+        caution = CAUTION_THROUGHOUT * math.log(count / 2) if throughout else CAUTION_ONCE
+        return self.margin + caution * noise
 
     @property
     def best(self) -> int:
         """The reading at which the level is best. The best reading itself is a lucky one."""
         return int(self.steady.argmin())
 
-    def has_sunk(self, *, live: bool = False) -> bool:
-        """Whether the level ends behind its best. In a live run, one reading may be a spike."""
-        best, last = self.best, len(self.costs) - 1
-        behind = self.costs - self.steady[best]
-        if live and behind[-2] <= self.least(best, last - 1, live=True) / 2:
-            return False
-        return bool(behind[-1] > self.least(best, last, live=live))
+    def lags(self, *, live: bool = False) -> Floats:
+        """How far each level lies behind the best. Run noise does not explain a lag above 1."""
+        behind: Floats = self.costs - self.steady[self.best]
+        return behind / self._least(self._run_noise, throughout=live)
+
+    def has_sunk(self) -> bool:
+        """Whether the level of a finished run ends behind its best."""
+        return bool(self.lags()[-1] > 1)
 
     def turns(self) -> list[int]:
         """The lows and highs, in turn, between which the level clearly rose or fell."""
         level, turns, low, high, rising = self.steady, [], 0, 0, None
+        at_the_end = self._least(self._run_noise, throughout=False)
+        before_it = max(self._least(self.noise, throughout=asked) for asked in (False, True))
         for now in self._fitted[1:].tolist():
             low = now if level[now] < level[low] else low
             high = now if level[now] > level[high] else high
+            least = at_the_end if now == len(level) - 1 else before_it
             for origin, rises in ((low, True), (high, False)):
-                if rising is not rises and self._has_turned(origin, now):
+                if rising is not rises and abs(level[now] - level[origin]) > least:
                     turns.append(origin)
                     low, high, rising = now, now, rises
                     break
         return turns if rising is None else [*turns, high if rising else low]
-
-    def _has_turned(self, origin: int, now: int) -> bool:
-        """The last reading is asked about once, so less is needed of it than of any other."""
-        if now < len(self.costs) - 1:
-            return self.is_clear(origin, now)
-        moved = abs(self.steady[now] - self.steady[origin])
-        return bool(moved > max(self.least(origin, now), self.margin))
 
 
 def _thinned(count: int) -> Ints:
@@ -118,37 +107,38 @@ def _thinned(count: int) -> Ints:
     return np.unique(np.r_[start, even, end].round().astype(np.int64))
 
 
-def _fit(times: Floats, places: Ints, moves: Floats) -> tuple[Floats, Floats, float]:
-    """The level from its first value on, its n×n covariance, and the deviation of the noise.
+def _fit(times: Floats, places: Ints, moves: Floats) -> tuple[Floats, float]:
+    """The level from its first value on, and the deviation of the noise.
 
     `times` run from 0 to 1, `places` number the n readings, and their n − 1 `moves` are in margins.
     The axes of the grid are the noise's memory (m) and the amplitude of the level (a).
     """
-    memories = np.geomspace(0.3, max(7, places[-1] / 8), 5)  # In readings.
+    memories = np.geomspace(0.3, max(5, places[-1] / 10), 5)  # In readings.
     correlations = np.exp(-np.abs(np.subtract.outer(places, places)) / memories[:, None, None])
     noises = np.diff(np.diff(correlations, axis=1), axis=2)
     per_move = np.median(noises.diagonal(axis1=1, axis2=2), axis=1)
     noises /= per_move[:, None, None]
-    amplitudes = np.geomspace(0.1, 3e3, 7)[:, None, None]
-    total = noises[:, None] + amplitudes**2 * _smooth_moves(times) + np.diag(_jumps(moves))
+
+    # In each memory's own axes the moves are independent, whatever the amplitude. So a fine grid of
+    # amplitudes costs nothing, where a coarse one would pick the memory that suits its own points.
+    roots = np.linalg.cholesky(noises + np.diag(_jumps(moves)))
+    whiten = np.linalg.inv(roots)
+    smooth, axes = np.linalg.eigh(whiten @ _smooth_moves(times) @ whiten.swapaxes(1, 2))
+    axes = axes.swapaxes(1, 2) @ whiten
+    amplitudes = np.geomspace(0.1, 3e3, 40)[:, None]
+    precisions = 1 / (1 + amplitudes**2 * np.maximum(smooth, 0)[:, None])  # m×a×(n − 1)
+    turned = (axes @ moves)[:, None]
 
     # The variance of the noise has an inverse gamma prior, worth two moves of one margin each.
-    inverse, freedom = np.linalg.inv(total), len(moves) + 2
-    solved = inverse @ moves
-    misfit = solved @ moves + 2
-    likelihood = -(np.linalg.slogdet(total).logabsdet + freedom * np.log(misfit)) / 2
+    misfit, freedom = np.sum(precisions * turned**2, axis=2) + 2, len(moves) + 2
+    volumes = np.log(roots.diagonal(axis1=1, axis2=2)[:, None] ** 2 / precisions).sum(axis=2)
+    likelihood = -(volumes + freedom * np.log(misfit)) / 2
     weights = np.exp(likelihood - likelihood.max())
     weights /= weights.sum()
-    variances = weights * misfit / (freedom - 2)
 
-    means = (moves - solved @ noises).reshape(-1, len(moves))
-    mean = weights.ravel() @ means
-    explained = noises @ np.einsum("ma,maij->mij", variances, inverse) @ noises
-    within = np.einsum("ma,mij->ij", variances, noises) - explained.sum(axis=0)
-    between = ((means - mean).T * weights.ravel()) @ (means - mean)
-    summed = np.tri(len(times), len(moves), -1)
+    wavering = (weights[:, None] @ (precisions * turned) @ axes @ noises).sum(axis=(0, 1))
     noise = math.exp(np.sum(weights * np.log(misfit / freedom / per_move[:, None])) / 2)
-    return summed @ mean, summed @ (within + between) @ summed.T, noise
+    return np.r_[0, np.cumsum(moves - wavering)], noise
 
 
 def _smooth_moves(times: Floats) -> Floats:
@@ -158,7 +148,7 @@ def _smooth_moves(times: Floats) -> Floats:
     clock = np.log1p(20 * times) / np.log(21)
     gaps = np.diff(clock)
     middles = clock[:-1] + gaps / 2
-    return decays.T @ decays + 25 * np.minimum.outer(middles, middles) * np.outer(gaps, gaps)
+    return decays.T @ decays + 100 * np.minimum.outer(middles, middles) * np.outer(gaps, gaps)
 
 
 def _jumps(moves: Floats) -> Floats:
@@ -167,4 +157,6 @@ def _jumps(moves: Floats) -> Floats:
     # Learning bends much of a short curve, so the smallest third of the bends gives the scale.
     # For independent noise it ends at 0.43·√3 deviations of a move.
     usual = np.quantile(np.abs(np.diff(moves)), 1 / 3) / (0.43 * 3**0.5) if count > 3 else 0
-    return np.maximum(moves**2 / (usual**2 + 1 / count) - math.log(count), 0)
+    # The largest of n normal moves is about √(2 ln n) deviations. A level that followed smaller
+    # ones would take in the noise itself, and so hide its size.
+    return 2 * np.maximum(moves**2 / (usual**2 + 1 / count) - 2 * math.log(count), 0)

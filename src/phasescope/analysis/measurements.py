@@ -23,7 +23,7 @@ from phasescope.analysis.curves import (
 from phasescope.analysis.judge import Judge
 from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
 from phasescope.analysis.sample import Sample
-from phasescope.analysis.scoring import Score, Scorer, scorer_for
+from phasescope.analysis.scoring import RANKED_ROWS, Score, Scorer, scorer_for
 from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.analysis.selection import worth_scoring
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
@@ -38,8 +38,8 @@ from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_cu
 Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
-# Classes are scored on up to this many rows, at as many steps as this many pairs of rows allow.
-MOST_CLASS_ROWS, _CLASS_PAIRS, _CLASS_STEPS = 5_000, 100_000_000, 16
+# Classes are scored at as many steps as this many pairs of rows allow, and at least at so many.
+_CLASS_PAIRS, _CLASS_STEPS = 100_000_000, 16
 # Costly metrics are also read at the start, middle and end of this many transitions.
 _DETAILED_TRANSITIONS = 8
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
@@ -364,7 +364,7 @@ class Measurements:
         indices = steps.searchsorted([*self.scores]).tolist()
         if scorer.examples > len(scorer.rows):
             best = np.argmin([scorer.criterion.sign * one.value for one in self.scores.values()])
-            whole = scorer = scorer.on_rows(self.sample.shape[0], MOST_CLASS_ROWS)
+            whole = scorer = scorer.on_rows(self.sample.shape[0], RANKED_ROWS)
             metric = Metric(
                 name=f"classes/{whole.key}",
                 measure=lambda snapshot: whole.measure_classes(snapshot.raw),

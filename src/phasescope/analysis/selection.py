@@ -17,7 +17,6 @@ from phasescope.core.history import History
 
 Trend = Literal["better", "no better", "worse"]
 
-LASTING = 3  # This many readings in a row behind the best end the steps that are tied with it.
 MOST_WEIGHTS = 100  # So many of the steps with weights are scored before the search narrows.
 LEADERS = 3  # It narrows around this many of the best scores.
 
@@ -40,8 +39,8 @@ class Course:
         gain: From the start to the best. Its interval allows for the best having been picked.
         loss: From the best to the end, likewise. None if the end is not finite.
         overall: From the start to the end. None if the end is not finite.
-        trend: "worse" if the run ended clearly behind its best, by more than it wavers. Otherwise
-            "better" or "no better", for the end against the start.
+        trend: "worse" if the run ended clearly behind its best, by more than it wavers, or if its
+            risk did. Otherwise "better" or "no better", for the end against the start.
             None if that would depend on a similarity that nobody chose.
         good_until: The latest step that is level with the best, after which a decline begins.
     """
@@ -78,6 +77,8 @@ class Selection:
         last_is_worse: Whether the run ended surely behind its best. None if nothing can tell.
         enough: The earliest step that is surely no worse than `step`, if one comes before it.
         by_risk: Whether `step` was preferred to one that is level with it for its lower risk.
+        setback: The step after which the run fell back, if `step` was preferred for preceding that.
+        risk_course: How the risk went, if it is by that alone that the run got worse.
         unit: What a step is.
         has_weights: Whether weights are known to have been saved at `step`.
         path: Where they lie, if that is known.
@@ -98,6 +99,8 @@ class Selection:
     last_is_worse: bool | None
     enough: float | None = None
     by_risk: bool = False
+    setback: float | None = None
+    risk_course: Course | None = None
     unit: str = "step"
     has_weights: bool = False
     path: str | None = None
@@ -146,6 +149,7 @@ class Selection:
             "damaged_from": self.damaged_from,
             "limit": self.limit,
             "better_by": self.better_by,
+            "risk_course": self.risk_course and self.risk_course.to_json(),
             **(course if self.course is None else self.course.to_json()),
         }
 
@@ -164,8 +168,8 @@ def select(
         series: Its criterion over time. Without one, the latest step before any damage is kept.
         damaged_from: Weights from this step on are advised only if they prove surely better.
         ruled_out_from: Weights from this step on are never advised, whatever they score.
-        risk: The risk at the same steps. In a run that ends behind its best, a step that is level
-            with the best is preferred if its risk is surely lower: the decline shows there first.
+        risk: The risk at the same steps, which sees classes blur before their neighbours do. It
+            decides only what the criterion leaves open.
     """
     damage, ruin = (np.inf if step is None else step for step in (damaged_from, ruled_out_from))
     if readings := series and series.readings(damage, ruin):
@@ -206,43 +210,68 @@ def _by_readings(
     }
     if not places:
         return None
-    level = set(values.tied(sorted(set(places.values()))))
-    tied = [step for step, place in places.items() if place in level]
-    tied = [step for step in tied if step < damage] or tied
-    leading = values.leading([places[step] for step in tied])
-    step = max((step in measured, step) for step in tied if places[step] in leading)[1]
+    course, risk_course = _course(run), None
+    last_is_worse = not (run.usable[-1] and run.tied[-1])
+    declined = _decline_after(course.good_until, run) if course.trend == "worse" else np.inf
+    if risk and course.trend != "worse" and (rise := _risk_decline(risk, run)):
+        course = replace(course, trend="worse", good_until=rise.good_until)
+        risk_course = None if last_is_worse else rise
+        last_is_worse, declined = True, _decline_after(course.good_until, risk)
 
-    costs, everyone = values.costs, range(len(values.costs))
-    if set(places.values()) != set(everyone):
-        level = set(values.tied(everyone))
-    last_is_worse = not (run.usable[-1] and everyone[-1] in level)
-    by_risk = False
-    if last_is_worse:
-        # After a decline the paired errors are wide, so a step there may be tied by chance.
-        declined = _decline_after(step, level, run)
-        tied = [one for one in tied if one == step or one < declined]
-        if risk is not None:
-            reach = costs[places[step]] + values.errors(places[step])
-            near = (one for one in tied if costs[places[one]] <= reach[places[one]])
-            safest = min(near, key=lambda one: (risk.values.costs[places[one]], -one))
-            if risk.values.difference(places[safest], places[step]).effect == "worse":
-                step, by_risk = safest, True
-    kept = places[step]
-    best = kept if costs[kept] == costs.min() else int(np.flatnonzero(costs == costs.min())[-1])
+    # A tie only means that the probe cannot tell, and after a fall its errors are wide.
+    level = values.tied(sorted(set(places.values())))
+    tied = [step for step, place in places.items() if place in level]
+    for limit in (damage, declined):
+        tied = [step for step in tied if step < limit] or tied
+    choice = _choose({step: places[step] for step in tied}, run, risk if last_is_worse else None)
+
+    step, kept, best = choice.step, places[choice.step], values.best
+    if values.costs[kept] == values.costs[best]:
+        best, course = kept, replace(course, best=course.best._replace(step=float(run.times[kept])))
     as_good = values.no_worse(kept) if step in measured else []
     return Selection(
-        step=step,
+        **choice._asdict(),
         tied=tuple(tied),
         last_is_worse=last_is_worse,
-        by_risk=by_risk,
         enough=next((one for one in tied if one < step and places[one] in as_good), None),
-        course=_course(run, best, last_tied=max(level)),
+        course=course,
+        risk_course=risk_course,
         value=float(values.values[kept]) if step in measured else None,
         shortfall=None if kept == best else values.difference(best, kept, picked=kept),
         unbroken=len(tied) == sum(tied[0] <= one <= tied[-1] for one in offered),
         has_sound=min(places) < damage,
         noise=values.noise if isinstance(values, NoisyValues) else None,
     )
+
+
+class _Choice(NamedTuple):
+    step: float
+    setback: float | None = None
+    by_risk: bool = False
+
+
+def _choose(places: Mapping[float, int], run: Readings, risk: Readings | None) -> _Choice:
+    """The latest of the best of the tied steps, unless one within an error of it is safer."""
+    values, measured = run.values, set(run.steps.tolist())
+
+    def latest_of_the_best(steps: Sequence[float]) -> float:
+        leading = values.leading([places[step] for step in steps])
+        return max((step in measured, step) for step in steps if places[step] in leading)[1]
+
+    choice = _Choice(latest_of_the_best([*places]))
+    reach = values.costs[places[choice.step]] + values.errors(places[choice.step])
+    near = [step for step, place in places.items() if values.costs[place] <= reach[place]]
+    for fall in run.spans():
+        # A run that first tears down its starting point has lost nothing that it had built.
+        is_setback = fall.change.effect == "worse" and fall.start > run.steps[0]
+        if is_setback and near[0] <= fall.start and fall.end <= choice.step:
+            near = [step for step in near if step <= fall.start]
+            choice = _Choice(latest_of_the_best(near), setback=fall.start)
+    if risk is not None:
+        safest = min(near, key=lambda step: (risk.values.costs[places[step]], -step))
+        if risk.values.difference(places[safest], places[choice.step]).effect == "worse":
+            return choice._replace(step=safest, by_risk=True)
+    return choice
 
 
 def _place_of(step: float, run: Readings) -> int | None:
@@ -255,17 +284,30 @@ def _place_of(step: float, run: Readings) -> int | None:
     return int(max(places, key=lambda one: run.values.costs[one]))
 
 
-def _decline_after(step: float, level: set[int], run: Readings) -> float:
-    """The first of `LASTING` later steps in a row that are behind the best, or the last."""
-    for place, time in enumerate(run.steps[run.usable][: 1 - LASTING].tolist()):
-        if time > step and level.isdisjoint(range(place, place + LASTING)):
-            return float(time)
-    return float(run.steps[-1])
+def _decline_after(good_until: float, run: Readings) -> float:
+    """The first step after a run's good stretch that is surely behind its best, or the last."""
+    return float(run.times[(run.times > good_until) & ~run.tied].min(initial=run.steps[-1]))
 
 
-def _course(run: Readings, best: int, last_tied: int) -> Course:
-    values, steps = run.values, run.steps[run.usable]
-    last = len(steps) - 1
+def _risk_decline(risk: Readings, run: Readings) -> Course | None:
+    """The risk's course, if it got worse in a way that counts against the run."""
+    course = _course(risk)
+    since = run.values.difference(risk.values.best, len(run.times) - 1)
+    counts = risk_counts(course.best.step, course.start.step, since)
+    return course if course.trend == "worse" and counts else None
+
+
+def risk_counts(lowest_at: float, began: float, since: Difference | None) -> bool:
+    """Whether a rise of the risk counts, given what the criterion did `since` the risk was lowest.
+
+    Self-supervised training may raise the risk from the start, or trade it for better neighbours.
+    """
+    return lowest_at > began and (since is None or since.effect != "better")
+
+
+def _course(run: Readings) -> Course:
+    values, steps = run.values, run.times
+    best, last = values.best, len(steps) - 1
     start, top, end = (Point(float(steps[i]), float(values.values[i])) for i in (0, best, last))
     gain = values.difference(0, best, picked=0)
     until = float(steps[values.leading(range(len(steps)))[-1]])
@@ -275,9 +317,11 @@ def _course(run: Readings, best: int, last_tied: int) -> Course:
     loss, overall = values.difference(best, last, picked=last), values.difference(0, last)
     trend: Trend = "better" if overall.effect == "better" else "no better"
     level = run.level
-    if (run.unthinned or level).has_sunk() and last_tied < last and loss.effect == "worse":
-        near = level.costs <= level.costs.min() + level.margin + level.noise
-        trend, until = "worse", max(until, float(steps[near][-1]))
+    if (run.unthinned or level).has_sunk() and loss.effect == "worse":
+        # One lucky reading within the decline is near the best, but its steady level is not.
+        behind = np.maximum(level.costs - level.costs.min(), level.steady - level.steady.min())
+        near = behind <= min(level.margin + level.noise, behind[-1] / 2)
+        trend, until = "worse", float(steps[near].max(initial=until))
     return Course(start, top, end, gain, loss, overall, trend, until)
 
 

@@ -42,7 +42,8 @@ class Span(NamedTuple):
     change: Difference
 
 
-class Readings(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Readings:
     """The steps that have a reading, which of them count, and the values and level of those.
 
     Where snapshots were dropped to save room, `unthinned` is the level with their scores too.
@@ -54,7 +55,23 @@ class Readings(NamedTuple):
     level: Level
     unthinned: Level | None = None
 
-    def span(self, first: int, last: int) -> Span:
+    @property
+    def times(self) -> Floats:
+        """The step of each of the values."""
+        return self.steps[self.usable]
+
+    @cached_property
+    def tied(self) -> Bools:
+        """Which of the values cannot be told from the best."""
+        everyone = range(len(self.times))
+        return np.isin(everyone, self.values.tied(everyone))
+
+    def spans(self) -> list[Span]:
+        """The lasting gains and losses, in order."""
+        spans = (self._span(*turns) for turns in pairwise(self.level.turns()))
+        return [span for span in spans if span.change.effect != "unknown"]
+
+    def _span(self, first: int, last: int) -> Span:
         """The change between two of the values, without the flat stretches at its ends."""
         level = self.level.steady[first : last + 1]
         done = (level - level[0]) / (level[-1] - level[0])
@@ -63,7 +80,7 @@ class Readings(NamedTuple):
         if self.values.difference(first + start, first + end, first + end).effect == "unknown":
             start, end = 0, last - first
         places = first + np.array([start, start + np.argmax(done[start:] >= 0.5), end])
-        began, halfway, ended = self.steps[self.usable][places].tolist()
+        began, halfway, ended = self.times[places].tolist()
         before, _, after = self.values.values[places].tolist()
         change = self.values.difference(first + start, first + end, picked=first + end)
         return Span(began, halfway, ended, before, after, change)
@@ -99,10 +116,7 @@ class Series(ABC):
 
     def spans(self) -> list[Span]:
         """The lasting gains and losses, in order."""
-        if (run := self._whole) is None:
-            return []
-        spans = (run.span(*turns) for turns in pairwise(run.level.turns()))
-        return [span for span in spans if span.change.effect != "unknown"]
+        return [] if self._whole is None else self._whole.spans()
 
     @cached_property
     def _whole(self) -> Readings | None:
@@ -154,11 +168,12 @@ class ScoreSeries(Series):
         if not scores:
             return None
         paired = PairedScores([*scores.values()], self.criterion.sign, self.scorer.margin)
-        level = Level(np.array([*scores]), paired.costs, paired.margin)
-        unthinned = self._unthinned(np.array([*scores]), paired)
+        error = float(paired.errors(paired.best)[-1])
+        level = Level(np.array([*scores]), paired.costs, paired.margin, error)
+        unthinned = self._unthinned(np.array([*scores]), paired, error)
         return Readings(steps, np.isin(steps, [*scores]), paired, level, unthinned)
 
-    def _unthinned(self, steps: Floats, values: Values) -> Level | None:
+    def _unthinned(self, steps: Floats, values: Values, error: float) -> Level | None:
         """The level of the scores that the recorder noted, if they are by this same criterion."""
         name = our_prefix(self.history.layer) + self.scorer.name
         if (noted := self.history.scalars.get(name)) is None:
@@ -169,7 +184,7 @@ class ScoreSeries(Series):
         counts = np.isfinite(noted.values) & (noted.steps <= steps[-1])
         times, first = np.unique(np.r_[steps, noted.steps[counts]], return_index=True)
         costs = np.r_[values.costs, values.sign * noted.values[counts]][first]
-        return Level(times, costs, values.margin)
+        return Level(times, costs, values.margin, error)
 
     def transient_end(self) -> float:
         """The step up to which a loss of quality is no bad sign, which may be still to come.
@@ -208,7 +223,7 @@ class CurveSeries(Series):
     def change(self, start: float, end: float, *, broken: bool = False) -> Difference | None:
         if (run := self._whole) is None:
             return None
-        around = _around(run.steps[run.usable], start, end)
+        around = _around(run.times, start, end)
         return run.values.difference(*around) if around else None
 
     def _read(self, damaged_from: float, ruled_out_from: float) -> Readings | None:
@@ -232,11 +247,10 @@ class CurveSeries(Series):
         run = self._whole
         if run is None or len(run.level.costs) < FEWEST_READINGS:
             return None
-        best, last = run.level.best, len(run.level.costs) - 1
-        # A curve has no probe to vouch for it, so its level must have moved the more.
-        if not (run.level.has_sunk(live=True) and run.level.is_clear(best, last)):
+        if run.level.lags(live=True)[-PATIENCE:].min() <= 1:
             return None
-        began, since, now = run.steps[run.usable][[best, last + 1 - PATIENCE, last]].tolist()
+        best, last = run.level.best, len(run.level.costs) - 1
+        began, since, now = run.times[[best, last + 1 - PATIENCE, last]].tolist()
         before, after = run.values.values[[best, last]].tolist()
         change = run.values.difference(best, last, picked=last)
         return Span(began, since, now, before, after, change) if change.effect == "worse" else None
@@ -271,8 +285,11 @@ class DeclineTest:
             self._best = step, score
         found = self._over(PATIENCE, *self._best) or self._over(PATIENCE + 1, *self._best)
         if found:
-            level = Level(np.array(self.steps), np.array(self._costs), self._scorer.margin)
-            found = found if level.has_sunk(live=True) else None
+            error = float(np.linalg.norm(score.influence - self._best[1].influence))
+            level = Level(np.array(self.steps), np.array(self._costs), self._scorer.margin, error)
+            # The probe vouches for the reading before the last, so half will do there.
+            before, now = level.lags(live=True)[-2:]
+            found = found if min(2 * before, now) > 1 else None
         self.ongoing = found._replace(at=self.ongoing.at) if found and self.ongoing else found
         return self.ongoing
 

@@ -29,6 +29,11 @@ class Values(ABC):
     def __init__(self, values: Floats, sign: int, margin: float = MARGIN) -> None:
         self.values, self.costs, self.sign, self.margin = values, sign * values, sign, margin
 
+    @property
+    def best(self) -> int:
+        """The best value, or the last of several that are equal."""
+        return int(np.flatnonzero(self.costs == self.costs.min())[-1])
+
     def difference(self, before: int, after: int, picked: int | None = None) -> Difference:
         """`picked` is the one of the two that is being compared with the best of all."""
         width = NORMAL_95

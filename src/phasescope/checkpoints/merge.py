@@ -12,9 +12,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from phasescope.analysis.comparison import RANKED_ROWS
 from phasescope.analysis.merging import MOST_MERGES, Contest, Search, Shares, Trial
-from phasescope.analysis.scoring import Scorer, scorer_for
+from phasescope.analysis.scoring import RANKED_ROWS, Scorer, scorer_for
 from phasescope.checkpoints.averaging import check_alike, write_mean
 from phasescope.checkpoints.embedder import Embedder, Options
 from phasescope.checkpoints.functions import Function

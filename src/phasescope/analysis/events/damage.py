@@ -20,14 +20,12 @@ from phasescope.core.history import Curve, History
 # noise does that once in 50,000 readings, and a single bad batch never does.
 HELD = 5
 LOOKBACK = 20
-# A jump must also be this many times the noise, and undo this share of the loss's fall so far.
+# A jump must also be this many times the noise, and this share of the loss's fall so far.
 _DEVIATIONS = 3.0
 _JUMP_SHARE = 0.1
 # Many healthy losses creep up, as a teacher or a curriculum changes. A slow rise must undo more.
 _CREEP_SHARE = 0.5
 _BLOCKS = 20  # A loss's level is followed by the medians of at most this many blocks.
-# A loss that drops to exactly 0 from more than this share of its first value has overflowed.
-_FAR_FROM_ZERO = 0.1
 # A learning rate has risen, at once or over a short warm-up, when it has grown by this factor.
 _RATE_FACTOR = 2.0
 # Beside the training loss, these show that the weights themselves are no longer numbers.
@@ -112,12 +110,12 @@ def _break(sign: str, steps: Floats, bad: Bools, *curves: str) -> Iterator[Event
 
 
 def _fell_to_zero(values: Floats) -> Bools:
-    """The readings of a loss that is stuck at exactly 0, having come there from far above."""
+    """The readings of a loss that is stuck at exactly 0, having jumped there, as in an overflow."""
     before = np.flatnonzero(values != 0)
     if not before.size or len(values) - before[-1] <= HELD:
         return np.zeros(len(values), dtype=bool)
     recent = values[max(0, before[-1] + 1 - HELD) : before[-1] + 1]
-    return (values == 0) & (recent.min() > _FAR_FROM_ZERO * abs(values[0]))
+    return (values == 0) & (recent.min() > _JUMP_SHARE * abs(values[0]))
 
 
 def _rise(measured: Measurements) -> Iterator[Event]:
@@ -288,8 +286,6 @@ _LOGGED_SPREAD = re.compile(
 )
 # While a reading falls by more than this share from one snapshot to the next, the fall goes on.
 _FALLING = 0.2
-# A cloud whose radius has fallen to this share has lost its distances too, so it did not drift.
-_SHRUNK = 0.5
 
 
 def collapses(measured: Measurements) -> list[Event]:
@@ -307,13 +303,9 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
     """A cloud that drifts from the origin loses its directions, but none of its distances."""
     if event.sign not in ("direction", "narrow"):
         return False
-    if event.change is not None and event.change.effect == "better":
-        return True
-    radii = measured.column(SHAPE, "radius")
-    before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
-    if after <= _SHRUNK * before:
-        return False
-    return "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
+    effect = event.change.effect if event.change else "unknown"
+    by_distance = "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
+    return effect == "better" or (by_distance and effect != "worse")
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:

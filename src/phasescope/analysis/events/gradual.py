@@ -11,16 +11,16 @@ from phasescope.analysis.series import Series, Span
 def gradual_changes(measured: Measurements) -> Iterator[Event]:
     """The gains and losses by the run's criterion."""
     if series := measured.judge.series:
-        yield from (_event(span, series) for span in measured.judge.spans())
+        yield from (_event(series, span) for span in measured.judge.spans())
 
 
 def decline(measured: Measurements) -> Iterator[Event]:
     """The sign "decline": a live run is surely behind its best, in its latest readings."""
-    if (span := measured.judge.decline()) and measured.judge.series:
-        yield replace(_event(span, measured.judge.series), sign="decline")
+    if found := measured.judge.decline():
+        yield replace(_event(*found), sign="decline")
 
 
-def _event(span: Span, series: Series) -> Event:
+def _event(series: Series, span: Span) -> Event:
     return Event(
         kind="gradual",
         at=span.at,

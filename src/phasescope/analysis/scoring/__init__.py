@@ -23,6 +23,7 @@ from phasescope.core.probe import Probe
 
 __all__ = [
     "MOST_ROWS",
+    "RANKED_ROWS",
     "Limit",
     "RowChange",
     "Score",
@@ -38,6 +39,7 @@ __all__ = [
 ]
 
 MOST_ROWS = 1_000  # The risk costs the square of this, for every snapshot that is scored.
+RANKED_ROWS = 5_000  # What is scored seldom, as each model of a ranking is, can have more rows.
 
 
 class _Needs(NamedTuple):

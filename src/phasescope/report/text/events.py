@@ -234,15 +234,15 @@ def _spike(event: Event, measured: Measurements) -> str:
 
 def _gradual(event: Event, measured: Measurements) -> str:
     unit = measured.history.unit
-    if event.sign == "decline" and event.change and (series := measured.judge.series):
+    metric = noun(measured.judge.series_by(event.curves[0]))
+    if event.sign == "decline" and event.change:
         best, now = readings(*event.levels)
         return (
-            f"Since {unit} {step(event.at)} the {noun(series)} has been behind its best, "
+            f"Since {unit} {step(event.at)} the {metric} has been behind its best, "
             f"{best} at {unit} {step(event.start)}. By {unit} {step(event.end)} "
             f"it stood at {now}: {amount(event.change)}."
         )
     before, after = figures(*event.levels, digits=3)
-    metric = noun(measured.judge.series) if measured.judge.series else "quality"
     did = "improved" if event.effect == "better" else "got worse"
     return f"{_between(event, measured)}, the {metric} {did}, from {before} to {after}."
 

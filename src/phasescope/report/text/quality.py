@@ -50,11 +50,12 @@ def outcome(keep: Selection | None) -> str:
             _unsure_gain(keep.series, course, overall) or f"{subject} ended no better than {start}"
         )
     gained = abs(course.gain.estimate) if course.gain.effect == "better" else 0.0
+    worse = "worse" + " by the contrastive risk" * bool(keep.risk_course)
     if overall is not None and overall.effect == "worse" and abs(overall.estimate) > gained:
         return f"{subject} ended worse than {start}"
     if gained:
-        return f"{subject} got better until {turn}, and then worse"
-    return f"{subject} got worse after {turn}"
+        return f"{subject} got better until {turn}, and then {worse}"
+    return f"{subject} got {worse} after {turn}"
 
 
 def is_by_views(keep: Selection | None) -> bool:
@@ -85,6 +86,8 @@ def how_it_went(keep: Selection | None) -> str:
             f"the {other}, add --similarity {keep.better_by}."
         )
     words = f"{metric} went from {start} to {end}: {amount(course.overall)}."
+    if risk := keep.risk_course:
+        return f"{words} {_risk_rose(keep, risk)}"
     if peaked and course.trend == "worse":
         ending = f"It ended at {end}: {amount(course.loss)}."
         words = f"{metric} went from {start} to its best, {best}. {ending}"
@@ -219,12 +222,24 @@ def _unsure_gain(series: Series, course: Course, overall: Difference) -> str:
     return f"The {noun(series)} {moved}, but there are too few {few} to be sure"
 
 
+def _risk_rose(keep: Selection, risk: Course) -> str:
+    lowest, last = readings(risk.best.value, risk.end.value)
+    assert risk.loss is not None  # A run whose end is not finite got worse by the criterion too.
+    return (
+        f"It has not clearly risen since {_at(keep, risk.best.step)}, while the contrastive risk, "
+        f"which shows whole classes blurring, went from {lowest} to {last}: {amount(risk.loss)}."
+    )
+
+
 def _reservations(keep: Selection, course: Course) -> Iterator[str]:
     best, damage = _at(keep, course.best.step), keep.damaged_from
     if keep.better_by:
         yield "That holds only if the cosine is the right similarity."
     elif keep.last_is_worse and course.loss and course.trend != "worse":
         yield f"The last reading is {figure(abs(course.loss.estimate))} behind the best."
+    if keep.setback is not None:
+        fell = _at(keep, keep.setback)
+        yield f"The run fell back after {fell}, and no later weights are clearly better."
     if keep.by_risk and keep.step != course.best.step:
         yield f"It is level with {best}, and was chosen for its lower contrastive risk."
     if keep.value is None:

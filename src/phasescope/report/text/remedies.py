@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from phasescope.analysis.comparison import RANKED_ROWS, RunComparison
+from phasescope.analysis.comparison import RunComparison
 from phasescope.analysis.gate import Check
 from phasescope.analysis.merging import Contest, Shares
+from phasescope.analysis.scoring import RANKED_ROWS
 from phasescope.core.wording import figure, listing, readings
 from phasescope.report.text.comparison import rows_of
 from phasescope.report.text.overall import CRITERION, Verdict
