@@ -37,9 +37,10 @@ class Recipe:
         pretraining: Steps on all the data, before the recording starts.
         classifier: Train with cross-entropy through a linear head, in place of SupCon.
         checkpoints: Save the model at each snapshot.
+        two_probes: The probe's rows of the `classes` are one probe, and the others a second.
     """
 
-    kind: Literal["healthy", "overfitting", "forgetting", "broken"]
+    kind: Literal["healthy", "overfitting", "forgetting", "broken", "short"]
     task: str
     steps: int
     lr: float
@@ -54,9 +55,39 @@ class Recipe:
     classifier: bool = False
     fault: Fault | None = None
     checkpoints: bool = False
+    two_probes: bool = False
+
+    def planted(self, *, with_training_rows):
+        """The causes that count as right. A run with none must not be given one.
+
+        A loss that has lost its negatives is none of the causes that phasescope knows. Few rows
+        with wrong labels are memorised, but only the training rows can show more than that.
+        """
+        if self.fault:
+            return _CAUSES_OF_FAULTS[self.fault.kind]
+        if self.wrong:
+            is_memorised = self.rows and not with_training_rows
+            return {"wrong labels", "memorising"} if is_memorised else {"wrong labels"}
+        return _CAUSES_OF_KINDS[self.kind]
 
 
 HEALTHY, OVERFITTING, FORGETTING, BROKEN = "healthy", "overfitting", "forgetting", "broken"
+SHORT = "short"
+
+_CAUSES_OF_FAULTS = {
+    "shuffled": {"wrong labels"},
+    "blown-up": {"learning rate"},
+    "collapse": set(),
+    "merged": {"wrong labels"},
+    "narrowed": {"forgetting"},
+}
+_CAUSES_OF_KINDS = {
+    HEALTHY: set(),
+    OVERFITTING: {"memorising"},
+    FORGETTING: {"forgetting"},
+    BROKEN: {"learning rate"},
+    SHORT: {"too short"},
+}
 
 # A run's seed is its place in this table, plus the --seed of train_runs.py.
 RECIPES = {
@@ -116,4 +147,32 @@ RECIPES = {
     ),
     "minilm-linear": Recipe(HEALTHY, "minilm", 150, 2e-4, "linear", batch=32, snapshots=30),
     "minilm-forgets": Recipe(FORGETTING, "minilm", 90, 5e-4, batch=32, snapshots=30, classes=3),
+}
+
+# Only causes.py judges these. They add runs that are too short, and causes that look like others:
+# a trained model that gets worse from the first step on need not be forgetting.
+FURTHER = {
+    "fashion-short": Recipe(SHORT, "fashion", 40, 2e-4, "constant", snapshots=20),
+    "words-short": Recipe(SHORT, "words", 100, 2e-3, "constant", batch=256, snapshots=20),
+    "halves-short": Recipe(SHORT, "halves", 40, 1e-3, "constant", snapshots=10),
+    "halves-short-linear": Recipe(SHORT, "halves", 60, 1e-3, "linear", snapshots=20),
+    "fashion-warms-too-far": Recipe(
+        BROKEN, "fashion", 600, 5, "linear", "sgd", snapshots=30, classifier=True
+    ),
+    "fashion-tuned-hot": Recipe(
+        BROKEN, "fashion", 300, 1e-3, snapshots=20, pretraining=600, fault=Fault("blown-up", 1, 200)
+    ),
+    "fashion-tuned-few": Recipe(
+        OVERFITTING, "fashion", 400, 2e-3, "constant", snapshots=20, rows=300, pretraining=600
+    ),
+    "halves-tuned-few": Recipe(
+        OVERFITTING, "halves", 300, 2e-3, snapshots=20, rows=400, pretraining=600
+    ),
+    "fashion-tuned-noisy": Recipe(
+        OVERFITTING, "fashion", 400, 2e-3, snapshots=20, rows=2000, wrong=0.3, pretraining=600
+    ),
+    "fashion-noisy": Recipe(OVERFITTING, "fashion", 600, 1e-3, snapshots=20, wrong=0.3),
+    "words-two-probes": Recipe(
+        FORGETTING, "words", 200, 5e-3, snapshots=20, classes=25, pretraining=200, two_probes=True
+    ),
 }

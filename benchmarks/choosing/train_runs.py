@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from recipes import RECIPES, Recipe
+from recipes import FURTHER, RECIPES, Recipe
 from tasks import load_task
 from torch import nn
 from torch.nn.functional import cross_entropy, normalize
@@ -26,6 +26,8 @@ from phasescope.core.probe import Probe, Retrieval
 
 WARM_UP = 0.05
 TEMPERATURE = 0.1
+TRAINING_SAMPLE = 2000  # So many of the training rows are recorded too.
+ALL_RECIPES = RECIPES | FURTHER
 
 
 def supcon(z, labels):
@@ -104,16 +106,18 @@ class Learner:
         return {"loss": loss.item(), "lr": lr}
 
 
-def probe_of(task, rows):
+def probe_of(task, rows, labels=None):
+    """`labels` are those of the whole task, where they are not the true ones."""
     if task.labels is None:
         return Probe(retrieval=Retrieval.of(len(rows), len(rows)))
+    labels = (task.labels if labels is None else labels)[rows]
     if task.texts is None:
-        return Probe.of(labels=task.labels[rows])
-    return Probe.of(labels=task.class_names[task.labels[rows].numpy()], ids=task.texts[rows])
+        return Probe.of(labels=labels)
+    return Probe.of(labels=task.class_names[labels.numpy()], ids=task.texts[rows])
 
 
 def train(name, data, runs, first_seed):
-    recipe, seed = RECIPES[name], first_seed + list(RECIPES).index(name)
+    recipe, seed = ALL_RECIPES[name], first_seed + list(ALL_RECIPES).index(name)
     task, rng = load_task(recipe.task, data), np.random.default_rng(seed)
     torch.manual_seed(seed)
     model, (probe_rows, truth_rows, rows) = task.build(), task.split(rng)
@@ -128,9 +132,13 @@ def train(name, data, runs, first_seed):
         labels, truth = None, TrueReciprocalRank(len(probe_rows))
     else:
         labels, truth = task.labels[probe_rows], TrueRisk(task.labels[truth_rows].numpy(), rng)
-    with ps.Recorder(
-        runs / name, probe=probe_of(task, probe_rows), watch=False, overwrite=True
-    ) as recorder:
+    probe, parts, seen = probe_of(task, probe_rows), {}, learner.rows[:TRAINING_SAMPLE]
+    if recipe.two_probes:
+        is_trained = labels.numpy() < recipe.classes
+        parts = {"task": is_trained, "general": ~is_trained}
+        probe = {name: probe_of(task, probe_rows[part]) for name, part in parts.items()}
+    with ps.Recorder(runs / name, probe=probe, watch=False, overwrite=True) as recorder:
+        sample = recorder.training_sample(probe_of(task, seen, learner.labels))
         for step in range(recipe.steps + 1):
             if step:
                 recorder.log(step, **learner.step(step))
@@ -138,7 +146,9 @@ def train(name, data, runs, first_seed):
                 continue
             # The validation loss is taken on the probe, so both ways to choose see the same rows.
             z = learner.embed(probe_rows)
-            recorder.record(step, z, val_loss=learner.loss(z, labels).item())
+            snapshot = {name: z[part] for name, part in parts.items()} or z
+            recorder.record(step, snapshot, val_loss=learner.loss(z, labels).item())
+            sample.record(step, learner.embed(seen))
             values[step] = truth(learner.embed(truth_rows))
             if recipe.checkpoints:
                 checkpoint = runs / f"{name}-checkpoints" / f"checkpoint-{step}"
@@ -153,7 +163,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("runs", type=Path)
-    parser.add_argument("names", nargs="*", default=RECIPES)
+    parser.add_argument("names", nargs="*", default=ALL_RECIPES)
     parser.add_argument("--seed", type=int, default=0, help="the seed of the first recipe")
     arguments = parser.parse_args()
     torch.set_flush_denormal(True)  # Adam's moments of dead units would slow each step.

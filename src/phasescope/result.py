@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from phasescope.analysis import comparison
 from phasescope.analysis.analysis import Analysis, Remarks
+from phasescope.analysis.causes import Cause, cause_of
 from phasescope.analysis.comparison import Ranking, RunComparison
 from phasescope.analysis.custom import Metrics, custom_metric
 from phasescope.analysis.measurements import Measurements, Progress, measure
@@ -50,6 +51,11 @@ class Result(Analysis):
             layers={name: layer.with_remarks(remark) for name, layer in layers.items()},
             remarks=remarks,
         )
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why the run was poor. None for a sound run, and where the evidence does not show it."""
+        return cause_of(self)
 
     @property
     def notes(self) -> list[str]:

@@ -235,7 +235,7 @@ def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> 
     last = {name: one.snapshots[len(one.steps) - 1] for name, one in histories.items()}
     probe, *others = (one.probe for one in histories.values())
     same_count = len({len(z) for z in last.values()}) == 1
-    if not same_count or not all(_may_be_same(probe, other) for other in others):
+    if not same_count or not all(may_be_same(probe, other) for other in others):
         return RunComparison(runs, None, [], _by_curve(runs))
     if not all(layer.judge.series and layer.judge.series.scorer for layer in layers.values()):
         return RunComparison(runs, None, likenesses(last), _by_curve(runs))
@@ -300,7 +300,7 @@ def kept_step(run: Analysis) -> float:
     return float(steps[-1 if run.keep is None else np.abs(steps - run.keep.step).argmin()])
 
 
-def _may_be_same(first: Probe, second: Probe) -> bool:
+def may_be_same(first: Probe, second: Probe) -> bool:
     """Whether nothing that both know about their rows tells them apart."""
     facts: list[tuple[Any, Any]] = [
         (first.ids, second.ids),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.causes import cause_of
 from phasescope.analysis.comparison import Ranking, RunComparison
 from phasescope.analysis.events import Event
 from phasescope.analysis.events.sudden import farthest_classes, farthest_rows, loss_showed
@@ -22,7 +23,8 @@ def run_json(run: Analysis) -> dict[str, Any]:
         "keep": run.keep and run.keep.to_json(),
         "events": [_event(event) for event in run.events],
         "worse": [row._asdict() for row in run.worse],
-        "training_data": run.training_data and run.training_data.to_json(),
+        "cause": (cause := _cause(run)),
+        "training_data": run.training_data and run.training_data.to_json() | {"cause": cause},
         "classes": [course.to_json() for course in run.classes],
         "layers": {name: _layer(layer) for name, layer in run.layers.items()},
         "searched_between": between and {"start": between[0], "end": between[1]},
@@ -60,6 +62,13 @@ def ranking_json(ranking: Ranking) -> dict[str, Any]:
     """The models in order, and that in words."""
     words = text.ranking_verdict(ranking)
     return ranking.to_json() | {"headline": words.headline, "summary": words.summary}
+
+
+def _cause(run: Analysis) -> dict[str, Any] | None:
+    if (cause := cause_of(run)) is None:
+        return None
+    words = text.explained(cause, run)._asdict()
+    return {"kind": cause.kind, "start": cause.start, "end": cause.end, **words}
 
 
 def _event(event: Event) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Every sentence about a run. They are written from the numbers, and read by nothing but people."""
 
+from phasescope.report.text.causes import CAUSE, NEXT_STEP, explained
 from phasescope.report.text.comparison import comparison_verdict, ranking_verdict
 from phasescope.report.text.events import told
-from phasescope.report.text.findings import CAUTION, TRAINERS_CHOICE
+from phasescope.report.text.findings import CAUTION, LOST, TRAINERS_CHOICE
 from phasescope.report.text.method import notes, skipped
 from phasescope.report.text.overall import (
     CRITERION,
@@ -17,11 +18,14 @@ from phasescope.report.text.quality import advice
 from phasescope.report.text.training_data import DUPLICATES, GAP, LEAKS, SUSPECTS
 
 __all__ = [
+    "CAUSE",
     "CAUTION",
     "CRITERION",
     "DUPLICATES",
     "GAP",
     "LEAKS",
+    "LOST",
+    "NEXT_STEP",
     "SUSPECTS",
     "TRAINERS_CHOICE",
     "WHAT_HAPPENED",
@@ -29,6 +33,7 @@ __all__ = [
     "Verdict",
     "advice",
     "comparison_verdict",
+    "explained",
     "notes",
     "ranking_verdict",
     "skipped",

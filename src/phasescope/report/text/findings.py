@@ -13,17 +13,20 @@ from phasescope.analysis.series import CurveSeries
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figure, figures, listing, quoted, readings, step
 from phasescope.report.text import training_data
-from phasescope.report.text.quality import amount, noun
+from phasescope.report.text.causes import why
+from phasescope.report.text.quality import amount, how_it_went, noun
 from phasescope.transitions import State
 
 # These two bear on the advice, so a page shows them beside it.
 TRAINERS_CHOICE, CAUTION = "The trainer's best", "Caution"
+LOST = "What it lost"  # So does a sure loss on any further layer or probe.
 _SPENT = 0.01  # A learning rate below this share of its peak has run out.
 
 
 def findings(run: Analysis) -> dict[str, str]:
     """The answers that this run allows, by label, each followed by any remark under that label."""
-    answers = {label: answer(run) for label, answer in _QUESTIONS.items()}
+    answers = {LOST: _other_layers(run, losing=True), **why(run)}
+    answers |= {label: answer(run) for label, answer in _QUESTIONS.items()}
     for label, remark in run.remarks.findings.items():
         answers[label] = f"{answers.get(label, '')} {remark}".strip()
     return {label: answer for label, answer in answers.items() if answer}
@@ -49,11 +52,16 @@ def can_go_on(run: Analysis) -> bool:
     return run.keep is not None and run.keep.damaged_from is None and not is_spent
 
 
-def _other_layers(run: Analysis) -> str:
-    """How each further layer or probe did, from its start to the step that is kept."""
-    others = [(name, layer.measurements) for name, layer in run.layers.items()][1:]
-    courses = {name: _course(run, measured, measured.scorer) for name, measured in others}
-    return "\n".join(f"In “{name}”, {course}" for name, course in courses.items() if course)
+def _other_layers(run: Analysis, *, losing: bool = False) -> str:
+    """How the further layers or probes did: those with a sure loss, or else the rest."""
+    lines = []
+    for name, layer in [*run.layers.items()][1:]:
+        words, is_loss = _course(run, layer.measurements, layer.measurements.scorer)
+        if not is_loss and layer.keep and layer.keep.trend == "worse":
+            whole = how_it_went(layer.keep)
+            words, is_loss = whole[0].lower() + whole[1:], True
+        lines += [f"In “{name}”, {words}"] if words and is_loss == losing else []
+    return "\n".join(lines)
 
 
 def _other_direction(run: Analysis) -> str:
@@ -64,21 +72,24 @@ def _other_direction(run: Analysis) -> str:
     way = (
         "documents to queries" if other.scorer.name.startswith(REVERSE) else "queries to documents"
     )
-    return (course := _course(run, run.measurements, other.scorer)) and f"From {way}, {course}"
+    course, _ = _course(run, run.measurements, other.scorer)
+    return course and f"From {way}, {course}"
 
 
-def _course(run: Analysis, measured: Measurements, scorer: Scorer | None) -> str:
-    """How a score went from the start to the step that is kept, or else to the end."""
+def _course(run: Analysis, measured: Measurements, scorer: Scorer | None) -> tuple[str, bool]:
+    """How a score went up to the step that is kept, or else to the end, and if that is a loss."""
     keep, steps = run.keep, measured.history.steps
     if keep is None or scorer is None or keep.step not in steps or len(steps) < 2:
-        return ""
+        return "", False
     until = keep.step if keep.step > steps[0] else steps[-1]
     before, after = measured.score_at(steps[0], scorer), measured.score_at(until, scorer)
     first, then = figures(before.value, after.value, digits=3)
-    return (
+    change = scorer.change(before, after)
+    words = (
         f"the {scorer.title} went from {first} at the start to {then} at {run.unit} {step(until)}: "
-        f"{amount(scorer.change(before, after))}."
+        f"{amount(change)}."
     )
+    return words, change.effect == "worse"
 
 
 def _towers(run: Analysis) -> str:

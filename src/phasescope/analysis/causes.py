@@ -1,0 +1,277 @@
+"""Why a run was poor, where its evidence shows that. docs/guide/causes.md has the rules in words.
+
+Many faults make a probe's score fall, so the fall alone names none of them. Each rule asks for a
+second fact that the other causes would not bring about.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, permutations
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.comparison import may_be_same
+from phasescope.analysis.curves import Origin
+from phasescope.analysis.events import Event
+from phasescope.analysis.events.event import Move
+from phasescope.analysis.gap import Gap
+from phasescope.analysis.selection import Course, Selection
+from phasescope.analysis.series import TRIMMED, CurveSeries, Series
+from phasescope.analysis.suspects import MOST_WRONG
+from phasescope.core.criterion import Criterion
+from phasescope.core.curve_names import is_held_out, is_rate
+from phasescope.core.difference import MARGIN, Difference, Effect
+from phasescope.core.history import Curve
+
+MANY_WRONG = 0.05  # Most data has a few wrong rows. From this share on, they explain a poor run.
+LITTLE = 1 / 3  # One change is small beside another if it is under this share of it.
+LAST_PART = 1 / 4  # The pace at the end of a run is taken over this share of its steps.
+
+Kind = Literal["learning rate", "wrong labels", "forgetting", "memorising", "too short"]
+
+
+class Cause(NamedTuple):
+    """The cause of a poor run, in numbers.
+
+    Attributes:
+        kind: What it is.
+        sign: Which evidence showed it. The rule that finds it names the sign and the moves.
+        start, end: The steps over which that evidence was taken.
+        moves: What the telling quantities did between them.
+        classes: The classes that it is about, the most telling first.
+    """
+
+    kind: Kind
+    sign: str
+    start: float
+    end: float
+    moves: tuple[Move, ...] = ()
+    classes: tuple[str, ...] = ()
+
+
+def cause_of(run: Analysis) -> Cause | None:
+    """The first cause that the evidence shows. None for a sound run, and where it is not known."""
+    found, keep = _rate(run), run.keep
+    if keep and (course := keep.course) and _shows_quality(keep):
+        found = chain(found, *(rule(run, course) for rule in _RULES))
+    return next(found, None)
+
+
+def is_poor(run: Analysis) -> bool:
+    """Whether the run was damaged, or surely got worse on any probe."""
+    if run.keep is None or run.keep.damaged_from is not None:
+        return True
+    others = (one for one in run.layers.values() if not _same_rows(one, run))
+    return any(one.keep and one.keep.trend == "worse" for one in (run, *others))
+
+
+def harm(run: Analysis) -> Event | None:
+    """The sudden event with which a poor run went wrong: its first damage, or else a setback."""
+    events = [event for event in run.events if event.lasting and is_poor(run)]
+    since = run.keep.course.good_until if run.keep and run.keep.course else np.inf
+    damaging = (event for event in events if any(one.damage for one in event.findings()))
+    # Memorising reshapes the cloud too, so a transition alone is no sign that something broke.
+    sudden = (event for event in events if event.cause or event.findings("step", "local"))
+    setbacks = (event for event in sudden if event.effect == "worse" and event.end > since)
+    return next(damaging, None) or next(setbacks, None)
+
+
+def _rate(run: Analysis) -> Iterator[Cause]:
+    """The sign "peak": training broke just as the rate reached a new height. That is the move."""
+    event, scalars = harm(run), run.history.scalars
+    rate = next((curve for name, curve in scalars.items() if is_rate(name)), None)
+    for one in event.findings() if event else ():
+        if rate and (one.kind == "diverged" or one.cause == "rate change"):
+            # Weights take a while to run away, so the rate may have risen a little earlier.
+            since, until = rate.steps.searchsorted([(1 - TRIMMED) * one.start, one.end], "right")
+            earlier, then = np.split(rate.values[:until], [max(since - 1, 1)])
+            if len(then) and then.max() > earlier.max():
+                move = Move("rate", float(earlier[-1]), float(then.max()))
+                yield Cause("learning rate", "peak", one.start, one.end, (move,))
+
+
+def _knocked_out(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "start": the first steps ruined even the training rows, which then recovered.
+
+    So the objective suits the model, and its first steps were too long. The move is of those rows.
+    """
+    gap = _gap(run)
+    if gap and gap.steps[2:] and course.trend == "worse" and not _is(course.gain, "better"):
+        first, second, *_, last = gap.steps
+        fall, net = (gap.training.change(first, to, broken=True) for to in (second, last))
+        if _is(fall, "worse") and _is(net, "worse") and _gain(gap.training, second, last):
+            yield Cause(
+                "learning rate", "start", first, second, (_move(gap.training, first, second),)
+            )
+
+
+def _merged(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "merged": two classes that were apart suddenly became one, and no other lost."""
+    labels, lost = run.history.probe.labels, {c.name for c in run.classes if c.lost_at is not None}
+    for one in run.findings("local"):
+        names = tuple(labels.names[code] for code in one.classes) if labels else ()
+        if one.sign == "merged" and one.effect == "worse" and lost and lost <= set(names):
+            yield Cause("wrong labels", "merged", one.start, one.end, classes=names)
+
+
+def _suspects(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "suspects": many training rows look wrong. That explains no sudden harm."""
+    found = run.training_data.suspects if run.training_data and not harm(run) else None
+    if found and MANY_WRONG <= found.share <= MOST_WRONG:
+        yield Cause("wrong labels", "suspects", course.start.step, course.end.step)
+
+
+def _lost_classes(run: Analysis, course: Course) -> Iterator[Cause]:
+    """Some classes lost while the others held. The moves are the mean risks of the two groups.
+
+    The sign is "absent" if the training rows lack the first group, and otherwise "lost".
+    """
+    if not is_poor(run) or run.collapsed_at is not None or not run.classes:
+        return
+    start, end = min(course.best.step, course.good_until), float(run.history.steps[-1])
+    names, gap = np.array([one.name for one in run.classes]), _gap(run)
+    before, after = np.array([np.interp([start, end], c.steps, c.risks) for c in run.classes]).T
+    losses, groups = after - before, {}
+    if gap and (trained := gap.training.history.probe.labels):
+        groups["absent"] = ~np.isin(names, trained.names)
+    if not (gap and _gain(gap.training, start, end)):
+        groups["lost"] = np.array([one.lost_at is not None for one in run.classes])
+    for sign, group in groups.items():
+        lost, others = losses[group].sum(), losses[~group].sum()
+        # Any harm spares the easy classes, so each group's loss is set against its own risk too.
+        in_proportion = others * before[group].sum() < LITTLE * lost * before[~group].sum()
+        if lost > 0 and others < LITTLE * lost and in_proportion:
+            moves = tuple(
+                Move(name, float(before[rows].mean()), float(after[rows].mean()))
+                for name, rows in ((sign, group), ("held", ~group))
+            )
+            worst = names[group][np.argsort(-losses[group], kind="stable")]
+            yield Cause("forgetting", sign, start, end, moves, tuple(worst.tolist()))
+
+
+def _overfitted(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The probe gained and then lost, while training went on fitting its own rows better.
+
+    The sign is "gap" where those rows show that, or else "loss". The moves are of that fit, and of
+    the probe. A loss from the very start may as well be forgetting, so it does not count.
+    """
+    has_turned = _is(course.gain, "better") and _is(course.loss, "worse")
+    if course.trend != "worse" or not has_turned or harm(run):
+        return
+    (start, best), (end, last), gap = course.best, course.end, _gap(run)
+    if gap:
+        if fit := _gain(gap.training, start, end):
+            yield Cause("memorising", "gap", start, end, (fit, _move(gap.held_out, start, end)))
+    elif loss := run.curve(run.history.loss_name, Origin.LOGGED):
+        series = CurveSeries(Criterion.by("default", metric="loss", better="lower"), loss)
+        if fit := _gain(series, start, end):
+            yield Cause("memorising", "loss", start, end, (fit, Move("", best, last)))
+
+
+def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "perfect": the training rows began level with the probe, and are now all right.
+
+    The probe has stalled far behind them. The moves are of those rows, and of the probe.
+    """
+    if not (gap := _gap(run)) or harm(run):
+        return
+    seen, first, last = gap.training, gap.steps[0], gap.steps[-1]
+    perfect = (step for step in gap.steps if seen.scorer.limit(seen.score_at(step)) == "ceiling")
+    since, fit = next(perfect, last), _gain(seen, first, last)
+    if fit and since <= (1 - LAST_PART) * last and not _gain(gap.held_out, since, last):
+        ahead = gap.at(last)
+        is_far = _is(ahead, "better") and ahead.estimate / (fit.after - fit.before) > LITTLE
+        if is_far and not _is(gap.at(first), "better"):
+            yield Cause(
+                "memorising", "perfect", first, last, (fit, _move(gap.held_out, first, last))
+            )
+
+
+def _lost_probe(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "probe": one probe lost what it had at the start, while another one gained.
+
+    The moves are theirs, and bear their names. Two layers of one probe are no such pair.
+    """
+    if harm(run) or not is_poor(run):
+        return
+    courses = {
+        name: own
+        for name, layer in run.layers.items()
+        if layer.keep and (own := layer.keep.course) and not layer.history.probe.trained_on
+    }
+    for (name, lost), (other, won) in permutations(courses.items(), 2):
+        is_loss = lost.trend == "worse" and _is(lost.overall, "worse")
+        is_other = not _same_rows(run.layers[name], run.layers[other])
+        if is_loss and is_other and _is(won.overall, "better"):
+            loss = Move(name, lost.start.value, lost.end.value)
+            gain = Move(other, won.start.value, won.end.value)
+            yield Cause("forgetting", "probe", lost.start.step, lost.end.step, (loss, gain))
+
+
+def _too_short(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "rising": the run's gain was still under way at its end. The move is the probe's.
+
+    Most sound runs creep upwards there, so the last part must surely have been worth training. Its
+    gain is set against the whole gain, which is known only if the run was measured from its start.
+    """
+    series, end = run.keep and run.keep.series, course.end.step
+    if series is None or course.trend != "better" or course.start.step > 0 or is_poor(run):
+        return
+    steps, _ = _curve(series)
+    since = float(steps[steps.searchsorted(end - LAST_PART * (end - course.start.step))])
+    is_rising = any(_is(span.change, "better") and span.end > since for span in series.spans())
+    if is_rising and (late := series.change(since, end)):
+        margin = series.scorer.margin if series.scorer else MARGIN * abs(course.end.value)
+        if _is(late, "better") and min(abs(late.low), abs(late.high)) > margin:
+            yield Cause("too short", "rising", since, end, (_move(series, since, end),))
+
+
+_RULES = (
+    _merged,
+    _suspects,
+    _knocked_out,
+    _lost_classes,
+    _overfitted,
+    _lost_probe,
+    _learnt_by_heart,
+    _too_short,
+)
+
+
+def _shows_quality(keep: Selection) -> bool:
+    """Whether the course is that of held-out quality, by a measure that can see it."""
+    if keep.series is None or keep.limit or keep.better_by:
+        return False
+    if scorer := keep.series.scorer:
+        return scorer.kind != "views" and not scorer.probe.trained_on
+    return keep.series.logged and is_held_out(keep.basis or "")
+
+
+def _same_rows(first: Analysis, second: Analysis) -> bool:
+    return may_be_same(first.history.probe, second.history.probe)
+
+
+def _gap(run: Analysis) -> Gap | None:
+    return run.training_data.gap if run.training_data else None
+
+
+def _is(change: Difference | None, effect: Effect) -> bool:
+    return change is not None and change.effect == effect
+
+
+def _gain(series: Series, start: float, end: float) -> Move | None:
+    """What a series did between two steps, if it surely got better."""
+    return _move(series, start, end) if _is(series.change(start, end), "better") else None
+
+
+def _move(series: Series, start: float, end: float) -> Move:
+    steps, values = _curve(series)
+    places = np.abs(steps - [[start], [end]]).argmin(axis=1)
+    return Move(series.criterion.metric or "", *values[places].tolist())
+
+
+def _curve(series: Series) -> Curve:
+    readings = series.readings(np.inf, np.inf)
+    assert readings is not None  # It is asked only of a series that has shown a change.
+    return Curve(readings.steps[readings.usable], readings.values.values)

@@ -1,0 +1,150 @@
+"""Why a run was poor: one cause with its evidence, and one step to take."""
+
+from typing import NamedTuple
+
+from phasescope.analysis.analysis import Analysis
+from phasescope.analysis.causes import Cause, cause_of, harm, is_poor
+from phasescope.core.curve_names import is_rate
+from phasescope.core.wording import figures, listing, named, plural, readings, step
+from phasescope.report.text.quality import noun
+
+CAUSE, NEXT_STEP = "Why", "What to do"
+
+
+class Explanation(NamedTuple):
+    """A cause with its evidence, and the next step."""
+
+    evidence: str
+    next_step: str
+
+
+def why(run: Analysis) -> dict[str, str]:
+    """The findings on the cause, by label. A sound run has none."""
+    if (cause := cause_of(run)) is None and not is_poor(run):
+        return {}
+    words = explained(cause, run) if cause else _not_known(run)
+    return {label: text for label, text in zip((CAUSE, NEXT_STEP), words, strict=True) if text}
+
+
+def explained(cause: Cause, run: Analysis) -> Explanation:
+    """The words for a cause."""
+    return {
+        "learning rate": _rate,
+        "wrong labels": _wrong_labels,
+        "forgetting": _forgetting,
+        "memorising": _memorising,
+        "too short": _too_short,
+    }[cause.kind](cause, run)
+
+
+def _rate(cause: Cause, run: Analysis) -> Explanation:
+    (move,) = cause.moves
+    if cause.sign == "peak":
+        before, peak = figures(move.before, move.after)
+        return Explanation(
+            f"The learning rate broke the run. It rose from {before} to {peak}, its highest yet, "
+            f"just as the run went wrong after {run.unit} {step(cause.start)}.",
+            f"Train again with a learning rate that stays well below {peak}.",
+        )
+    return Explanation(
+        f"The learning rate was too high at the start. {_between(cause, run)}, the {_metric(run)} "
+        f"went {_went(cause, 0)} on the training rows themselves, and they never made that up.",
+        "Train again with a lower learning rate, and warm it up.",
+    )
+
+
+def _wrong_labels(cause: Cause, run: Analysis) -> Explanation:
+    if (found := run.training_data and run.training_data.suspects) and cause.sign == "suspects":
+        what, wrong = ("pairs", "mismatched") if found.are_pairs else ("labels", "wrong")
+        return Explanation(
+            f"Many training {what} are {wrong}. Going by the model's own embeddings, that is "
+            f"about {found.share:.0%} of the {found.checked:,} that were checked.",
+            "Correct or drop the suspects, and train again."
+            if found.listed
+            else f"Check how the {what} were made, and train again.",
+        )
+    return Explanation(
+        f"Training seems to have had wrong labels. {_between(cause, run)}, {_classes(cause)} "
+        "suddenly became one, and no other class lost ground.",
+        f"Check the labels that those classes have from {run.unit} {step(cause.start)} on.",
+    )
+
+
+def _forgetting(cause: Cause, run: Analysis) -> Explanation:
+    if cause.sign == "probe":
+        lost, won = (f"“{move.name}”" for move in cause.moves)
+        return Explanation(
+            f"The model forgot what it knew. {_between(cause, run)}, its score went "
+            f"{_went(cause, 1)} in {won}, but {_went(cause, 0)} in {lost}.",
+            "Mix it with the model that it started from. `phasescope merge` finds the share, given "
+            "--base and both probes.",
+        )
+    which, advice = "", "Make sure that those classes stay in the training batches."
+    if cause.sign == "absent":
+        which = ", which the sample of training rows lacks,"
+        advice = "Add examples of those classes to the training data."
+    return Explanation(
+        f"The model forgot some classes. {_between(cause, run)}, the mean risk of "
+        f"{_classes(cause)}{which} went {_went(cause, 0)}. That of the others went "
+        f"{_went(cause, 1)}.",
+        advice,
+    )
+
+
+def _memorising(cause: Cause, run: Analysis) -> Explanation:
+    advice = "Train on more data, or with more augmentation or weight decay."
+    if cause.sign == "loss":
+        return Explanation(
+            f"The model is memorising its training data. {_between(cause, run)}, the training loss "
+            f"fell {_went(cause, 0)}, while the {_metric(run)} went {_went(cause, 1)}.",
+            f"{advice} `phasescope scan --train` could tell whether wrong labels are behind it.",
+        )
+    return Explanation(
+        f"The model is memorising its training data. {_between(cause, run)}, the {_metric(run)} "
+        f"went {_went(cause, 0)} on training rows, but {_went(cause, 1)} on the probe.",
+        advice,
+    )
+
+
+def _too_short(cause: Cause, run: Analysis) -> Explanation:
+    return Explanation(
+        f"The run was too short. {_between(cause, run)}, the {_metric(run)} still went "
+        f"{_went(cause, 0)}, which is a good part of its whole gain.",
+        f"Train for more {plural(run.unit)}, and stretch any schedule to match.",
+    )
+
+
+def _not_known(run: Analysis) -> Explanation:
+    unknown = "The cause is not known."
+    if event := harm(run):
+        when = f"after {run.unit} {step(event.start)}"
+        if any(map(is_rate, run.history.scalars)):
+            return Explanation(
+                f"{unknown} The run went wrong {when}, with no new peak of the learning rate.",
+                "Look at the data and the loss function there. If neither is at fault, try a "
+                "lower learning rate.",
+            )
+        return Explanation(f"{unknown} No learning rate was logged, which could tell.", "")
+    if run.keep and run.keep.course and not (run.training_data and run.training_data.gap):
+        return Explanation(
+            f"{unknown} The training data could tell.",
+            "Give it to `phasescope scan` as --train, or record a sample of it.",
+        )
+    return Explanation(unknown, "")
+
+
+def _between(cause: Cause, run: Analysis) -> str:
+    return f"Between {plural(run.unit)} {step(cause.start)} and {step(cause.end)}"
+
+
+def _went(cause: Cause, move: int) -> str:
+    return "from {} to {}".format(*readings(*cause.moves[move][1:]))
+
+
+def _metric(run: Analysis) -> str:
+    return noun(run.keep and run.keep.series)
+
+
+def _classes(cause: Cause) -> str:
+    names = [*map(named, cause.classes)]
+    return f"{'classes' if names[1:] else 'class'} {listing(names, 3)}"

@@ -1,0 +1,128 @@
+"""Each cause is named on its evidence, and not on a run that only looks like it."""
+
+import json
+
+import numpy as np
+import pytest
+
+import phasescope as ps
+from phasescope.report import text
+from phasescope.report.summary import runs_summary
+from tests.analysis.planted import log_of
+
+TIMES = np.linspace(0, 1, 60)
+WOBBLE = np.random.default_rng(0).normal(0, 0.004, (2, 60))
+FALLING, LEARNING = 0.2 + 2 * np.exp(-2 * TIMES) + WOBBLE[0], 1 + np.exp(-9 * TIMES) + WOBBLE[1]
+LABELS = np.arange(300) % 6
+
+
+def kind_of(result):
+    return result.cause and result.cause.kind
+
+
+def findings(result):
+    return text.verdict(result).findings
+
+
+def cloud(apart, seed, labels=LABELS):
+    """Six classes whose centres lie so far from the origin: one distance, or one a class."""
+    noise = np.random.default_rng(seed).normal(size=(len(labels), 6))
+    return (np.eye(6) * apart)[labels] + noise
+
+
+def recorded(path, probe, training=None, given=LABELS, true=None):
+    with ps.Recorder(path, labels=LABELS, watch=False) as recorder:
+        sample = training and recorder.training_sample(ps.Examples(labels=given))
+        for step, apart in enumerate(probe):
+            recorder.record(step, cloud(apart, 1))
+            if training:
+                sample.record(step, cloud(training[step], 2, given if true is None else true))
+    return ps.analyze(path)
+
+
+@pytest.mark.parametrize(
+    ("rate", "kind"),
+    [
+        (np.where(TIMES < 0.59, 1e-3, 0.1), "learning rate"),
+        (TIMES, "learning rate"),  # It is still warming up.
+        (np.minimum(TIMES, 0.2), None),
+        (np.where((TIMES < 0.2) | (TIMES > 0.59), 0.1, 1e-3), None),  # It has had that rate before.
+    ],
+)
+def test_a_break_is_put_down_to_the_rate_only_at_a_new_peak(rate, kind):
+    result = ps.analyze(log_of(loss=np.where(TIMES < 0.6, FALLING, np.nan), lr=rate))
+    assert kind_of(result) == kind
+    assert ("not known" in findings(result)[text.CAUSE]) == (kind is None)
+
+
+def test_a_log_shows_memorising_if_the_probe_turns_while_the_loss_falls():
+    result = ps.analyze(log_of(loss=FALLING, val_loss=LEARNING + TIMES))
+    found = json.loads(json.dumps(result.to_json()))["cause"]
+    assert (found["kind"], found["evidence"]) == ("memorising", findings(result)[text.CAUSE])
+    assert "--train" in found["next_step"]
+    assert kind_of(ps.analyze(log_of(loss=1 + WOBBLE[0], val_loss=LEARNING + TIMES))) is None
+
+
+def test_a_loss_from_the_start_could_be_anything_and_the_training_data_could_tell():
+    result = ps.analyze(log_of(loss=FALLING, val_loss=1 + TIMES + WOBBLE[1]))
+    assert result.to_json()["cause"] is None
+    assert "--train" in findings(result)[text.NEXT_STEP]
+
+
+def test_only_a_run_that_was_seen_to_gain_much_at_its_end_is_too_short():
+    steep = 2 - TIMES**0.8 + WOBBLE[1]
+    assert kind_of(ps.analyze(log_of(val_loss=steep))) == "too short"
+    assert kind_of(ps.analyze(log_of(val_loss=np.r_[np.nan, steep]))) is None
+    creeping = ps.analyze(log_of(loss=FALLING, val_loss=LEARNING - 0.15 * TIMES))
+    assert text.CAUSE not in findings(creeping)
+
+
+@pytest.mark.parametrize(
+    ("probe", "training", "kind", "sign"),
+    [
+        ([1, 2, 3, 2.5, 2], [1, 2, 3, 4, 5], "memorising", "gap"),
+        ([1, 2, 2, 2, 2], [1, 9, 9, 9, 9], "memorising", "perfect"),
+        ([4, 1, 2, 2.5, 2.5], [4, 1, 2, 2.5, 2.5], "learning rate", "start"),
+        ([1, 2, 3, 2.5, 2], [1, 2, 3, 2.5, 2], None, None),  # Both decline.
+        ([3, 2.5, 2, 2, 2], [4.5, 9, 9, 9, 9], None, None),  # The probe is of another kind.
+        ([1, 3, 4.5, 4.5, 4.5], [1, 9, 9, 9, 9], None, None),  # The gain carries over.
+    ],
+)
+def test_the_gap_tells_causes_apart(tmp_path, probe, training, kind, sign):
+    result = recorded(tmp_path, probe, training)
+    assert (result.cause or (None, None))[:2] == (kind, sign)
+    document = result.to_json()
+    assert document["training_data"]["cause"] == document["cause"]
+
+
+def test_wrong_labels_come_before_the_memorising_of_them(tmp_path):
+    given = np.where(np.arange(300) % 5, LABELS, np.random.default_rng(0).integers(6, size=300))
+    result = recorded(tmp_path, [1, 3, 4, 3, 2], [1, 3, 4, 5, 6], given, true=LABELS)
+    assert kind_of(result) == "wrong labels"
+    assert "suspects" in findings(result)[text.NEXT_STEP]
+
+
+def test_classes_are_forgotten_only_if_the_others_hold(tmp_path):
+    some = [np.array([4, 4, 4, 4, apart, apart]) for apart in (4, 3, 2, 1)]
+    result = recorded(tmp_path / "some", some, [4] * 4, LABELS[LABELS < 4])
+    assert (result.cause[:2], set(result.cause.classes)) == (("forgetting", "absent"), {"4", "5"})
+    assert recorded(tmp_path / "all", [4, 3, 2, 1], [4] * 4, LABELS[LABELS < 4]).cause is None
+
+
+@pytest.mark.parametrize(("other_rows", "kind"), [(True, "forgetting"), (False, None)])
+def test_a_sure_loss_on_any_probe_is_on_the_first_screen(tmp_path, other_rows, kind):
+    labels = {"task": LABELS, "general": LABELS[::-1] if other_rows else LABELS}
+    probes = {name: ps.Examples(labels=one) for name, one in labels.items()}
+    with ps.Recorder(tmp_path, probe=probes, watch=False) as recorder:
+        for step, (up, down) in enumerate([(1, 4), (3, 3), (4, 2), (4, 2)]):
+            general = cloud(down, 2, labels["general"])
+            recorder.record(step, {"task": cloud(up, 1), "general": general})
+    result = ps.analyze(tmp_path)
+    found = findings(result)
+    assert kind_of(result) == kind
+    assert list(found)[list(found).index(text.WHAT_TO_KEEP) + 1] == text.LOST
+    assert found[text.LOST].startswith("In “general”")
+    assert "worse by" in found[text.LOST]
+    assert found[text.LOST] in runs_summary([result])
+    page = result.save_report(tmp_path / "page.html").read_text()
+    assert text.LOST in page.partition('<section class="verdict"')[2].partition("</section>")[0]
