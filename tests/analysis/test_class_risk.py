@@ -27,8 +27,7 @@ def test_it_is_the_exact_risk_with_its_interval(classes):
     z = rng.normal(size=(classes + 1, 8))[labels] + rng.normal(size=(300, 8))
     found, exact = score(z, labels), risk.assess(z, labels, normalize=True)
     assert found.value == pytest.approx(exact.estimate, abs=5e-5)
-    normal = exact.estimate + np.array([-1.96, 1.96]) * exact.standard_error
-    assert [found.low, found.high] == pytest.approx(normal, abs=1e-4)
+    assert [found.low, found.high] == pytest.approx(exact.interval, abs=1e-4)
     assert found.by_class == pytest.approx(exact.measured.by_class, abs=1e-3, nan_ok=True)
     pooled = np.bincount(exact.classes.units, exact.measured.influence)
     assert np.corrcoef(found.influence, pooled)[0, 1] > 0.9999

@@ -88,12 +88,13 @@ def test_a_run_that_only_wavers_is_seldom_called_worse():
     assert advise(*scored([0.2, *runs[0], 0.5, 0.5, 0.5], memory=1)).trend == "worse"
 
 
-def test_a_perfect_score_is_exactly_zero():
+def test_a_perfect_score_is_exactly_zero_but_unseen_rows_may_be_worse():
     labels, (z,) = series([30], rows=300, classes=7)
     score = scorer_for(Probe.of(labels=labels), z, Criterion(metric="risk")).score(z)
-    assert (score.value, score.low, score.high) == (0, 0, 0)
     assessment = assess(z, labels, normalize=True)
-    assert (assessment.estimate, *assessment.interval) == (0, 0, 0)
+    assert score.value == score.low == assessment.estimate == assessment.interval.low == 0
+    assert score.high == pytest.approx(assessment.interval.high)
+    assert 0.01 < score.high < 0.03
 
 
 def test_the_step_has_weights_even_if_the_best_has_none():

@@ -57,9 +57,8 @@ class Assessment:
     @property
     def interval(self) -> Interval:
         """The interval at level 1 − delta. Unlike a certificate, it is approximate."""
-        # A row that the encoder knows nothing of is at chance, as an anchor and as a positive.
-        unseen = 2 * max(self.chance - self.estimate, 0) / len(np.unique(self.classes.units))
-        low, high = gamma_interval(self.estimate, self.standard_error, unseen, self.terms.delta)
+        rows, error = len(np.unique(self.classes.units)), self.standard_error
+        low, high = gamma_interval(self.estimate, error, self.chance, rows, self.terms.delta)
         return Interval(low, min(high, self.terms.ceiling(self.loss, self.classes.k)))
 
     @property

@@ -71,12 +71,13 @@ def class_means(codes: Ints, values: Floats, classes: int) -> Floats:
     return np.bincount(codes, values, classes) / np.where(counts > 0, counts, np.nan)
 
 
-def gamma_interval(value: float, error: float, unseen: float, delta: float) -> Interval:
+def gamma_interval(value: float, error: float, chance: float, rows: int, delta: float) -> Interval:
     """Fay and Feuer's (1997) interval for a sum of losses, of which a few may be large.
 
     Each limit is a quantile of the gamma distribution with the estimate's mean and variance. A
     sample that lacks the rare bad rows has both a low value and a low `error`, so the upper limit
-    counts one more row, which adds `unseen`. With many rows this becomes the normal interval.
+    counts one more row beside the independent `rows`. That row is at `chance`, both as an anchor
+    and as a positive. With many rows this becomes the normal interval.
     """
     from scipy.special import gammaincinv  # A bare recorder should not pay for loading SciPy.
 
@@ -86,6 +87,7 @@ def gamma_interval(value: float, error: float, unseen: float, delta: float) -> I
         shape = (mean / deviation) ** 2
         return mean * float(gammaincinv(shape, share)) / shape
 
+    unseen = 2 * max(chance - value, 0) / rows
     high = limit(value + unseen, math.hypot(error, unseen), 1 - delta / 2)
     return Interval(limit(value, error, delta / 2), max(high, value))
 

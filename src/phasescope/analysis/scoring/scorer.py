@@ -11,9 +11,9 @@ from phasescope.analysis.curves import Quantity, Role
 from phasescope.analysis.metrics import Reading
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion, Direction
-from phasescope.core.difference import MARGIN, NORMAL_95, Difference
+from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference
 from phasescope.core.probe import Probe
-from phasescope.risk.estimate import DECIMALS
+from phasescope.risk.estimate import DECIMALS, gamma_interval
 
 Kind = Literal["retrieval", "pairs", "labels", "views"]
 Limit = Literal["ceiling", "floor"]
@@ -292,8 +292,11 @@ class Scorer(ABC):
         value, lowest = float(rating.value), self._defined(self.name).lowest
         sums = np.bincount(self.units, rating.influence) / len(rating.influence)
         sums = (sums * (len(sums) / max(len(sums) - 1, 1)) ** 0.5).round(DECIMALS)
-        radius = NORMAL_95 * float(np.linalg.norm(sums))
-        low, high = max(value - radius, lowest), min(value + radius, 1.0)
+        # The interval is that of the shortfall from a perfect score, which a few rows may make up.
+        sign, error = self.criterion.sign, float(np.linalg.norm(sums))
+        shortfall, at_chance = sign * (value - self.perfect), sign * (self.chance - self.perfect)
+        ends = gamma_interval(shortfall, error, at_chance, len(sums), ALPHA)
+        low, high = sorted(min(max(self.perfect + sign * end, lowest), 1.0) for end in ends)
         curves = {self.name: value, f"{self.name}_low": low, f"{self.name}_high": high, **curves}
         influence, by_row = sums.astype(np.float32), rating.by_row.astype(np.float32)
         return Score(value, low, high, influence, by_row, rating.rivals, curves, **further)
