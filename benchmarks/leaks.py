@@ -75,9 +75,9 @@ def main():
         who, train = options.measure[0], Path(options.measure[1])
         found = globals()[who](train.with_name("probe.csv"), train)
         peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
-        size, seconds = train.stat().st_size / 1e6, time.process_time()
+        size, seconds, gigabytes = train.stat().st_size / 1e6, time.process_time(), peak / 976_562
         print(
-            f"{train.name} ({size:.0f} MB), {who}: {found} leaks, {seconds:.1f} s, {peak / 1e6:.2f} GB"
+            f"{train.name}, {size:.0f} MB, {who}: {found} leaks, {seconds:.1f} s, {gigabytes:.2f} GB"
         )
         return
     with tempfile.TemporaryDirectory() as folder:

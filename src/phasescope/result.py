@@ -270,6 +270,8 @@ def analyze_layers(
     for measurements in measured:
         _ = measurements.classes  # A large probe's are costly, so they are cached with the rest.
         measurements.save()
+    if data := result.training_data:  # The verdict needs these, also once the folder is gone.
+        _ = data.leak_effect, data.gap, data.suspects
     return result
 
 

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 
 import phasescope as ps
@@ -23,6 +25,7 @@ def memorising_run(path, *, wrong=0.2, ids=None):
 def test_a_sample_of_training_rows_shows_memorising_and_the_wrong_labels(tmp_path):
     is_wrong, true = memorising_run(tmp_path)
     result = ps.analyze(tmp_path)
+    shutil.rmtree(tmp_path)  # A result outlives its folder.
     gap, suspects = result.training_data.gap, result.training_data.suspects
     assert not result.layers
     assert gap.at(5).effect == "better"

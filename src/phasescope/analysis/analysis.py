@@ -53,6 +53,7 @@ class Analysis:
         keep: How the run went and which weights to keep. None if no step is usable.
         layers: In a run with several layers, each by itself, in order.
         remarks: What the program that made the run adds.
+        training_data: Leaks, the gap, suspects and duplicates, if the run holds any of that data.
     """
 
     measurements: Measurements
@@ -60,6 +61,7 @@ class Analysis:
     keep: Selection | None
     layers: Mapping[str, "Analysis"] = field(default_factory=dict)
     remarks: Remarks = field(default_factory=Remarks)
+    training_data: TrainingData | None = None
 
     @classmethod
     def of(cls, layers: Sequence[Measurements]) -> Self:
@@ -75,14 +77,20 @@ class Analysis:
             for layer, own in zip(layers, findings, strict=True)
         ]
         if len(layers) == 1:
-            return alone[0]
+            return alone[0]._with_training_data()
         elsewhere = [event for own in findings[1:] for event in own if not event.logged]
         return replace(
             alone[0],
             events=timeline([*findings[0], *elsewhere], layers),
             keep=_select(layers[0], findings[0], elsewhere),
             layers={one.history.layer: one for one in alone if len(one.history.steps)},
-        )
+        )._with_training_data()
+
+    def _with_training_data(self) -> Self:
+        if (training := self.history.training) is None:
+            return self
+        kept = self.keep.step if self.keep else None
+        return replace(self, training_data=TrainingData(self.measurements, training, kept))
 
     @property
     def history(self) -> History:
@@ -157,12 +165,6 @@ class Analysis:
     def classes(self) -> list[ClassCourse]:
         """Each class's risk over time, with when it was learnt and whether it was lost."""
         return self.measurements.classes
-
-    @cached_property
-    def training_data(self) -> TrainingData | None:
-        """Leaks, the gap, suspects and duplicates, if the run holds anything of that data."""
-        training, kept = self.history.training, self.keep.step if self.keep else None
-        return training and TrainingData(self.measurements, training, kept)
 
     @cached_property
     def worse(self) -> list[RowChange]:
