@@ -77,7 +77,7 @@ def main():
         peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
         size, seconds, gigabytes = train.stat().st_size / 1e6, time.process_time(), peak / 976_562
         print(
-            f"{train.name}, {size:.0f} MB, {who}: {found} leaks, {seconds:.1f} s, {gigabytes:.2f} GB"
+            f"{train.name} {size:.0f} MB, {who}: {found} leaks, {seconds:.0f} s, {gigabytes:.2f} GB"
         )
         return
     with tempfile.TemporaryDirectory() as folder:
