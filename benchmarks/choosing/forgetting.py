@@ -28,7 +28,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("run", type=Path)
-    parser.add_argument("--seed", type=int, default=5101)
+    parser.add_argument("--seed", type=int, default=9400)
     arguments = parser.parse_args()
     task, rng = load_task(RECIPE.task, arguments.data), np.random.default_rng(arguments.seed)
     torch.manual_seed(arguments.seed)

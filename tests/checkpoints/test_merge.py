@@ -94,7 +94,7 @@ def test_a_run_that_stopped_short_is_carried_onwards(noisy):
     assert found.recipe == {"noisy/step-1.pt": -0.5, "noisy/step-2.pt": -0.5, "noisy/step-4.pt": 2}
     torch.testing.assert_close(torch.load(found.path), {"1.weight": COLOURS + 0.375 * NOISE})
     assert found.verdict.findings["Made of"].splitlines() == [
-        "It is 3 checkpoints, carried onwards. The checkpoints lie in noisy.",
+        "It is an extrapolation from 3 checkpoints. The checkpoints lie in noisy.",
         "−50.0% of each of step-1.pt and step-2.pt",
         "200.0% of step-4.pt",
     ]

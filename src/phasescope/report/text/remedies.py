@@ -77,7 +77,7 @@ def merge_verdict(contest: Contest, path: str) -> Verdict:
             "It goes further than training did, so it may also forget more. If the model has "
             "other uses, add a second probe of those."
         )
-    findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. Nothing was written."
+    findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. No model was written."
     return Verdict(_outcome(contest), summary, findings)
 
 
@@ -88,7 +88,7 @@ def merge_name(shares: Shares, base: str | None) -> str:
         return "the base"
     words = f"the mean of {len(tuned)} checkpoints" if tuned[1:] else "one checkpoint"
     if len(set(tuned)) > 1:
-        words = f"{len(tuned)} checkpoints, carried onwards"
+        words = f"an extrapolation from {len(tuned)} checkpoints"
     if back := shares.get(base or "", 0):
         words += f", {'with' if back > 0 else 'less'} {abs(back):.0%} of the base"
     return words
