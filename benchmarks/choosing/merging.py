@@ -66,7 +66,8 @@ def embed(task, model, texts):
 
 def neighbour_accuracy(z, labels, size):
     """The weighted vote of 20 neighbours for a row's class, in sets as large as the probe."""
-    z, labels = normalize(z).view(-1, size, z.shape[1]), labels.view(-1, size)
+    count = len(z) // size * size
+    z, labels = normalize(z[:count]).view(-1, size, z.shape[1]), labels[:count].view(-1, size)
     near, rows = (z @ z.mT - 9 * torch.eye(size)).topk(20)
     same = labels.gather(1, rows.flatten(1)).view(rows.shape) == labels[..., None]
     return ((near / 0.05).softmax(dim=2) * same).sum(dim=2).mean().item()

@@ -146,6 +146,11 @@ def test_a_deep_loss_goes_further_back_or_is_said_to_stay(tmp_path, noise, undon
     assert "With 88% of the base: " in str(found)
 
 
+def test_no_loss_is_feared_on_a_probe_that_rules_it_out(tmp_path):
+    found = merged_after_forgetting(tmp_path, [9.0, 1, 9, 1])
+    assert found.contest.guards[0].possible_loss is None
+
+
 def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
     found = merged_after_forgetting(tmp_path, [2.0, 1, 0, 1])
     (guard,) = found.contest.guards
@@ -153,6 +158,9 @@ def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
     assert found.recipe[str(tmp_path / "base.pt")] >= 0.35
     assert "no sure loss on general" in str(found)
     assert "So the winner keeps about" in str(found)
+    assert guard.winner.low < -0.01
+    doubt = f"a loss of up to {-guard.winner.low:.2g} on general is still possible"
+    assert found.verdict.headline.endswith(doubt)
     task = [one.scores[0].value for one in (found.contest.reference, found.contest.winner)]
     assert task[1] > task[0] + 0.2
 

@@ -67,6 +67,11 @@ class Check:
         }
 
 
+def usual_margin(scorer: Scorer) -> float:
+    """The largest loss that is allowed unless the user says otherwise."""
+    return GATE_MARGIN * (scorer.perfect or 1)
+
+
 def check(
     name: str,
     probe: Probe,
@@ -91,7 +96,7 @@ def check(
         raise InputError(f"the probe {name} is too small to compare models on; add examples")
     scorer, scores = ranking.scorer, {one.name: one.score for one in ranking.standings}
     best_possible, before = scorer.perfect or 1, scores["reference"]
-    margin = GATE_MARGIN * best_possible if margin is None else margin
+    margin = usual_margin(scorer) if margin is None else margin
     if ranking.broken:
         return Check(name, scorer, margin, before.value, None)
     estimate, _, high, _ = scorer.change(before, scores["candidate"])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from phasescope.analysis.gate import usual_margin
 from phasescope.analysis.scoring import Score, Scorer, criterion_json
 from phasescope.analysis.ties import PairedScores
 from phasescope.core.difference import Difference
@@ -32,6 +33,13 @@ class Guard(NamedTuple):
     scorer: Scorer
     best: Difference
     winner: Difference
+
+    @property
+    def possible_loss(self) -> float | None:
+        """The most that the winner may have lost, if that is more than a gate would allow."""
+        sign = self.scorer.criterion.sign
+        most = max(sign * self.winner.low, sign * self.winner.high)
+        return most if most > usual_margin(self.scorer) else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,13 +99,13 @@ def _made_of(shares: Shares, base: str | None) -> str:
     paths = {name: PurePath(name) for name in shares if name != base}
     lines, groups = [f"It is {merge_name(shares, base)}."], defaultdict[str, list[str]](list)
     folder, *others = {path.parent for path in paths.values()}
-    if together := len(paths) > 1 and not others and folder.name:
+    if together := len(paths) > 1 and not others and folder != PurePath():
         lines[0] += f" The checkpoints lie in {folder}."
     for name, share in shares.items():
         shown = paths[name].name if together and name in paths else name
         groups[f"{share:.1%}".replace("-", "−")].append(shown)
-    for share, names in groups.items():
-        lines.append(f"{share} of {'each of ' * (len(names) > 1)}{listing(names, len(names))}")
+    for percent, names in groups.items():
+        lines.append(f"{percent} of {'each of ' * (len(names) > 1)}{listing(names, len(names))}")
     return "\n".join(lines)
 
 
@@ -133,14 +133,22 @@ def _outcome(contest: Contest) -> str:
         return f"No merge undoes the loss on {forgot}"
     if forgot:
         who = "A merge" if len(winner.shares) > 1 else "Another checkpoint"
-        return f"{who} shows no sure loss on {forgot}, where the best checkpoint does"
+        doubt = _doubt(contest) or ", where the best checkpoint does"
+        return f"{who} shows no sure loss on {forgot}{doubt}"
     if winner is not contest.best:
         if contest.gain(winner).effect == "better":
-            return "A merge is surely better than the best checkpoint"
-        return "A merge is ahead of the best checkpoint, but not surely"
+            return f"A merge is surely better than the best checkpoint{_doubt(contest)}"
+        return f"A merge is ahead of the best checkpoint, but not surely{_doubt(contest)}"
     if any(contest.cost(one) < contest.cost(winner) for one in contest.rivals):
         return "No merge helps without a loss on another probe"
     return "No merge helps"
+
+
+def _doubt(contest: Contest) -> str:
+    """A small probe shows few losses surely, so "no sure loss" alone would promise too much."""
+    losses = ((guard.name, guard.possible_loss) for guard in contest.guards)
+    doubts = [f"{figure(loss)} on {name}" for name, loss in losses if loss]
+    return f"; a loss of up to {listing(doubts)} is still possible" if doubts else ""
 
 
 def recipes_verdict(comparison: RunComparison) -> Verdict:
