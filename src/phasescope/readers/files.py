@@ -177,7 +177,7 @@ def shorten(text: str, length: int = 40) -> str:
     return printable if len(printable) <= length else f"{printable[: length - 3]}..."
 
 
-def listing(names: Iterable[object], most: int = 6) -> str:
+def itemize(names: Iterable[object], most: int = 6) -> str:
     """Quote the first few names and the last, on one line."""
     quoted = [repr(shorten(str(name), 60)) for name in names]
     if len(quoted) > most:

@@ -12,7 +12,7 @@ from phasescope.core.curve_names import is_rate, training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, rate_jumps
 from phasescope.core.probe import Labels
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.logs.readings import EPOCH_OF_ROWS, epoch_ends, find_curve
 from phasescope.readers.probes.from_arrays import describe_probe
 from phasescope.readers.probes.from_files import annotate
@@ -85,7 +85,7 @@ def read_history(
     first, *others = open_source(path, labels, latents, column=column, run=run).values()
     if others:
         by_layer = others[0].name == first.name
-        held = listing(one.layer if by_layer else one.name for one in (first, *others))
+        held = itemize(one.layer if by_layer else one.name for one in (first, *others))
         option = LAYER_OPTION if by_layer else RUN_OPTION
         raise InputError(f"{path} holds {held}; choose one with {option}")
     return first
@@ -105,7 +105,7 @@ def _of_layer(histories: list[History], layer: str | None, source: Any) -> list[
     what = source if isinstance(source, Path) else repr(histories[0].name)
     if layers := [history.layer for history in histories if history.layer]:
         raise InputError(
-            f"{what} has no layer {layer!r}; choose among {listing(layers, 12)} with {LAYER_OPTION}"
+            f"{what} has no layer {layer!r}; choose among {itemize(layers, 12)} with {LAYER_OPTION}"
         )
     raise InputError(f"{what} has no named layers; leave out {LAYER_OPTION}")
 
@@ -178,7 +178,7 @@ def _described(history: History) -> History:
     if history.scalars:
         longest = max((curve.steps for curve in history.scalars.values()), key=len)
         span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"
-        notes.append(f"Curves {listing(history.scalars)}: up to {len(longest):,} readings, {span}.")
+        notes.append(f"Curves {itemize(history.scalars)}: up to {len(longest):,} readings, {span}.")
     notes += [*history.notes, *describe_probe(history.probe)]
     return replace(history, name=_as_text(history.name), notes=tuple(map(_as_text, notes)))
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from phasescope.core.errors import InputError
-from phasescope.readers.files import listing, visible_files
+from phasescope.readers.files import itemize, visible_files
 
 RUN_OPTION = "--run (run= in Python)"
 LAYER_OPTION = "--layer (layer= in Python)"
@@ -43,7 +43,7 @@ def choose_run(
     lacks = "" if wanted is None else f"has no {kind} {wanted!r}; it "
     held = f"{len(runs)} {kind}s, {apart}:" if apart else f"the {kind}s"
     raise InputError(
-        f"{what} {lacks}holds {held} {listing(runs)}; choose among them with {RUN_OPTION}"
+        f"{what} {lacks}holds {held} {itemize(runs)}; choose among them with {RUN_OPTION}"
     )
 
 

@@ -14,7 +14,7 @@ from phasescope.core.history import History
 from phasescope.readers import files
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
 from phasescope.readers.arrays.stored import Arrays
-from phasescope.readers.files import listing, suffix_of
+from phasescope.readers.files import itemize, suffix_of
 from phasescope.readers.logs.dialects import (
     curves_among_weights,
     read_curve_arrays,
@@ -120,13 +120,13 @@ def _read_other_folder(request: Request) -> list[History]:
     """One file that can be read, or else the reason why there is nothing to read."""
     folder, suffixes = request.path, (*SNAPSHOT_SUFFIXES, *files.JSON_SUFFIXES)
     if runs := sorted(path.name for path in folder.glob("*") if is_run_folder(path)):
-        raise InputError(f"{folder} holds the run folders {listing(runs)}; name those to read")
+        raise InputError(f"{folder} holds the run folders {itemize(runs)}; name those to read")
     weights = list(filter(is_weight_file, request.tree))
     data = [file for file in request.files if suffix_of(file) in suffixes and file not in weights]
     if weights and (len(data) != 1 or suffix_of(data[0]) == ".json"):  # That is their settings.
         histories = _read_curves_of_weights(weights[0]) if len(weights) == 1 else []
         if not histories:
-            held = listing((file.relative_to(folder) for file in weights), 3)
+            held = itemize((file.relative_to(folder) for file in weights), 3)
             raise _only_weights(f"{folder} holds a model's weights ({held})", folder)
         return _of_folder(histories, folder, weights[0], [])
     if not weights and (series := read_any_series(request)):
@@ -134,7 +134,7 @@ def _read_other_folder(request: Request) -> list[History]:
     if len(data := request.files if len(request.tree) == 1 else data) != 1:
         raise InputError(
             f"{folder} holds no series of snapshots and no log (its files: "
-            f"{listing(file.relative_to(folder) for file in request.tree)}); name the "
+            f"{itemize(file.relative_to(folder) for file in request.tree)}); name the "
             "snapshots like step_100.npy, or give one file"
         )
     histories = _first(FILE_READERS, replace(request, path=files.existing_file(data[0])))
@@ -150,7 +150,7 @@ def _of_folder(found: list[History], folder: Path, read: Path, beside: list[Path
         return [replace(history, notes=(*through, *history.notes)) for history in found]
     notes = [*through, *found[0].notes]
     if recorded := sorted(filter(is_run_folder, {file.parent for file in beside})):
-        held = listing(path.relative_to(folder) for path in recorded)
+        held = itemize(path.relative_to(folder) for path in recorded)
         notes.append(f"Embeddings were recorded in {held}; name that folder to analyse them.")
     history = replace(found[0], name=folder.resolve().name, notes=tuple(notes))
     return [_with_weights(history, read, beside)]

@@ -13,7 +13,7 @@ from phasescope.core.history import History
 from phasescope.core.pickles import outline_of
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import is_array_file, open_arrays
-from phasescope.readers.files import listing, suffix_of, visible_files
+from phasescope.readers.files import itemize, suffix_of, visible_files
 from phasescope.readers.logs.readings import epoch_curve
 
 _WEIGHT_NAME = re.compile(
@@ -75,9 +75,9 @@ def with_checkpoints(history: History, log: Path, files: Sequence[Path] = ()) ->
         span = f"{history.unit} {min(checkpoints):.12g} to {max(checkpoints):.12g}"
         notes.append(f"{len(checkpoints)} checkpoint(s), from {span}.")
     if foreign:
-        notes.append(f"Left out, as another run saved them: {listing(p.name for p in foreign)}.")
+        notes.append(f"Left out, as another run saved them: {itemize(p.name for p in foreign)}.")
     if undated := [path.name for path in found if path not in steps and path not in foreign]:
-        notes.append(f"Weights whose {history.unit} is not known: {listing(undated)}.")
+        notes.append(f"Weights whose {history.unit} is not known: {itemize(undated)}.")
     return replace(
         history,
         checkpoints=checkpoints,

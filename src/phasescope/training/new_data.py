@@ -16,7 +16,7 @@ from phasescope.core.atomic import write_atomically
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
 from phasescope.readers import read_embeddings
-from phasescope.readers.files import existing_file, listing
+from phasescope.readers.files import existing_file, itemize
 from phasescope.recording import Run
 from phasescope.recording.embedding import embed_inputs
 from phasescope.recording.output import check_writable, spare
@@ -116,7 +116,7 @@ class StateEncoder:
         if found.states.shape[1] != self.width:
             raise InputError(
                 f"the states have {found.states.shape[1]} columns "
-                f"({listing(found.column_names)}), but the encoder was trained on {self.width}; "
+                f"({itemize(found.column_names)}), but the encoder was trained on {self.width}; "
                 "give the same columns in the same order"
             )
         return found
@@ -240,7 +240,7 @@ def _labelled_rows(run: Run, data: Path, epoch: float | None) -> Embedded:
     values, wanted = found.values, trained["columns"]
     if wanted and found.columns:
         if missing := [name for name in wanted if name not in found.columns]:
-            raise InputError(f"{data} lacks the columns {listing(missing)}, which the run needs")
+            raise InputError(f"{data} lacks the columns {itemize(missing)}, which the run needs")
         values = values[:, [list(found.columns).index(name) for name in wanted]]
     if values.shape[1] != len(trained["mean"]):
         raise InputError(

@@ -71,7 +71,7 @@ def choose(
         return name
     if len(fitting) == 1:
         return fitting[0]
-    held = files.listing(f"{name} {array.shape}" for name, array in arrays.items())
+    held = files.itemize(f"{name} {array.shape}" for name, array in arrays.items())
     fix = fix or f"name the one to use {wanted[0]!r}"
     raise InputError(f"{path} holds the arrays {held}; {fix}")
 

@@ -20,8 +20,8 @@ from phasescope.readers.arrays.stored import Arrays, StoredArray
 from phasescope.readers.files import (
     PRINTED_SUFFIXES,
     first_text,
+    itemize,
     last_text,
-    listing,
     read_text,
     reading,
     shorten,
@@ -60,7 +60,7 @@ def read_wandb_chart(table: Table, request: Request) -> list[History]:
     if len(runs) == 1 or not is_export:
         columns = {column: column for own in runs.values() for column in own}
         history = _read_run(table, columns, request)
-        hint = f"If {listing(runs)} are runs, choose among them with {RUN_OPTION}."
+        hint = f"If {itemize(runs)} are runs, choose among them with {RUN_OPTION}."
         return [replace(history, notes=(*history.notes, hint)) if len(runs) > 1 else history]
     wanted = [request.column or ""]
     having = {run: own for run, own in runs.items() if names.find([*own, *own.values()], wanted)}
@@ -182,7 +182,7 @@ def read_curve_arrays(arrays: Arrays, path: Path) -> History:
             "from 0, and the times of two curves cannot be compared."
         )
     if unused := [name for name in arrays if name not in logged and name not in clocks]:
-        notes.append(f"Not used, as they are not one number a step: {listing(unused)}.")
+        notes.append(f"Not used, as they are not one number a step: {itemize(unused)}.")
     history = history_of_readings(logged, path.stem, unit, str(path))
     return replace(history, notes=(*notes, *history.notes))
 

@@ -16,7 +16,7 @@ from phasescope.core.curve_names import is_held_out, is_ours, training_loss
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.request import RUN_OPTION, check_no_run, choose_run
 
 # A table's column of epochs travels as a curve of this name, until `open_source` has used it.
@@ -91,7 +91,7 @@ def moved_note(curves: list[str]) -> list[str]:
     if not curves:
         return []
     return [
-        f"In {listing(curves)}: the steps are not those of training, so each reading is put at "
+        f"In {itemize(curves)}: the steps are not those of training, so each reading is put at "
         "the training step that was logged last before it."
     ]
 
@@ -144,10 +144,10 @@ def history_of_readings(
     if not curves.keys() - {EPOCH_OF_ROWS}:
         lost = [key for key in logged if key != EPOCH_OF_ROWS]
         raise InputError(
-            f"{what} has only NaN or infinity in {listing(lost)}, so there is nothing to follow; "
+            f"{what} has only NaN or infinity in {itemize(lost)}, so there is nothing to follow; "
             "check whether the model diverged, or gives every example the same embedding"
         )
-    of_curves = [f"In {listing(keys)}: {remark}." for remark, keys in remarks.items()]
+    of_curves = [f"In {itemize(keys)}: {remark}." for remark, keys in remarks.items()]
     notes = (*of_counting, *of_start, *of_resuming, *of_beginning, *of_ending, *of_curves)
     return History(name=name, unit=unit, scalars=curves, notes=notes)
 
@@ -161,7 +161,7 @@ def find_curve(curves: list[str], wanted: str, what: str) -> str:
         return found
     endings = [name for name in curves if name.casefold().endswith(f" - {wanted.casefold()}")]
     if len(endings) != 1:
-        raise InputError(f"{what} has no curve {wanted!r}; choose from {listing(curves, 12)}")
+        raise InputError(f"{what} has no curve {wanted!r}; choose from {itemize(curves, 12)}")
     return endings[0]
 
 
@@ -204,7 +204,7 @@ def _without_tests_after_training(logged: Logged) -> tuple[Logged, list[str]]:
         if key not in (loss, EPOCH_OF_ROWS) and is_plain and only_last_again and conflict(readings):
             kept[key] = during
     note = (
-        f"In {listing(kept)}: a second reading at the last step is left out, as a test after "
+        f"In {itemize(kept)}: a second reading at the last step is left out, as a test after "
         "training may be of earlier weights."
     )
     return {**logged, **kept}, [note] if kept else []
@@ -344,6 +344,6 @@ def _with_tests_before_training(logged: Logged) -> tuple[Logged, list[str]]:
             first = 0 if steps[0] > 0 else steps[0] - (steps[2] - steps[1])
             moved[key] = Readings(places, np.r_[first, steps[1:]], values)
     note = (
-        f"In {listing(moved)}: the first reading was taken before training, and is put before it."
+        f"In {itemize(moved)}: the first reading was taken before training, and is put before it."
     )
     return {**logged, **moved}, [note] if moved else []

@@ -10,7 +10,7 @@ from phasescope.core.curve_names import is_held_out, is_measure, is_rate, traini
 from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.logs.clock import (
     are_steps,
     clock_columns,
@@ -61,7 +61,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
     if not keys and (parts := _named_runs(table.take(rows))):
         if run is None:
             notes.append(
-                f"{listing(parts)} changes, but time and the curves carry on, so this is read as "
+                f"{itemize(parts)} changes, but time and the curves carry on, so this is read as "
                 f"one run; {RUN_OPTION} picks one part."
             )
         else:
@@ -82,7 +82,7 @@ def read_log(table: Table, column: str | None, run: str | None, step: str | None
         [name for name, one in logged.items() if moved[one.places.astype(int)].any()]
     )
     if not logged:
-        raise InputError(f"{table.path} holds no readings of {listing(measures)} in that run")
+        raise InputError(f"{table.path} holds no readings of {itemize(measures)} in that run")
     _check_is_one_run(logged, clock.unit, str(table.path))
     if clock.unit == "step" and (epoch := table.find(*names.EPOCH)) and table.is_numeric(epoch):
         epochs = Readings(np.arange(len(table), dtype=np.float64), times, table.parse(epoch)[0])
@@ -148,7 +148,7 @@ def _measures(table: Table, step: str | None, kind: str | None, column: str | No
     if not measures:
         raise InputError(
             f"{table.path} has no numbers to follow over time; its columns are "
-            f"{listing(table.columns)}"
+            f"{itemize(table.columns)}"
         )
     if step is None and column is None:
         _check_rows_are_moments(table, measures)
@@ -200,7 +200,7 @@ def _untimed_note(table: Table, untimed: Bools, measures: list[str]) -> list[str
     first = f"{table.frame.index.name} {table.frame.index[int(untimed.argmax())]}"
     note = f"Rows with no step, from {first}, are left out: {untimed.sum()} of {len(table)}"
     lost = [name for name in measures if table.frame[name][~untimed].isna().all()]
-    return [f"{note}, and with them all of {listing(lost)}." if lost else f"{note}."]
+    return [f"{note}, and with them all of {itemize(lost)}." if lost else f"{note}."]
 
 
 def _unused_notes(table: Table, used: set[str | None]) -> list[str]:
@@ -210,7 +210,7 @@ def _unused_notes(table: Table, used: set[str | None]) -> list[str]:
         "they count steps or time": [c for c in unused if table.is_numeric(c)],
         "they hold no numbers": [c for c in unused if not table.is_numeric(c)],
     }
-    return [f"Not curves, as {why}: {listing(cs)}." for why, cs in reasons.items() if cs]
+    return [f"Not curves, as {why}: {itemize(cs)}." for why, cs in reasons.items() if cs]
 
 
 def _readings(
@@ -310,6 +310,6 @@ def _settings(table: Table, steps: Floats, main: str, keys: list[str]) -> list[s
 def _rows_of_run(table: Table, keys: list[str], run: str | None) -> tuple[Bools, str]:
     """Select the rows of the chosen run, which the columns `keys` name. Returns a note too."""
     of_rows = table.joined_names(keys)
-    runs, told_by = dict.fromkeys(of_rows), f"told apart by {listing(keys)}"
+    runs, told_by = dict.fromkeys(of_rows), f"told apart by {itemize(keys)}"
     run = choose_run(runs, run, table.path, apart=told_by)
     return np.array(of_rows) == run, f"Run {run!r} of {len(runs)}, {told_by}."

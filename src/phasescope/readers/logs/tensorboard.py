@@ -14,7 +14,7 @@ import numpy as np
 from phasescope.core.errors import InputError, import_extra
 from phasescope.core.history import History
 from phasescope.readers import names
-from phasescope.readers.files import listing, reading
+from phasescope.readers.files import itemize, reading
 from phasescope.readers.logs.readings import Readings, history_of_readings, main_curve, on_one_clock
 
 # A record is its length, that length's checksum, the bytes, and their checksum.
@@ -56,7 +56,7 @@ def read_events(files: Sequence[Path], source: Path, run: str | None) -> History
     if not logged:
         raise NoScalars(f"{source} holds no scalars; log some with add_scalar")
     if others:
-        notes.append(f"Not used, as they are not single numbers: {listing(others)}.")
+        notes.append(f"Not used, as they are not single numbers: {itemize(others)}.")
     for name, readings in logged.items():  # Keras logs each validation again, by its iteration.
         twin = logged.get(re.sub(r"evaluation_(.*)_vs_iterations$", r"epoch_\1", name), readings)
         if len(twin.steps) == len(readings.steps):

@@ -15,7 +15,7 @@ from phasescope.core.arrays import Floats, Ints
 from phasescope.core.criterion import Criterion, Direction
 from phasescope.core.history import History
 from phasescope.core.pickles import outline_of
-from phasescope.readers.files import first_text, last_text, listing, read_text, suffix_of
+from phasescope.readers.files import first_text, itemize, last_text, read_text, suffix_of
 from phasescope.readers.logs.readings import EPOCH_OF_ROWS, choose_start
 from phasescope.readers.logs.table import read_log
 from phasescope.readers.request import Request
@@ -133,7 +133,7 @@ def joined_evaluators(histories: dict[Path, History]) -> History:
     counts = Counter(name for _, name in found.values())
     scalars, notes = (
         {},
-        [f"The evaluators' files {listing(p.name for p in histories)} are one run."],
+        [f"The evaluators' files {itemize(p.name for p in histories)} are one run."],
     )
     for path, history in histories.items():
         kind, name = found[path]

@@ -13,7 +13,7 @@ import numpy as np
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.tables.table import Table
 from phasescope.recording.examples import text_of
 
@@ -141,7 +141,7 @@ class Columns:
     def unused(self) -> list[str]:
         """A sentence on the columns that play no part, if there are any."""
         left = [column for column in self.table.columns if column not in self._used]
-        named = f"{listing(left, len(left))} of {self.table.path.name}"
+        named = f"{itemize(left, len(left))} of {self.table.path.name}"
         return [f"Not used: the column{'s' * (len(left) > 1)} {named}."] if left else []
 
     def _free(self) -> list[str]:

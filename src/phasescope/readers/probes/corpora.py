@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.probes.columns import Columns, items_of, with_header
 from phasescope.readers.tables.table import Table
 from phasescope.recording.examples import Examples, judgements_of, text_of
@@ -45,9 +45,9 @@ def examples_by_ids(
     if not relevant or 2 * len(lost) > len(asked):
         raise InputError(
             f"the judgements of {what} do not fit it: they name the queries "
-            f"{listing([one[0] for one in judged], 3)} and the documents "
-            f"{listing([one[1] for one in judged], 3)}, but its ids are {listing(queries, 3)} and "
-            f"{listing(corpus, 3)}; give the judgements that belong to this corpus"
+            f"{itemize([one[0] for one in judged], 3)} and the documents "
+            f"{itemize([one[1] for one in judged], 3)}, but its ids are {itemize(queries, 3)} and "
+            f"{itemize(corpus, 3)}; give the judgements that belong to this corpus"
         )
     left_out = {
         "Queries with no relevant document": len(queries) - len(relevant),
@@ -86,7 +86,7 @@ def _texts_by_id(
         key, text = table.columns
     if text is None or (key is None and not numbered):
         raise InputError(
-            f"{table.path} has the columns {listing(table.columns, 12)}, where an id and a text "
+            f"{table.path} has the columns {itemize(table.columns, 12)}, where an id and a text "
             f"are expected; say which is which with --columns id=NAME {role}=NAME"
         )
     title = columns.find("title", "title") if role == "document" else None
@@ -116,7 +116,7 @@ def _judgements(table: Table) -> tuple[dict[str, dict[str, float]], list[str]]:
         document, grade = [*rest[-2:], None][:2]
     if query is None or document is None:
         raise InputError(
-            f"{table.path} has the columns {listing(table.columns, 12)}; judgements need "
+            f"{table.path} has the columns {itemize(table.columns, 12)}; judgements need "
             "`query-id`, `corpus-id` and optionally `score`"
         )
     columns.use(query, document, grade)

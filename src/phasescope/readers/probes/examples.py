@@ -14,7 +14,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.readers import files, names
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.probes import evaluators, pictures, splits
 from phasescope.readers.probes.columns import ColumnNames, Columns, checked_names
 from phasescope.readers.probes.corpora import PARTS, examples_by_ids, examples_of_parts
@@ -202,7 +202,7 @@ class Reader:
             table = self._tables[0].table
             raise InputError(
                 f"{table.path} has no column {min(missing)!r}; its columns are "
-                f"{listing(table.columns, 12)}"
+                f"{itemize(table.columns, 12)}"
             )
 
     def _columns(self, table: Table) -> Columns:
@@ -247,7 +247,7 @@ class Reader:
             arrays, names.PLAIN_EMBEDDINGS
         ):
             raise InputError(
-                f"{path} holds the arrays {listing(arrays)}, and a probe is texts or image files "
+                f"{path} holds the arrays {itemize(arrays)}, and a probe is texts or image files "
                 "for a model to embed; if these are embeddings, give them to `analyze` or `risk`"
             )
         keys = [
@@ -257,11 +257,11 @@ class Reader:
             queries, documents, relevant = (arrays.pop(str(key)) for key in keys)
             return Examples(queries=queries, documents=documents, relevant=relevant).noting(
                 f"{len(queries):,} queries and {len(documents):,} documents.",
-                cautions=[f"Not used: the arrays {listing(arrays)}."] if arrays else [],
+                cautions=[f"Not used: the arrays {itemize(arrays)}."] if arrays else [],
             )
         if len({array.shape[:1] for array in arrays.values()}) > 1:
             raise InputError(
-                f"the arrays {listing(arrays)} of {path} differ in length; give one value a row"
+                f"the arrays {itemize(arrays)} of {path} differ in length; give one value a row"
             )
         with files.reading(path):
             cells = pa.table({name: array.tolist() for name, array in arrays.items()})

@@ -16,7 +16,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels, Probe, Retrieval
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import StoredArray
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 
 _LATENT_NAMES = "latent_names"
 PROBE_ARRAYS = (
@@ -108,11 +108,11 @@ def describe_probe(probe: Probe) -> tuple[str, ...]:
         notes.append(f"Retrieval: {task.queries:,} queries, {task.documents:,} documents, {pairs}.")
     if probe.labels is not None:
         classes = probe.labels.names
-        notes.append(f"Labels: {len(classes)} classes ({listing(classes)}).")
+        notes.append(f"Labels: {len(classes)} classes ({itemize(classes)}).")
         notes += alike_labels(probe.labels)
     if probe.latents:
-        angles = f"; as angles: {listing(probe.angles)}" if probe.angles else ""
-        notes.append(f"Latents: {listing(probe.latents)}{angles}.")
+        angles = f"; as angles: {itemize(probe.angles)}" if probe.angles else ""
+        notes.append(f"Latents: {itemize(probe.latents)}{angles}.")
     return tuple(notes)
 
 
@@ -120,7 +120,7 @@ def alike_labels(labels: Labels) -> list[str]:
     """A sentence on classes whose names differ only in case or punctuation, if there are any."""
     spellings = Counter(map(names.key_of, labels.names))
     alike = [n for n in labels.names if spellings[names.key_of(n)] > 1 and names.words_of(n)]
-    return [f"These look alike but count as separate classes: {listing(alike)}."] if alike else []
+    return [f"These look alike but count as separate classes: {itemize(alike)}."] if alike else []
 
 
 @contextmanager

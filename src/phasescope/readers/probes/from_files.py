@@ -10,7 +10,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels, Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.probes.from_arrays import ids_of_arrays, latents_of_arrays, with_latents
 from phasescope.readers.probes.matching import Ids, match_rows, row_numbers
 from phasescope.readers.tables.formats import read_table
@@ -51,7 +51,7 @@ def _labels_of_file(path: Path, rows: int, ids: Ids) -> tuple[Labels, str]:
     column = table.find(*names.LABEL, "y") or (columns[0] if len(columns) == 1 else None)
     if column is None or names.find([column], names.PLAIN_ID):
         raise InputError(
-            f"{path} has the columns {listing(table.columns)}; name the one to use 'label'"
+            f"{path} has the columns {itemize(table.columns)}; name the one to use 'label'"
         )
     order, note = match_rows(own_ids, len(table), ids, rows, "labels", path)
     return Labels.of(table.take(order).texts(column), what), note

@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.core.arrays import Ints
 from phasescope.core.errors import InputError
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 
 Ids = Sequence[str] | None
 
@@ -58,6 +58,6 @@ def positions_of(wanted: Sequence[str], held: Sequence[str], what: str) -> Ints:
     if absent := [name for name in wanted if name not in position]:
         raise InputError(
             f"{what} lacks {len(absent)} of the {len(wanted)} ids of the embeddings "
-            f"({listing(absent, 3)}); its own {len(held)} ids are {listing(held, 3)}"
+            f"({itemize(absent, 3)}); its own {len(held)} ids are {itemize(held, 3)}"
         )
     return np.array([position[name] for name in wanted], dtype=np.int64)

@@ -11,7 +11,7 @@ from phasescope.core.arrays import Floats
 from phasescope.core.errors import InputError
 from phasescope.core.probe import ScoredPairs
 from phasescope.readers import names
-from phasescope.readers.files import IMAGE_SUFFIXES, listing
+from phasescope.readers.files import IMAGE_SUFFIXES, itemize
 from phasescope.readers.probes.columns import Columns, items_of
 from phasescope.readers.probes.from_arrays import alike_labels
 from phasescope.readers.probes.pictures import captioned, pictured
@@ -44,7 +44,7 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
         ]
         if others and "score" not in named:
             raise InputError(
-                f"{table.path} has pairs of texts, and {listing(others)} may be their score; add "
+                f"{table.path} has pairs of texts, and {itemize(others)} may be their score; add "
                 f"--columns score=NAME, or `score=` if each {second!r} answers its {first!r}"
             )
         return _retrieval(columns, first, [second])
@@ -66,7 +66,7 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
         return _labelled(columns, text or str(query), label)
     if not table.has_header and not named and (unnamed := _two_texts_and_a_number(table)):
         return _scored_pairs(columns, *unnamed)
-    found = f"the columns {listing(table.columns, 12)}" if table.has_header else "no header"
+    found = f"the columns {itemize(table.columns, 12)}" if table.has_header else "no header"
     raise InputError(
         f"{table.path} has {found}; a probe needs `text` and optionally `label`, or `query` and "
         "`document`, or `text1`, `text2` and `score`. Say which is which, by name or number, as "
@@ -162,7 +162,7 @@ def _retrieval(columns: Columns, query: str, sources: Sequence[str]) -> Examples
     documents = _numbered(chain(*answers, *chain(*map(columns.lists, negatives))))
     relevant = [(queries[q], documents[d], value) for (q, d), value in judged.items()]
     note = f"{len(queries):,} queries from {query!r} and {len(documents):,} documents"
-    note += f" from {listing([*sources, *negatives])}"
+    note += f" from {itemize([*sources, *negatives])}"
     note += f"; a pair is relevant if its {grade!r} is above 0." if grade else "."
     cautions = []
     if "" in asked:

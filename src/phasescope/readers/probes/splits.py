@@ -10,7 +10,7 @@ from typing import Any
 
 from phasescope.core.errors import InputError
 from phasescope.readers import files, names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.probes.corpora import PARTS
 from phasescope.readers.probes.one_table import CLASS_NAMES
 from phasescope.readers.tables.formats import read_table_in_parts
@@ -52,9 +52,9 @@ def choose_split(among: Sequence[str], what: object, beside: str = "") -> tuple[
     ranks = {n: min(map(order.index, _words(n) & {*order}), default=len(order)) for n in among}
     best = [name for name in among if ranks[name] == min(ranks.values())]
     if len(best) > 1:
-        raise InputError(f"{what} holds the tables {listing(best)}; give the one to use")
+        raise InputError(f"{what} holds the tables {itemize(best)}; give the one to use")
     others = [name for name in among if name != best[0]]
-    return best[0], [f"{best[0]!r} is read, and not {listing(others)}."] if others else []
+    return best[0], [f"{best[0]!r} is read, and not {itemize(others)}."] if others else []
 
 
 def parts_of_file(path: Path) -> Iterator[Table]:

@@ -18,7 +18,7 @@ from phasescope.core.probe import Probe
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose, is_array_file, open_arrays
 from phasescope.readers.arrays.stored import Arrays
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.numbering import one_array_a_step
 from phasescope.readers.probes.from_arrays import describe_probe, probe_of_arrays, with_latents
 from phasescope.readers.probes.from_files import annotate
@@ -60,11 +60,11 @@ class Roles:
 
     def describe(self, table: Table) -> str:
         named = {"steps": self.step, "ids": self.id, "labels": self.label, "groups": self.group}
-        facts = [f"{len(self.coordinates)} coordinates in {listing(self.coordinates)}"]
+        facts = [f"{len(self.coordinates)} coordinates in {itemize(self.coordinates)}"]
         facts += [f"{role} in {column!r}" for role, column in named.items() if column]
         used = {*self.coordinates, *self.extras, *named.values()}
         if unused := [column for column in table.columns if column not in used]:
-            facts.append(f"not used: {listing(unused)}")
+            facts.append(f"not used: {itemize(unused)}")
         return f"Columns: {'; '.join(facts)}."
 
 
@@ -93,7 +93,7 @@ def matrix_of_table(table: Table, *, finite: bool = False) -> Embeddings:
     if not roles.coordinates:
         raise InputError(
             f"{path} has no columns of numbers to use as embeddings; "
-            f"its columns are {listing(table.columns)}"
+            f"its columns are {itemize(table.columns)}"
         )
     probe, scalars = probe_and_scalars(facts_of(table, roles), roles)
     notes = (*table.notes, roles.describe(table))

@@ -16,7 +16,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.readers import names
 from phasescope.readers.arrays.stored import Spool
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.request import Request, check_no_run, choose_run
 from phasescope.readers.snapshots.embeddings import (
     Roles,
@@ -63,7 +63,7 @@ def _roles(table: Table) -> Roles | None:
         if len(family) > 2 and not _is_log(table, family):
             raise InputError(
                 f"{table.path} holds embeddings, but no column of steps among "
-                f"{listing(table.columns)}; name it 'step', or give a folder with one file a step"
+                f"{itemize(table.columns)}; name it 'step', or give a folder with one file a step"
             )
         return None
     roles = roles_of(table)
@@ -105,7 +105,7 @@ def _read_parts(
         _add_part(part, roles, spool, steps)
         limits.check_snapshots(len(steps), str(path))
     if keys:
-        choose_run(runs, run, f"{path}, in its column {listing(keys)},")
+        choose_run(runs, run, f"{path}, in its column {itemize(keys)},")
     else:
         check_no_run(run, path)
     snapshots = [_snapshot(time, step, roles, path) for time, step in steps.items()]

@@ -14,7 +14,7 @@ from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots
 from phasescope.core.probe import Labels, Probe
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.probes.from_arrays import with_latents
 from phasescope.readers.probes.matching import check_distinct, row_numbers
 from phasescope.readers.snapshots.embeddings import Embeddings
@@ -84,8 +84,8 @@ def _check_neighbours(before: SavedSnapshot, after: SavedSnapshot) -> None:
         )
     if before.columns and after.columns and set(before.columns) != set(after.columns):
         raise InputError(
-            f"{after.what} has the coordinates {listing(after.columns)}, but {before.what} has "
-            f"{listing(before.columns)}; give them the same columns"
+            f"{after.what} has the coordinates {itemize(after.columns)}, but {before.what} has "
+            f"{itemize(before.columns)}; give them the same columns"
         )
 
 

@@ -16,7 +16,7 @@ from phasescope.core.history import Curve, History, LazySnapshots
 from phasescope.readers import names
 from phasescope.readers.arrays.formats import choose
 from phasescope.readers.arrays.stored import Arrays, StoredArray
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.numbering import checked_steps, one_array_a_step, steps_of
 from phasescope.readers.probes.from_arrays import PROBE_ARRAYS, probe_of_arrays, retrieval_of_arrays
 from phasescope.readers.request import RUN_OPTION
@@ -31,7 +31,7 @@ def read_stacks(arrays: Arrays, wanted: str | None, path: Path) -> History:
     if wanted is None and (keys := one_array_a_step(arrays)):
         return _read_series(arrays, keys, path)
     if wanted is not None and wanted not in arrays:
-        raise InputError(f"{path} has no array {wanted!r}; it has {listing(arrays)}")
+        raise InputError(f"{path} has no array {wanted!r}; it has {itemize(arrays)}")
     if wanted is not None:
         keys = [wanted]
     elif names.find(arrays, ["embeddings"]) or not (keys := list(retrieval_keys(arrays))):
@@ -144,7 +144,7 @@ def _read_series(arrays: Arrays, keys: list[str], path: Path) -> History:
         load = partial(_read_matrix, array)
         snapshots.append(SavedSnapshot(what, step, array.shape, load, facts, (), numbers[key][0]))
     scalars, unused = _curves_beside(shared, given)
-    history = join(snapshots, path.stem, unit, [f"One array a step: {listing(keys)}.", *unused])
+    history = join(snapshots, path.stem, unit, [f"One array a step: {itemize(keys)}.", *unused])
     return replace(history, scalars={**history.scalars, **scalars})
 
 
@@ -182,5 +182,5 @@ def _curves_beside(arrays: Arrays, steps: Floats) -> tuple[dict[str, Curve], lis
                     steps[order].astype(np.float64), values[order].astype(np.float64)
                 )
     left = [name for name in candidates if name not in curves]
-    note = f"Not used, as they are not one number a snapshot: {listing(left)}."
+    note = f"Not used, as they are not one number a snapshot: {itemize(left)}."
     return curves, [note] if left else []

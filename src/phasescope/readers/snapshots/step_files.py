@@ -15,7 +15,7 @@ from phasescope.readers.files import (
     ARRAY_SUFFIXES,
     JSON_SUFFIXES,
     TABLE_SUFFIXES,
-    listing,
+    itemize,
     suffix_of,
     visible_files,
 )
@@ -80,9 +80,9 @@ def read_step_sheets(sheets: dict[str, Table], path: Path) -> list[History]:
     for sheet, step in zip(series, steps, strict=True):
         found, what = matrix_of_table(sheets[sheet]), f"{path}, sheet {sheet!r},"
         snapshots.append(SavedSnapshot.of(found, what, step, found.values.copy))
-    notes = [f"One sheet a step: {listing(series)}.", *found.notes[1:]]
+    notes = [f"One sheet a step: {itemize(series)}.", *found.notes[1:]]
     if unused := [sheet for sheet in sheets if sheet not in series]:
-        notes.append(f"Not used: {listing(unused)}.")
+        notes.append(f"Not used: {itemize(unused)}.")
     return [join(snapshots, path.stem, unit, notes)]
 
 
@@ -122,7 +122,7 @@ def _read_series(folder: Path, series: FileSeries, run: str | None) -> History:
     labels, latents = _beside(files, "labels"), _beside(files, "latents")
     probe, more = annotate(history.probe, len(history.snapshots[0]), labels, latents)
     if unused := sorted(set(files) - {*chosen, *step_labels.values(), labels, latents}):
-        more += (f"Not used: {listing(file.name for file in unused)}.",)
+        more += (f"Not used: {itemize(file.name for file in unused)}.",)
     return replace(history, probe=probe, notes=(*history.notes, *more))
 
 
@@ -147,7 +147,7 @@ def _choose_series(series: FileSeries, folder: Path, run: str | None) -> tuple[s
             return patterns[0], matching[patterns[0]]
     if len(patterns) != 1:
         raise InputError(
-            f"{folder} holds the series of files {listing(series)}; "
+            f"{folder} holds the series of files {itemize(series)}; "
             f"choose one with {RUN_OPTION} and a part of its name"
         )
     pattern, files = patterns[0], series[patterns[0]]

@@ -16,7 +16,7 @@ import numpy as np
 from phasescope.core import limits
 from phasescope.core.errors import InputError, import_extra
 from phasescope.readers import files, names
-from phasescope.readers.files import listing, reading, suffix_of
+from phasescope.readers.files import itemize, reading, suffix_of
 from phasescope.readers.tables.table import Table, frame_of
 
 BLOCK_VALUES = 2**21
@@ -61,7 +61,7 @@ def read_sheets(path: Path) -> dict[str, Table]:
             sheets = {sheet.title: own for sheet in visible if any(own := _rows(sheet, path))}
         chosen = [name for name, rows in sheets.items() if _holds_numbers(rows)] or list(sheets)
         others = [name for name in book.sheetnames if name not in chosen]
-        unread = f", and not {listing(others)}" if others else ""
+        unread = f", and not {itemize(others)}" if others else ""
         tables = {}
         for name in chosen:
             parts = list(read_delimited(_as_text(sheets[name], path), path, "\t"))
@@ -81,7 +81,7 @@ def _parts_by_content(path: Path) -> Iterator[Table]:
 
     if files.is_workbook(path):
         if len(sheets := read_sheets(path)) > 1:
-            raise InputError(f"{path} holds tables in the sheets {listing(sheets)}; keep one")
+            raise InputError(f"{path} holds tables in the sheets {itemize(sheets)}; keep one")
         yield from sheets.values()
     elif files.first_bytes(path, 4) == b"PAR1" or suffix_of(path) in files.PARQUET_SUFFIXES:
         yield from _read_parquet(path)

@@ -15,7 +15,7 @@ from phasescope.readers.files import (
     PRINTED_SUFFIXES,
     check_is_merged,
     encoding_of,
-    listing,
+    itemize,
     read_text,
     suffix_of,
 )
@@ -103,7 +103,7 @@ def _records_of_document(document: Any, path: Path) -> tuple[dict[int, Any], tup
     lists = {name: values for name, values in document.items() if isinstance(values, list)}
     if len(lengths := {len(values) for values in lists.values()}) > 1:
         raise InputError(
-            f"the lists {listing(lists)} in {path} have the lengths {listing(sorted(lengths))}; "
+            f"the lists {itemize(lists)} in {path} have the lengths {itemize(sorted(lengths))}; "
             "write one record a step, each with its step"
         )
     if len(lists) == 1 and all(isinstance(item, dict) for item in next(iter(lists.values()))):

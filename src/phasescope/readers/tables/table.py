@@ -13,7 +13,7 @@ from phasescope.core import limits
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing, shorten
+from phasescope.readers.files import itemize, shorten
 from phasescope.readers.tables.notation import Decimal, is_number, parse_numbers
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Table:
         """Return the column that the user means by `name`."""
         if (column := name if name in self.frame else self.find(name)) is None:
             raise InputError(
-                f"{self.path} has no column {name!r}; its columns are {listing(self.columns, 12)}"
+                f"{self.path} has no column {name!r}; its columns are {itemize(self.columns, 12)}"
             )
         return column
 

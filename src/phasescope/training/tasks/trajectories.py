@@ -13,7 +13,7 @@ from torch import nn
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.training.config import Config
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.conservation import TOO_PERSISTENT
@@ -49,7 +49,7 @@ class TrajectoryTask(Task):
         angles = [
             n for n, turn in zip(train.column_names, self.features.turns, strict=True) if turn
         ]
-        self.notes = train.notes + ((f"Angles: {listing(angles, 12)}.",) if angles else ())
+        self.notes = train.notes + ((f"Angles: {itemize(angles, 12)}.",) if angles else ())
 
         self._inputs = self.features(train.states)
         self._means = train.means(self.features.standardised(train.states)).astype(np.float32)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +46,8 @@ class Trajectories:
         for name, part in parts.items():
             if part.column_names != first.column_names:
                 raise InputError(
-                    f"{name} has the columns {listing(part.column_names)}, but {first_name} has "
-                    f"{listing(first.column_names)}; give every trajectory the same ones"
+                    f"{name} has the columns {itemize(part.column_names)}, but {first_name} has "
+                    f"{itemize(first.column_names)}; give every trajectory the same ones"
                 )
         ids: list[str] = []
         owners = []
@@ -100,7 +100,7 @@ class Trajectories:
                 return column
             if name := column if column in known else names.find(known, [str(column)]):
                 return known.index(str(name))
-            raise InputError(f"there is no column {column!r}; the states have {listing(known, 12)}")
+            raise InputError(f"there is no column {column!r}; the states have {itemize(known, 12)}")
 
         return [position(column) for column in wanted]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from phasescope.core.arrays import Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing, shorten
+from phasescope.readers.files import itemize, shorten
 from phasescope.readers.tables.table import Table
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.collection import Trajectories
@@ -44,13 +44,13 @@ def from_table(table: Table, settings: TrajectoryData) -> Trajectories:
     if settings.columns is None:
         state = [c for c in free if c not in clocks and _is_measured(table, c)]
     if not state:
-        raise InputError(f"{table.path} has no numbers for a state in {listing(table.columns, 12)}")
+        raise InputError(f"{table.path} has no numbers for a state in {itemize(table.columns, 12)}")
 
     owners, ids = _owners(table, keys)
     stamps = _stamps(table, time) if time else None
     unused = [column for column in free if column not in state]
     roles = {"state": state, "trajectory": keys, "time": [time] if time else [], "unused": unused}
-    summary = "; ".join(f"{role}: {listing(found, 12)}" for role, found in roles.items() if found)
+    summary = "; ".join(f"{role}: {itemize(found, 12)}" for role, found in roles.items() if found)
     return Trajectories(
         states=table.numbers(state),
         owners=owners,
@@ -167,7 +167,7 @@ def _near_twins(ids: Sequence[str]) -> list[str]:
     if not (twins := [name for same in alike.values() if len(same) > 1 for name in same]):
         return []
     return [
-        f"{listing(twins)} differ only in case, spaces or a last mark, and are taken as separate "
+        f"{itemize(twins)} differ only in case, spaces or a last mark, and are taken as separate "
         "trajectories. If they are not, spell them alike."
     ]
 

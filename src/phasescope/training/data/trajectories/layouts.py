@@ -15,7 +15,7 @@ from phasescope.core.errors import InputError
 from phasescope.core.probe import Labels
 from phasescope.readers import files, names
 from phasescope.readers.arrays.formats import is_array_file, read_arrays
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.readers.tables.formats import read_sheets, read_table
 from phasescope.readers.tables.table import Table
 from phasescope.training.config.sections import TrajectoryData
@@ -83,7 +83,7 @@ def _open_arrays(arrays: Mapping[str, Any], settings: TrajectoryData, what: str)
 
     found = from_table(_as_table(pd.DataFrame(columns), what), settings)
     if single := [name for name in arrays if name not in columns]:
-        return found.noting(f"Not used, as they are single values: {listing(single)}.")
+        return found.noting(f"Not used, as they are single values: {itemize(single)}.")
     return found
 
 
@@ -103,7 +103,7 @@ def _as_table(frame: Any, what: str) -> Table:
     has_meaning = any(frame.index.names) and frame.columns.intersection(frame.index.names).empty
     frame = frame.reset_index(drop=not has_meaning).rename(columns=str)
     if frame.columns.has_duplicates:
-        raise InputError(f"{what} repeats a name in {listing(frame.columns)}; rename one")
+        raise InputError(f"{what} repeats a name in {itemize(frame.columns)}; rename one")
     return Table(Path(what), frame.rename_axis("row"))
 
 
@@ -118,7 +118,7 @@ def _chosen_columns(found: Trajectories, settings: TrajectoryData) -> Trajectori
         if len(given) != found.states.shape[1]:
             raise InputError(
                 f"the array has {found.states.shape[1]} columns, but a state has the "
-                f"{len(given)} columns {listing(given, 12)}; give just those, in that order"
+                f"{len(given)} columns {itemize(given, 12)}; give just those, in that order"
             )
         found = replace(found, columns=tuple(map(str, given)))
     latents = found.positions(settings.latents)
@@ -164,7 +164,7 @@ def _from_named_arrays(arrays: Mapping[str, NDArray[Any]], what: str) -> Traject
         return found.noting(note) if len(arrays) > 1 else found
     if len({names.words_of(key) for key in fitting}) == 1:  # arr_0, arr_1, ...
         return Trajectories.join({key: _one_of_many(arrays, key, what) for key in fitting})
-    held = listing(f"{key} {array.shape}" for key, array in arrays.items())
+    held = itemize(f"{key} {array.shape}" for key, array in arrays.items())
     raise InputError(f"{what} holds {held}; save all columns in one array named 'trajectories'")
 
 

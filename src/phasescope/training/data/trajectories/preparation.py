@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from phasescope.core.arrays import Bools, Floats, Ints
 from phasescope.core.errors import InputError
 from phasescope.readers import names
-from phasescope.readers.files import listing
+from phasescope.readers.files import itemize
 from phasescope.training.config.sections import TrajectoryData
 from phasescope.training.data.trajectories.collection import Trajectories
 
@@ -101,7 +101,7 @@ def _without_constants(found: Trajectories) -> Trajectories:
     aside = np.flatnonzero(constant).tolist()
     return found.with_columns(np.flatnonzero(~constant).tolist(), aside).noting(
         f"Constant along every trajectory, so compared with the embedding and not fed to it: "
-        f"{listing(found.column_names[index] for index in aside)}. Set columns to override this."
+        f"{itemize(found.column_names[index] for index in aside)}. Set columns to override this."
     )
 
 
