@@ -33,10 +33,12 @@ class TrainingCard:
         lines = [self._line(gap.held_out, "held out", 0), self._line(gap.training, "training", 1)]
         scorer = gap.training.scorer
         title = f"{scorer.quantity(scorer.name).title} on training and held-out rows"
-        meaning = (
-            f"{scorer.criterion.better} is better. ".capitalize()
-            + "In pools of one size, the held-out values may differ from the verdict's."
-        )
+        meaning = f"{scorer.criterion.better} is better.".capitalize()
+        last = gap.steps[-1]
+        if not np.isclose(
+            gap.held_out.score_at(last).value, self.data.measured.score_at(last).value
+        ):
+            meaning += " The probe is cut to a smaller pool here, so its values differ."
         return Chart(title, meaning, (0, 0), lines)
 
     @cached_property
