@@ -18,6 +18,7 @@ from phasescope.report.charts import telling_digits
 from phasescope.report.document import render_report
 from phasescope.report.page import shortened
 from tests.analysis import planted
+from tests.analysis.test_neighbour_accuracy import parting
 
 
 def data_of(*analyses):
@@ -95,3 +96,8 @@ def test_the_report_imports_no_heavy_library():
     program = f"import sys, phasescope.report.document; sys.exit(str({heavy} & set(sys.modules)))"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stderr.strip() == "set()"
+
+
+def test_a_run_that_is_worse_by_the_risk_alone_shows_the_risk_on_the_first_screen():
+    first_screen = render_report([analyze(*parting(range(9, 14)))]).partition("</section>")[0]
+    assert "<h3><bdi>Contrastive risk</bdi></h3>" in first_screen

@@ -167,14 +167,17 @@ def render_report(analyses: Sequence[Analysis], by_recipe: RunComparison | None 
 def _beneath(parts: list[Panel], cards: list[TrainingCard]) -> dict[Chart, Shown | None]:
     """What the main chart leaves out of the first screen's story, with whose events go on it.
 
-    That is each further layer or probe that got worse, and the gap of a run that did.
+    That is each curve by which a layer or probe got worse, and the gap of a run that did.
     """
     found = dict[Chart, Shown | None]()
-    for panel in parts[1:]:
+    for panel in parts:
         (layer,), keep = panel.runs, panel.runs[0].analysis.keep
-        if keep and keep.basis and keep.trend == "worse":
-            chart = lone_chart(layer, keep.basis)
-            found[replace(chart, title=f"{chart.title} · {panel.title}")] = layer
+        name = "risk" if keep and keep.risk_course else keep and keep.basis
+        is_main = panel is parts[0] and name == main_curve(layer.analysis)
+        if keep and keep.trend == "worse" and name and not is_main:
+            chart = lone_chart(layer, name)
+            title = f"{chart.title} · {panel.title}" if parts[1:] else chart.title
+            found[replace(chart, title=title)] = layer if layer.index else None
     for card in cards:
         if card.gap and card.run.keep and card.run.keep.trend != "better":
             found[card.gap] = None

@@ -53,7 +53,8 @@ def render_merge(contest: Contest, path: str) -> str:
         text=text,
     )
     styles = [asset(f"styles/{name}.css") for name in ("verdict", "standings")]
-    return render_page("A merge of checkpoints", body, styles=styles)
+    title = " · ".join(["A merge of checkpoints", *filter(None, contest.scorers)])
+    return render_page(title, body, styles=styles)
 
 
 def with_short_names(contest: Contest) -> Contest:
