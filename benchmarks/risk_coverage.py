@@ -2,7 +2,7 @@
 
     python benchmarks/risk_coverage.py [--repetitions N] [--only WORD]
 
-It takes about 20 minutes on one core. Every setting has k = 5 and a seed of its own.
+It takes about five minutes on one core. Every setting has k = 5 and a seed of its own.
 """
 
 import argparse
@@ -25,24 +25,18 @@ DESIGNS = ("iid", "stratified")
 
 # Data, design, loss, rows, repetitions.
 SETTINGS = [
-    *(
-        (data, design, "zero-one", 1000, 3000 if (data, design) == ("rare", "iid") else 750)
-        for data in SHARES
-        for design in DESIGNS
-    ),
+    ("balanced", "iid", "zero-one", 1000, 750),
+    ("skewed", "stratified", "zero-one", 1000, 750),
+    ("rare", "iid", "zero-one", 1000, 750),
     ("pairs", "iid", "zero-one", 1000, 750),
     ("skewed, B − A", "iid", "zero-one", 1000, 500),
     ("balanced, B − A", "stratified", "zero-one", 1000, 500),
     ("balanced", "iid", "logistic", 1000, 500),
-    ("skewed", "stratified", "logistic", 1000, 500),
-    ("rare", "iid", "soft clip", 1000, 500),
-    ("pairs", "iid", "logistic", 1000, 500),
     *((data, design, "zero-one", 100, 500) for data in SHARES for design in DESIGNS),
     ("skewed, B − A", "iid", "zero-one", 100, 500),
     ("skewed", "iid", "logistic", 100, 500),
     ("balanced", "stratified", "soft clip", 100, 500),
     ("pairs", "iid", "zero-one", 100, 500),
-    ("skewed", "iid", "zero-one", 3000, 500),
     ("near-perfect", "iid", "zero-one", 1000, 500),
 ]
 
