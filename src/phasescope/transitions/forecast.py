@@ -31,7 +31,7 @@ class Forecast:
 
     Attributes:
         at: When the score is likeliest to pass halfway from chance to 1.
-        interval: The earliest and the latest time for that, meant to be right 80% of the time.
+        interval: The earliest and the latest time for that, right about two times in three.
     """
 
     at: float
