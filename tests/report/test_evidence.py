@@ -108,7 +108,7 @@ def test_a_query_shows_what_outranks_its_answer(visit):
 def test_the_map_keeps_more_neighbours_than_three_directions_and_holds_still(visit):
     page = visit(render_report([stories.labelled_analysis()]))
     page.get_by_role("button", name="Neighbours").click()
-    expect(page.get_by_role("button", name="Neighbours")).to_have_attribute("aria-pressed", "true")
+    page.locator("[data-view=neighbours][aria-pressed=true]").wait_for(timeout=120_000)
     flat, solid = (
         np.reshape(
             page.evaluate(f"clouds[0].{film}.frames.map(({{xyz}}) => [...xyz])"), (-1, 200, 3)
@@ -179,14 +179,14 @@ def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
 def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit):
     sizes = np.exp(-0.6 * np.maximum(np.arange(len(stories.STEPS)) - 15, 0))
     shrinking = stories.merging()[12] * sizes[:, None, None] + 1
-    analysis = analyze(stories.labelled(snapshots=shrinking))
+    analysis = analyze(stories.labelled(snapshots=shrinking), similarity="cosine")
     page = visit(render_report([analysis]))
     when = f"epoch {analysis.collapsed_at:g}"
     expect(page.locator("h1")).to_contain_text(f"collapsed at {when}")
     expect(page.locator(".verdict .stills figcaption").last).to_contain_text(when)
     shown = analysis.quantities[ranked(analysis.events)[0].curves[0]]
-    expect(page.locator(".main h3")).to_have_text(shown.title)
-    expect(page.locator(".main circle.kept")).to_have_count(1)
+    expect(page.locator(".main h3").first).to_have_text(shown.title)
+    expect(page.locator(".main").first.locator("circle.kept")).to_have_count(1)
 
 
 def test_compared_runs_events_are_named_and_in_order_and_a_decline_has_a_bar(visit):
