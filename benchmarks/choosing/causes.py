@@ -20,9 +20,7 @@ from phasescope.report.text.causes import why
 
 def judge(folder, *, verdicts):
     recipe, result = (RECIPES | FURTHER)[folder.name], ps.analyze(folder)
-    blind = replace(result)
-    vars(blind)["training_data"] = None  # This spares measuring the run a second time.
-    for way, run in (("with rows", result), ("without", blind)):
+    for way, run in {"with rows": result, "without": replace(result, training_data=None)}.items():
         planted = recipe.planted(with_training_rows=run.training_data is not None)
         given = (cause := run.cause) and cause.kind
         if verdicts and (words := why(run)):

@@ -109,6 +109,17 @@ def test_classes_are_forgotten_only_if_the_others_hold(tmp_path):
     assert recorded(tmp_path / "all", [4, 3, 2, 1], [4] * 4, LABELS[LABELS < 4]).cause is None
 
 
+def test_a_loss_on_another_probe_is_not_blamed_on_classes_that_barely_moved(tmp_path):
+    probes = {"task": ps.Examples(labels=LABELS), "general": ps.Examples(labels=LABELS[::-1])}
+    with ps.Recorder(tmp_path, probe=probes, watch=False) as recorder:
+        sample = recorder.training_sample(ps.Examples(labels=LABELS[LABELS < 4]))
+        for step, task in enumerate([1, 3, np.array([3, 3, 3, 3, 2.97, 2.97])]):
+            general = cloud(4 - step, 2, LABELS[::-1])
+            recorder.record(step, {"task": cloud(task, 1), "general": general})
+            sample.record(step, cloud(task, 3, LABELS[LABELS < 4]))
+    assert ps.analyze(tmp_path).cause[:2] == ("forgetting", "probe")
+
+
 @pytest.mark.parametrize(("other_rows", "kind"), [(True, "forgetting"), (False, None)])
 def test_a_sure_loss_on_any_probe_is_on_the_first_screen(tmp_path, other_rows, kind):
     labels = {"task": LABELS, "general": LABELS[::-1] if other_rows else LABELS}

@@ -53,7 +53,7 @@ class Cause(NamedTuple):
 def cause_of(run: Analysis) -> Cause | None:
     """The first cause that the evidence shows. None for a sound run, and where it is not known."""
     found, keep = _rate(run), run.keep
-    if keep and (course := keep.course) and _shows_quality(keep):
+    if keep and (course := keep.course) and shows_quality(keep):
         found = chain(found, *(rule(run, course) for rule in _RULES))
     return next(found, None)
 
@@ -64,6 +64,15 @@ def is_poor(run: Analysis) -> bool:
         return True
     others = (one for one in run.layers.values() if not _same_rows(one, run))
     return any(one.keep and one.keep.trend == "worse" for one in (run, *others))
+
+
+def shows_quality(keep: Selection) -> bool:
+    """Whether the course is that of held-out quality, by a measure that can see it."""
+    if keep.series is None or keep.limit or keep.better_by:
+        return False
+    if scorer := keep.series.scorer:
+        return scorer.kind != "views" and not scorer.probe.trained_on
+    return keep.series.logged and is_held_out(keep.basis or "")
 
 
 def harm(run: Analysis) -> Event | None:
@@ -127,7 +136,10 @@ def _lost_classes(run: Analysis, course: Course) -> Iterator[Cause]:
 
     The sign is "absent" if the training rows lack the first group, and otherwise "lost".
     """
-    if not is_poor(run) or run.collapsed_at is not None or not run.classes:
+    is_lost = np.array([one.lost_at is not None for one in run.classes])
+    is_ruined = course.loss is None or run.collapsed_at is not None
+    has_lost = course.trend == "worse" or (harm(run) and is_lost.any())
+    if is_ruined or not has_lost or not run.classes:
         return
     start, end = min(course.best.step, course.good_until), float(run.history.steps[-1])
     names, gap = np.array([one.name for one in run.classes]), _gap(run)
@@ -136,7 +148,7 @@ def _lost_classes(run: Analysis, course: Course) -> Iterator[Cause]:
     if gap and (trained := gap.training.history.probe.labels):
         groups["absent"] = ~np.isin(names, trained.names)
     if not (gap and _gain(gap.training, start, end)):
-        groups["lost"] = np.array([one.lost_at is not None for one in run.classes])
+        groups["lost"] = is_lost
     for sign, group in groups.items():
         lost, others = losses[group].sum(), losses[~group].sum()
         # Any harm spares the easy classes, so each group's loss is set against its own risk too.
@@ -215,7 +227,7 @@ def _too_short(run: Analysis, course: Course) -> Iterator[Cause]:
     Most sound runs creep upwards there, so the last part must surely have been worth training. Its
     gain is set against the whole gain, which is known only if the run was measured from its start.
     """
-    series, end = run.keep and run.keep.series, course.end.step
+    series, end = run.measurements.judge.series, course.end.step
     if series is None or course.trend != "better" or course.start.step > 0 or is_poor(run):
         return
     steps, _ = _curve(series)
@@ -237,15 +249,6 @@ _RULES = (
     _learnt_by_heart,
     _too_short,
 )
-
-
-def _shows_quality(keep: Selection) -> bool:
-    """Whether the course is that of held-out quality, by a measure that can see it."""
-    if keep.series is None or keep.limit or keep.better_by:
-        return False
-    if scorer := keep.series.scorer:
-        return scorer.kind != "views" and not scorer.probe.trained_on
-    return keep.series.logged and is_held_out(keep.basis or "")
 
 
 def _same_rows(first: Analysis, second: Analysis) -> bool:

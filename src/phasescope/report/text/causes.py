@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.causes import Cause, cause_of, harm, is_poor
+from phasescope.analysis.causes import Cause, cause_of, harm, is_poor, shows_quality
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figures, listing, named, plural, readings, step
 from phasescope.report.text.quality import noun
@@ -120,12 +120,12 @@ def _not_known(run: Analysis) -> Explanation:
         when = f"after {run.unit} {step(event.start)}"
         if any(map(is_rate, run.history.scalars)):
             return Explanation(
-                f"{unknown} The run went wrong {when}, with no new peak of the learning rate.",
+                f"{unknown} The run went wrong {when}, and nothing ties that to the learning rate.",
                 "Look at the data and the loss function there. If neither is at fault, try a "
                 "lower learning rate.",
             )
         return Explanation(f"{unknown} No learning rate was logged, which could tell.", "")
-    if run.keep and run.keep.course and not (run.training_data and run.training_data.gap):
+    if run.keep and shows_quality(run.keep) and not (run.training_data and run.training_data.gap):
         return Explanation(
             f"{unknown} The training data could tell.",
             "Give it to `phasescope scan` as --train, or record a sample of it.",
@@ -142,7 +142,7 @@ def _went(cause: Cause, move: int) -> str:
 
 
 def _metric(run: Analysis) -> str:
-    return noun(run.keep and run.keep.series)
+    return noun(run.measurements.judge.series)
 
 
 def _classes(cause: Cause) -> str:
