@@ -28,7 +28,8 @@ def follow(tmp_path, monkeypatch, capsys, command):
 
     def run(program, *arguments):
         if program == "python":
-            runpy.run_path(*arguments, run_name="__main__")
+            monkeypatch.setattr(sys, "argv", list(arguments))
+            runpy.run_path(arguments[0], run_name="__main__")
             return capsys.readouterr().out
         status, printed, errors = command(*arguments)
         assert (program, status) == ("phasescope", 0), errors
@@ -43,7 +44,7 @@ def follow(tmp_path, monkeypatch, capsys, command):
             if language == "python":
                 Path(code.splitlines()[0].removeprefix("# ")).write_text(code, encoding="utf-8")
             elif not code.startswith("pip"):
-                printed.append(" ".join(run(*shlex.split(code)).split()))
+                printed += [" ".join(run(*shlex.split(one)).split()) for one in code.splitlines()]
         return printed
 
     yield follow
@@ -78,3 +79,13 @@ def test_a_folder_of_checkpoints_or_a_log(follow):
     for verdict in verdicts:
         assert "worse" in verdict
         assert int(re.search(r"Keep step (\d+)", verdict)[1]) <= 100
+
+
+def test_from_a_poor_run_to_a_release(follow):
+    shortcuts = ("range(1, 601)", "range(1, 351)"), ("step-600", "step-350")
+    *_, cause, _, compared, merged, gate = follow("remedies.md", *shortcuts)
+    assert "Why Many training labels are wrong" in cause
+    assert "Compared at first" in compared
+    assert "What to ship merged/merged.pt" in merged
+    assert gate.startswith("Passed")
+    assert "better by" in gate
