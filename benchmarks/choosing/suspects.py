@@ -15,6 +15,7 @@ It has no method for pairs.
 
 import argparse
 import tempfile
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from train_runs import Learner, probe_of
 from truth import TrueReciprocalRank, TrueRisk
 
 import phasescope as ps
+from phasescope.analysis.suspects import doubts_of
 
 RECIPES = {
     "fashion": Recipe(HEALTHY, "fashion", 800, 1e-3, rows=4000),
@@ -74,31 +76,29 @@ def spoilt(task, rows, rng):
     return replace(task, labels=labels)
 
 
-def train(recipe, task, parts, seed, truth):
-    """The suspects' places, those of the untuned model, and the truth at the advised step."""
+def train(recipe, task, parts, seed, truth, *, check):
+    """The truth at the advised step and, with `check`, who lists which of the training rows."""
     torch.manual_seed(seed)
-    probe, others, rows = parts
+    (probe, others, rows), weights, lists = parts, {}, {}
     learner = Learner(recipe, task, task.build(), rows, np.random.default_rng(seed))
-    kept = {}
     with tempfile.TemporaryDirectory() as folder:
-        paths = Path(folder, "run"), Path(folder, "untuned")
-        runs = [ps.Recorder(path, probe=probe_of(task, probe), watch=False) for path in paths]
-        samples = [run.training_sample(probe_of(task, rows)) for run in runs]
-        for step in range(recipe.steps + 1):
-            if step:
-                learner.step(step)
-            if 16 * step / recipe.steps in SIXTEENTHS:
-                z, seen = learner.embed(probe), learner.embed(rows)
-                kept[step] = {name: one.clone() for name, one in learner.model.state_dict().items()}
-                for run, sample in [*zip(runs, samples, strict=True)][: 1 if step else 2]:
-                    run.record(step, z)
-                    sample.record(step, seen)
-        for run in runs:
-            run.close()
-        results = [*map(ps.analyze, paths)]
-    found = [[one.row for one in result.training_data.suspects.listed] for result in results]
-    learner.model.load_state_dict(kept[results[0].keep.step])
-    return *found, truth(learner.embed(others))
+        with ps.Recorder(folder, probe=probe_of(task, probe), watch=False) as run:
+            sample = check and run.training_sample(probe_of(task, rows))
+            for step in range(recipe.steps + 1):
+                if step:
+                    learner.step(step)
+                if 16 * step / recipe.steps in SIXTEENTHS:
+                    weights[step] = deepcopy(learner.model.state_dict())
+                    run.record(step, learner.embed(probe))
+                    if sample:
+                        sample.record(step, learner.embed(rows))
+        result = ps.analyze(folder)
+        if check:
+            seen, criterion = result.history.training.sample, result.measurements.criterion
+            lists["ours"] = [one.row for one in result.training_data.suspects.listed]
+            lists["untuned"] = doubts_of(seen.probe, [seen.snapshots[0]], criterion).suspects
+    learner.model.load_state_dict(weights[result.keep.step])
+    return truth(learner.embed(others)), lists
 
 
 def by_cleanlab(recipe, task, rows, seed):
@@ -135,8 +135,7 @@ def trial(name, share, data, seed):
         truth = TrueReciprocalRank(len(probe))
     else:
         truth = TrueRisk(task.labels[others].numpy(), rng)
-    ours, untuned, before = train(recipe, task, (probe, others, rows), seed, truth)
-    lists = {"ours": ours, "untuned": untuned}
+    before, lists = train(recipe, task, (probe, others, rows), seed, truth, check=True)
     if task.labels is not None:
         lists["cleanlab"] = by_cleanlab(recipe, task, rows, seed)
     line = f"{name:10} {share:4.0%}"
@@ -144,7 +143,8 @@ def trial(name, share, data, seed):
         right = f"{is_wrong[listed].mean():4.0%}" if share and len(listed) else "   –"
         line += f" | {who} {len(listed) / len(rows):6.1%} {right}"
     if share:
-        after = train(recipe, task, (probe, others, np.delete(rows, ours)), seed, truth)[-1]
+        parts = probe, others, np.delete(rows, lists["ours"])
+        after, _ = train(recipe, task, parts, seed, truth, check=False)
         line += f" | {truth.name} {before:.3f} to {after:.3f}"
     return line
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -249,3 +250,23 @@ def test_without_examples_no_file_of_a_scan_names_an_image(home, command):
     assert (
         "red/1" in ps.scan("checkpoints", "images", "model:build").save_report("r.html").read_text()
     )
+
+
+def test_training_images_are_checked_by_content_and_suspects_keep_a_thumbnail(home):
+    rng, colours = np.random.default_rng(1), ("red", "green", "blue")
+    for number in range(240):
+        folder = home / "train" / colours[(number + (number < 24)) % 3]
+        folder.mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(0, 120, (2, 2, 3)) + 120 * np.eye(3)[number % 3]
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
+    Image.open("images/blue/0.png").save("train/blue/copy.bmp")
+    for step in (100, 300, 1000):
+        (home / "checkpoints" / f"step-{step}.pt").unlink()
+    shutil.copy("checkpoints/step-200.pt", "checkpoints/step-400.pt")
+    data = ps.scan("checkpoints", "images", "model:build", "run", train="train").training_data
+    assert data.leaked == [0]
+    assert len(data.measured.scorer.rows) == 59
+    numbers = [int(Path(one.name).stem) for one in data.suspects.listed]
+    assert sorted(numbers) == list(range(24))
+    assert [one.fits_better for one in data.suspects.listed] == [colours[n % 3] for n in numbers]
+    assert set(data.thumbnails) == {one.name for one in data.suspects.listed}

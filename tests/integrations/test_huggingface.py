@@ -10,6 +10,8 @@ import phasescope as ps
 from phasescope.analysis.monitor import Monitor
 from phasescope.integrations import huggingface
 from phasescope.integrations.conventions import trainer_prompts
+from phasescope.integrations.trainer_data import is_plain, read_trainers_data
+from phasescope.readers.training import Survey
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
 
@@ -513,3 +515,17 @@ def test_data_that_runs_code_is_read_only_on_request_and_a_stream_never(tmp_path
     assert found.leaked == [8, 9, 10, 11]
     with pytest.raises(ps.InputError, match="is a stream"):
         training_data_after(tmp_path / "refused", tokenizer, Stream(), train=True)
+
+
+def test_a_sentence_transformers_columns_count_by_position_in_every_data_set():
+    data = {
+        "pairs": Dataset.from_dict({"answer": list("abc"), "question": list("xyz")}),
+        "triplets": Dataset.from_dict({"a": list("de"), "b": list("xw"), "c": list("fg")}),
+    }
+    probe = Examples(queries=list("Bxfe"), documents=list("1234"))
+    survey = Survey("the trainer", {"": probe}, None)
+    read_trainers_data(survey, data, probe, None, by_position=True)
+    assert survey.facts.leaks[""].rows == [0, 3]
+    assert [one.rows for one in survey.facts.duplicates] == [[0, 3]]
+    assert is_plain(data)
+    assert not is_plain(data["pairs"].with_transform(lambda batch: batch))

@@ -39,40 +39,50 @@ class Doubts(NamedTuple):
     Attributes:
         wrong: The probability that it is wrong. NaN for one that could not be judged.
         better: For those that are likely wrong, the class that fits best or that document's row.
-        share: ε, the estimated share of wrong ones.
     """
 
     wrong: Floats
     better: Ints
-    share: float
+
+    @property
+    def share(self) -> float:
+        """The estimated share of wrong ones."""
+        return float(np.nanmean(self.wrong))
+
+    @property
+    def suspects(self) -> Ints:
+        """Those that are likely wrong, the likeliest first."""
+        count = np.sum(self.wrong >= LIKELY) if self.share <= MOST_WRONG else 0
+        return np.argsort(-self.wrong, kind="stable")[:count]
 
 
 def doubts_of(probe: Probe, snapshots: Iterable[Floats], criterion: Criterion) -> Doubts | None:
-    """The doubts that some finite snapshots raise together, of which the last is the best.
+    """The doubts that the first few of these finite snapshots, in time order, raise together.
 
-    An early one knows less, but has not yet learnt the wrong rows by heart.
-    None if the probe has neither labels nor pairs, or too few.
+    Each further one knows more, but has also learnt more of the wrong rows by heart. So they count
+    up to the one with which most rows are found. The first may know nothing, and speaks alone only
+    if it is the only one. None if the probe has neither labels nor pairs, or too few.
     """
     vectors = (Vectors(z, criterion) for z in snapshots)
     if probe.retrieval:
-        return _of_pairs(probe.retrieval, vectors)
-    return _of_labels(probe.labels, vectors) if probe.labels else None
+        found = list(_of_pairs(probe.retrieval, vectors))
+    else:
+        found = list(_of_labels(probe.labels, vectors)) if probe.labels else []
+    return max(reversed(found[1:] or found), key=lambda one: len(one.suspects), default=None)
 
 
-def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Doubts | None:
-    if not (folds := _folds(labels.codes)):
-        return None
+def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Iterator[Doubts]:
+    """After each snapshot, the doubts of all so far."""
+    folds = _folds(labels.codes)
     classes = [np.unique(labels.codes[rows], return_inverse=True) for rows in folds]
     fits = [np.zeros((len(codes), len(present)), np.float32) for present, codes in classes]
-    for vectors in snapshots:
-        for rows, (_, codes), fit in zip(folds, classes, fits, strict=True):
+    for vectors in snapshots if folds else ():
+        wrong, better = np.full(len(labels), np.nan), labels.codes.copy()
+        for rows, (present, codes), fit in zip(folds, classes, fits, strict=True):
             fit += _weighed(_class_fits(vectors, rows, codes), codes)
-    wrong, better, shares = np.full(len(labels), np.nan), labels.codes.copy(), []
-    for rows, (present, codes), fit in zip(folds, classes, fits, strict=True):
-        wrong[rows], share = _mixture(fit, codes, np.bincount(codes) / len(codes))
-        better[rows] = present[fit.argmax(axis=1)]
-        shares.append(share)
-    return Doubts(wrong, better, float(np.average(shares, weights=[*map(len, folds)])))
+            wrong[rows] = _mixture(fit, codes, np.bincount(codes) / len(codes))
+            better[rows] = present[fit.argmax(axis=1)]
+        yield Doubts(wrong, better)
 
 
 def _folds(codes: Ints) -> list[Ints]:
@@ -101,11 +111,13 @@ def _class_fits(vectors: Vectors, rows: Ints, codes: Ints) -> Floats:
     return np.concatenate(fits)
 
 
-def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Doubts | None:
+def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Iterator[Doubts]:
+    """After each snapshot, the doubts of all so far."""
     if task.documents <= _RIVALS:
-        return None
-    pairs = np.add(task.relevant, (0, task.queries))
-    drawn = task.queries + np.random.default_rng(0).permutation(task.documents)[: _RIVALS + 1]
+        return
+    pairs, itself = (np.add(some, (0, task.queries)) for some in (task.relevant, task.itself))
+    documents, barred = task.queries + np.arange(task.documents), np.r_[pairs, itself]
+    drawn = np.random.default_rng(0).permutation(documents)[: _RIVALS + 1]
     # A document is no rival of itself, so the spare one takes its place.
     rivals = np.where(drawn[:-1] == pairs[:, 1:], _RIVALS, np.arange(_RIVALS))
     fit, given = np.zeros((len(pairs), 1 + _RIVALS), np.float32), np.zeros(len(pairs), int)
@@ -116,14 +128,13 @@ def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Doubts | None:
             own = np.einsum("nd,nd->n", queries, vectors.keys(pairs[part, 1]))
             parts.append(np.c_[own, np.take_along_axis(queries @ keys.T, rivals[part], axis=1)])
         fit += _weighed(np.concatenate(parts), given)
-    wrong, share = _mixture(fit, given, np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
-    better, likely = pairs[:, 1].copy(), wrong >= LIKELY
-    askers, places = np.unique(pairs[likely, 0], return_inverse=True)
-    if len(askers):
-        barred = np.r_[pairs, np.add(task.itself, (0, task.queries))]
-        documents = task.queries + np.arange(task.documents)
-        better[likely] = nearest(vectors, askers, documents, 1, barred=barred)[0][places, 0]
-    return Doubts(wrong, better, share)
+        wrong = _mixture(fit, given, np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
+        doubts = Doubts(wrong, pairs[:, 1].copy())
+        if len(likely := doubts.suspects):
+            askers, places = np.unique(pairs[likely, 0], return_inverse=True)
+            best = nearest(vectors, askers, documents, 1, barred=barred)[0]
+            doubts.better[likely] = best[places, 0]
+        yield doubts
 
 
 def _weighed(fit: Floats, given: Ints) -> Floats:
@@ -132,17 +143,16 @@ def _weighed(fit: Floats, given: Ints) -> Floats:
     return np.asarray(fit * np.clip(fit[np.arange(len(fit)), given].mean(), 0, 1))
 
 
-def _mixture(fit: Floats, given: Ints, common: Floats) -> tuple[Floats, float]:
-    """Each row's probability of being wrong, and ε. For each β, ε is found by EM."""
+def _mixture(fit: Floats, given: Ints, common: Floats) -> Floats:
+    """Each row's probability of being wrong. For each β, ε is found by EM."""
     fit = fit - fit.max(axis=1, keepdims=True)
     fit, chance, outcomes = fit / (fit.std() or 1), common[given], []
     for sharpness in _SHARPNESSES:
-        weights = np.exp(np.maximum(sharpness * fit, -60)) * common
-        predicted, share = weights[np.arange(len(fit)), given] / weights.sum(axis=1), 0.1
+        weights = np.exp(np.maximum(sharpness * fit, -60))
+        predicted, share = chance * weights[np.arange(len(fit)), given] / (weights @ common), 0.1
         for _ in range(_ROUNDS):
             arbitrary = share * chance / (total := (1 - share) * predicted + share * chance)
             share = float(arbitrary.mean())
         # An arbitrary choice may happen to be the right one.
         outcomes.append((np.log(total).sum(), arbitrary * (1 - predicted)))
-    wrong = max(outcomes, key=lambda outcome: outcome[0])[1]
-    return wrong, float(wrong.mean())
+    return np.asarray(max(outcomes, key=lambda outcome: outcome[0])[1])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phasescope.analysis.gap import Gap, gap_of
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import row_name, scorer_for, with_vectors_settled
-from phasescope.analysis.suspects import LIKELY, MOST_WRONG, Doubts, doubts_of
+from phasescope.analysis.suspects import Doubts, doubts_of
 from phasescope.core.difference import Difference
 from phasescope.core.history import Training
 from phasescope.core.probe import Probe
@@ -147,8 +147,7 @@ class TrainingData:
         facts, judged = self.training.facts, ~np.isnan(doubts.wrong)
         names = facts.names if facts else {}
         listing = _Listing(probe, names, probe.extras.get(ROW_NUMBERS) or range(len(judged)))
-        likely = np.sum(doubts.wrong >= LIKELY) if doubts.share <= MOST_WRONG else 0
-        order = np.argsort(-doubts.wrong, kind="stable")[:likely].tolist()
+        order = doubts.suspects.tolist()
         return Suspects(
             [listing.suspect(place, doubts) for place in order],
             int(judged.sum()),

@@ -53,9 +53,9 @@ class TrainingRows:
             if leak.examples:
                 words = "phasescope: %d of the %d examples of the probe%s are in the training data."
                 logger.warning(words, len(leak.examples), leak.among, f" {name!r}" if name else "")
-        if named := sum(bool(one.name) for one in self.facts.duplicates):
-            words = "phasescope: the training data has duplicates, and %s keeps the texts of %d."
-            logger.warning(words, run.path, named)
+        if any(one.name for one in self.facts.duplicates):
+            words = "phasescope: the training data has duplicates, and %s keeps their texts."
+            logger.warning(words, run.path)
         if self._sample:
             self._recorder = run.training_sample(self._sample.examples.probe.without_examples())
             self._recorder.rewind(step)
@@ -82,9 +82,9 @@ class TrainingRows:
         if data and (suspects := data.suspects) and suspects.listed:
             run.note_training_set(self._sample.named(self.facts, suspects.embedded))
             logger.warning(
-                "phasescope: %d of the %d training rows that were checked are probably wrong. %s "
-                "keeps their texts, and `phasescope analyze` lists them in suspects.csv.",
-                len(suspects.listed),
+                "phasescope checked %d training rows, and takes %d to be wrong. %s keeps the "
+                "suspects' texts, and `phasescope analyze` lists them in suspects.csv.",
                 suspects.checked,
+                len(suspects.listed),
                 run.path,
             )

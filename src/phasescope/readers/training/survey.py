@@ -74,7 +74,11 @@ class Survey:
         self.source, self.most, self.rows, self._first = source, most, 0, ("", 0)
         self.path: Path | None = None
         contents = {name: Contents.of(probe) for name, probe in probes.items()}
-        self._searches = {n: LeakSearch(probes[n], own) for n, own in contents.items() if own}
+        self._searches = {
+            name: LeakSearch(probes[name], own)
+            for name, own in contents.items()
+            if own and _has_a_row_an_input(probes[name])
+        }
         self._basis = next(iter(probes.values()))
         self._room = 0 if most == 0 else max(most or 0, _ON_AN_ACCELERATOR)
         self._draw = np.random.default_rng(0)
@@ -209,6 +213,12 @@ def survey_of(
             "images or single texts for pairs; give the data that the model was trained on"
         )
     return survey
+
+
+def _has_a_row_an_input(examples: Examples) -> bool:
+    """A user's `embed` may give several views of each, in an order that only it knows."""
+    facts = (examples.probe.labels, examples.probe.groups)
+    return all(len(known) == sum(examples.counts) for known in facts if known is not None)
 
 
 def _kind_of(examples: Examples) -> Kind:

@@ -29,10 +29,10 @@ def leaks(run: Analysis) -> str:
         else:
             words += ", and left out of its scores."
         if name == data.training.probe and (effect := data.leak_effect):
-            span = f"from {run.unit} {step(effect.start)} to {step(effect.end)}"
+            span = f"From {run.unit} {step(effect.start)} to {step(effect.end)}"
             words += (
-                f" With the leak, the change {span} would have been {amount(effect.with_them)}. "
-                f"Without, it is {amount(effect.without)}."
+                f" {span}, the score with the leak would be {amount(effect.with_them)}. "
+                f"Without the leak, it is {amount(effect.without)}."
             )
         lines.append(words)
     return "\n".join(lines)
