@@ -3,6 +3,8 @@ import shutil
 import numpy as np
 
 import phasescope as ps
+from phasescope.analysis.suspects import doubts_of
+from phasescope.core.criterion import Criterion
 
 
 def memorising_run(path, *, wrong=0.2, ids=None):
@@ -43,3 +45,19 @@ def test_a_run_that_replaces_another_has_none_of_its_training_rows(tmp_path):
     with ps.Recorder(tmp_path, labels=np.arange(30) % 3, overwrite=True) as recorder:
         recorder.record(0, np.random.default_rng(0).normal(size=(30, 4)))
     assert ps.analyze(tmp_path).training_data is None
+
+
+def doubts_about(apart, wrong):
+    """Three classes, so far apart at each step, of which the first rows are mislabelled."""
+    true, noise = np.arange(600) % 3, np.random.default_rng(0).normal(size=(600, 3))
+    probe = ps.Probe.of(labels=(true + (np.arange(600) < wrong) * (1 + np.arange(600) % 2)) % 3)
+    snapshots = [distance * np.eye(3)[true] + noise for distance in apart]
+    return doubts_of(probe, snapshots, Criterion.by("user", similarity="cosine"))
+
+
+def test_wrong_labels_are_found_where_every_row_is_equally_clear():
+    assert sorted(doubts_about([50, 50], wrong=60).suspects) == list(range(60))
+
+
+def test_hard_rows_of_clean_data_are_not_listed():
+    assert len(doubts_about([0, 1, 2, 2.5], wrong=0).suspects) < 6

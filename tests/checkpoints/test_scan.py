@@ -255,7 +255,7 @@ def test_without_examples_no_file_of_a_scan_names_an_image(home, command):
 def test_training_images_are_checked_by_content_and_suspects_keep_a_thumbnail(home):
     rng, colours = np.random.default_rng(1), ("red", "green", "blue")
     for number in range(240):
-        folder = home / "train" / colours[(number + (number < 24)) % 3]
+        folder = home / "train" / colours[(number + (number < 24) * (1 + number % 2)) % 3]
         folder.mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(0, 120, (2, 2, 3)) + 120 * np.eye(3)[number % 3]
         Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")

@@ -30,6 +30,7 @@ _FOLD_ROWS, _FOLD_CLASSES = 4_000, 256
 _FEWEST_A_CLASS = 4  # With fewer, one wrong classmate would make a sound row look wrong.
 _SHARPNESSES = np.geomspace(0.5, 30, 24).tolist()
 _ROUNDS = 40
+_MANY = 0.02  # An early snapshot may list a smaller share than this out of mere ignorance.
 _ROWS_AT_ONCE = 512
 
 
@@ -68,7 +69,8 @@ def doubts_of(probe: Probe, snapshots: Iterable[Floats], criterion: Criterion) -
         found = list(_of_pairs(probe.retrieval, vectors))
     else:
         found = list(_of_labels(probe.labels, vectors)) if probe.labels else []
-    return max(reversed(found[1:] or found), key=lambda one: len(one.suspects), default=None)
+    many = [one for one in found[1:] if len(one.suspects) >= _MANY * len(one.wrong)]
+    return max(many or found[-1:], key=lambda one: len(one.suspects), default=None)
 
 
 def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Iterator[Doubts]:
