@@ -127,3 +127,11 @@ def test_a_lasting_rise_of_the_risk_is_announced_live(tmp_path):
 def test_a_risk_that_was_never_lowered_does_not_count():
     run, labels = parting(range(4, 14))
     assert ps.analyze(run[3:], labels).keep.trend == "no better"
+
+
+def test_a_sudden_loss_that_lasts_is_damage_and_one_that_passes_is_not():
+    run, labels = parting(range(9, 14))
+    harmed = np.concatenate([run[:4], run[[4] * 10], run[[9] * 10]])
+    harmed += 0.01 * np.random.default_rng(0).normal(size=harmed.shape)
+    assert ps.analyze(harmed, labels).keep.damaged_from == 14
+    assert ps.analyze(np.concatenate([harmed, harmed[4:14]]), labels).keep.damaged_from is None

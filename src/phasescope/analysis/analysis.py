@@ -1,6 +1,6 @@
 """What is known of a run: its measurements, the events found in them, and the weights to keep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -189,10 +189,17 @@ def _select(
     logged = (curve.steps for curve in history.scalars.values())
     steps = np.concatenate([history.steps, history.weight_steps, *logged])
 
-    def spoilt_from(findings: Sequence[Event], least: Damage) -> float | None:
-        damaging = (event for event in findings if event.damage >= least)
-        onsets = (float(steps[steps > one.start].min(initial=one.at)) for one in damaging)
+    def spoilt_from(findings: Iterable[Event]) -> float | None:
+        onsets = (float(steps[steps > one.start].min(initial=one.end)) for one in findings)
         return min(onsets, default=None)
 
-    doubted = spoilt_from([*own, *elsewhere], Damage.PRESUMED)
-    return measured.judge.select(doubted, spoilt_from(own, Damage.CERTAIN))
+    def is_lasting_harm(event: Event) -> bool:
+        """Whether it is a sudden loss of what training had built, which was never made good."""
+        if event.effect != "worse" or not event.transition or event.logged:
+            return False
+        since = measured.judge.change(event.start, history.steps[-1], broken=True)
+        return event.start > history.steps[0] and since is not None and since.effect == "worse"
+
+    doubts = [*(one for one in (*own, *elsewhere) if one.damage), *filter(is_lasting_harm, own)]
+    ruins = (one for one in own if one.damage == Damage.CERTAIN)
+    return measured.judge.select(spoilt_from(doubts), spoilt_from(ruins))

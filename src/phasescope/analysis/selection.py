@@ -210,10 +210,10 @@ def _by_readings(
     }
     if not places:
         return None
-    course, risk_course = _course(run), None
+    course, risk_course = _course(run, damage), None
     last_is_worse = not (run.usable[-1] and run.tied[-1])
     declined = _decline_after(course.good_until, run) if course.trend == "worse" else np.inf
-    if risk and course.trend != "worse" and (rise := _risk_decline(risk, run)):
+    if risk and course.trend != "worse" and (rise := _risk_decline(risk, run, damage)):
         course = replace(course, trend="worse", good_until=rise.good_until)
         risk_course = None if last_is_worse else rise
         last_is_worse, declined = True, _decline_after(course.good_until, risk)
@@ -289,9 +289,9 @@ def _decline_after(good_until: float, run: Readings) -> float:
     return float(run.times[(run.times > good_until) & ~run.tied].min(initial=run.steps[-1]))
 
 
-def _risk_decline(risk: Readings, run: Readings) -> Course | None:
+def _risk_decline(risk: Readings, run: Readings, damage: float) -> Course | None:
     """The risk's course, if it got worse in a way that counts against the run."""
-    course = _course(risk)
+    course = _course(risk, damage)
     since = run.values.difference(risk.values.best, len(run.times) - 1)
     counts = risk_counts(course.best.step, course.start.step, since)
     return course if course.trend == "worse" and counts else None
@@ -305,7 +305,7 @@ def risk_counts(lowest_at: float, began: float, since: Difference | None) -> boo
     return lowest_at > began and (since is None or since.effect != "better")
 
 
-def _course(run: Readings) -> Course:
+def _course(run: Readings, damage: float) -> Course:
     values, steps = run.values, run.times
     best, last = values.best, len(steps) - 1
     start, top, end = (Point(float(steps[i]), float(values.values[i])) for i in (0, best, last))
@@ -317,7 +317,11 @@ def _course(run: Readings) -> Course:
     loss, overall = values.difference(best, last, picked=last), values.difference(0, last)
     trend: Trend = "better" if overall.effect == "better" else "no better"
     level = run.level
-    if (run.unthinned or level).has_sunk() and loss.effect == "worse":
+    has_sunk = (run.unthinned or level).has_sunk()
+    if loss.effect == "worse" and not has_sunk and top.step < damage < np.inf:
+        # Where the run is known to have been damaged, no loss is put down to run noise.
+        trend, until = "worse", float(steps[steps < damage][-1])
+    elif loss.effect == "worse" and has_sunk:
         # One lucky reading within the decline is near the best, but its steady level is not.
         behind = np.maximum(level.costs - level.costs.min(), level.steady - level.steady.min())
         near = behind <= min(level.margin + level.noise, behind[-1] / 2)
