@@ -87,6 +87,13 @@ def test_it_writes_the_mean_that_wins_and_touches_no_input(noisy, command):
     assert "holds other work" in command(*MERGE)[2]
 
 
+def test_the_gate_takes_the_folder_that_merge_wrote(noisy, command):
+    assert command(*MERGE)[0] == 0
+    status, out, err = command("gate", "merged", "--against", "noisy/step-4.pt", *MERGE[2:6])
+    assert status == 0, err
+    assert "Passed: merged/merged.pt is no worse" in out
+
+
 def test_a_run_that_stopped_short_is_carried_onwards(noisy):
     for step in range(1, 5):
         torch.save({"1.weight": COLOURS + (8 - step) / 4 * NOISE}, f"noisy/step-{step}.pt")
@@ -94,7 +101,7 @@ def test_a_run_that_stopped_short_is_carried_onwards(noisy):
     assert found.recipe == {"noisy/step-1.pt": -0.5, "noisy/step-2.pt": -0.5, "noisy/step-4.pt": 2}
     torch.testing.assert_close(torch.load(found.path), {"1.weight": COLOURS + 0.375 * NOISE})
     assert found.verdict.findings["Made of"].splitlines() == [
-        "It is an extrapolation from 3 checkpoints. The checkpoints lie in noisy.",
+        "It is an extrapolation from 3 checkpoints. The checkpoints are in the folder noisy.",
         "−50.0% of each of step-1.pt and step-2.pt",
         "200.0% of step-4.pt",
     ]

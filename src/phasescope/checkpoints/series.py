@@ -162,6 +162,9 @@ def one_model(source: str | Path) -> Checkpoint:
     """A single model, by its folder, its file or its name on the hub."""
     if _holds_a_run(found := _named(source)):
         raise InputError(f"{source} holds a run's checkpoints; give one of them")
+    if isinstance(found, Path) and not is_checkpoint(found) and found.is_dir():
+        held = list(found.glob("[!.]*"))  # A merge of plain files is a folder with one file.
+        found = held[0] if len(held) == 1 and is_checkpoint(held[0]) else found
     return Checkpoint(found)
 
 

@@ -100,7 +100,7 @@ def _made_of(shares: Shares, base: str | None) -> str:
     lines, groups = [f"It is {merge_name(shares, base)}."], defaultdict[str, list[str]](list)
     folder, *others = {path.parent for path in paths.values()}
     if together := len(paths) > 1 and not others and folder != PurePath():
-        lines[0] += f" The checkpoints lie in {folder}."
+        lines[0] += f" The checkpoints are in the folder {folder}."
     for name, share in shares.items():
         shown = paths[name].name if together and name in paths else name
         groups[f"{share:.1%}".replace("-", "−")].append(shown)
