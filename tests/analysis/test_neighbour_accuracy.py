@@ -135,3 +135,8 @@ def test_a_sudden_loss_that_lasts_is_damage_and_one_that_passes_is_not():
     harmed += 0.01 * np.random.default_rng(0).normal(size=harmed.shape)
     assert ps.analyze(harmed, labels).keep.damaged_from == 14
     assert ps.analyze(np.concatenate([harmed, harmed[4:14]]), labels).keep.damaged_from is None
+
+
+def test_a_cloud_that_shrinks_onto_one_point_has_collapsed_though_its_order_is_kept():
+    run = np.array([Z * size + 1 for size in (1, 1, 1, 0.1, 0.01, 0.001, 0.0003)])
+    assert ps.analyze(run, LABELS, similarity="euclidean").state == "collapsed"

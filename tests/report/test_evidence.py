@@ -179,7 +179,7 @@ def test_a_comparison_says_which_is_better_and_where_they_disagree(visit):
 def test_a_collapse_opens_on_pictures_that_show_it_where_the_risk_does_not(visit):
     sizes = np.exp(-0.6 * np.maximum(np.arange(len(stories.STEPS)) - 15, 0))
     shrinking = stories.merging()[12] * sizes[:, None, None] + 1
-    analysis = analyze(stories.labelled(snapshots=shrinking), similarity="cosine")
+    analysis = analyze(stories.labelled(snapshots=shrinking))
     page = visit(render_report([analysis]))
     when = f"epoch {analysis.collapsed_at:g}"
     expect(page.locator("h1")).to_contain_text(f"collapsed at {when}")

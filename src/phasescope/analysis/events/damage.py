@@ -286,6 +286,8 @@ _LOGGED_SPREAD = re.compile(
 )
 # While a reading falls by more than this share from one snapshot to the next, the fall goes on.
 _FALLING = 0.2
+# A cloud whose radius has fallen to this share has lost its distances too, so it did not drift.
+_SHRUNK = 0.5
 
 
 def collapses(measured: Measurements) -> list[Event]:
@@ -303,9 +305,13 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
     """A cloud that drifts from the origin loses its directions, but none of its distances."""
     if event.sign not in ("direction", "narrow"):
         return False
-    effect = event.change.effect if event.change else "unknown"
-    by_distance = "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
-    return effect == "better" or (by_distance and effect != "worse")
+    if event.change is not None and event.change.effect == "better":
+        return True
+    radii = measured.column(SHAPE, "radius")
+    before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
+    if after <= _SHRUNK * before:
+        return False
+    return "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
 
 
 def _signs(measured: Measurements) -> Iterator[tuple[_Sign, Curve]]:
