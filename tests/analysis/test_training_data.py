@@ -3,8 +3,9 @@ import shutil
 import numpy as np
 
 import phasescope as ps
-from phasescope.analysis.suspects import doubts_of
+from phasescope.analysis.suspects import MOST_WRONG, doubts_of
 from phasescope.core.criterion import Criterion
+from phasescope.core.training_set import Leak, TrainingSet
 
 
 def memorising_run(path, *, wrong=0.2, ids=None):
@@ -61,3 +62,27 @@ def test_wrong_labels_are_found_where_every_row_is_equally_clear():
 
 def test_hard_rows_of_clean_data_are_not_listed():
     assert len(doubts_about([0, 1, 2, 2.5], wrong=0).suspects) < 6
+
+
+def test_a_model_at_chance_clears_no_row():
+    labels = np.arange(600) % 3
+    z = np.repeat(np.eye(200), 3, axis=0)  # Each row's twins are of the other classes.
+    doubts = doubts_of(ps.Probe.of(labels=labels), [z], Criterion.by("user", similarity="cosine"))
+    assert doubts.share > MOST_WRONG
+    assert not len(doubts.suspects)
+
+
+def test_runs_are_ranked_without_the_leaks_of_any_of_them(tmp_path):
+    labels, noise = np.arange(300) % 6, np.random.default_rng(0).normal(size=(300, 6))
+
+    def run(name, leaked):
+        apart, rows = np.where(np.arange(300) < leaked, 9, 1)[:, None], list(range(leaked))
+        with ps.Recorder(tmp_path / name, labels=labels, watch=False) as recorder:
+            recorder.note_training_set(TrainingSet("train", 900, {"": Leak(rows, rows, 300)}))
+            recorder.record(0, apart * np.eye(6)[labels] + noise)
+        return ps.analyze(tmp_path / name)
+
+    clean = run("clean", 0)
+    first, second = ps.compare([clean, run("leaky", 150)]).ranking.standings
+    assert first.score.value == second.score.value
+    assert ps.compare([clean, run("whole", 300)]).ranking is None

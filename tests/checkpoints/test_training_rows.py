@@ -117,3 +117,10 @@ def test_a_second_scan_embeds_nothing_and_other_data_replaces_the_first():
     assert all(name.startswith("training rows") for name in embedded)
     assert "None of the probe was found in the training data." in str(result)
     assert "a sample of 200 training pairs (the data has 250 rows)" in str(result)
+
+
+def test_a_model_that_was_trained_again_does_not_inherit_the_old_data():
+    ps.scan("out", "probe.csv", out="run", train="train.csv", **HOW)
+    assert ps.scan("out", "probe.csv", out="run", **HOW).training_data.leaked
+    torch.save({"weight": torch.randn(1000, 16)}, "out/step-3.pt")
+    assert ps.scan("out", "probe.csv", out="run", **HOW).training_data is None

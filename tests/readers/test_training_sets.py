@@ -28,6 +28,10 @@ def leak_of(probe, train, **options):
         ("Straße ＡＢＣ café", "STRASSE abc cafe\u0301", True),
         ("你好，世界。", "你好世界", True),
         ("learn C++", "learn C", False),
+        ("learn C#", "learn C", False),
+        ("1.5 mg", "15 mg", False),
+        ("it is -5", "it is 5", False),
+        ("COVID-19, #2.", "covid 19 2", True),
         ("काम", "कीम", False),
         ("???", "!!!", False),
     ],
@@ -93,7 +97,7 @@ def test_reading_in_parts_gives_what_a_plain_comparison_does(tmp_path, monkeypat
     monkeypatch.setattr(splits, "_PART_ROWS", 1_100)
     parted, kept = survey(), train.dropna()
     assert "Its first" in parted.note
-    assert parted.facts.leaks["probe"].rows == sorted({*asked[kept.index]} & {*range(200)})
+    assert parted.facts.leaks["probe"].rows == sorted({*asked} & {*range(200)})
     assert parted.facts.duplicated == {"document": kept.d.duplicated(keep=False).sum()}
     assert (parted.rows, parted.facts.duplicates) == (4500, whole.facts.duplicates)
     sample = parted.sample(50).examples
@@ -139,3 +143,24 @@ def test_a_table_may_be_sorted_by_its_scores(monkeypatch, names):
     monkeypatch.setattr(splits, "_PART_ROWS", 100)
     train = pairs(*((f"q{n}", f"d{n}", n // 150) for n in range(300)), names=names)
     assert leak_of(pairs(("q5", "d5"), ("x", "y"), ("q299", "z")), train).rows == [0, 2]
+
+
+def test_a_row_with_no_label_or_no_relevant_document_still_leaks():
+    labelled = pairs(("a", "x"), ("b", None), ("c", "y"), ("d", "y"), names=("text", "label"))
+    assert leak_of(pd.DataFrame({"text": list("zbc")}), labelled).rows == [1, 2]
+    graded = pairs(
+        ("a", "A", 1), ("b", "B", 0), ("c", "C", 1), names=("query", "document", "grade")
+    )
+    assert leak_of(pairs(("z", "1"), ("b", "2")), graded).rows == [1]
+
+
+def test_a_row_with_several_repeated_documents_counts_once():
+    train = pd.DataFrame({"query": list("abc"), "pos": [list("xyz"), list("xyz"), ["w"]]})
+    assert read_with_training(train, train, most=None)[1].facts.duplicated == {"document": 2}
+
+
+def test_the_sample_of_arrays_is_bounded_in_bytes_and_pins_no_part(monkeypatch):
+    monkeypatch.setattr("phasescope.readers.training.survey._MOST_HELD_BYTES", 800)
+    train = ps.Examples(np.arange(1000.0).reshape(100, 10), np.arange(100) % 2)
+    items = read_with_training(train, train, most=None)[1].sample(50).items
+    assert [item.base for item in items] == [None] * 10

@@ -28,6 +28,7 @@ from phasescope.core.arrays import Floats
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion
 from phasescope.core.difference import Difference, rows_needed
 from phasescope.core.errors import InputError
+from phasescope.core.history import History
 from phasescope.core.probe import Probe
 from phasescope.core.wording import listing
 from phasescope.geometry.sphere import unit_rows
@@ -239,6 +240,9 @@ def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> 
         return RunComparison(runs, None, [], _by_curve(runs))
     if not all(layer.judge.series and layer.judge.series.scorer for layer in layers.values()):
         return RunComparison(runs, None, likenesses(last), _by_curve(runs))
+    probe = _without_any_leak(probe, [*histories.values()])
+    if probe.trained_on and probe.leaked is not None:
+        return RunComparison(runs, None, likenesses(last), {})
     kept = {
         name: one.snapshots[int(np.abs(one.steps - kept_step(runs[name])).argmin())]
         for name, one in histories.items()
@@ -246,6 +250,15 @@ def compare(analyses: Sequence[Analysis] | Mapping[str, Sequence[Analysis]]) -> 
     # On the rows that each run's own curve uses, so that a step has one value wherever it is shown.
     ranking = rank(kept, probe, {name: one.criterion for name, one in layers.items()}, MOST_ROWS)
     return RunComparison(runs, ranking, likenesses(last), {})
+
+
+def _without_any_leak(probe: Probe, runs: Sequence[History]) -> Probe:
+    """The runs' shared probe, without the examples that any of them was trained on."""
+    known = (run.training for run in runs if run.training)
+    leaks = [leak for one in known if one.facts and (leak := one.facts.leaks.get(one.probe))]
+    if not (leaked := sorted({example for leak in leaks for example in leak.examples})):
+        return probe if len(leaks) == len(runs) else replace(probe, leaked=None)
+    return probe.with_leaks(leaks[0]._replace(examples=leaked))
 
 
 def _by_recipe(recipes: Mapping[str, Sequence[Analysis]]) -> RunComparison:

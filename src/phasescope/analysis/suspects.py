@@ -147,8 +147,10 @@ def _weighed(fit: Floats, given: Ints) -> Floats:
 
 def _mixture(fit: Floats, given: Ints, common: Floats) -> Floats:
     """Each row's probability of being wrong. For each β, ε is found by EM."""
+    if not fit.any():  # A model that knows nothing clears no row, and accuses none.
+        return np.full(len(fit), (MOST_WRONG + LIKELY) / 2)
     fit = fit - fit.max(axis=1, keepdims=True)
-    fit, chance, outcomes = fit / (fit.std() or 1), common[given], []
+    fit, chance, outcomes = fit / fit.std(), common[given], []
     for sharpness in _SHARPNESSES:
         weights = np.exp(np.maximum(sharpness * fit, -60))
         predicted, share = chance * weights[np.arange(len(fit)), given] / (weights @ common), 0.1

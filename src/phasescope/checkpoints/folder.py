@@ -19,6 +19,7 @@ from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError, WriteError
 from phasescope.recording import Examples, Output, Recorder, Run, is_run_folder
 from phasescope.recording.examples import UNNAMED
+from phasescope.recording.folder import RunFolder
 
 
 class Origin(NamedTuple):
@@ -105,6 +106,10 @@ class ScanFolder:
         if declared is not None:
             weaker = declared.over(log.criterion) if log else declared
             criteria = {name: one.criterion.over(weaker) for name, one in self.probes.items()}
+        outdated = self._held.keys() - self._deleted - {one.step for one in self._unchanged}
+        if resume and outdated:  # The model was trained again, and perhaps on other data.
+            with Output.of(self.out) as output:
+                output.remove(*RunFolder(output.path.absolute()).training_files())
         recorder = Recorder(
             self.out,
             probe=_one_or_all({name: examples.probe for name, examples in self.probes.items()}),
@@ -117,7 +122,7 @@ class ScanFolder:
         )
         stack.enter_context(recorder)
         if resume:
-            for step in self._held.keys() - self._deleted - {one.step for one in self._unchanged}:
+            for step in outdated:
                 recorder.remove(step)
             for checkpoint in self._unchanged:  # It may have moved, or a kill came before its note.
                 if checkpoint.step not in self._noted:

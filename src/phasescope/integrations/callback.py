@@ -227,7 +227,13 @@ class Callback:
                     device = next(model.parameters(), torch.empty(0)).device.type
                     size = sample_size(survey, device, self._rows_to_train_on(), self.path, step)
                     is_alike = next(iter(self._given)) in survey.facts.leaks
-                    found = TrainingRows(survey.facts, survey.sample(size) if is_alike else None)
+                    facts, sample = survey.facts, survey.sample(size) if is_alike else None
+                    if self.probe.anonymous:
+                        facts, sample = (
+                            facts.without_examples(),
+                            sample and sample._replace(names=[]),
+                        )
+                    found = TrainingRows(facts, sample)
         return self._from_rank_zero(found)
 
     def _survey(self, model: nn.Module) -> Survey | None:

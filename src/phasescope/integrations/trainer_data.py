@@ -15,13 +15,14 @@ from phasescope.integrations.conventions import NOT_TEXTS
 from phasescope.readers import names
 from phasescope.readers.probes.examples import Reader
 from phasescope.readers.training import Survey
-from phasescope.readers.training.contents import stacked
+from phasescope.readers.training.contents import size_of, stacked
 from phasescope.recording import Examples
 
 Columns = dict[str, list[Any]]
 
 MOST_ROWS_UNASKED = 2_000_000  # Reading these delays the first step by about a minute.
-_TEXTS_AT_ONCE, _ARRAYS_AT_ONCE = 20_000, 1_000
+MOST_BYTES_UNASKED = 2**31
+_ROWS_AT_ONCE, _BYTES_AT_ONCE = 20_000, 2**24  # As Python's objects, they take ten times the room.
 _ONE_OWN_TRANSFORM = "add_dataset_name_transform"
 
 
@@ -33,7 +34,7 @@ def is_plain(data: Any) -> bool:
     sets = list(_named(data).values())
     if not all(isinstance(one, list | tuple) or _is_plain_table(one) for one in sets):
         return False
-    return sum(map(len, sets)) <= MOST_ROWS_UNASKED
+    return sum(map(len, sets)) <= MOST_ROWS_UNASKED and sum(map(_size, sets)) <= MOST_BYTES_UNASKED
 
 
 def read_trainers_data(
@@ -50,7 +51,7 @@ def read_trainers_data(
         raise InputError("the trainer's data is a stream; give its files as train=")
     are_texts = isinstance(inputs, list) and isinstance(inputs[0], str)
     for name, dataset in sets.items():
-        for columns in _in_parts(dataset, _TEXTS_AT_ONCE if are_texts else _ARRAYS_AT_ONCE):
+        for columns in _in_parts(dataset):
             if are_texts:
                 table = _texts(columns, tokenizer)
                 parts = Reader(_roles(table) if by_position else None).training_parts(table)
@@ -73,9 +74,20 @@ def _is_plain_table(dataset: Any) -> bool:
     return transform is None or (is_librarys and not transform.keywords.get("transform"))
 
 
-def _in_parts(dataset: Any, size: int) -> Iterator[Columns]:
+def _size(dataset: Any) -> int:
+    """About how many bytes its rows hold, going by the first."""
+    if not len(dataset):
+        return 0
+    first = dataset.with_format("arrow")[:1] if _is_plain_table(dataset) else dataset[0]
+    return size_of(first) * len(dataset)
+
+
+def _in_parts(dataset: Any) -> Iterator[Columns]:
     """Parts of equal length, since a short last one might not show what its columns are."""
-    cuts = np.linspace(0, len(dataset), len(dataset) // size + 2).astype(int).tolist()
+    count = max(
+        len(dataset) // _ROWS_AT_ONCE, min(_size(dataset) // _BYTES_AT_ONCE, len(dataset) - 1)
+    )
+    cuts = np.linspace(0, len(dataset), count + 2).astype(int).tolist()
     is_table = _is_plain_table(dataset)
     cells = dataset.with_format("arrow") if is_table else dataset
     for start, end in pairwise(cuts):

@@ -105,9 +105,12 @@ class RunFolder:
         first, as it vouches for the snapshots."""
         steps = (*self.snapshots.after(-math.inf), *self.weights.after(-math.inf))
         probes = takewhile(Path.exists, map(self.probe_file, count()))
+        return [self.checkpoint, self.report, *steps, *probes, *self.training_files()]
+
+    def training_files(self) -> list[Path]:
+        """All that the run holds of its training data."""
         inner = filter(is_run_folder, (self.training_sample, self.training_checked))
-        training = [file for path in inner for file in RunFolder(path).own_files()]
-        return [self.checkpoint, self.report, *steps, *probes, self.training_set, *training]
+        return [self.training_set, *(f for path in inner for f in RunFolder(path).own_files())]
 
     def partial_files(self) -> list[Path]:
         """What a writer that was killed may have left."""

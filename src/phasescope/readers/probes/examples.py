@@ -10,6 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe
 from phasescope.readers import files, names
@@ -151,14 +153,20 @@ class Reader:
     def training_parts(self, source: Any) -> Iterator[tuple[Examples, int]]:
         """Training data, a table's some rows at a time, and how many rows each part spans.
 
-        Of several splits it takes "train". Rows that lack a text or a label are passed over.
+        Of several splits it takes "train". Rows with no label or no relevant document come apart,
+        as bare texts that span no further rows, since they may still leak.
         """
         if isinstance(found := self._open(source, "train"), Examples):
             yield found, int(found.records[:, 0].max()) + 1
             return
         for part in _alike(found.parts, self._columns):
             columns = Columns(part, self._named).of_training()
-            yield examples_of_table(columns, found.home).noting(*found.cautions), len(part)
+            examples = examples_of_table(columns, found.home).noting(*found.cautions)
+            yield examples, len(part)
+            if column := columns.find("query") or columns.find("text"):
+                others = np.setdiff1d(np.arange(len(part)), examples.records[:, 0])
+                if texts := list(filter(None, part.take(others).written(column))):
+                    yield Examples(texts), 0
 
     def _read(self, source: Any) -> Examples:
         if isinstance(source, Examples | Probe):

@@ -1,5 +1,6 @@
 """Single inputs of a model, and a number for each by which its copies are known."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
@@ -53,6 +54,13 @@ def stacked(items: Sequence[Any]) -> Any:
     return whole
 
 
+def size_of(item: Any) -> int:
+    """The bytes in an item's arrays. Texts and paths count as none."""
+    if isinstance(item, Mapping):
+        return sum(map(size_of, item.values()))
+    return int(getattr(item, "nbytes", 0))
+
+
 def _items(part: Any) -> list[Any]:
     if isinstance(part, Mapping):
         columns = [_items(values) for values in part.values()]
@@ -104,8 +112,11 @@ class _Kept(dict[int, int | None]):
 
 
 _KEPT = _Kept()
+# A decimal point, a minus sign and the sharp of C# are no punctuation, so they become a symbol.
+_MEANINGFUL = re.compile(r"[.#-](?:(?<=\d\.)(?=\d)|(?<=\w#)|(?<=-)(?<!\w-)(?=\d))")
 
 
 def plain(text: str) -> str:
     """A text without its case, spacing and punctuation. Symbols stay, so that C is not C++."""
-    return unicodedata.normalize("NFKC", text).casefold().translate(_KEPT) or text
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return _MEANINGFUL.sub("^", folded).translate(_KEPT) or text

@@ -27,11 +27,13 @@ def duplicates_of(
     rows, keys, others = table[np.argsort(table[:, 1], kind="stable")].T
     starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
     differ = np.minimum.reduceat(others, starts) < np.maximum.reduceat(others, starts)
-    starts, sizes = starts[differ], np.diff(starts, append=len(keys))[differ]
+    sizes = np.diff(starts, append=len(keys))
+    count = len(np.unique(rows[np.repeat(differ, sizes)]))  # A row may have several documents.
+    starts, sizes = starts[differ], sizes[differ]
     groups = []
     for group in np.lexsort((rows[starts], -sizes))[:MOST_GROUPS]:
         own = slice(starts[group], starts[group] + sizes[group])
         given = [labels[code] for code in np.unique(others[own])] if kind == "labels" else []
         name, first = names.get(int(keys[own.start]), ""), rows[own][:MOST_ROWS].tolist()
         groups.append(Duplicate(kind, first, int(sizes[group]), name, given))
-    return groups, int(sizes.sum())
+    return groups, count

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -16,7 +17,7 @@ from phasescope.core.training_set import TrainingSet
 from phasescope.readers.probes import ColumnNames, ProbeSource
 from phasescope.readers.probes.examples import Reader
 from phasescope.readers.probes.pictures import thumbnails_of
-from phasescope.readers.training.contents import UNREADABLE, Contents, stacked
+from phasescope.readers.training.contents import UNREADABLE, Contents, size_of, stacked
 from phasescope.readers.training.duplicates import duplicates_of
 from phasescope.readers.training.leaks import LeakSearch
 from phasescope.recording.examples import Examples
@@ -25,6 +26,7 @@ Kind = Literal["retrieval", "pairs", "labels", "inputs"]
 
 # So many rows are embedded by default. The larger number is always held, to name duplicates from.
 _ON_A_CPU, _ON_AN_ACCELERATOR = 10_000, 50_000
+_MOST_HELD_BYTES = 2**29
 _MOST_THUMBNAILS = 500
 
 
@@ -99,7 +101,7 @@ class Survey:
             self._first = self._first if self.rows else (part.note, rows)
             for search in self._searches.values():
                 search.look_in(part, contents)
-            if self._room:
+            if self._room and rows:
                 self._keep(part, contents, self._draw.random(rows), prefix)
             self.rows += rows
 
@@ -166,14 +168,18 @@ class Survey:
             self._tables.setdefault("labels", []).append(np.c_[rows, keys, codes][sound])
         elif kind == "retrieval":
             self._tables.setdefault("document", []).append(np.c_[rows, keys[:, 1], rows][sound])
+        size = sum(size_of(contents.items[row]) for row in sides[0])
+        self._room = min(self._room, max(_MOST_HELD_BYTES // max(size, 1), 1))
         # Each row draws a number, and the lowest are held. How the rows came in parts is no matter.
         held, turns = self._held.setdefault(kind, []), turns[records[:, 0]]
-        bar = held[-1].turn if len(held) == self._room else 1
+        bar = held[-1].turn if len(held) >= self._room else 1
         drawn = np.flatnonzero(sound & (turns < bar))
         names = part.probe.ids or [""] * len(contents.items)
         for place in drawn[np.argsort(turns[drawn], kind="stable")][: self._room].tolist():
             own = sides[place].tolist()
-            items, called = [contents.items[row] for row in own], [names[row] for row in own]
+            # A copy, since a row of an array would keep its whole part in memory.
+            items = [deepcopy(contents.items[row]) for row in own]
+            called = [names[row] for row in own]
             turn, row = float(turns[place]), int(rows[place])
             held.append(_Record(turn, row, items, keys[place].tolist(), called, values[place]))
         held.sort(key=lambda record: record.turn)

@@ -48,11 +48,14 @@ def gap(run: Analysis) -> str:
         "better": "The model does better on what it has seen.",
         "worse": "The training rows are harder, or some of them are wrong.",
         "unknown": "The two cannot be told apart.",
-    }[found.at(last).effect]
+    }[(end := found.at(last)).effect]
+    start = found.at(first := found.steps[0])
+    if end.effect == start.effect == "better" and start.low <= end.estimate <= start.high:
+        ending = f"They were as far apart at {run.unit} {step(first)}." * (first < last)
     return (
         f"At {run.unit} {step(last)}, in pools of one size, the {scorer.title} is {seen} on "
         f"training rows and {unseen} on the probe. {ending}"
-    )
+    ).rstrip()
 
 
 def suspects(run: Analysis) -> str:
