@@ -304,7 +304,7 @@ def cone(spreads, rows=200, seed=0):
 def test_a_slow_collapse_of_a_cloud_that_began_narrow_is_named(first, last):
     analysis = analyze(run_of(cone(np.geomspace(first, last, 40))))
     assert happenings(analysis) == [("collapse", "worse")]
-    assert verdict(analysis).headline.startswith("The representation collapsed")
+    assert verdict(analysis).headline.startswith("The representation collapsed between steps")
     assert analysis.keep.step < analysis.collapsed_at
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from phasescope.analysis.curves import Origin, Role, latent_title
 from phasescope.analysis.events import Damage, Event, layer_of
-from phasescope.analysis.events.damage import PARTIAL
+from phasescope.analysis.events.damage import HELD, PARTIAL
 from phasescope.analysis.events.sudden import farthest_classes, is_slight, lacks_a_phase
 from phasescope.analysis.measurements import Measurements
 from phasescope.core.curve_names import is_rate
@@ -69,7 +69,7 @@ def damage_headline(event: Event, measured: Measurements) -> str:
         subject = f"“{event.layer}”" if event.layer else "The representation"
         if towers := _towers(event):
             subject = f"The {towers}" + f" of {subject}" * bool(event.layer)
-        return f"{subject} {'partly ' * (event.sign in PARTIAL)}collapsed {_when(event, unit)}"
+        return f"{subject} {'partly ' * (event.sign in PARTIAL)}collapsed {_when(event, measured)}"
     if event.levels:
         return (
             f"The training loss got worse: it rose after {unit} {step(event.start)} and stayed up"
@@ -85,7 +85,7 @@ def mention(event: Event, measured: Measurements) -> str:
         case "diverged":
             return f"a lasting rise of the loss after {unit} {step(event.start)}"
         case "collapse" if event.effect != "better":
-            return f"a {'partial ' * (event.sign in PARTIAL)}collapse {_when(event, unit)}"
+            return f"a {'partial ' * (event.sign in PARTIAL)}collapse {_when(event, measured)}"
         case _ if lacks_a_phase(event, measured):
             return ""
         case "transition" | "local" | "step" | "spike" if event.effect == "worse":
@@ -153,14 +153,16 @@ def _collapse(event: Event, measured: Measurements) -> str:
         "logged": f"{event.curves[0]} {fell}",
     }[event.sign]
     unit, partial = measured.history.unit, "partial " * (event.sign in PARTIAL)
-    words = f"There was a {partial}collapse {_when(event, unit)}, in which {what}."
+    words = f"There was a {partial}collapse {_when(event, measured)}, in which {what}."
     return words + f" The run had recovered by {unit} {step(event.end)}." * (not event.lasting)
 
 
-def _when(collapse: Event, unit: str) -> str:
-    """A collapse that took over half of the time up to it has no one moment."""
-    is_slow = collapse.sign == "narrow" and collapse.at > 2 * collapse.start
-    return f"{'by' if is_slow else 'at'} {unit} {step(collapse.at)}"
+def _when(collapse: Event, measured: Measurements) -> str:
+    """A collapse that went on over many snapshots has no one moment."""
+    unit, steps = measured.history.unit, measured.history.steps
+    if np.count_nonzero((collapse.start < steps) & (steps < collapse.at)) > HELD:
+        return f"between {unit}s {step(collapse.start)} and {step(collapse.at)}"
+    return f"at {unit} {step(collapse.at)}"
 
 
 def _towers(collapse: Event) -> str:
@@ -277,11 +279,11 @@ def _impact(event: Event, measured: Measurements) -> str:
     if event.levels and event.kind != "collapse" and event.curves[0] == name:
         # Its own sentence has the readings.
         return f"That is a change for the {event.effect}." if event.transition else ""
-    first, then, end = readings(before, after, last)
+    is_made_good = event.effect == "worse" and abs(last - before) < abs(after - before) / 2
+    first, then, *end = readings(before, after, *[last] * is_made_good)
     curve = _curve(name, measured)
     words = f"By {measured.history.unit} {step(at)}, {curve} had gone from {first} to {then}"
-    is_made_good = event.effect == "worse" and abs(last - before) < abs(after - before) / 2
-    return f"{words}, and in the end it was back at {end}." if is_made_good else f"{words}."
+    return f"{words}, and in the end it was back at {end[0]}." if end else f"{words}."
 
 
 def _is_of_few_rows(event: Event, measured: Measurements) -> bool:
