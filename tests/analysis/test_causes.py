@@ -52,7 +52,7 @@ def recorded(path, probe, training=None, given=LABELS, true=None):
 def test_a_break_is_put_down_to_the_rate_only_at_a_new_peak(rate, kind):
     result = ps.analyze(log_of(loss=np.where(TIMES < 0.6, FALLING, np.nan), lr=rate))
     assert kind_of(result) == kind
-    assert ("not known" in findings(result)[text.CAUSE]) == (kind is None)
+    assert ("probably" if kind else "not known") in findings(result)[text.CAUSE]
 
 
 def test_a_log_shows_memorising_if_the_probe_turns_while_the_loss_falls():
@@ -100,6 +100,21 @@ def test_wrong_labels_come_before_the_memorising_of_them(tmp_path):
     result = recorded(tmp_path, [1, 3, 4, 3, 2], [1, 3, 4, 5, 6], given, true=LABELS)
     assert kind_of(result) == "wrong labels"
     assert "suspects" in findings(result)[text.NEXT_STEP]
+
+
+@pytest.mark.parametrize(("apart", "kind"), [(4, "wrong labels"), (1.5, None)])
+def test_suspects_explain_a_run_that_got_better_only_if_its_rows_lag(tmp_path, apart, kind):
+    given = np.where(np.arange(300) % 5, LABELS, np.random.default_rng(0).integers(6, size=300))
+    result = recorded(tmp_path, [0.5, apart, apart, apart], [1, 4, 4, 4], given, true=LABELS)
+    assert result.training_data.suspects.share > 0.1
+    assert kind_of(result) == kind
+
+
+@pytest.mark.parametrize("apart", [0.3, 0.5, 0.7])
+@pytest.mark.parametrize("course", [[0, 1, 1, 1], [0, 3, 1, 1]])
+def test_a_weak_model_does_not_make_clean_labels_wrong(tmp_path, apart, course):
+    steps = [apart * share for share in course]
+    assert kind_of(recorded(tmp_path, steps, steps)) is None
 
 
 def test_classes_are_forgotten_only_if_the_others_hold(tmp_path):

@@ -125,9 +125,17 @@ def _merged(run: Analysis, course: Course) -> Iterator[Cause]:
 
 
 def _suspects(run: Analysis, course: Course) -> Iterator[Cause]:
-    """The sign "suspects": many training rows look wrong. That explains no sudden harm."""
-    found = run.training_data.suspects if run.training_data and not harm(run) else None
-    if found and MANY_WRONG <= found.share <= MOST_WRONG:
+    """The sign "suspects": many training rows look wrong. That explains no sudden harm.
+
+    A weak model doubts sound rows too. So the training rows must also do worse than the probe,
+    though the model has seen them, or else gain while the probe gets worse.
+    """
+    if run.training_data is None or not (gap := _gap(run)) or harm(run):
+        return
+    is_memorised = course.trend == "worse" and _gain(gap.training, course.best.step, gap.steps[-1])
+    lags = _is(gap.at(gap.steps[-1]), "worse")
+    found = run.training_data.suspects if lags or is_memorised else None
+    if found and found.listed and MANY_WRONG <= found.share <= MOST_WRONG:
         yield Cause("wrong labels", "suspects", course.start.step, course.end.step)
 
 

@@ -42,9 +42,10 @@ def _rate(cause: Cause, run: Analysis) -> Explanation:
     if cause.sign == "peak":
         before, peak = figures(move.before, move.after)
         return Explanation(
-            f"The learning rate broke the run. It rose from {before} to {peak}, its highest yet, "
-            f"just as the run went wrong after {run.unit} {step(cause.start)}.",
-            f"Train again with a learning rate that stays well below {peak}.",
+            f"The learning rate probably broke the run. It rose from {before} to {peak}, its "
+            f"highest yet, just as the run went wrong after {run.unit} {step(cause.start)}.",
+            f"Train again with a learning rate that stays well below {peak}. If it breaks at the "
+            "same place, look at that batch and at the precision.",
         )
     return Explanation(
         f"The learning rate was too high at the start. {_between(cause, run)}, the {_metric(run)} "
@@ -59,9 +60,7 @@ def _wrong_labels(cause: Cause, run: Analysis) -> Explanation:
         return Explanation(
             f"Many training {what} are {wrong}. Going by the model's own embeddings, that is "
             f"about {found.share:.0%} of the {found.checked:,} that were checked.",
-            "Correct or drop the suspects, and train again."
-            if found.listed
-            else f"Check how the {what} were made, and train again.",
+            "Correct or drop the suspects, and train again.",
         )
     return Explanation(
         f"Training seems to have had wrong labels. {_between(cause, run)}, {_classes(cause)} "
