@@ -93,5 +93,5 @@ def test_from_a_poor_run_to_a_release(follow, command):
     assert "Why Many training labels are wrong" in cause
     assert "Compared at first" in compared
     assert status == 0
-    assert gate.startswith("Passed")
+    assert gate.split()[0] == "Passed:"
     assert "better by" in " ".join(gate.split())

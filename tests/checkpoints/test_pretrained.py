@@ -244,8 +244,8 @@ def test_a_cross_encoder_is_refused():
         ps.scan("run", "qd.csv")
 
 
-def test_two_runs_are_to_be_scanned_apart():
+def test_two_runs_are_scanned_apart_and_compared():
     for run in "ab":
         sentence_transformers(run)
-    with pytest.raises(ps.InputError, match="scan each run"):
-        ps.scan(["a", "b"], "qd.csv")
+    compared = ps.scan(["a", "b"], "qd.csv")
+    assert list(compared.runs) == ["a", "b"]

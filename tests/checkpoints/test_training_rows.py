@@ -124,3 +124,13 @@ def test_a_model_that_was_trained_again_does_not_inherit_the_old_data():
     assert ps.scan("out", "probe.csv", out="run", **HOW).training_data.leaked
     torch.save({"weight": torch.randn(1000, 16)}, "out/step-3.pt")
     assert ps.scan("out", "probe.csv", out="run", **HOW).training_data is None
+
+
+def test_leaks_decide_nothing_between_several_runs(home):
+    """The idle run never learnt the leaked rows, and equals the other on all the rest."""
+    (home / "idle").mkdir()
+    for step in range(4):
+        torch.save(torch.load("out/step-0.pt"), f"idle/step-{step}.pt")
+    assert ps.scan(["idle", "out"], "probe.csv", out="blind", **HOW).ranking.tied == ["out"]
+    checked = ps.scan(["idle", "out"], "probe.csv", out="checked", train="train.csv", **HOW)
+    assert set(checked.ranking.tied) == {"idle", "out"}
