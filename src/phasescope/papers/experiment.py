@@ -75,7 +75,8 @@ class Claim:
             return Judgement(self, Ruling.NOT_RUN, measured)
         if holds:
             return Judgement(self, Ruling.HOLDS, measured)
-        if self.cause is Cause.SCALE and scale == "paper":  # There, size is no excuse.
+        # At its own size a paper's claim has no such excuse. A question of ours may need more.
+        if self.cause is Cause.SCALE and scale == "paper" and not self.ours:
             return Judgement(self, Ruling.DIFFERS, measured, Cause.UNKNOWN)
         return Judgement(self, Ruling.DIFFERS, measured, self.cause, self.why)
 

@@ -88,7 +88,7 @@ KEPLER = Design(
     extents={
         "quick": Extent((0.01, 0.2), 2, 80, 20),
         "standard": Extent((0.01, 0.05, 0.07, 0.1, 0.2), 10, 400, 450),
-        "paper": Extent((0.01, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1000, 1700),
+        "paper": Extent((0.01, 0.04, 0.05, 0.07, 0.1, 0.2), 16, 1000, 1800),
     },
 )
 # Longer runs, where the wait is longest.
@@ -100,7 +100,7 @@ CRITICAL = Design(
     extents={
         "quick": Extent((0.02, 0.04), 1, 60, 10),
         "standard": Extent((0.02, 0.04), 4, 1000, 370),
-        "paper": Extent((0.02, 0.04), 8, 3000, 1400),
+        "paper": Extent((0.02, 0.04), 8, 3000, 1500),
     },
 )
 # No run stops early, as E₊ becomes linear long after the paper's rule for E₋ is met.

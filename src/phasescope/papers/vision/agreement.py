@@ -182,7 +182,7 @@ AGREEMENT = image_runs.image_experiment(
     "ARI and AMI over training, for several α",
     {
         "standard": Size(
-            1300,
+            970,
             "Not ImageNet: 10,000 Tiny ImageNet images in 200 classes at 16 pixels, an MLP, Adam, "
             "150 epochs, 3 seeds",
         ),

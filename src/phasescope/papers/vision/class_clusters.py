@@ -102,7 +102,7 @@ _CORNER_RULE = (
 POLYHEDRA = image_runs.image_experiment(
     "vision-polyhedra",
     "Classes form polyhedra",
-    _sizes(standard=660, gpu=350, paper=9e6),
+    _sizes(standard=640, gpu=350, paper=9e6),
     measure_polyhedra,
     figures={"figure-16": draw_polyhedra},
     claims=(
@@ -195,7 +195,7 @@ _SPLIT_RULE = (
 SUBCLUSTERS = image_runs.image_experiment(
     "vision-subclusters",
     "Budding, and 1/α clusters a class",
-    _sizes(standard=1300, gpu=700, paper=2e7),
+    _sizes(standard=1250, gpu=700, paper=2e7),
     measure_subclusters,
     figures={"figure-17": draw_subclusters},
     claims=(
