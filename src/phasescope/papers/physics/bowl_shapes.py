@@ -135,8 +135,8 @@ BOWL = Experiment(
     paper=Paper.TRANSITIONS,
     sizes={
         "quick": Size(10, "one run of 40 epochs at α = 1, and 2 of 20 at α = 0.2"),
-        "standard": Size(200, "one run of 1,500 epochs at α = 1, and 8 of 300 at α = 0.2"),
-        "paper": Size(330, "one run of 1,500 epochs at α = 1, and 16 of 300 at α = 0.2"),
+        "standard": Size(160, "one run of 1,500 epochs at α = 1, and 8 of 300 at α = 0.2"),
+        "paper": Size(260, "one run of 1,500 epochs at α = 1, and 16 of 300 at α = 0.2"),
     },
     measure=measure_geometry,
     figures={"figure-12": draw_bowl, "figure-13": draw_slices},
@@ -291,7 +291,7 @@ VARIANTS = Experiment(
             "6 planted variants, 80 epochs",
         ),
         "paper": Size(
-            550,
+            460,
             "the timing sweep; 8 data sets × 5 starts of the workshop recipe for 30 epochs; "
             "6 planted variants, 1,500 epochs",
         ),
