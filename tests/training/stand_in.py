@@ -103,6 +103,9 @@ def standing_in(kind):
     with (
         patch.dict(accelerators.TRAITS, {DEVICE.type: accelerators.TRAITS[kind]}),
         patch.object(devices, "pick_device", lambda name: DEVICE),
+        # A device's own backward thread would free our Python objects at a time of its choosing,
+        # and that aborts the process if Python has begun to exit.
+        torch.autograd.set_multithreading_enabled(False),
         _Factories(),
         _Shortcuts(),
     ):

@@ -50,7 +50,7 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
     run_python(
         "-c",
         """if True:
-        import pytest, torch
+        import threading, pytest, torch
         from benchmarks.gpu_check import check_losses
         from phasescope.core.accelerators import upload
         from phasescope.training.kinds import build_task
@@ -68,6 +68,10 @@ def test_the_stand_in_catches_what_cuda_would_and_the_probe_is_scaled_on_it():
                 there + torch.ones(2)
             for name, error, limit in check_losses(DEVICE, 128):
                 assert error <= limit, name
+            threads = []
+            there.requires_grad_().register_hook(lambda _: threads.append(threading.get_ident()))
+            there.sum().backward()
+            assert threads == [threading.get_ident()]
         """,
     )
 
