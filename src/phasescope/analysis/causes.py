@@ -22,7 +22,6 @@ from phasescope.analysis.suspects import MOST_WRONG
 from phasescope.core.criterion import Criterion
 from phasescope.core.curve_names import is_held_out, is_rate
 from phasescope.core.difference import MARGIN, Difference, Effect
-from phasescope.core.history import Curve
 
 MANY_WRONG = 0.05  # Most data has a few wrong rows. From this share on, they explain a poor run.
 LITTLE = 1 / 3  # One change is small beside another if it is under this share of it.
@@ -111,7 +110,11 @@ def _knocked_out(run: Analysis, course: Course) -> Iterator[Cause]:
         fall, net = (gap.training.change(first, to, broken=True) for to in (second, last))
         if _is(fall, "worse") and _is(net, "worse") and _gain(gap.training, second, last):
             yield Cause(
-                "learning rate", "start", first, second, (_move(gap.training, first, second),)
+                "learning rate",
+                "start",
+                first,
+                second,
+                (Move("", *gap.training.move(first, second)),),
             )
 
 
@@ -182,7 +185,9 @@ def _overfitted(run: Analysis, course: Course) -> Iterator[Cause]:
     (start, best), (end, last), gap = course.best, course.end, _gap(run)
     if gap:
         if fit := _gain(gap.training, start, end):
-            yield Cause("memorising", "gap", start, end, (fit, _move(gap.held_out, start, end)))
+            yield Cause(
+                "memorising", "gap", start, end, (fit, Move("", *gap.held_out.move(start, end)))
+            )
     elif loss := run.curve(run.history.loss_name, Origin.LOGGED):
         series = CurveSeries(Criterion.by("default", metric="loss", better="lower"), loss)
         if fit := _gain(series, start, end):
@@ -204,7 +209,11 @@ def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
         is_far = _is(ahead, "better") and ahead.estimate / (fit.after - fit.before) > LITTLE
         if is_far and not _is(gap.at(first), "better"):
             yield Cause(
-                "memorising", "perfect", first, last, (fit, _move(gap.held_out, first, last))
+                "memorising",
+                "perfect",
+                first,
+                last,
+                (fit, Move("", *gap.held_out.move(first, last))),
             )
 
 
@@ -238,13 +247,13 @@ def _too_short(run: Analysis, course: Course) -> Iterator[Cause]:
     series, end = run.measurements.judge.series, course.end.step
     if series is None or course.trend != "better" or course.start.step > 0 or is_poor(run):
         return
-    steps, _ = _curve(series)
+    steps = series.curve.steps
     since = float(steps[steps.searchsorted(end - LAST_PART * (end - course.start.step))])
     is_rising = any(_is(span.change, "better") and span.end > since for span in series.spans())
     if is_rising and (late := series.change(since, end)):
         margin = series.scorer.margin if series.scorer else MARGIN * abs(course.end.value)
         if _is(late, "better") and min(abs(late.low), abs(late.high)) > margin:
-            yield Cause("too short", "rising", since, end, (_move(series, since, end),))
+            yield Cause("too short", "rising", since, end, (Move("", *series.move(since, end)),))
 
 
 _RULES = (
@@ -273,16 +282,4 @@ def _is(change: Difference | None, effect: Effect) -> bool:
 
 def _gain(series: Series, start: float, end: float) -> Move | None:
     """What a series did between two steps, if it surely got better."""
-    return _move(series, start, end) if _is(series.change(start, end), "better") else None
-
-
-def _move(series: Series, start: float, end: float) -> Move:
-    steps, values = _curve(series)
-    places = np.abs(steps - [[start], [end]]).argmin(axis=1)
-    return Move(series.criterion.metric or "", *values[places].tolist())
-
-
-def _curve(series: Series) -> Curve:
-    readings = series.readings(np.inf, np.inf)
-    assert readings is not None  # It is asked only of a series that has shown a change.
-    return Curve(readings.steps[readings.usable], readings.values.values)
+    return Move("", *series.move(start, end)) if _is(series.change(start, end), "better") else None

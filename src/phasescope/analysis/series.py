@@ -118,6 +118,18 @@ class Series(ABC):
         """The lasting gains and losses, in order."""
         return [] if self._whole is None else self._whole.spans()
 
+    @property
+    def curve(self) -> Curve:
+        """The readings that count. It is empty if none does."""
+        run = self._whole
+        return Curve(run.times, run.values.values) if run else Curve(np.empty(0), np.empty(0))
+
+    def move(self, start: float, end: float) -> tuple[float, float]:
+        """The readings that are nearest to two steps."""
+        steps, values = self.curve
+        before, after = (float(values[np.abs(steps - step).argmin()]) for step in (start, end))
+        return before, after
+
     @cached_property
     def _whole(self) -> Readings | None:
         return self._read(np.inf, np.inf)
