@@ -1,17 +1,19 @@
+import random
+import sys
+
 import numpy as np
 import pytest
 import torch
 import transformers
-from datasets import Dataset
+from datasets import ClassLabel, Dataset
 from sklearn.metrics import ndcg_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import phasescope as ps
 from phasescope.analysis.monitor import Monitor
-from phasescope.integrations import huggingface
+from phasescope.integrations import huggingface, trainer_data
 from phasescope.integrations.conventions import trainer_prompts
-from phasescope.integrations.trainer_data import is_plain, read_trainers_data
-from phasescope.readers.training import Survey
+from phasescope.integrations.trainer_data import TrainersData
 from phasescope.recording import Examples
 from phasescope.recording.embedding import embed_examples
 
@@ -460,6 +462,9 @@ def test_an_evaluator_is_a_probe_and_is_scored_as_it_scores_itself(tmp_path, sav
     assert logged[-1] == pytest.approx(evaluator(model)[evaluator.primary_metric])
 
 
+FORKS = pytest.mark.filterwarnings("ignore:.*is multi-threaded, use of fork")
+
+
 def training_data_after(folder, tokenizer, data, inputs=TEXTS[:12], **options):
     """The training data of a run's result, and the trained weights."""
     callback = ps.integrations.TrainerCallback(folder / "run", inputs, LABELS[:12], **options)
@@ -489,6 +494,7 @@ def test_the_trainers_tokens_are_checked_and_training_stays_the_same(
     assert torch.equal(weights, same)
 
 
+@FORKS
 def test_data_that_runs_code_is_read_only_on_request_and_a_stream_never(tmp_path, tokenizer):
     rows, reads = rows_from(tokenizer, 8), []
 
@@ -523,9 +529,141 @@ def test_a_sentence_transformers_columns_count_by_position_in_every_data_set():
         "triplets": Dataset.from_dict({"a": list("de"), "b": list("xw"), "c": list("fg")}),
     }
     probe = Examples(queries=list("Bxfe"), documents=list("1234"))
-    survey = Survey("the trainer", {"": probe}, None)
-    read_trainers_data(survey, data, probe, None, by_position=True)
-    assert survey.facts.leaks[""].rows == [0, 3]
-    assert [one.rows for one in survey.facts.duplicates] == [[0, 3]]
-    assert is_plain(data)
-    assert not is_plain(data["pairs"].with_transform(lambda batch: batch))
+    facts = TrainersData(data, by_position=True).survey({"": probe}, None, insist=False).facts
+    assert facts.leaks[""].rows == [0, 3]
+    assert facts.duplicates == ()  # The document x is in both, but a batch is drawn from one.
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_several_data_sets_with_their_own_losses_are_read_for_each_trainer(
+    tmp_path, saved_bert, named
+):
+    """The classes of NLI are no scores, and a second trainer wraps the first one's transform."""
+    import sentence_transformers as st
+    from sentence_transformers.sentence_transformer import losses
+
+    nli = Dataset.from_dict({"a": TEXTS[3:6], "b": TEXTS[15:18], "label": [0, 1, 2]})
+    data = {
+        "nli": nli.cast_column("label", ClassLabel(names=list("enc"))) if named else nli,
+        "pairs": Dataset.from_dict({"a": TEXTS[10:], "b": TEXTS[10:][::-1]}),
+    }
+
+    def train(callbacks):
+        torch.manual_seed(0)
+        model = retriever(saved_bert)
+        loss = {
+            "nli": losses.SoftmaxLoss(model, 8, 3),
+            "pairs": losses.MultipleNegativesRankingLoss(model),
+        }
+        arguments = st.SentenceTransformerTrainingArguments(**settings(tmp_path, max_steps=3))
+        st.SentenceTransformerTrainer(
+            model, arguments, data, loss=loss, callbacks=callbacks
+        ).train()
+        return model.state_dict()
+
+    plain = train([])
+    watched = train([ps.integrations.TrainerCallback(tmp_path / "run", **SEARCH)])
+    torch.testing.assert_close(watched, plain, rtol=0, atol=0)
+    run, asked = ps.Run(tmp_path / "run"), {*TEXTS[3:6], *TEXTS[10:]}
+    assert run.training_set.leaks[""].rows == [n for n in range(12) if TEXTS[n] in asked]
+    sample = ps.Run(run.folder.training_sample).probe
+    assert sample.extras["training_rows"] == list(range(3, 17))
+
+
+@FORKS
+@pytest.mark.skipif(sys.platform != "linux", reason="only there the code runs in another process")
+def test_a_transform_with_a_generator_of_its_own_trains_as_without_us(tmp_path, tokenizer):
+    def after(name, first, train):
+        draw = random.Random(0)
+
+        def noisy(batch):
+            texts = [text + draw.choice(["", "!", "!!"]) for text in batch["body"]]
+            return {**tokenizer(texts), "label": batch["label"]}
+
+        data = Dataset.from_dict({"body": TEXTS[first:], "label": LABELS[first:]})
+        data.set_transform(noisy)
+        ours = ps.integrations.TrainerCallback(
+            tmp_path / name, TEXTS[:12], LABELS[:12], train=train
+        )
+        trainer = make_trainer(
+            tmp_path, tokenizer, [ours], max_steps=2, remove_unused_columns=False
+        )
+        trainer.train_dataset = data
+        trainer.train()
+        return ps.Run(ours.path), (trainer.model.state_dict(), draw.random())
+
+    _, plain = after("off", 10, False)
+    for train in (None, True):
+        run, same = after(str(train), 10, train)
+        torch.testing.assert_close(same, plain, rtol=0, atol=0)
+        assert run.training_set.leaks[""].rows == [10, 11]
+        assert run.folder.training_sample.exists() == bool(train)
+    assert after("clean", 12, None)[0].training_set is None  # The transform may yet make a leak.
+
+
+def resumed(folder, tokenizer, first, **options):
+    """A run on the rows from 10 on is stopped at step 6, and goes on from step 4 with others."""
+
+    class Interrupt(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **parts):
+            if state.global_step == 6:
+                raise KeyboardInterrupt
+
+    def trainer(first, *others, **options):
+        ours = ps.integrations.TrainerCallback(folder / "run", TEXTS[:12], LABELS[:12], **options)
+        saving = {"save_strategy": "steps", "save_steps": 4, "max_steps": 8}
+        made = make_trainer(folder, tokenizer, [ours, *others], **saving)
+        made.train_dataset = rows_from(tokenizer, first)
+        return made
+
+    with pytest.raises(KeyboardInterrupt):
+        trainer(10, Interrupt()).train()
+    (second := trainer(first, **options)).train(resume_from_checkpoint=True)
+    return ps.analyze(folder / "run").training_data, second.model.state_dict()
+
+
+def test_a_resumed_run_goes_on_with_its_sample_or_drops_the_abandoned_steps(tmp_path, tokenizer):
+    found, weights = resumed(tmp_path / "a", tokenizer, 10)
+    assert (found.leaked, found.gap.steps) == ([10, 11], [0, 1, 2, 3, 4, 6, 8])
+    found, same = resumed(tmp_path / "b", tokenizer, 10, train=False)
+    assert (found.leaked, found.gap.steps) == ([10, 11], [0, 1, 2, 3, 4])
+    torch.testing.assert_close(weights, same, rtol=0, atol=0)
+
+
+def test_a_run_that_resumes_with_other_data_keeps_the_leaks_that_it_has_learnt(
+    tmp_path, tokenizer, caplog
+):
+    found, _ = resumed(tmp_path, tokenizer, 12)
+    assert (found.leaked, found.rows, found.suspects.checked) == ([10, 11], 12, 12)
+    assert found.gap.steps == [4, 6, 8]
+    assert "starts afresh" in caplog.text
+
+
+@pytest.mark.parametrize("anonymous", [False, True])
+def test_an_anonymous_probe_keeps_the_training_texts_out_too(tmp_path, tokenizer, anonymous):
+    probe = Examples(TEXTS, LABELS)
+    train = Examples(["secret cat", "secret cat", "secret dog", "secret fox"], [0, 1, 0, 1])
+    probe = probe.without_examples() if anonymous else probe
+    ours = ps.integrations.TrainerCallback(tmp_path / "run", probe, train=train)
+    make_trainer(tmp_path, tokenizer, [ours], max_steps=1).train()
+    assert [one.rows for one in ps.Run(ours.path).training_set.duplicates] == [[0, 1]]
+    files = (file for file in ours.path.rglob("*") if file.is_file())
+    assert any(b"secret" in file.read_bytes() for file in files) != anonymous
+
+
+@pytest.mark.parametrize("kind", [list, Dataset.from_list])
+def test_large_rows_are_read_only_on_request_and_a_few_at_a_time(monkeypatch, kind):
+    monkeypatch.setattr(trainer_data, "MOST_BYTES_UNASKED", 20_000)
+    monkeypatch.setattr(trainer_data, "_BYTES_AT_ONCE", 8_000)
+    inputs, sizes, read = np.arange(3000.0).reshape(30, 100), [], trainer_data._as_rows_of
+
+    def counted(column, like):
+        sizes.append(len(column))
+        return read(column, like)
+
+    monkeypatch.setattr(trainer_data, "_as_rows_of", counted)
+    data, probes = TrainersData(kind([{"x": row} for row in inputs])), {"": Examples(inputs[28:])}
+    with pytest.raises(ps.InputError, match="very large"):
+        data.survey(probes, None, insist=False)
+    assert data.survey(probes, None, insist=True).facts.leaks[""].rows == [0, 1]
+    assert (sum(sizes), max(sizes) <= 10) == (30, True)

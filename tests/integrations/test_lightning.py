@@ -10,7 +10,7 @@ import pytest
 import pytorch_lightning
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import DataLoader, Subset, TensorDataset
 
 import phasescope as ps
 from phasescope.analysis.monitor import Monitor
@@ -375,3 +375,32 @@ def test_a_large_corpus_gets_as_many_snapshots_as_there_is_room_for(tmp_path):
     )
     fit(tmp_path, [ours], max_epochs=6)
     assert ps.Run(tmp_path / "run").steps == list(range(0, 37, 3))
+
+
+@pytest.mark.filterwarnings("ignore:.*is multi-threaded, use of fork")
+@pytest.mark.parametrize("wrap", [lambda data: data, lambda data: Subset(data, range(len(data)))])
+def test_a_torch_data_set_is_checked_and_training_stays_the_same(tmp_path, wrap):
+    _, plain = fit(tmp_path, [])
+    state, train = torch.get_rng_state(), wrap(TensorDataset(INPUTS[40:], LABELS[40:]))
+    _, watched = fit(tmp_path, [callback(tmp_path, every=6, train=train)])
+    torch.testing.assert_close(watched.state_dict(), plain.state_dict(), rtol=0, atol=0)
+    assert torch.equal(state, torch.get_rng_state())
+    run = ps.Run(tmp_path / "run")
+    assert run.training_set.leaks[""].rows == list(range(40, 48))
+    sample = ps.Run(run.folder.training_sample)
+    assert sample.probe.labels.codes.tolist() == LABELS[40:].tolist()
+    np.testing.assert_allclose(sample[-1], run[-1][40:], atol=1e-6)
+
+
+def test_the_sample_has_a_twelfth_of_the_rows_that_training_sees(tmp_path, monkeypatch):
+    monkeypatch.setattr("phasescope.integrations.training_rows._FEWEST_ROWS", 3)
+    fit(tmp_path, [callback(tmp_path, every=6, train=Examples(-INPUTS, LABELS))])
+    assert ps.Run(tmp_path / "run/training-sample")[0].shape == (2 * 48 // 12, 3)
+
+
+def test_training_data_that_cannot_be_checked_is_refused_with_the_cause(tmp_path):
+    with pytest.raises(ps.InputError, match="give the data set as train="):
+        fit(tmp_path, [callback(tmp_path, train=True)])
+    loader, train = DataLoader(INPUTS, 16), Examples(INPUTS, LABELS)
+    with pytest.raises(ps.InputError, match="not as a DataLoader"):
+        fit(tmp_path, [ps.integrations.LightningCallback(tmp_path / "run", loader, train=train)])

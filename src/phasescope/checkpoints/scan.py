@@ -16,7 +16,7 @@ from phasescope.checkpoints.embedder import Embedder
 from phasescope.checkpoints.folder import ScanFolder
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.series import Checkpoint, Series, find_runs
-from phasescope.checkpoints.training_rows import TrainingRows
+from phasescope.checkpoints.training_rows import TrainingScan
 from phasescope.core.criterion import Criterion, Direction, Precision, Similarity
 from phasescope.core.errors import InputError
 from phasescope.integrations.conventions import Pooling
@@ -156,7 +156,7 @@ def scanning(
         if obstacle := _obstacle(output, folders := plan(output)):
             raise InputError(obstacle)
         training = [
-            TrainingRows(f, survey, with_examples) for f in folders if survey and first.unit
+            TrainingScan(f, survey, with_examples) for f in folders if survey and first.unit
         ]
         total = sum(len(folder.pending) for folder in folders) + sum(one.work for one in training)
         counter = count()

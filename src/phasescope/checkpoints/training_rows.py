@@ -16,7 +16,7 @@ from phasescope.result import analyze
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingRows:
+class TrainingScan:
     """A small sample is embedded with every checkpoint, for the gap. All rows that can be afforded
     are embedded with a few early ones, for the suspects.
 

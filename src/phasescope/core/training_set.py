@@ -67,6 +67,15 @@ class TrainingSet:
     names: Mapping[int, str] = field(default_factory=dict)
     thumbnails: Mapping[str, NDArray[np.uint8]] = field(default_factory=dict)
 
+    def after(self, earlier: "TrainingSet") -> Self:
+        """With the leaks of the data that the same model was trained on before."""
+        leaks = dict(self.leaks)
+        for name, old in earlier.leaks.items():
+            new = leaks.get(name, old)
+            examples, rows = {*old.examples, *new.examples}, {*old.rows, *new.rows}
+            leaks[name] = Leak(sorted(examples), sorted(rows), new.among)
+        return replace(self, leaks=leaks)
+
     def without_examples(self) -> Self:
         duplicates = tuple(one._replace(name="") for one in self.duplicates)
         return replace(self, duplicates=duplicates, names={}, thumbnails={})

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import torch
 from torch import nn
 
 from phasescope.analysis.measurements import snapshot_metrics
@@ -23,15 +22,13 @@ from phasescope.integrations.conventions import Pooling, declared
 from phasescope.integrations.failures import Guard, open_recorder
 from phasescope.integrations.goals import Goal
 from phasescope.integrations.listening import StepLosses
-from phasescope.integrations.training_rows import TrainingRows, sample_size
+from phasescope.integrations.trainer_data import TrainersData
+from phasescope.integrations.training_rows import TrainingWatch, training_watch
 from phasescope.readers.probes import examples_to_embed
-from phasescope.readers.probes.examples import Reader
-from phasescope.readers.training import Survey, survey_of
 from phasescope.recording import Examples, Recorder, Run, distributed, thinning
 from phasescope.recording.embedding import Embedders, embed_examples, embed_probes
 from phasescope.recording.examples import UNNAMED, without_leaks
 from phasescope.recording.layout import CheckedLayers, Criteria, Layout
-from phasescope.recording.preserve_state import random_states_kept
 from phasescope.recording.spacing import Cadence
 from phasescope.recording.writer import Hook
 
@@ -69,9 +66,10 @@ class Callback:
             in `analyze`. By default as the trainer, an evaluator or the model declares.
         pooling: "mean", "cls" or "last", in place of a Hugging Face model's own.
         max_gb: The room for snapshots on the disk; see `Recorder`.
-        train: The training data, in any form that a probe may have, to check for leaks, the gap
-            and wrong rows; see docs/guide/training-data.md. By default a Hugging Face trainer's
-            own, where reading that is harmless. True reads that anyway, and False reads none.
+        train: The training data, as a torch `Dataset` or in any form that a probe may have, to
+            check for leaks, the gap and wrong rows; see docs/guide/training-data.md. By default a
+            Hugging Face trainer's own, if it is a plain table or list. True reads any but a
+            stream, and False reads none.
         train_rows: How many of its rows to embed. With 0, only leaks are sought.
     """
 
@@ -112,7 +110,7 @@ class Callback:
                 raise InputError(f"{name} must be a whole number above 0, not {count!r}")
         thinning.check_room(max_gb)
         self._max_gb, self._train, self._train_rows = max_gb, train, train_rows
-        self._training: TrainingRows | None = None
+        self._training: TrainingWatch | None = None
         self._users = Criterion.by(
             "user",
             metric=select,
@@ -154,13 +152,8 @@ class Callback:
         """The context in which the model has the weights that a checkpoint of it would load."""
         return nullcontext()
 
-    def _trainers_data(self, survey: Survey, *, insist: bool) -> None:
-        """Let the survey read the trainer's own data: if that is harmless, or the user insists."""
-        raise InputError("this trainer's data cannot be found; give the data itself as train=")
-
-    def _rows_to_train_on(self) -> float:
-        """How many rows all steps will see together, or 0 if that is not known."""
-        return 0
+    def _trainers_data(self) -> TrainersData:
+        raise NotImplementedError
 
     def _from_rank_zero(self, decision: Decision) -> Decision:
         raise NotImplementedError
@@ -188,7 +181,7 @@ class Callback:
         recorded, snapshot, room = [], None, math.inf
         # Inputs that do not fit the model or the labels must fail before the folder is made.
         refuse = InputError if step == 0 and distributed.is_supported(model) else ()
-        training = self._training = self._read_training_data(model, step, refuse, writes=writes)
+        training = self._training = self._watch_training(model, step, refuse, writes=writes)
         with self._guard.losing("a snapshot", step, refuse=refuse):
             models = self._choose_embedders(model)
             held_out = without_leaks(self._examples, training.facts if training else None)
@@ -201,7 +194,7 @@ class Callback:
                 recorded = self._open(step)
         if training:
             with self._guard.losing("the training rows", step):
-                training.begin(self._recorder, step, total_steps)
+                training.begin(self._recorder, total_steps)
         cadence = Cadence.of(self._every, total_steps, room)
         if cadence.began_evenly(recorded, step):
             cadence = replace(cadence, dense_start=False)
@@ -209,47 +202,22 @@ class Callback:
         if snapshot is not None and step not in recorded:
             self._write("a snapshot", step, lambda: self._recorder.record(step, snapshot))
             self._measure(step, snapshot)
-        if step == 0:
-            self._embed_training_rows(model, step)
+        self._embed_training_rows(model, step)
         if self._cadence.weights_due(step - 1, step, self._weights_every):
             self._keep_weights(model, step)
 
-    def _read_training_data(
+    def _watch_training(
         self, model: nn.Module, step: int, refuse: Any, *, writes: bool
-    ) -> TrainingRows | None:
-        """One rank reads it and tells the others, so that all score and embed the same rows."""
+    ) -> TrainingWatch | None:
+        """One rank reads the data and tells the others, so that all score and embed alike."""
         if self._train is False:
             return None
         found, refuse = None, () if self._train is None else refuse
         if writes:
             with self._guard.losing("the training data", step, refuse=refuse):
-                if (survey := self._survey(model)) and survey.facts.leaks:
-                    device = next(model.parameters(), torch.empty(0)).device.type
-                    size = sample_size(survey, device, self._rows_to_train_on(), self.path, step)
-                    is_alike = next(iter(self._given)) in survey.facts.leaks
-                    facts, sample = survey.facts, survey.sample(size) if is_alike else None
-                    if self.probe.anonymous:
-                        facts, sample = (
-                            facts.without_examples(),
-                            sample and sample._replace(names=[]),
-                        )
-                    found = TrainingRows(facts, sample)
+                asked = self._train, self._train_rows, self._trainers_data()
+                found = training_watch(*asked, self._given, model, self.path, step)
         return self._from_rank_zero(found)
-
-    def _survey(self, model: nn.Module) -> Survey | None:
-        if self._train is not None and self._train is not True:
-            parts = Reader(None).training_parts(self._train)
-            return survey_of(self._train, parts, self._given, self._train_rows)
-        survey = Survey("the trainer", self._given, self._train_rows)
-        try:
-            with random_states_kept(model):
-                self._trainers_data(survey, insist=bool(self._train))
-        except InputError as error:
-            if self._train:
-                raise
-            logger.info("phasescope does not check the training data: %s", error)
-            return None
-        return survey
 
     def _embed_training_rows(self, model: nn.Module, step: int, *, is_last: bool = False) -> None:
         if self._training and (sample := self._training.due(step, is_last=is_last)):

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Self, cast
 
 from phasescope.core.criterion import Direction
-from phasescope.core.errors import InputError, import_extra
+from phasescope.core.errors import import_extra
 from phasescope.integrations.callback import Callback, Decision
 from phasescope.integrations.conventions import Pooling, trainer_prompts, usual_embed
 from phasescope.integrations.goals import Goal
 from phasescope.integrations.listening import Tap
-from phasescope.integrations.trainer_data import is_plain, read_trainers_data
+from phasescope.integrations.trainer_data import TrainersData
 from phasescope.readers.probes.evaluators import criterion_of
-from phasescope.readers.training import Survey
 from phasescope.recording import Examples
 from phasescope.recording.embedding import Embedders
 
@@ -134,21 +133,16 @@ class TrainerCallback(Callback, transformers.TrainerCallback):  # type: ignore[n
         tokenizer, pooling = parts.get("processing_class"), cast(Pooling, self._users.pooling)
         return usual_embed(tokenizer, by_role | examples.prompts_for(model), pooling=pooling)
 
-    def _trainers_data(self, survey: Survey, *, insist: bool) -> None:
-        data, parts = getattr(self._trainer, "train_dataset", None), self._call[3]
-        if data is None:
-            super()._trainers_data(survey, insist=insist)
-        elif insist or is_plain(data):
-            probe, tokenizer = next(iter(self._given.values())), parts.get("processing_class")
-            by_position = hasattr(self._trainer, "evaluator")
-            read_trainers_data(survey, data, probe, tokenizer, by_position=by_position)
-        else:
-            raise InputError("it is a stream, is very large, or runs code; give it as train=")
-
-    def _rows_to_train_on(self) -> float:
-        args, state, _, _ = self._call
-        a_step = args.train_batch_size * args.gradient_accumulation_steps
-        return float(state.max_steps * a_step)
+    def _trainers_data(self) -> TrainersData:
+        args, state, _, parts = self._call
+        if self._trainer is None:
+            return TrainersData()
+        return TrainersData(
+            self._trainer.train_dataset,
+            seen=state.max_steps * args.train_batch_size * args.gradient_accumulation_steps,
+            tokenizer=parts.get("processing_class"),
+            by_position=hasattr(self._trainer, "evaluator"),
+        )
 
     def _precision(self) -> AbstractContextManager[Any]:
         return nullcontext() if self._trainer is None else self._trainer.accelerator.autocast()

@@ -11,6 +11,7 @@ from phasescope.core.errors import import_extra
 from phasescope.integrations.callback import Callback, Decision
 from phasescope.integrations.goals import Goal
 from phasescope.integrations.listening import Tap
+from phasescope.integrations.trainer_data import TrainersData
 
 _LOSS_NAMES = ("loss", "train_loss", "train/loss")
 
@@ -159,6 +160,13 @@ class LightningCallback(Callback, *_callback_bases()):  # type: ignore[misc]
                 averaging._swap_models(model)
                 stack.callback(averaging._swap_models, model)
             yield
+
+    def _trainers_data(self) -> TrainersData:
+        """The loader's data set is not offered, since a sampler may hold some of its rows out."""
+        trainer = self._trainer
+        size = getattr(trainer.train_dataloader, "batch_size", None) or 0
+        batches = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
+        return TrainersData(seen=batches * size)
 
     def _precision(self) -> AbstractContextManager[Any]:
         return self._trainer.precision_plugin.forward_context()

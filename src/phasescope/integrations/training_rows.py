@@ -1,14 +1,22 @@
-"""The training rows that a callback embeds as training goes on: how many, when, and their names."""
+"""A callback's look at the training data: reading it, and embedding a sample as training goes."""
 
 import logging
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from phasescope.core.errors import InputError
 from phasescope.core.training_set import ROW_NUMBERS, TrainingSet
-from phasescope.readers.training import Sample, Survey
-from phasescope.recording import Examples, Recorder, Run, is_run_folder
+from phasescope.integrations.trainer_data import TrainersData
+from phasescope.readers.probes.examples import Reader
+from phasescope.readers.training import Sample, Survey, survey_of
+from phasescope.recording import Examples, Output, Recorder, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
+from phasescope.recording.preserve_state import random_states_kept
+from phasescope.recording.probe_file import same_examples
 from phasescope.result import analyze
 
 logger = logging.getLogger(__name__)
@@ -21,31 +29,21 @@ _SEEN_A_SAMPLED_ROW = 12
 _FEWEST_ROWS = 500
 
 
-def sample_size(survey: Survey, device: str, seen: float, path: Path, step: int) -> int:
-    """As many as the user asked for, or else what a run that trains on `seen` rows can afford.
+class TrainingWatch:
+    """The facts of the training data, and the sample of it that is embedded at a few snapshots.
 
-    A resumed run goes on with the sample that it has.
+    Args:
+        last: The latest step at which the run folder holds this sample, or −1.
     """
-    own = RunFolder(path).training_sample
-    if step and is_run_folder(own) and (run := Run(own)):
-        return len(run.probe.extras[ROW_NUMBERS])
-    most = survey.affordable(device)
-    if survey.most is not None:
-        return most
-    return int(min(most, max(seen / _SEEN_A_SAMPLED_ROW, _FEWEST_ROWS)))
 
-
-class TrainingRows:
-    """The facts of the training data, and the sample of it that is embedded at a few snapshots."""
-
-    def __init__(self, facts: TrainingSet, sample: Sample | None) -> None:
-        self.facts, self._sample = facts, sample
+    def __init__(self, facts: TrainingSet, sample: Sample | None, last: float) -> None:
+        self.facts, self._sample, self._last = facts, sample, last
         self._recorder: Recorder | None = None
-        self._last, self._total_steps = -1, math.inf
+        self._total_steps = math.inf
 
-    def begin(self, run: Recorder, step: int, total_steps: float) -> None:
+    def begin(self, run: Recorder, total_steps: float) -> None:
         """Store the facts, and warn of leaks while there is still time to mend them."""
-        self._last, self._total_steps = step or -1, total_steps
+        self._total_steps = total_steps
         if not run.writes:
             return
         run.note_training_set(self.facts)
@@ -57,8 +55,11 @@ class TrainingRows:
             words = "phasescope: the training data has duplicates, and %s keeps their texts."
             logger.warning(words, run.path)
         if self._sample:
+            if self._last < 0:
+                with Output(folder := RunFolder(run.path.absolute()).training_sample) as output:
+                    output.remove(*RunFolder(folder).own_files())  # They are of other data.
             self._recorder = run.training_sample(self._sample.examples.probe.without_examples())
-            self._recorder.rewind(step)
+            self._recorder.rewind(self._last)
 
     def due(self, step: int, *, is_last: bool) -> Examples | None:
         """The sample, if it is to be embedded now. An endless run does so at each doubling."""
@@ -88,3 +89,66 @@ class TrainingRows:
                 len(suspects.listed),
                 run.path,
             )
+
+
+def training_watch(
+    train: Any,
+    most: int | None,
+    trainers: TrainersData,
+    probes: Mapping[str, Examples],
+    model: torch.nn.Module,
+    path: Path,
+    step: int,
+) -> TrainingWatch | None:
+    """Read the data of the run in `path`, which starts or resumes at `step`.
+
+    `train` and `most` are a callback's `train` and `train_rows`. It gives None if the user asked
+    for no data, and the trainer's cannot be read.
+    """
+    with random_states_kept(model):
+        if (survey := _survey(train, most, trainers, probes)) is None:
+            return None
+    facts, (name, first) = survey.facts, next(iter(probes.items()))
+    if step and is_run_folder(path) and (earlier := Run(path).training_set):
+        facts = facts.after(earlier)
+    own = RunFolder(path).training_sample
+    stored = Run(own) if step and is_run_folder(own) else None
+    size = len(stored.probe.extras[ROW_NUMBERS]) if stored else _size(survey, model, trainers.seen)
+    sample = survey.sample(size) if name in survey.facts.leaks else None
+    if first.probe.anonymous:
+        facts, sample = facts.without_examples(), sample and sample._replace(names=[])
+    return TrainingWatch(facts, sample, _last_held(stored, sample, step))
+
+
+def _survey(
+    train: Any, most: int | None, trainers: TrainersData, probes: Mapping[str, Examples]
+) -> Survey | None:
+    if isinstance(train, torch.utils.data.Dataset):
+        trainers = trainers._replace(rows=train)
+    elif train is not None and train is not True:
+        return survey_of(train, Reader(None).training_parts(train), probes, most)
+    try:
+        return trainers.survey(probes, most, insist=train is not None)
+    except InputError as error:
+        if train is not None:
+            raise
+        logger.info("phasescope does not check the training data: %s", error)
+        return None
+
+
+def _size(survey: Survey, model: torch.nn.Module, seen: float) -> int:
+    """As many as the user asked for, or else what a run that trains on `seen` rows can afford."""
+    most = survey.affordable(next(model.parameters(), torch.empty(0)).device.type)
+    if survey.most is not None:
+        return most
+    return int(min(most, max(seen / _SEEN_A_SAMPLED_ROW, _FEWEST_ROWS)))
+
+
+def _last_held(stored: Run | None, sample: Sample | None, step: int) -> float:
+    """Up to which step a resumed run's embeddings are of this sample, or −1 for none."""
+    if not (stored and sample):
+        return -1
+    if same_examples(stored.probe, sample.examples.probe.without_examples()):
+        return max((one for one in stored.steps if one <= step), default=-1)
+    logger.warning("phasescope: the training data has changed, so its sample starts afresh.")
+    return -1

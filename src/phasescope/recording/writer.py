@@ -140,12 +140,10 @@ class Writer:
         self._past_changed()
 
     def rewind(self, step: float) -> None:
-        self._drop(lambda other: other > step)
-        for log in filter(Path.exists, (self._folder.scalars, self._folder.epoch_ends)):
-            logs.write_rows(log, [row for row in logs.read_rows(log) if row["step"] <= step])
-        self._note_dropped(other for other in self._manifest.dropped if other <= step)
-        self.last_step, self._must_rewind = step, False
-        self._past_changed()
+        """Samples of training rows go back too, though this attempt may not record them."""
+        for sample in (self._folder.training_sample, self._folder.training_checked):
+            self._output.remove(*RunFolder(sample).snapshots.after(step))
+        self._rewind(step)
 
     def metrics_at(self, step: float, layer: str) -> dict[str, float] | None:
         return self.alarms.monitor.metrics_at(step, layer) if self.alarms else None
@@ -252,9 +250,17 @@ class Writer:
             file = self._folder.noted_checkpoints
             logs.write_notes(file, logs.read_notes(file) + notes)
 
+    def _rewind(self, step: float) -> None:
+        self._drop(lambda other: other > step)
+        for log in filter(Path.exists, (self._folder.scalars, self._folder.epoch_ends)):
+            logs.write_rows(log, [row for row in logs.read_rows(log) if row["step"] <= step])
+        self._note_dropped(other for other in self._manifest.dropped if other <= step)
+        self.last_step, self._must_rewind = step, False
+        self._past_changed()
+
     def _reach(self, step: float) -> None:
         if self._must_rewind:
-            self.rewind(math.nextafter(step, -math.inf))
+            self._rewind(math.nextafter(step, -math.inf))
             self._note_checkpoints(self._early_notes)
         self.last_step = step
 

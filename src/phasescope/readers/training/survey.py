@@ -1,6 +1,7 @@
 """One pass over the training data, which keeps three numbers a row and a fixed sample."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
@@ -64,13 +65,21 @@ class Survey:
         source: What to call the data.
         probes: By the names that their run gives them.
         most: How many rows the user wants checked for suspects. With 0, only leaks are sought.
+        is_whole: If not, training sees more than is read, so to find no leak shows nothing.
 
     Attributes:
         rows: How many have been read.
         path: The file or folder that holds them, if any.
     """
 
-    def __init__(self, source: str, probes: Mapping[str, Examples], most: int | None) -> None:
+    def __init__(
+        self,
+        source: str,
+        probes: Mapping[str, Examples],
+        most: int | None,
+        *,
+        is_whole: bool = True,
+    ) -> None:
         if most is not None and most < 0:
             raise InputError(f"the number of training rows to check is {most}; give 0 or more")
         self.source, self.most, self.rows, self._first = source, most, 0, ("", 0)
@@ -81,17 +90,20 @@ class Survey:
             for name, own in contents.items()
             if own and _has_a_row_an_input(probes[name])
         }
-        self._basis = next(iter(probes.values()))
+        self._basis, self._is_whole = next(iter(probes.values())), is_whole
         self._room = 0 if most == 0 else max(most or 0, _ON_AN_ACCELERATOR)
         self._draw = np.random.default_rng(0)
         self._held: dict[Kind, list[_Record]] = {}
-        self._tables: dict[Literal["labels", "document"], list[Ints]] = {}
+        self._tables: dict[tuple[Literal["labels", "document"], str], list[Ints]] = {}
         self._labels: dict[str, int] = {}
 
-    def read(self, parts: Iterable[tuple[Examples, int]], prefix: str = "") -> None:
+    def read(
+        self, parts: Iterable[tuple[Examples, int]], prefix: str = "", *, leaks_only: bool = False
+    ) -> None:
         """Take further parts, each with the number of rows that it spans.
 
-        `prefix` goes before their labels, to keep those of several data sets apart.
+        `prefix` tells several data sets apart. It goes before their labels, and duplicates are
+        sought within each, since a batch is drawn from one.
         """
         for part, rows in parts:
             if (contents := Contents.of(part)) is None:
@@ -101,7 +113,7 @@ class Survey:
             self._first = self._first if self.rows else (part.note, rows)
             for search in self._searches.values():
                 search.look_in(part, contents)
-            if self._room and rows:
+            if self._room and rows and not leaks_only:
                 self._keep(part, contents, self._draw.random(rows), prefix)
             self.rows += rows
 
@@ -116,15 +128,28 @@ class Survey:
     def facts(self) -> TrainingSet:
         """Ask only when all has been read."""
         leaks = {name: leak for name, one in self._searches.items() if (leak := one.leak)}
+        leaks = {name: leak for name, leak in leaks.items() if self._is_whole or leak.examples}
         held = chain(*self._held.values())
         names = {key: name for one in held for key, name in zip(one.keys, one.names, strict=True)}
-        found = {
-            kind: duplicates_of(kind, np.concatenate(tables), names, list(self._labels))
-            for kind, tables in self._tables.items()
-        }
-        duplicates = tuple(group for groups, _ in found.values() for group in groups)
-        counts: dict[str, int] = {kind: count for kind, (_, count) in found.items() if count}
-        return TrainingSet(self.source, self.rows, leaks, duplicates, counts)
+        duplicates, counts = [], Counter[str]()
+        for (kind, _), tables in self._tables.items():
+            groups, count = duplicates_of(kind, np.concatenate(tables), names, list(self._labels))
+            duplicates += groups
+            counts[kind] += count
+        return TrainingSet(self.source, self.rows, leaks, tuple(duplicates), dict(+counts))
+
+    def check_comparable(self) -> None:
+        """Once all has been read, refuse data that no probe could be compared with."""
+        if not self._searches:
+            raise InputError(
+                "the probe cannot be compared with training data; give its inputs as texts, image "
+                "files or arrays with a row for each example, and not as a DataLoader"
+            )
+        if not self.facts.leaks:
+            raise InputError(
+                f"{self.source} holds another kind of examples than the probe, such as texts for "
+                "images or single texts for pairs; give the data that the model was trained on"
+            )
 
     def affordable(self, device: str) -> int:
         """How many rows to check for suspects, on this type of device."""
@@ -165,9 +190,10 @@ class Survey:
             known, values = self._labels, np.array([prefix + name for name in labels.names], object)
             codes = np.array([known.setdefault(name, len(known)) for name in values])[labels.codes]
             values = values[labels.codes]
-            self._tables.setdefault("labels", []).append(np.c_[rows, keys, codes][sound])
+            self._tables.setdefault(("labels", prefix), []).append(np.c_[rows, keys, codes][sound])
         elif kind == "retrieval":
-            self._tables.setdefault("document", []).append(np.c_[rows, keys[:, 1], rows][sound])
+            table = np.c_[rows, keys[:, 1], rows]
+            self._tables.setdefault(("document", prefix), []).append(table[sound])
         size = sum(size_of(contents.items[row]) for row in sides[0])
         self._room = min(self._room, max(_MOST_HELD_BYTES // max(size, 1), 1))
         # Each row draws a number, and the lowest are held. How the rows came in parts is no matter.
@@ -213,11 +239,7 @@ def survey_of(
     survey = Survey(path.absolute().name if path else type(train).__name__, probes, most)
     survey.path = path
     survey.read(parts)
-    if not survey.facts.leaks:
-        raise InputError(
-            f"{survey.source} holds another kind of examples than the probe, such as texts for "
-            "images or single texts for pairs; give the data that the model was trained on"
-        )
+    survey.check_comparable()
     return survey
 
 
