@@ -3,6 +3,7 @@
 import argparse
 import json
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,11 +15,13 @@ import peft
 import pytest
 import torch
 import transformers
+from PIL import Image
 from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from torch import nn
 
 import phasescope as ps
+from phasescope.checkpoints import averaging
 from phasescope.checkpoints.averaging import write_mean
 from phasescope.checkpoints.embedder import Embedder
 from phasescope.core.checkpoint import fingerprint
@@ -344,3 +347,41 @@ def test_lora_in_a_plain_file_keeps_its_rank(tmp_path):
     ).values()
     assert (new_a.shape, new_b.shape) == (a.shape, b.shape)
     torch.testing.assert_close(new_b @ new_a, b @ a)
+
+
+def test_exports_for_other_runtimes_are_neither_read_nor_shipped(texts):
+    """A model from the hub has them, and they would hold the weights from before the merge."""
+    saved(bert(1), "tuned")
+    own = {file.name for file in Path("tuned").iterdir()}
+    exports = ("onnx/model.onnx", "openvino/openvino_model.bin", "tf_model.h5", "rust_model.ot")
+    for file in (Path(model, name) for model in ("base", "tuned") for name in exports):
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(b"other weights")
+    write_mean({Path("base"): 0.5, Path("tuned"): 0.5}, Path("tuned"), Path("base"), Path("out"))
+    assert {file.name for file in Path("out").iterdir()} == own
+
+
+def test_adapters_of_different_scales_are_refused(texts):
+    for step, alpha in ((1, 4), (2, 8)):
+        config = peft.LoraConfig(r=2, lora_alpha=alpha, target_modules=["query"])
+        model = peft.get_peft_model(transformers.BertModel.from_pretrained("base"), config)
+        model.save_pretrained(f"run/checkpoint-{step}")
+    with pytest.raises(ps.InputError, match="lora_alpha is 4 in one and 8 in the other"):
+        ps.merge("run", "texts.csv", out="merged")
+
+
+def test_each_checkpoint_is_opened_once_to_check_it(noisy, monkeypatch):
+    opened, files = [], sorted(Path("noisy").iterdir())
+    monkeypatch.setattr(
+        averaging, "read_file", lambda file: opened.append(file) or torch.load(file)
+    )
+    averaging.check_alike(files[1:], files[0])
+    assert sorted(opened) == files
+
+
+def test_the_model_is_not_written_into_the_training_data(noisy):
+    shutil.copytree("images", "train")
+    for file in Path("train").glob("*/*.png"):
+        Image.open(file).resize((3, 3)).save(file)
+    with pytest.raises(ps.InputError, match="lies in the input train"):
+        ps.merge("noisy", "images", "model:build", out="train/merged", train="train")

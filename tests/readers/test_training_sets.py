@@ -164,3 +164,30 @@ def test_the_sample_of_arrays_is_bounded_in_bytes_and_pins_no_part(monkeypatch):
     train = ps.Examples(np.arange(1000.0).reshape(100, 10), np.arange(100) % 2)
     items = read_with_training(train, train, most=None)[1].sample(50).items
     assert [item.base for item in items] == [None] * 10
+
+
+def test_a_gap_in_a_column_that_plays_no_part_hides_no_row():
+    names = ("sentence1", "sentence2", "score", "topic")
+    train = pairs(("a", "b", 1.5, "news"), ("c", "d", 4, None), ("e", "f", 2, None), names=names)
+    assert leak_of(train.drop(columns="topic"), train).rows == [0, 1, 2]
+    names = ("query", "document", "category")
+    train = pairs(("a", "x", "news"), ("b", "y", None), ("c", "y", None), names=names)
+    assert read_with_training(train, train, most=None)[1].facts.duplicated == {"document": 2}
+
+
+@pytest.mark.parametrize("names", [("text", "label"), ("query", "document")])
+def test_a_table_may_end_in_whole_parts_with_no_label_or_document(monkeypatch, names):
+    monkeypatch.setattr(splits, "_PART_ROWS", 100)
+    train = pairs(*((f"q{n}", f"d{n % 3}" if n < 150 else None) for n in range(300)), names=names)
+    probe = pairs(("q5", "a"), ("x", "b"), ("q160", "a"), ("q299", "b"), names=names)
+    survey = read_with_training(probe, train, most=None)[1]
+    assert (survey.facts.leaks["probe"].rows, survey.rows) == ([0, 2, 3], 300)
+    assert survey.sample(300).examples.probe.extras["training_rows"] == list(range(150))
+
+
+def test_pairs_that_all_have_one_score_leak_and_give_no_sample():
+    names = ("sentence1", "sentence2", "label")
+    probe = pairs(("a", "b", 1), ("c", "d", 0), names=names)
+    train = pairs(("b", "a", 1), ("e", "f", 1), ("g", "h", 1), names=names)
+    survey = read_with_training(probe, train, most=None)[1]
+    assert (survey.facts.leaks["probe"].rows, survey.sample(10)) == ([0], None)

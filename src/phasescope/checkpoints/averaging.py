@@ -21,6 +21,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from phasescope.checkpoints.pretrained import read_json
 from phasescope.checkpoints.weights import read_file, without_stand_ins
 from phasescope.core.atomic import write_atomically
 from phasescope.core.checkpoint import WEIGHT_SUFFIXES, files_of
@@ -28,8 +29,14 @@ from phasescope.core.errors import InputError, WriteError
 
 Key = tuple[str, ...]
 """A tensor's subfolder, then the dictionaries that it lies in, then the parts of its name."""
+Shapes = Mapping[Key, torch.Size]
 
 _ADAPTER = "adapter_config.json"
+_SCALE = ("lora_alpha", "alpha_pattern", "use_rslora")
+# Copies of the weights for other runtimes, which would still be those from before the merge.
+_EXPORT = re.compile(
+    r"^(onnx|openvino|coreml)/|openvino_model|\.(onnx|onnx_data|h5|msgpack|ot|gguf)$"
+)
 _TRAINERS_STATE = re.compile(r"optimi[sz]er|^optim$|scheduler|^callbacks$|^loops$", re.IGNORECASE)
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}  # Of the layer norms in the first BERTs.
 _STATISTICS = ("running_mean", "running_var")
@@ -38,13 +45,14 @@ _LORA_A, _LORA_B = ("lora_A", "lora_embedding_A"), ("lora_B", "lora_embedding_B"
 
 def check_alike(checkpoints: Sequence[Path], base: Path | str | None) -> None:
     """Refuse what cannot be averaged, before any time is spent on embedding it."""
-    readable = []
+    shapes, adapters = {}, {}
     for one in [*checkpoints, *([base] if isinstance(base, Path) else [])]:
-        with suppress(InputError):  # Loading reports a damaged file, or skips it if so asked.
-            _tensors_of(one)
-            readable.append(one)
-    for one in readable[1:]:
-        _names_in(one, readable[0], is_base=one == base)
+        # Loading reports a damaged file, or skips it if so asked.
+        with suppress(InputError, json.JSONDecodeError):
+            shapes[one], adapters[one] = _shapes_of(one), read_json(one, _ADAPTER)
+    for one in list(shapes)[1:]:
+        _names_in(one, first := next(iter(shapes)), shapes, is_base=one == base)
+        _check_scales(one, first, adapters)
 
 
 def write_mean(shares: Mapping[Path, float], like: Path, base: Path | None, folder: Path) -> Path:
@@ -55,8 +63,9 @@ def write_mean(shares: Mapping[Path, float], like: Path, base: Path | None, fold
         base: If it has a share, it may name its tensors otherwise, and lack some, such as a head.
     """
     suffix = next((one for one in WEIGHT_SUFFIXES if like.name.endswith(one)), like.suffix)
-    names = {source: _names_in(source, like, is_base=source == base) for source in shares}
-    for name, file in files_of(like).items():
+    shapes = {one: _shapes_of(one) for one in {like, *shares}}
+    names = {one: _names_in(one, like, shapes, is_base=one == base) for one in shares}
+    for name, file in _own_files(like).items():
         target = folder / (name or f"merged{suffix}")
         if _holds_weights(name):
             _write_weights(target, file, Path(name).parent.parts, names, shares)
@@ -169,9 +178,11 @@ def _save(content: Any, original: Path, path: Path) -> None:
     return save_file(content, path, kept or None)
 
 
-def _names_in(source: Path, like: Path, *, is_base: bool) -> dict[Key, Key]:
+def _names_in(
+    source: Path, like: Path, shapes: Mapping[Path, Shapes], *, is_base: bool
+) -> dict[Key, Key]:
     """For each tensor of `like`, its name in `source`."""
-    ours, theirs = ({k: t.shape for k, t in _tensors_of(one).items()} for one in (like, source))
+    ours, theirs = shapes[like], shapes[source]
     if not ours:
         raise InputError(f"{like} holds no state dict to average; save model.state_dict()")
     if is_base:
@@ -189,7 +200,18 @@ def _names_in(source: Path, like: Path, *, is_base: bool) -> dict[Key, Key]:
     return {key: key for key in ours}
 
 
-def _aligned(ours: Mapping[Key, torch.Size], theirs: Mapping[Key, torch.Size]) -> dict[Key, Key]:
+def _check_scales(source: Path, like: Path, adapters: Mapping[Path, Any]) -> None:
+    """Joined adapters have one scale, so those of another would not get their share."""
+    ours, theirs = adapters[like], adapters[source]
+    for name in _SCALE if ours and theirs else ():
+        if (ours.get(name) or None) != (theirs.get(name) or None):
+            raise InputError(
+                f"{like} and {source} cannot be averaged: {name} is {ours.get(name)} in one and "
+                f"{theirs.get(name)} in the other; merge each adapter into its base first"
+            )
+
+
+def _aligned(ours: Shapes, theirs: Shapes) -> dict[Key, Key]:
     """Match names by the exchanges of prefix, such as `bert.` for nothing, that fit the most."""
     alike = defaultdict[Any, tuple[list[Key], list[Key]]](lambda: ([], []))
     for side, shapes in enumerate((ours, theirs)):
@@ -205,10 +227,18 @@ def _aligned(ours: Mapping[Key, torch.Size], theirs: Mapping[Key, torch.Size]) -
     return names | {key: key for key in ours if theirs.get(key) == ours[key]}
 
 
+def _own_files(checkpoint: Path) -> dict[str, Path]:
+    return {name: file for name, file in files_of(checkpoint).items() if not _EXPORT.search(name)}
+
+
+def _shapes_of(checkpoint: Path) -> Shapes:
+    return {key: tensor.shape for key, tensor in _tensors_of(checkpoint).items()}
+
+
 def _tensors_of(checkpoint: Path) -> dict[Key, Tensor]:
     """The files are mapped, so a tensor takes memory only once it is read."""
     try:
-        files = {name: file for name, file in files_of(checkpoint).items() if _holds_weights(name)}
+        files = {n: file for n, file in _own_files(checkpoint).items() if _holds_weights(n)}
         contents = {name: _without_trainer(read_file(file)) for name, file in files.items()}
     except (InputError, SafetensorError) as error:
         raise InputError(f"{checkpoint} cannot be averaged: {error}") from error

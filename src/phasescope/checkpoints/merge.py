@@ -115,6 +115,7 @@ def merge(
         numbered = (replace(one, step=step) for step, one in enumerate(series.checkpoints))
         series = Series(tuple(numbered), "step", base=series.base)
     inputs = [*(one.source for one in series.checkpoints), *(p.path for p in probes.values())]
+    inputs += [survey.path] if survey else []
     report, counter, out = progress or (lambda *_: None), count(), Path(out).expanduser()
     check_alike([one for one in series.trained if isinstance(one, Path)], series.base)
     total = len(series.checkpoints) + MOST_MERGES

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -42,7 +42,6 @@ USUAL = {
     "id": ("_id", "id"),
     "relevant": (),
 }  # fmt: skip
-_NEEDED = ("text", "label", "document", "image")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 ColumnNames = Mapping[str, str | Sequence[str]]
@@ -72,10 +71,12 @@ class Columns:
 
     Attributes:
         rows: The number that each of the table's rows had at first, counted from 0.
-        is_part: Whether it is some rows of a larger table, which may be sorted by its scores.
+        is_part: Whether it is some rows of training data, which may be sorted and may have gaps.
     """
 
-    def __init__(self, table: Table, named: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, table: Table, named: Mapping[str, Sequence[str]], *, is_part: bool = False
+    ) -> None:
         words = [name for usual in (*USUAL.values(), *named.values()) for name in usual]
         self.table = table = with_header(table, [word for word in words if not word.isdecimal()])
         self.named = {
@@ -85,20 +86,23 @@ class Columns:
         }
         self.missing = {name for n in named.values() for name in n if name and not self._has(name)}
         self._used: set[str] = set()
-        self.is_part = False
+        self.is_part = is_part
         self.rows: Ints = np.arange(len(table))
 
     def keep(self, rows: Any) -> None:
         """Narrow the table to the rows that a mask or their positions select."""
         self.table, self.rows = self.table.take(rows), self.rows[rows]
 
-    def of_training(self) -> Self:
-        """Take it as a part of training data, without the rows that lack a text or a label."""
-        self.is_part = True
-        for column in filter(None, map(self.find, _NEEDED)):
-            if any(filled := [bool(cell and cell.strip()) for cell in self.table.written(column)]):
-                self.keep(filled)
-        return self
+    def keep_filled(self, *columns: str | None) -> bool:
+        """Pass over the training rows that lack one of these. False if all do; they then stay."""
+        if not self.is_part:
+            return True
+        filled = np.ones(len(self.table), bool)
+        for column in filter(None, columns):
+            filled &= [bool(cell and cell.strip()) for cell in self.table.written(column)]
+        if filled.any():
+            self.keep(filled)
+        return bool(filled.any())
 
     def find(self, role: str, *others: str) -> str | None:
         """The column of a role, by its usual names or else by `others`."""

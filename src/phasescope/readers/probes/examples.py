@@ -160,7 +160,7 @@ class Reader:
             yield found, int(found.records[:, 0].max()) + 1
             return
         for part in _alike(found.parts, self._columns):
-            columns = Columns(part, self._named).of_training()
+            columns = Columns(part, self._named, is_part=True)
             examples = examples_of_table(columns, found.home).noting(*found.cautions)
             yield examples, len(part)
             if column := columns.find("query") or columns.find("text"):

@@ -53,15 +53,16 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
             return _scored_pairs(columns, query, documents[0], score)
         return _retrieval(columns, query, documents)
     if (image := _image_column(columns)) and ("image" in named or not (text and label)):
-        files = columns.texts(image)
+        columns.keep_filled(image)
         if caption := query or columns.find("text", *_CAPTION):
+            files = columns.texts(image)
             captions = [(row, one) for row, own in enumerate(columns.lists(caption)) for one in own]
             pairs = [(one, files[row]) for row, one in captions]
             examples = captioned(home, pairs, f" from {caption!r} and {image!r}")
             examples.records[:, 0] = [row for row, _ in captions]
             return examples
-        columns.use(label)
-        return pictured(home, files, table.texts(label) if label else None)
+        columns.use(label := label if columns.keep_filled(label) else None)
+        return pictured(home, columns.texts(image), columns.table.texts(label) if label else None)
     if text or query:
         return _labelled(columns, text or str(query), label)
     if not table.has_header and not named and (unnamed := _two_texts_and_a_number(table)):
@@ -92,6 +93,8 @@ def _two_texts_and_a_number(table: Table) -> list[str] | None:
 
 
 def _labelled(columns: Columns, text: str, label: str | None) -> Examples:
+    columns.keep_filled(text)
+    label = label if columns.keep_filled(label) else None
     table, texts = columns.table, columns.texts(text)
     columns.use(label)
     labels = table.texts(label) if label else None
@@ -108,6 +111,7 @@ def _labelled(columns: Columns, text: str, label: str | None) -> Examples:
 
 
 def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Examples:
+    columns.keep_filled(first, second, score)
     table = columns.table
     cells = zip(*map(table.written, (first, second, score)), strict=True)
     whole = [row for row, own in enumerate(cells) if all(cell and cell.strip() for cell in own)]
@@ -136,13 +140,16 @@ def _scored_pairs(columns: Columns, first: str, second: str, score: str) -> Exam
 
 def _retrieval(columns: Columns, query: str, sources: Sequence[str]) -> Examples:
     """Equal texts are one query, or one document. A row with no query holds a distractor."""
-    table, negatives = columns.table, columns.find_all("negative")
-    columns.use(query)
-    asked = [(text or "").strip() for text in table.written(query)]
-    answers = _documents(columns, sources)
     grade = columns.find("grade")
     if grade and "grade" not in columns.named and _are_answers(columns, sources):
         grade = grade if _is_whole(columns, grade) else None  # Those are a teacher's scores.
+    is_answered = columns.keep_filled(sources[0], grade)
+    table, negatives = columns.table, columns.find_all("negative")
+    columns.use(query)
+    asked = [(text or "").strip() for text in table.written(query)]
+    if not is_answered:
+        return Examples(asked)
+    answers = _documents(columns, sources)
     rows = [row for row, text in enumerate(asked) if text]
     grades = _grades(columns, grade, rows, answers)
     listed = [
@@ -207,7 +214,9 @@ def _score_of_pairs(columns: Columns, query: str, documents: Sequence[str]) -> s
         return None
     if _are_answers(columns, documents) or table.parse(score)[1].any():
         return None
-    has_levels = len(np.unique(table.parse(score)[0])) > 2 and table.frame[query].is_unique
+    has_levels = (
+        np.isfinite(np.unique(table.parse(score)[0])).sum() > 2 and table.frame[query].is_unique
+    )
     return score if has_levels or not _is_whole(columns, score) else None
 
 
@@ -250,7 +259,7 @@ def _numbers(columns: Columns, column: str, rows: list[int] | None = None) -> Fl
 
 def _image_column(columns: Columns) -> str | None:
     column = columns.find("image")
-    first = column and columns.table.take([0]).written(column)[0]
+    first = column and next(filter(None, columns.table.written(column)), None)
     if first and first.startswith("{'bytes':"):
         raise InputError(
             f"{columns.table.path} holds the images themselves in {column!r}; save them as files, "

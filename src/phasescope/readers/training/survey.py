@@ -172,6 +172,8 @@ class Survey:
         if kind == "labels":
             examples = Examples(stacked(sides[0]), values)
         elif kind == "pairs":
+            if min(values) == max(values):  # They have no order that a model could be scored on.
+                return None
             pairs = np.column_stack([rows, len(rows) + rows, values])
             examples = Examples(stacked([*sides[0], *sides[1]]), pairs=pairs)
         else:
