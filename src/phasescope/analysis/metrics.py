@@ -10,6 +10,7 @@ import numpy as np
 from phasescope import geometry
 from phasescope.analysis.curves import Quantity, Role, latent_title
 from phasescope.analysis.sample import (
+    FEW_ROWS,
     MOST_MEASURED,
     MOST_QUERIES,
     NEIGHBOURS,
@@ -391,7 +392,6 @@ ACCURACY = Metric(
 
 # Clustering takes N log N on the sphere, but N² in any other width.
 _SPHERE = 3
-_MOST_WIDE_ROWS = 500
 
 _AGREEMENT = (
     "ARI and AMI are 1 where clusters are classes. They skip outliers, so read the coverage too.",
@@ -426,7 +426,7 @@ _ON_THE_SPHERE = {
 def _measure_clusters(snapshot: Snapshot) -> Reading:
     sample = snapshot.sample
     assert sample.codes is not None
-    rows = sample.subset(MOST_MEASURED if sample.width == _SPHERE else _MOST_WIDE_ROWS, NEIGHBOURS)
+    rows = sample.subset(MOST_MEASURED if sample.width == _SPHERE else FEW_ROWS, NEIGHBOURS)
     search = geometry.ClusterSearch(snapshot.points[rows], sample.codes[rows])
     return search.metrics() | {"members": search.clusters}
 

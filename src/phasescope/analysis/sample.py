@@ -25,8 +25,10 @@ WIDE = 1_024
 MOST_COMPONENTS = 256
 ROWS_PER_COMPONENT = 5
 NEIGHBOURS = 10
+# What sets rows against all others, as a vote or a search for clusters does, takes this many. A
+# mean over distances needs fewer.
+FEW_ROWS = 512
 MOST_QUERIES = 256
-MOST_LABELLED_QUERIES = 512
 # Values within this many powers of two of 1 can be raised to the fourth power in float32.
 _ORDINARY_EXPONENT = 8
 
@@ -73,7 +75,7 @@ class Sample:
         self.codes = self._shared(labels, "labels", Need.LABELS)
         self.groups = self._shared(probe.groups, "groups of views", Need.GROUPS)
         self.targets = self._latent_targets()
-        self.queries = self.subset(MOST_QUERIES if self.codes is None else MOST_LABELLED_QUERIES)
+        self.queries = self.subset(MOST_QUERIES if self.codes is None else FEW_ROWS)
         largest_group = 1 if self.groups is None else int(np.bincount(self.groups).max())
         self.neighbours = min(NEIGHBOURS, len(self.rows) - largest_group)
         if self.neighbours < 2:
