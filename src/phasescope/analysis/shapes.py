@@ -10,7 +10,8 @@ import numpy as np
 from phasescope.analysis.cache import Cache
 from phasescope.analysis.curves import NamedCurve, Quantity, Role
 from phasescope.analysis.metrics import CLOUD, LEADING, SHAPE
-from phasescope.core.arrays import Floats
+from phasescope.analysis.sample import FEW_ROWS
+from phasescope.core.arrays import Floats, spaced_rows
 from phasescope.core.history import Curve, History, Snapshots
 from phasescope.core.probe import Probe
 from phasescope.geometry import cka
@@ -136,12 +137,7 @@ class Shapes:
 
 _PAIRS = 7
 _FEWEST_PAIRS = 3
-_ROWS = 500
-_COLUMNS = 64
-_SHUFFLES = 20
-# With fewer rows, shuffles agree with the next snapshot too often for a verdict.
-_FEWEST_SHUFFLED = 20
-# Rows that correspond beat their shuffles by tens of standard deviations, and others by a few.
+# Rows that correspond beat chance by tens of standard deviations, and others by a few.
 _MARGIN = 8.0
 # A cloud that has shrunk to less than this share of its size may hold nothing but noise.
 _SHRUNK = 0.05
@@ -161,32 +157,31 @@ def with_pairing_checked(history: History) -> History:
 
 
 def _rows_correspond(snapshots: Snapshots) -> bool:
-    """False if, throughout the run, a snapshot is no more like the next than its shuffles are.
+    """False if, throughout the run, a snapshot is no more like the next than by chance.
 
     Damage to a model can make two snapshots unrelated too, so it takes several such pairs and no
     pair that is clearly alike. Snapshots that have collapsed or are not finite say nothing.
     """
     if len(snapshots) < 2:
         return True
-    starts = np.unique(np.linspace(0, len(snapshots) - 2, _PAIRS).astype(int)).tolist()
-    pairs = [(_excerpt(snapshots[start]), _excerpt(snapshots[start + 1])) for start in starts]
-    pairs = [pair for pair in pairs if all(np.isfinite(z).all() for z in pair)]
-    sizes = [min(np.ptp(z, axis=0).max() for z in pair) for pair in pairs]
-    least = _SHRUNK * max(sizes, default=0)
-    telling = [pair for pair, size in zip(pairs, sizes, strict=True) if size > least]
-    return len(telling) < _FEWEST_PAIRS or any(_alike(*pair) for pair in telling)
-
-
-def _excerpt(z: Floats) -> Floats:
-    """The same few rows and columns of every snapshot."""
-    random = np.random.default_rng(0)
-    return z[np.ix_(random.permutation(len(z))[:_ROWS], random.permutation(z.shape[1])[:_COLUMNS])]
+    sizes = []
+    for start in np.unique(np.linspace(0, len(snapshots) - 2, _PAIRS).astype(int)).tolist():
+        first, second = snapshots[start], snapshots[start + 1]
+        pair = [spaced_rows(z, FEW_ROWS) for z in (first, second)]
+        if all(np.isfinite(z).all() for z in pair):
+            if len(first) == len(second) and _alike(*pair):
+                return True
+            sizes.append(min(np.ptp(z, axis=0).max() for z in pair))
+    return sum(size > _SHRUNK * max(sizes) for size in sizes) < _FEWEST_PAIRS
 
 
 def _alike(first: Floats, second: Floats) -> bool:
-    if len(first) != len(second) or len(first) < _FEWEST_SHUFFLED:
-        return len(first) == len(second)
-    random = np.random.default_rng(0)
-    a, b = unit_cloud(first), unit_cloud(second)
-    shuffled = [np.sum((random.permutation(a).T @ b) ** 2) for _ in range(_SHUFFLES)]
-    return bool(np.sum((a.T @ b) ** 2) > np.mean(shuffled) + _MARGIN * np.std(shuffled))
+    """Mantel's test: by chance, the products of m pairs of rows correlate by about ±1/√m.
+
+    Rows that are too few to tell even a correlation of a half from that are taken to be alike.
+    """
+    upper = np.triu_indices(len(first), 1)
+    if (root := np.sqrt(len(upper[0]))) < 2 * _MARGIN:
+        return True
+    a, b = (unit_cloud((z @ z.T)[upper]) for z in map(unit_cloud, (first, second)))
+    return bool(root * (a @ b) > _MARGIN)
