@@ -21,7 +21,7 @@ from phasescope.analysis.curves import (
     named_apart,
 )
 from phasescope.analysis.judge import Judge
-from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric
+from phasescope.analysis.metrics import DETECTOR_METRICS, METRICS, Metric, affordable_ranking
 from phasescope.analysis.sample import Sample
 from phasescope.analysis.scoring import RANKED_ROWS, Score, Scorer, scorer_for
 from phasescope.analysis.scoring.classes import ClassScorer
@@ -38,8 +38,6 @@ from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_cu
 Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
-# Classes are scored at as many steps as this many pairs of rows allow, and at least at so many.
-_CLASS_PAIRS, _CLASS_STEPS = 100_000_000, 16
 # Costly metrics are also read at the start, middle and end of this many transitions.
 _DETAILED_TRANSITIONS = 8
 # A snapshot is known by its first column and about this many whole rows. That is cheap.
@@ -368,7 +366,7 @@ class Measurements:
             metric = Metric(
                 name=f"classes/{whole.key}",
                 measure=lambda snapshot: whole.measure_classes(snapshot.raw),
-                most_readings=lambda _: max(_CLASS_PAIRS // len(whole.rows) ** 2, _CLASS_STEPS),
+                most_readings=lambda sample: affordable_ranking(len(whole.rows) ** 2, sample.width),
             )
             indices = sorted({*self.grid(metric), indices[best]})
         return class_courses({steps[i]: self.cache.reading(metric, i) for i in indices}, scorer)

@@ -24,16 +24,17 @@ from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.regression import quadratic_terms, r2_of_each
 from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
 from phasescope.geometry.sphere import angular_spread, unit_rows
+from phasescope.transitions import MIN_READINGS
 
 # What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
 Reading = Mapping[str, Any]
 
 # A metric may take about this many multiplications over a whole run: a few tenths of a second.
 _BUDGET = 5 * 10**9
-# A curve with fewer readings than this says little, so these are taken whatever they cost.
-_FEWEST_READINGS = 24
-# A chart has no room for more, and each reading has a fixed cost, however small its snapshot is.
-_MOST_READINGS = 1_024
+# A chart or map has no pixels for more snapshots, and each has a cost, however small it is.
+MOST_DRAWN = 1_000
+# Putting rows in order of nearness costs about as much as this many more columns would.
+_SORTING = 32
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,8 +67,16 @@ class Metric:
 
 
 def _affordable(multiplications: int) -> int:
-    """How many readings the budget allows, if one takes this much work."""
-    return min(_MOST_READINGS, max(_FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
+    """How many readings the budget allows, if one takes this much work.
+
+    A grid holds at least half of them, and that is enough for the detector whatever it costs.
+    """
+    return min(MOST_DRAWN, max(2 * MIN_READINGS, _BUDGET // max(multiplications, 1)))
+
+
+def affordable_ranking(pairs: int, width: int) -> int:
+    """How many readings the budget allows, if one orders so many pairs of rows by nearness."""
+    return _affordable(pairs * (width + _SORTING))
 
 
 # The cloud by itself
@@ -177,10 +186,6 @@ RANK = Metric(
 )
 
 
-# Picking a query's nearest rows costs about as much as this many more columns would.
-_SORTING = 32
-
-
 def _measure_neighbourhoods(snapshot: Snapshot) -> Reading:
     near = snapshot.neighbours
     return {
@@ -196,8 +201,7 @@ def _kept_to_the_end(readings: Sequence[Reading]) -> dict[str, list[float]]:
 
 
 def _affordable_neighbours(sample: Sample) -> int:
-    """How many readings the budget allows of a metric that needs the neighbours."""
-    return _affordable(len(sample.queries) * len(sample.rows) * (sample.width + _SORTING))
+    return affordable_ranking(len(sample.queries) * len(sample.rows), sample.width)
 
 
 NEIGHBOURHOODS = Metric(

@@ -9,7 +9,7 @@ import numpy as np
 
 from phasescope.analysis.cache import Cache
 from phasescope.analysis.curves import NamedCurve, Quantity, Role
-from phasescope.analysis.metrics import CLOUD, LEADING, SHAPE
+from phasescope.analysis.metrics import CLOUD, LEADING, MOST_DRAWN, SHAPE
 from phasescope.analysis.sample import FEW_ROWS
 from phasescope.core.arrays import Floats, spaced_rows
 from phasescope.core.history import Curve, History, Snapshots
@@ -25,8 +25,6 @@ from phasescope.geometry.procrustes import (
 from phasescope.transitions import Detection, State, detect, detect_in_features
 from phasescope.transitions.findings import phases_between
 
-# A map of more snapshots than this would have more cells than a screen has pixels.
-MOST_MAPPED = 1_000
 # With fewer rows, any two clouds match once they are shifted, turned and scaled.
 FEWEST_ROWS = 3
 
@@ -83,7 +81,7 @@ class Shapes:
         steps = self._history.steps
         if self.measure == "Procrustes":
             return PhaseMap(steps, self._procrustes_distances(), self.measure)
-        shown = np.unique(np.linspace(0, len(steps) - 1, MOST_MAPPED).round().astype(int))
+        shown = np.unique(np.linspace(0, len(steps) - 1, MOST_DRAWN).round().astype(int))
         return PhaseMap(steps[shown], sketch_map(self._features[shown]), self.measure)
 
     @cached_property
