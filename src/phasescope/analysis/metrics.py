@@ -14,7 +14,6 @@ from phasescope.analysis.sample import (
     MOST_MEASURED,
     MOST_QUERIES,
     NEIGHBOURS,
-    ROWS_PER_COMPONENT,
     Need,
     Sample,
     Snapshot,
@@ -247,12 +246,10 @@ TOPOLOGY = Metric(
 
 # The cloud against what is known of its rows
 
-_MOST_SQUARED_COMPONENTS = 10
-
 
 def _measure_latents(snapshot: Snapshot) -> Reading:
     features, targets = snapshot.features, snapshot.sample.targets
-    squared = min(_MOST_SQUARED_COMPONENTS, max(1, isqrt(len(features) // ROWS_PER_COMPONENT)))
+    squared = isqrt(snapshot.sample.components)  # Their products are then no more than that.
     curved = np.hstack([features, quadratic_terms(features[:, :squared])])
     fits = {"r2": features, "r2_quadratic": curved}
     return {
@@ -295,7 +292,6 @@ def _affordable_fits(sample: Sample) -> int:
     return _affordable(8 * len(sample.rows) * sample.width * min(sample.width, sample.components))
 
 
-_TOWER_ROWS = 2_000
 _TOWER_RANKS = (
     "How many directions each side uses (RankMe). One may collapse alone.",
     "Towers' ranks",
@@ -305,7 +301,7 @@ _TOWER_RANKS = (
 def _measure_towers(snapshot: Snapshot) -> Reading:
     task = snapshot.sample.probe.retrieval
     assert task is not None
-    sides = (spaced_rows(z, _TOWER_ROWS) for z in task.split(snapshot.raw))
+    sides = (spaced_rows(z, snapshot.sample.room // 2) for z in task.split(snapshot.raw))
     queries, documents = (unit_rows(z.astype(np.float64)) for z in sides)
     return {
         "query_rank": effective_rank_from_gram(smaller_gram(queries)),

@@ -51,6 +51,7 @@ class Sample:
         shape: The shape of a whole snapshot.
         width: Its number of columns.
         examples: How many of its rows are examples, as opposed to the outline.
+        room: How many rows can be measured at this width.
         rows: The rows that are measured.
         components: How many leading components the fits may use.
         codes: The classes of those rows, counted from 0, if they allow class metrics.
@@ -66,8 +67,8 @@ class Sample:
         examples = example_rows(probe, shape[0])
         self.probe, self.shape, self.examples = probe, shape, len(examples)
         self.width = shape[1]
-        limit = MOST_MEASURED if self.width <= WIDE else WIDE
-        self.rows = sample_rows(probe, examples, limit, least=NEIGHBOURS)
+        self.room = MOST_MEASURED if self.width <= WIDE else WIDE
+        self.rows = sample_rows(probe, examples, self.room, least=NEIGHBOURS)
         self.components = min(MOST_COMPONENTS, max(3, len(self.rows) // ROWS_PER_COMPONENT))
         self.skipped: dict[str, str] = {}
         self._subsets: dict[tuple[int, int], Ints] = {}
