@@ -28,7 +28,7 @@ from phasescope.analysis.scoring.classes import ClassScorer
 from phasescope.analysis.selection import worth_scoring
 from phasescope.analysis.shapes import Shapes, with_pairing_checked
 from phasescope.core import wording
-from phasescope.core.arrays import Floats, spaced_rows, to_matrix
+from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
@@ -38,10 +38,6 @@ from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_cu
 Progress = Callable[[int, int], None]
 
 _SCORED_IN_FULL = 64  # A run with more snapshots than this is scored on a grid.
-# Costly metrics are also read at the start, middle and end of this many transitions.
-_DETAILED_TRANSITIONS = 8
-# A snapshot is known by its first column and about this many whole rows. That is cheap.
-_CHECKED_ROWS = 16
 
 
 class Measurements:
@@ -285,8 +281,8 @@ class Measurements:
 
     @cached_property
     def _details(self) -> list[int]:
-        largest = sorted(self.detection.transitions, key=lambda found: -found.size)
-        times = [time for t in largest[:_DETAILED_TRANSITIONS] for time in (t.start, t.at, t.end)]
+        """Costly metrics are also read at the start, middle and end of each transition."""
+        times = [time for t in self.detection.transitions for time in (t.start, t.at, t.end)]
         return [int(np.abs(self.history.steps - time).argmin()) for time in times]
 
     # Quality
@@ -430,7 +426,7 @@ def _loader(history: History, index: int) -> Loader:
         nonlocal first
         z = np.asarray(history.snapshots[index])
         z = z if z.dtype in (np.float32, np.float64) else to_matrix(z, finite=False)
-        checksum = zlib.crc32(z[:, :1].tobytes() + spaced_rows(z, _CHECKED_ROWS).tobytes())
+        checksum = zlib.crc32(np.ascontiguousarray(z).data)
         first = checksum if first is None else first
         if checksum != first:
             raise InputError(
