@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from phasescope.analysis.sample import example_rows
 from phasescope.analysis.scoring.classes import ClassScorer, group_scorer, label_scorer
 from phasescope.analysis.scoring.pairs import PairScorer
+from phasescope.analysis.scoring.ranks import RANKED_ROWS
 from phasescope.analysis.scoring.retrieval import RetrievalScorer, retrieval_scorer
 from phasescope.analysis.scoring.scorer import (
     Definition,
@@ -38,8 +39,9 @@ __all__ = [
     "with_vectors_settled",
 ]
 
-MOST_ROWS = 1_000  # The risk costs the square of this, for every snapshot that is scored.
-RANKED_ROWS = 5_000  # What is scored seldom, as each model of a ranking is, can have more rows.
+# The risk costs the square of this, for every snapshot that is scored. What is scored seldom, as
+# each model of a ranking is, can have `RANKED_ROWS`.
+MOST_ROWS = 1_000
 
 
 class _Needs(NamedTuple):

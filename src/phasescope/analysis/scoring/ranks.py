@@ -11,10 +11,11 @@ from phasescope.analysis.scoring.vectors import ROWS_AT_ONCE, Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
 from phasescope.geometry.neighbours import ROWS_TO_POP, pop_highest
 
-MOST_ASKERS = 5_000  # Candidates are never sampled, since that would make the task easier.
+# The most queries or labelled rows that are ever scored. Documents are never sampled, since that
+# would make the task easier.
+RANKED_ROWS = 5_000
 # A tile of similarities is 32 MB. Its rows are long, since each is then looked at by itself.
 TILE = 1_024, ROWS_AT_ONCE
-SORTED_FROM = 16  # With so many right answers, sorting a row beats a pass over it for each.
 _NO_PAIRS = np.empty((0, 2), dtype=np.int64)
 
 
@@ -50,7 +51,7 @@ class Search:
         """Set a search up from rows of the snapshot, and from pairs of them, which may repeat."""
         candidates = np.unique(candidates)
         askers = np.unique(relevant[:, 0])
-        askers = np.sort(np.random.default_rng(0).permutation(askers)[:MOST_ASKERS])
+        askers = np.sort(np.random.default_rng(0).permutation(askers)[:RANKED_ROWS])
 
         def placed(pairs: Ints) -> Ints:
             asking = np.searchsorted(askers, pairs[:, 0])
@@ -214,6 +215,6 @@ def _cells(pairs: Ints, rows: Ints, columns: Ints) -> tuple[Ints, ...]:
 
 def _reaching(row: Floats, bars: Floats) -> Ints | list[int]:
     """For each bar, how many values of the row are at least as high."""
-    if len(bars) < SORTED_FROM:
+    if len(bars) < np.log2(len(row)):  # Sorting costs about as much as so many passes.
         return [int(np.count_nonzero(row >= bar)) for bar in bars.tolist()]
     return len(row) - np.searchsorted(np.sort(row), bars)
