@@ -23,10 +23,7 @@ from phasescope.geometry.procrustes import (
     unit_cloud,
 )
 from phasescope.transitions import Detection, State, detect, detect_in_features
-from phasescope.transitions.findings import phases_between
-
-# With fewer rows, any two clouds match once they are shifted, turned and scaled.
-FEWEST_ROWS = 3
+from phasescope.transitions.findings import FEWEST_ROWS, phases_between
 
 _DISTANCE = Quantity(
     "Distance from the final shape", "Flat in a phase, steep between.", role=Role.CONTEXT

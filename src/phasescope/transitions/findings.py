@@ -9,6 +9,7 @@ from phasescope.core.arrays import Floats, Ints
 SIGNIFICANT = 2.0  # The evidence that a finding needs.
 CLEAR = 3.0  # The evidence for a headline, a very small change, or one in a run that is going on.
 MIN_READINGS = 12  # Fewer cannot tell a step from a trend and its noise.
+FEWEST_ROWS = 3  # Fewer have no shape: any two pairs match once shifted, turned and scaled.
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from phasescope.transitions.definition import SPEEDUP
 from phasescope.transitions.distances import FeatureDistances
 from phasescope.transitions.embeddings import LEAST_MOVE, changes_of_shape
 from phasescope.transitions.findings import (
+    FEWEST_ROWS,
     MIN_READINGS,
     SIGNIFICANT,
     LocalTransition,
@@ -29,7 +30,6 @@ from phasescope.transitions.transient import Transient
 
 REFITS = 4  # Of the alignment across a change, so that rows that held do not seem to have moved.
 CLUSTERS = 24  # So a part is about 4% of the probe. Each one more costs evidence.
-FEWEST_ROWS = 3  # A smaller part says nothing about a class.
 
 
 class _PartChange(NamedTuple):

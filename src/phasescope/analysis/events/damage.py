@@ -11,10 +11,10 @@ from phasescope.analysis.events.event import Damage, Event, Move
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import SHAPE
 from phasescope.analysis.series import bad_from
-from phasescope.analysis.shapes import FEWEST_ROWS
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.curve_names import is_rate
 from phasescope.core.history import Curve, History
+from phasescope.transitions.findings import FEWEST_ROWS
 
 # A jump is this many readings in a row that all lie above the LOOKBACK before them. Independent
 # noise does that once in 50,000 readings, and a single bad batch never does.
