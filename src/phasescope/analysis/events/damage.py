@@ -28,10 +28,9 @@ _CREEP_SHARE = 0.5
 _BLOCKS = 20  # A loss's level is followed by the medians of at most this many blocks.
 # A learning rate has risen, at once or over a short warm-up, when it has grown by this factor.
 _RATE_FACTOR = 2.0
-# Beside the training loss, these show that the weights themselves are no longer numbers.
+# Beside the training loss, these show that the weights themselves are no longer numbers. That must
+# have held, since mixed precision lets a gradient overflow now and then by design.
 _VITAL = re.compile(r"loss|grad", re.IGNORECASE)
-# Mixed precision lets a gradient overflow now and then by design, so it takes this many in a row.
-_VITAL_READINGS = 3
 
 
 class Rise(NamedTuple):
@@ -86,7 +85,7 @@ def _breaks(measured: Measurements) -> Iterator[Event]:
         if name == history.loss_name:
             yield from _break(sign, steps, bad, name)
             yield from _break("zero", steps, _fell_to_zero(values), name)
-        elif _VITAL.search(name) and bad[-_VITAL_READINGS:].all() and not bad.all():
+        elif _VITAL.search(name) and bad[-HELD:].all() and not bad.all():
             yield from _break(sign, steps, bad, name)
     steps = np.sort([*history.steps, *measured.broken_steps])
     yield from _break("not finite", steps, np.isin(steps, measured.broken_steps))
@@ -286,8 +285,6 @@ _LOGGED_SPREAD = re.compile(
 )
 # While a reading falls by more than this share from one snapshot to the next, the fall goes on.
 _FALLING = 0.2
-# A cloud whose radius has fallen to this share has lost its distances too, so it did not drift.
-_SHRUNK = 0.5
 
 
 def collapses(measured: Measurements) -> list[Event]:
@@ -309,7 +306,8 @@ def _is_drift(event: Event, measured: Measurements) -> bool:
         return True
     radii = measured.column(SHAPE, "radius")
     before, after = radii[np.searchsorted(measured.history.steps, [event.start, event.end])]
-    if after <= _SHRUNK * before:
+    # The spread is about the radius over the distance from the origin. Which of them did more?
+    if after <= before * np.sqrt(event.levels[1] / (event.levels[0] or 1)):
         return False
     return "euclidean" in (measured.criterion.similarity, measured.judge.better_by)
 
