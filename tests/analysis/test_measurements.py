@@ -13,7 +13,9 @@ from phasescope.analysis.curves import Quantity
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import METRICS, Metric
 from phasescope.analysis.sample import Snapshot
+from phasescope.analysis.shapes import with_pairing_checked
 from phasescope.api import analyze
+from phasescope.core.errors import InputError
 from phasescope.core.history import History
 from phasescope.geometry import phase_map, spectrum
 from phasescope.result import Result
@@ -59,6 +61,30 @@ def test_the_map_is_that_of_the_plain_function():
     whole = planted.history()
     found = analyze(whole).measurements.shapes.phase_map
     np.testing.assert_allclose(found.distances, phase_map(whole.snapshots), atol=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "width"), [(30, 2), (200, 300), (2000, 16)])
+def test_rows_correspond_under_heavy_noise_but_not_when_they_are_drawn_anew(rows, width):
+    random = np.random.default_rng(0)
+    drawn = random.normal(size=(10, rows, width))
+    noisy = drawn + 2 * random.normal(size=(rows, width))
+    assert with_pairing_checked(planted.run_of(noisy)).paired
+    assert not with_pairing_checked(planted.run_of(drawn)).paired
+
+
+def test_few_rows_and_a_collapsed_cloud_do_not_show_that_rows_change():
+    drawn = np.random.default_rng(0).normal(size=(10, 100, 4))
+    assert with_pairing_checked(planted.run_of(drawn[:, :15])).paired
+    drawn[1:] *= 1e-3
+    assert with_pairing_checked(planted.run_of(drawn)).paired
+
+
+def test_a_snapshot_that_has_changed_in_a_single_value_is_refused():
+    z = planted.classes(3)
+    measured = analyze(planted.run_of(z)).measurements
+    z[1, 7, 5] += 1
+    with pytest.raises(InputError, match="other embeddings at step 10"):
+        measured.history.snapshots[1]
 
 
 def test_each_snapshot_is_decomposed_once(monkeypatch):
