@@ -166,8 +166,9 @@ def _rows_correspond(snapshots: Snapshots) -> bool:
         if all(np.isfinite(z).all() for z in pair):
             if len(first) == len(second) and _alike(*pair):
                 return True
-            sizes.append(min(np.ptp(z, axis=0).max() for z in pair))
-    return sum(size > _SHRUNK * max(sizes) for size in sizes) < _FEWEST_PAIRS
+            sizes.append([np.ptp(z, axis=0).max() for z in pair])
+    least = _SHRUNK * np.max(sizes, initial=0)
+    return sum(min(both) > least for both in sizes) < _FEWEST_PAIRS
 
 
 def _alike(first: Floats, second: Floats) -> bool:
