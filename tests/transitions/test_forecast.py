@@ -46,6 +46,14 @@ def test_other_curves_never_get_a_warning(values):
     assert not warnings_of(EPOCHS, values * noise)
 
 
+def test_a_forecast_outlasts_a_pause_but_not_a_standstill_or_a_relapse():
+    steps = np.arange(1001.0)
+    paused = heading_for(250, steps=np.minimum(steps, 190))
+    assert all(forecast(steps[:end], paused[:end]) for end in range(190, 400, 10))
+    assert forecast(steps, paused) is None
+    assert forecast(steps[:220], np.r_[paused[:200], paused[:20]]) is None
+
+
 def test_a_jump_that_has_come_is_not_forecast():
     assert forecast(EPOCHS, heading_for(150)) is None
 
