@@ -7,19 +7,32 @@ noise is steady. Each learns by a power law, an exponential or a logistic, and i
 with a deviation of 0.3 to 3% of its final level. A fall begins between 45 and 75% of the run, and
 is a jump, a straight line or a half cosine. The peer is the usual rule for stopping early, with a
 patience of 5 readings and a least gain of 0.5%. It takes about ten minutes on one core.
+
+With --snapshots, the healthy accuracies become a probe's scores, whose standard error is 0.004, and
+go to the live test beside each of several training losses.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 
+from phasescope.analysis.scoring import scorer_for
 from phasescope.analysis.selection import select
-from phasescope.analysis.series import CurveSeries
+from phasescope.analysis.series import CurveSeries, DeclineTest
 from phasescope.core.criterion import Criterion
 from phasescope.core.difference import MARGIN
 from phasescope.core.history import Curve, History
+from phasescope.core.probe import Probe
 
 READINGS, MEMORIES, PATIENCE = (5, 10, 20, 50, 200), (0, 0.4, 0.8), 5
+# The last two go on falling long after the accuracy has settled.
+LOSSES = {
+    "No loss": None,
+    "1/√t": lambda t: t**-0.5,
+    "−ln t": lambda t: -np.log(t),
+    "−t": np.negative,
+}
 
 
 def simulate(count, memory, fall, rng):
@@ -72,30 +85,67 @@ def is_found(count, memory, fall, rng):
     return select(History("log"), series_of(criterion, values)).trend == "worse"
 
 
+def stopped(count, memory, rng):
+    """Whether the snapshots of a healthy run are ever surely worse, beside each of the losses."""
+    while (run := simulate(count, memory, 0, rng))[0].better == "lower":
+        pass
+    influences = rng.normal(size=(count, 40))
+    for now in range(1, count):
+        influences[now] = 0.7 * influences[now - 1] + 0.51**0.5 * influences[now]
+    influences *= 0.004 / 40**0.5
+    values, steps = run[1] + influences @ rng.normal(size=40), np.arange(count, dtype=float)
+    scorer = scorer_for(Probe.of(labels=np.arange(40) % 2), np.eye(40), Criterion())
+    blank = scorer.score(np.eye(40))
+    scores = [replace(blank, value=v, influence=i) for v, i in zip(values, influences, strict=True)]
+
+    def is_stopped(shape):
+        test, loss = DeclineTest(scorer), shape and Curve(steps[1:], shape(steps[1:]))
+        return any(test.update(*look, loss) for look in zip(steps, scores, strict=True))
+
+    return [is_stopped(shape) for shape in LOSSES.values()]
+
+
+def settings(options):
+    for count in options.readings:
+        for memory in MEMORIES:
+            yield count, memory, np.random.default_rng([options.seed, count, int(10 * memory)])
+
+
+def print_row(count, memory, shares):
+    print(f"| {count} | {memory} | " + " | ".join(f"{x:.1%}" for x in shares) + " |", flush=True)
+
+
+def judge_snapshots(options):
+    print("| Snapshots | Correlation | " + " | ".join(LOSSES) + " |\n|" + "--:|" * 6)
+    for count, memory, rng in settings(options):
+        outcomes = [stopped(count, memory, rng) for _ in range(options.runs)]
+        print_row(count, memory, np.mean(outcomes, axis=0))
+
+
+def judge_logs(options):
+    advised, costly, runs = 0, 0, options.runs
+    print(
+        "| Readings | Correlation | Called worse | Bad news | Stopped by patience "
+        "| Falls of 15 found | Falls of 7 found |\n|" + "--:|" * 7
+    )
+    for count, memory, rng in settings(options):
+        outcomes = np.array([healthy(count, memory, rng) for _ in range(runs)])
+        advised, costly = advised + outcomes[:, 3].sum(), costly + outcomes[:, 4].sum()
+        found = [[is_found(count, memory, fall, rng) for _ in range(runs)] for fall in (15, 7)]
+        print_row(count, memory, [*outcomes.mean(axis=0)[:3], *np.mean(found, axis=1)])
+    print(
+        f"\n{advised} logs could have stopped earlier. That cost more than the margin in {costly}."
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--readings", type=int, nargs="+", default=READINGS)
-    options, advised, costly = parser.parse_args(), 0, 0
-    print(
-        "| Readings | Correlation | Called worse | Bad news | Stopped by patience "
-        "| Falls of 15 found | Falls of 7 found |\n|" + "--:|" * 7
-    )
-    for count in options.readings:
-        for memory in MEMORIES:
-            rng, runs = np.random.default_rng([options.seed, count, int(10 * memory)]), options.runs
-            outcomes = np.array([healthy(count, memory, rng) for _ in range(runs)])
-            advised, costly = advised + outcomes[:, 3].sum(), costly + outcomes[:, 4].sum()
-            found = [[is_found(count, memory, fall, rng) for _ in range(runs)] for fall in (15, 7)]
-            shares = [*outcomes.mean(axis=0)[:3], *np.mean(found, axis=1)]
-            print(
-                f"| {count} | {memory} | " + " | ".join(f"{x:.1%}" for x in shares) + " |",
-                flush=True,
-            )
-    print(
-        f"\n{advised} logs could have stopped earlier. That cost more than the margin in {costly}."
-    )
+    parser.add_argument("--snapshots", action="store_true")
+    options = parser.parse_args()
+    (judge_snapshots if options.snapshots else judge_logs)(options)
 
 
 if __name__ == "__main__":

@@ -45,8 +45,10 @@ def test_the_fit_is_the_average_of_each_setting_by_itself():
             means.append(np.sum(level @ np.linalg.solve(total, moves)))
             noises.append(np.log(variance / per_move) / 2)
     mean, log_noise = (np.average(each, weights=weights) for each in (means, noises))
-    rise, noise = model._fit(times, np.arange(count), moves)
-    assert (rise[-1], noise) == pytest.approx((mean, np.exp(log_noise)), rel=1e-3)
+    spread = np.cov(noises, aweights=weights, ddof=0) + 1 / (2 * (len(moves) + 2))
+    rise, noise, doubt = model._fit(times, np.arange(count), moves)
+    expected = mean, np.exp(log_noise), np.exp(np.sqrt(spread))
+    assert (rise[-1], noise, doubt) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(("count", "memory"), [(6, 0), (50, 0.8), (150, 0.9)])
@@ -110,6 +112,16 @@ def test_a_live_log_has_declined_at_its_second_bad_reading():
     assert series_of(costs[:-1]).decline() is None
     assert (found := series_of(costs).decline()).change.effect == "worse"
     assert (found.at, found.end) == (30, 31)
+
+
+def test_a_live_log_allows_for_how_little_it_has_shown_of_its_noise():
+    rng = np.random.default_rng(0)
+    openings = 1 + 0.02 * rng.normal(size=(400, 5))
+    assert sum(bool(series_of(one).decline()) for one in openings) <= 16
+    # This long swell is all noise, but the fit takes most of it for the level.
+    swell = wavering(50, 0.8, np.random.default_rng(35))
+    looks = [series_of(swell[:end]) for end in range(20, 50)]
+    assert not any(one.decline() for one in looks)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Which classes were lost, and when a run is surely worse than its best."""
 
 import numpy as np
+import pytest
 
 from phasescope.analysis.class_courses import class_courses
 from phasescope.analysis.series import DeclineTest
+from phasescope.core.history import Curve
 from tests.analysis.simulated import scored
 
 
@@ -11,9 +13,10 @@ def courses_of(steps, scores, scorer):
     return class_courses(dict(zip(steps, map(vars, scores), strict=True)), scorer)
 
 
-def alarms(steps, scores, basis):
+def alarms(steps, scores, basis, loss=None):
     test = DeclineTest(basis)
-    return [found for found in map(test.update, steps, scores) if found]
+    looks = (test.update(*look, loss) for look in zip(steps, scores, strict=True))
+    return [found for found in looks if found]
 
 
 def test_one_class_is_learnt_late_and_another_lost():
@@ -65,3 +68,35 @@ def test_a_long_run_that_wavers_is_seldom_flagged_but_its_fault_is():
 def test_repeated_looks_at_a_level_run_raise_no_alarm():
     runs = [scored([0.7] * 40, rows=100, seed=seed, memory=0.8) for seed in range(20)]
     assert sum(bool(alarms(*run)) for run in runs) <= 1
+
+
+# It learns in fits, and is behind its best from step 90 on, by little more than it wavered before.
+UNEVEN = [0.3, 0.55, 0.7, 0.64, 0.8, 0.7, 0.82, 0.74, 0.82, 0.7, 0.73, 0.69, 0.72]
+BATCHES = np.arange(1.0, 121)
+JITTER = 0.05 * np.random.default_rng(0).normal(size=len(BATCHES))
+FALLING = 4 - BATCHES / 100 + JITTER
+
+
+@pytest.mark.parametrize(
+    ("loss", "first"),
+    [
+        (Curve(BATCHES, FALLING), 110),
+        (Curve(BATCHES[::25], FALLING[::25]), None),
+        (Curve(BATCHES, np.where(BATCHES % 2, np.nan, FALLING)), 110),
+        (Curve(BATCHES, FALLING - 9), 110),
+        (Curve(BATCHES, 1 + 3 / BATCHES**0.5), None),
+        (Curve(BATCHES, 3 + JITTER), None),
+        (Curve(BATCHES, FALLING[::-1]), None),
+        (Curve(BATCHES, np.nan * FALLING), None),
+        (None, None),
+    ],
+    ids=["falls", "seldom", "gaps", "negative", "settled", "flat", "rises", "nan", "unlogged"],
+)
+def test_a_small_decline_is_news_if_the_training_loss_fell_far_meanwhile(loss, first):
+    found = alarms(*scored(UNEVEN, rows=400, memory=1), loss)
+    assert next((one.end for one in found), None) == first
+
+
+def test_a_falling_loss_is_no_sign_against_a_run_that_never_beat_its_start():
+    run = scored([0.85, 0.72, 0.84, 0.72, 0.83, *UNEVEN[5:]], rows=400, memory=1)
+    assert alarms(*run, Curve(BATCHES, FALLING)) == alarms(*run)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import phasescope as ps
 from phasescope.core.history import Curve
 from tests.analysis.simulated import over_time, scored
 
@@ -27,3 +28,27 @@ def test_it_lasts_twice_as_long_as_the_warm_up(rates, end):
     for first, expected in ((UNTRAINED, end), (TRAINED, -np.inf)):
         run = over_time(np.array([100.0]), [first], SCORER, scalars={"lr": curve})
         assert run.transient_end() == expected
+
+
+def stops(tmp_path, blurs, nuisance):
+    """After which snapshots a run is surely worse. A nuisance spares only near neighbours."""
+    rng, labels, found = np.random.default_rng(0), np.arange(400) % 5, []
+    styles, noise = nuisance * np.eye(4)[np.arange(400) % 4], rng.normal(size=(400, 5))
+    with ps.Recorder(tmp_path, labels=labels) as recorder:
+        for step, blur in enumerate(blurs):
+            recorder.record(step, np.c_[np.eye(5)[labels] + blur * noise, styles])
+            found += [step] * recorder.surely_worse
+    return found
+
+
+@pytest.mark.parametrize(
+    ("blurs", "nuisance", "expected"),
+    [
+        ([0.25, 0.4, 0.4, 0.35, 0.22, 0.2], 3, []),
+        ([0.25, 0.4, 0.45, 0.5, 0.55], 3, [4]),
+        ([0.25, 0.4, 0.45], 0, [2]),
+    ],
+    ids=["untrained, turns", "untrained, sinks", "trained"],
+)
+def test_random_weights_get_time_to_turn_without_a_logged_rate(tmp_path, blurs, nuisance, expected):
+    assert stops(tmp_path, blurs, nuisance) == expected

@@ -170,9 +170,10 @@ class Judge:
         if not isinstance(series, ScoreSeries):
             return series.decline() if isinstance(series, CurveSeries) else None
         test = self._looks.setdefault(series.scorer.name, DeclineTest(series.scorer))
-        for step in self._run.history.steps[len(test.steps) :].tolist():
-            test.update(step, series.score_at(step))
-        return test.ongoing if test.ongoing and test.ongoing.end > series.transient_end() else None
+        history = self._run.history
+        for step in history.steps[len(test.steps) :].tolist():
+            test.update(step, series.score_at(step), history.scalars.get(history.loss_name))
+        return test.ongoing if test.ongoing and not series.is_settling(test.ongoing) else None
 
     def _series_of(self, scorer: Scorer) -> ScoreSeries:
         score_at = partial(self._run.score_at, scorer=scorer)

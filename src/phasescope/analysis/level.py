@@ -42,10 +42,10 @@ class Level:
         self.margin, self._fitted = margin, _thinned(len(costs))
         # A reading that has all but overflowed would leave no digits for the others.
         level = np.clip(costs[self._fitted], -1e9 * margin, 1e9 * margin)
-        self.noise = 0.0
+        self.noise, self._doubt = 0.0, 1.0
         if len(costs) > 1:
             times = (steps[self._fitted] - steps[0]) / (steps[-1] - steps[0])
-            rise, noise = _fit(times, self._fitted, np.diff(level) / margin)
+            rise, noise, self._doubt = _fit(times, self._fitted, np.diff(level) / margin)
             self.noise = margin * noise
             if len(costs) >= FEWEST_READINGS:
                 level = margin * rise + np.mean(level - margin * rise)
@@ -66,6 +66,9 @@ class Level:
         caution = CAUTION_THROUGHOUT * math.log(count / 2) if throughout else CAUTION_ONCE
         return self.margin + caution * noise
 
+    def _least_anywhere(self, noise: float) -> float:
+        return max(self._least(noise, throughout=asked) for asked in (False, True))
+
     @property
     def best(self) -> int:
         """The reading at which the level is best. The best reading itself is a lucky one."""
@@ -76,6 +79,16 @@ class Level:
         behind: Floats = self.costs - self.steady[self.best]
         return behind / self._least(self._run_noise, throughout=live)
 
+    def stays_behind(self, readings: int) -> bool:
+        """Whether a live log, for which no probe vouches, is behind in so many latest readings.
+
+        Of many looks, the one that is fooled is the one that takes the noise for least: a few
+        readings lie on a curve by chance, or slow wavering passes for the level. So the noise is
+        taken a standard error higher.
+        """
+        behind = self.costs[-readings:].min() - self.steady[self.best]
+        return bool(behind > self._least_anywhere(self.noise * self._doubt))
+
     def has_sunk(self) -> bool:
         """Whether the level of a finished run ends behind its best."""
         return bool(self.lags()[-1] > 1)
@@ -84,7 +97,7 @@ class Level:
         """The lows and highs, in turn, between which the level clearly rose or fell."""
         level, turns, low, high, rising = self.steady, [], 0, 0, None
         at_the_end = self._least(self._run_noise, throughout=False)
-        before_it = max(self._least(self.noise, throughout=asked) for asked in (False, True))
+        before_it = self._least_anywhere(self.noise)
         for now in self._fitted[1:].tolist():
             low = now if level[now] < level[low] else low
             high = now if level[now] > level[high] else high
@@ -107,8 +120,8 @@ def _thinned(count: int) -> Ints:
     return np.unique(np.r_[start, even, end].round().astype(np.int64))
 
 
-def _fit(times: Floats, places: Ints, moves: Floats) -> tuple[Floats, float]:
-    """The level from its first value on, and the deviation of the noise.
+def _fit(times: Floats, places: Ints, moves: Floats) -> tuple[Floats, float, float]:
+    """The level from its first value on, the noise's deviation, and its standard error as a factor.
 
     `times` run from 0 to 1, `places` number the n readings, and their n − 1 `moves` are in margins.
     The axes of the grid are the noise's memory (m) and the amplitude of the level (a).
@@ -137,8 +150,11 @@ def _fit(times: Floats, places: Ints, moves: Floats) -> tuple[Floats, float]:
     weights /= weights.sum()
 
     wavering = (weights[:, None] @ (precisions * turned) @ axes @ noises).sum(axis=(0, 1))
-    noise = math.exp(np.sum(weights * np.log(misfit / freedom / per_move[:, None])) / 2)
-    return np.r_[0, np.cumsum(moves - wavering)], noise
+    log_noises = np.log(misfit / freedom / per_move[:, None]) / 2
+    log_noise = np.sum(weights * log_noises)
+    # The settings disagree, and within each the logarithm has a variance of 1/(2·freedom).
+    error = math.sqrt(np.sum(weights * (log_noises - log_noise) ** 2) + 1 / (2 * freedom))
+    return np.r_[0, np.cumsum(moves - wavering)], math.exp(log_noise), math.exp(error)
 
 
 def _smooth_moves(times: Floats) -> Floats:

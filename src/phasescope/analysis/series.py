@@ -27,8 +27,8 @@ from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference, nor
 from phasescope.core.history import Curve, History
 
 TRIMMED = 0.1  # A span leaves out the flat stretches that hold this share of it at either end.
-WARMUPS = 2  # Momentum carries the transient past the warm-up, so as long again is allowed.
 PATIENCE = 2  # One bad snapshot may be a spike from which a live run recovers.
+FITTED_IN_VAIN = 1 / 4  # Wavering is over before the training loss makes this share of its fall.
 
 
 class Span(NamedTuple):
@@ -207,10 +207,25 @@ class ScoreSeries(Series):
         """
         scalars, began = self.history.scalars, float(self.history.steps[0])
         rate = next((curve for name, curve in scalars.items() if is_rate(name)), None)
-        if rate is None:
+        if rate is None or not self._began_untrained():
             return -np.inf
-        untrained = self.criterion.sign * (self.score_at(began).value - self.scorer.halfway) > 0
-        return _after_warmup(rate, min(began, rate.steps[0])) if untrained else -np.inf
+        return _after_warmup(rate, min(began, rate.steps[0]))
+
+    def is_settling(self, loss: Span) -> bool:
+        """Whether a live loss may be no more than the transient, so that it is no news yet.
+
+        A run need not log its warm-up, or have one. So a loss of what random weights had must also
+        last until there are readings enough to see whether the run turns.
+        """
+        steps = self.history.steps
+        is_opening = loss.start == steps[0] and len(steps) < FEWEST_READINGS
+        return loss.end <= self.transient_end() or (is_opening and self._began_untrained())
+
+    def _began_untrained(self) -> bool:
+        """The risk tells, where there is one, since random weights keep many neighbours right."""
+        first = self.score_at(float(self.history.steps[0])).curves
+        scorer = self.scorer.by(metric="risk") if "risk" in first else self.scorer
+        return scorer.criterion.sign * (first[scorer.name] - scorer.halfway) > 0
 
     def _is_transient(self, start: float) -> bool:
         """Whether a loss from `start` on began in the run's transient, and has not outlasted it."""
@@ -259,7 +274,7 @@ class CurveSeries(Series):
         run = self._whole
         if run is None or len(run.level.costs) < FEWEST_READINGS:
             return None
-        if run.level.lags(live=True)[-PATIENCE:].min() <= 1:
+        if not run.level.stays_behind(PATIENCE):
             return None
         best, last = run.level.best, len(run.level.costs) - 1
         began, since, now = run.times[[best, last + 1 - PATIENCE, last]].tolist()
@@ -273,7 +288,8 @@ class DeclineTest:
 
     Each look weighs the latest `PATIENCE` scores together, and then one more, since a slow decline
     shows in several snapshots before it is sure in any. Look t tests their sampling error at the
-    level α/(t(t + 1)), and these sum to α over a run of any length. The level must have sunk too.
+    level α/(t(t + 1)), and these sum to α over a run of any length. The run's own wavering must be
+    ruled out too: by how far the level has sunk, or by how far the training loss fell meanwhile.
 
     Attributes:
         steps: Those of the scores so far.
@@ -288,8 +304,8 @@ class DeclineTest:
         self._best: tuple[float, Score] | None = None
         self._latest = deque[Score](maxlen=PATIENCE + 1)
 
-    def update(self, step: float, score: Score) -> Span | None:
-        """Take the next snapshot's score, and return `ongoing`."""
+    def update(self, step: float, score: Score, loss: Curve | None = None) -> Span | None:
+        """Take the next snapshot's score, and the training loss if any, and return `ongoing`."""
         self.steps.append(step)
         self._latest.append(score)
         self._costs.append(self._sign * score.value)
@@ -301,9 +317,27 @@ class DeclineTest:
             level = Level(np.array(self.steps), np.array(self._costs), self._scorer.margin, error)
             # The probe vouches for the reading before the last, so half will do there.
             before, now = level.lags(live=True)[-2:]
-            found = found if min(2 * before, now) > 1 else None
+            if min(2 * before, now) <= 1 and not (loss and self._overfits(level, loss)):
+                found = None
         self.ongoing = found._replace(at=self.ongoing.at) if found and self.ongoing else found
         return self.ongoing
+
+    def _overfits(self, level: Level, loss: Curve) -> bool:
+        """Whether the loss made much of its whole fall while the scores stayed behind their best.
+
+        A loss from the very start does not count: random weights lose their structure that way.
+        """
+        steps = np.array(self.steps)
+        good = np.flatnonzero(np.array(self._costs) <= level.steady.min() + level.margin)
+        has_lasted = len(good) and len(steps) - 1 - good[-1] > PATIENCE
+        if not has_lasted or np.argmin(self._costs) == 0:
+            return False
+        means = CurveSeries(Criterion(metric="loss", better="lower"), _means_up_to(steps, loss))
+        times, values = means.curve
+        fall = means.change(steps[good[-1]], times[-1]) if len(times) else None
+        if fall is None or fall.effect != "better":
+            return False
+        return bool(-fall.estimate > FITTED_IN_VAIN * (values.max() - values[-1]))
 
     def _over(self, count: int, best_step: float, best: Score) -> Span | None:
         """The loss that the probe surely shows in the latest `count` snapshots, if any."""
@@ -325,6 +359,15 @@ def _around(steps: Floats, start: float, end: float) -> list[int] | None:
     return [before, after] if 0 <= before < after < len(steps) else None
 
 
+def _means_up_to(steps: Floats, curve: Curve) -> Curve:
+    """At each step, the mean of a curve's finite readings since the step before, if it has any."""
+    counts = np.isfinite(curve.values) & (curve.steps <= steps[-1])
+    places = steps.searchsorted(curve.steps[counts])
+    sums, sizes = np.bincount(places, curve.values[counts]), np.bincount(places)
+    filled = np.flatnonzero(sizes)
+    return Curve(steps[filled], sums[filled] / sizes[filled])
+
+
 def bad_from(bad: Bools) -> int:
     """Where a last stretch of bad readings begins that is longer than any that they got over.
 
@@ -340,7 +383,8 @@ def _after_warmup(rate: Curve, origin: float) -> float:
     if not len(steps):
         return -np.inf
     peaks = steps[np.diff(np.maximum.accumulate(values), prepend=0) > 0]
-    ends = origin + WARMUPS * (peaks - origin)
+    # Momentum carries the transient past the warm-up, so as long again is allowed.
+    ends = peaks + (peaks - origin)
     ends[0] = steps[:2][-1]  # It takes a second reading to see a rise.
     # A new peak that comes after the transient is over does not start it again.
     last = int(np.argmax(np.r_[peaks[1:] > ends[:-1], True]))
