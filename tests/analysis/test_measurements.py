@@ -95,6 +95,11 @@ def test_each_snapshot_is_decomposed_once(monkeypatch):
     assert len(calls) == 14
 
 
+def test_snapshots_are_measured_and_scored_in_one_pass(opened):
+    analyze(planted.run_of(planted.classes(14), CLASSES))
+    assert len(opened) == 14
+
+
 def test_a_run_that_has_grown_costs_only_its_new_snapshots(tmp_path, opened):
     z = planted.overfitting(30)
     run = record(tmp_path / "run", z[:28])

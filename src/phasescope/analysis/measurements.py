@@ -124,7 +124,7 @@ class Measurements:
         for index, step in enumerate(history.steps.tolist()):
             fingerprint = history.store.fingerprint(index) if history.store else ""
             if self.cache.take(step, _loader(history, index), fingerprint):
-                self.cache.measure_latest(self.metrics if thorough else DETECTOR_METRICS, count)
+                self.cache.measure_latest(self._wanted() if thorough else DETECTOR_METRICS, count)
             else:
                 self.broken_steps += (step,)
             if progress:
@@ -135,6 +135,10 @@ class Measurements:
         """Cache the readings in the run's store, if it has one and there are new ones."""
         if self._about.store and self.cache.unsaved:
             self.cache.save(self._about.store.folder)
+
+    def _wanted(self) -> list[Metric]:
+        """The metrics behind all curves, the scores among them."""
+        return [*self._metrics, *([_scoring(scorer)] if (scorer := self.scorer) else [])]
 
     def _outdate(self) -> None:
         self.judge = self.judge.afresh()
