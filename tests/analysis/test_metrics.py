@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,6 +13,11 @@ from phasescope.analysis.sample import sample_rows
 from phasescope.core.errors import InputError
 from phasescope.core.probe import Probe, Retrieval
 from phasescope.geometry.procrustes import short_sketch
+
+
+def test_a_recorder_knows_the_metrics_without_loading_scipy():
+    program = "import sys, phasescope.recording.recorder; sys.exit('scipy' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_sample_keeps_each_classs_share_and_its_rarest_class():

@@ -23,13 +23,14 @@ from phasescope.geometry.procrustes import short_sketch
 from phasescope.geometry.regression import quadratic_terms, r2_of_each
 from phasescope.geometry.spectrum import effective_rank_from_gram, perplexity, smaller_gram
 from phasescope.geometry.sphere import angular_spread, unit_rows
-from phasescope.transitions import MIN_READINGS
 
 # What a metric finds in one snapshot: numbers, and arrays that are needed to compare snapshots.
 Reading = Mapping[str, Any]
 
 # A metric may take about this many multiplications over a whole run: a few tenths of a second.
 _BUDGET = 5 * 10**9
+# These are allowed whatever they cost. A grid holds over half of them, as the detector needs.
+_FEWEST_READINGS = 24
 # A chart or map has no pixels for more snapshots, and each has a cost, however small it is.
 MOST_DRAWN = 1_000
 # Putting rows in order of nearness costs about as much as this many more columns would.
@@ -66,11 +67,8 @@ class Metric:
 
 
 def _affordable(multiplications: int) -> int:
-    """How many readings the budget allows, if one takes this much work.
-
-    A grid holds at least half of them, and that is enough for the detector whatever it costs.
-    """
-    return min(MOST_DRAWN, max(2 * MIN_READINGS, _BUDGET // max(multiplications, 1)))
+    """How many readings the budget allows, if one takes this much work."""
+    return min(MOST_DRAWN, max(_FEWEST_READINGS, _BUDGET // max(multiplications, 1)))
 
 
 def affordable_ranking(pairs: int, width: int) -> int:
