@@ -2,6 +2,7 @@
 
 import json
 
+import huggingface_hub
 import numpy as np
 import pytest
 
@@ -87,3 +88,12 @@ def test_a_tied_ranking_says_how_many_rows_would_settle_it():
     assert f"About {tie.rows_needed} queries in place of 100" in ranking_verdict(tie).summary
     settled = ranked(50 * (tie.rows_needed // 50 + 1))
     assert (settled.tied, settled.rows_needed) == (["good"], None)
+
+
+def test_a_folder_that_is_not_there_is_said_to_be_missing(home, command, monkeypatch):
+    def lacking(*_):
+        raise huggingface_hub.errors.EntryNotFoundError("no such file")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lacking)
+    status, _, err = command("gate", GOOD, "--against", "merged", *FLAGS[:2])
+    assert (status, "merged cannot be loaded: there is no such folder" in err) == (2, True)

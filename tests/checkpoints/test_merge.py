@@ -201,6 +201,16 @@ def test_a_full_disk_leaves_nothing(noisy, command, suffix):
     assert not list(noisy.glob("*merged*"))
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="writes to /dev/full")
+def test_a_device_with_no_space_is_named_as_the_cause(noisy, command, monkeypatch):
+    make_heavy(1)
+    save = averaging._save
+    monkeypatch.setattr(averaging, "_save", lambda *given: save(*given[:2], Path("/dev/full")))
+    status, _, err = command(*MERGE)
+    assert (status, "No space left on device. Nothing was kept" in err) == (2, True)
+    assert not list(noisy.glob("*merged*"))
+
+
 def test_a_kill_in_the_middle_of_a_write_leaves_no_model_and_a_second_try_works(noisy):
     assert subprocess.run([sys.executable, "-c", KILLED], check=False).returncode == -signal.SIGKILL
     assert [path.name for path in noisy.glob("*merged*")] == [".merged.merging"]

@@ -44,5 +44,14 @@ def test_recipes(home, command):
         (one["name"], one["runs"], one["behind"]["effect"]) for one in json.loads(out)["recipes"]
     ]
     assert found == [("good", 2, "unknown"), ("poor", 2, "worse")]
+    runs, _, verdict = command("scan", *recipes, *OPTIONS)[1].partition("\nRecipes")
+    listed = runs.partition("whole verdict of each.")[2].splitlines()
+    assert [line.split()[0] for line in listed if line[2:3].strip()] == [
+        "poor-1",
+        "poor-2",
+        "good-1",
+        "good-2",
+    ]
+    assert "The recipe good is better" in verdict
     status, _, err = command("scan", "good-1", "good-2", *recipes, *OPTIONS)
     assert (status, "no run fits" in err, "Embedding" in err) == (2, True, False)

@@ -134,3 +134,9 @@ def test_leaks_decide_nothing_between_several_runs(home):
     assert ps.scan(["idle", "out"], "probe.csv", out="blind", **HOW).ranking.tied == ["out"]
     checked = ps.scan(["idle", "out"], "probe.csv", out="checked", train="train.csv", **HOW)
     assert set(checked.ranking.tied) == {"idle", "out"}
+
+
+def test_an_empty_list_of_suspects_is_not_announced(command):
+    pd.read_csv("train.csv")[:100].to_csv("clean.csv", index=False)
+    status, _, err = command("scan", "out", *FLAGS, "--train", "clean.csv", "--out", "run")
+    assert (status, len(pd.read_csv("run/suspects.csv")), "look wrong" in err) == (0, 0, False)

@@ -320,15 +320,18 @@ def test_the_watcher_hears_of_epochs_and_a_hook_that_raises_costs_a_warning(
 def test_two_processes_write_one_run_and_stop_together(tmp_path):
     script = (
         "import sys, pathlib, phasescope as ps\n"
-        "from tests.integrations.test_lightning import callback, fit\n"
+        "from tests.integrations.test_lightning import INPUTS, LABELS, callback, fit\n"
         "folder = pathlib.Path(sys.argv[1])\n"
         "ps.Recorder.surely_worse = property(lambda self: len(ps.Run(self.path)) > 2)\n"
-        "watcher = callback(folder, every=2, stop_when_worse=True)\n"
+        "train = ps.Examples(INPUTS[40:], LABELS[40:])\n"
+        "watcher = callback(folder, every=2, stop_when_worse=True, train=train)\n"
         "fit(folder, [watcher], devices=2, strategy='ddp_fork')\n"
     )
     root = Path(__file__).parents[2]
     subprocess.run([sys.executable, "-c", script, tmp_path], cwd=root, check=True, timeout=600)
-    assert ps.Run(tmp_path / "run").steps == [0, 2, 4]
+    run = ps.Run(tmp_path / "run")
+    assert run.steps == ps.Run(run.folder.training_sample).steps == [0, 2, 4]
+    assert run.training_set.leaks[""].rows == list(range(40, 48))
 
 
 @pytest.mark.parametrize("by_epoch", [False, True])

@@ -191,3 +191,9 @@ def test_pairs_that_all_have_one_score_leak_and_give_no_sample():
     train = pairs(("b", "a", 1), ("e", "f", 1), ("g", "h", 1), names=names)
     survey = read_with_training(probe, train, most=None)[1]
     assert (survey.facts.leaks["probe"].rows, survey.sample(10)) == ([0], None)
+
+
+def test_a_header_with_no_rows_is_refused_as_such(tmp_path):
+    (tmp_path / "train.tsv").write_text("sentence1\tsentence2\tscore\n")
+    with pytest.raises(ps.InputError, match="has only one line"):
+        leak_of(pairs(("a", "b"), ("c", "d")), tmp_path / "train.tsv")

@@ -70,6 +70,8 @@ class Pipeline:
     def load(self, source: Source) -> Any:
         """The model with the weights of `source`."""
         if not find_file(source, *MODEL_MARKERS):
+            if not Path(source).exists():
+                raise InputError("there is no such folder, and the hub gave no model of that name")
             raise InputError(
                 "it has no config.json, so the kind of model is unknown; name a function that "
                 "builds it with --load"

@@ -42,19 +42,20 @@ Advance = Callable[[float, float, str], None]
 # Longer lines are hard to read, however wide the terminal is.
 _WIDTH = 96
 _NARROWEST = 24
+_LONGEST_LABEL = 28  # A longer one, such as a model's path, gets a line of its own.
 
 
 def print_findings(headline: str, summary: str, findings: Mapping[str, str]) -> None:
     """Print a result: its headline, a paragraph, and labelled findings in two columns."""
     width = min(stdout.width, _WIDTH)
-    indent = max(map(len, findings), default=0) + 4
+    indent = max((len(one) for one in findings if len(one) <= _LONGEST_LABEL), default=0) + 4
     stdout.print(f"\n{headline}", style="bold", soft_wrap=True)
     stdout.print(textwrap.fill(summary, width) + "\n" * bool(findings), soft_wrap=True)
+    room, newline = max(width - indent, _NARROWEST), "\n" + " " * indent
     for label, finding in findings.items():
-        room = max(width - indent, _NARROWEST)
         lines = [line for part in finding.splitlines() for line in textwrap.wrap(part, room)]
-        answer = ("\n" + " " * indent).join(lines)
-        stdout.print(Text.assemble((f"  {label}".ljust(indent), "dim"), answer), soft_wrap=True)
+        lead = f"  {label}".ljust(indent) if len(label) <= _LONGEST_LABEL else f"  {label}{newline}"
+        stdout.print(Text.assemble((lead, "dim"), newline.join(lines)), soft_wrap=True)
 
 
 def print_json(document: Mapping[str, Any]) -> None:

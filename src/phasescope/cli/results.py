@@ -87,7 +87,7 @@ def save_results(
         REPORT: partial(save_comparison, results, recipes=recipes),
         SUMMARY: runs_summary(results, recipes),
     }
-    index = [("run", "curves")]
+    index, wrong = [("run", "curves")], list[str]()
     for number, result in enumerate(results, start=1):
         ending = f"-{number}" if len(results) > 1 else ""
         files[f"curves{ending}.csv"] = result.save_curves
@@ -96,8 +96,10 @@ def save_results(
             files[f"worse{ending}.csv"] = _table(result.worse[0]._fields, result.worse)
         if (data := result.training_data) and data.suspects:
             files[f"suspects{ending}.csv"] = _table(Suspect._fields, data.suspects.listed)
+            wrong += [f"suspects{ending}.csv"] if data.suspects.listed else []
         if data and data.duplicates:
             files[f"duplicates{ending}.csv"] = _table(Duplicate._fields, data.duplicates)
+            wrong.append(f"duplicates{ending}.csv")
         if gif and len(result.history.steps):
             files[f"cloud{ending}.gif"] = result.save_gif
     if len(results) > 1:
@@ -107,8 +109,8 @@ def save_results(
     for name, content in files.items():
         output.write(name, content)
     note_examples(one.history.probe for result in results for one in result.all_measurements)
-    if tables := [name for name in files if name.startswith(("suspects", "duplicates"))]:
-        words = f"The training rows that look wrong are in {listing(tables)}."
+    if wrong:
+        words = f"The training rows that look wrong are in {listing(wrong)} in {output.path}."
         if any(one.training_data and one.training_data.has_examples for one in results):
             words += " Their texts or images are in the report too, unless you add --no-examples."
         note(words)
@@ -127,21 +129,24 @@ def results_json(results: Sequence["Result"], report: Path) -> dict[str, Any]:
 def print_results(
     results: Sequence["Result"], report: Path, recipes: "RunComparison | None" = None
 ) -> None:
-    """Print each run's verdict, their comparison, and a link to the report."""
+    """Print the runs' verdicts and comparison, or their recipes', and a link to the report."""
     from phasescope.analysis.comparison import compare
     from phasescope.report.text import comparison_verdict, verdict
     from phasescope.report.text.remedies import recipes_verdict
 
-    for result in results:
-        if len(results) > 1:
-            _print_rule(result.history.name)
-        print_findings(*verdict(result))
-    if len(results) > 1:
-        _print_rule("Compared")
-        print_findings(*comparison_verdict(compare(results)))
     if recipes:
+        headlines = {one.history.name: verdict(one).headline for one in results}
+        print_findings("The runs", "The report has the whole verdict of each.", headlines)
         _print_rule("Recipes")
         print_findings(*recipes_verdict(recipes))
+    elif len(results) > 1:
+        for result in results:
+            _print_rule(result.history.name)
+            print_findings(*verdict(result))
+        _print_rule("Compared")
+        print_findings(*comparison_verdict(compare(results)))
+    else:
+        print_findings(*verdict(results[0]))
     print_link(report)
 
 

@@ -174,7 +174,10 @@ def _described(history: History) -> History:
     if count := len(history.snapshots):
         rows, width = history.snapshots[0].shape
         span = f"{history.unit}s {history.steps[0]:.12g} to {history.steps[-1]:.12g}"
-        notes.append(f"{count:,} snapshots of {rows:,} rows × {width:,} coordinates, {span}.")
+        whose = f"{history.layer}: " if history.layer else ""
+        notes.append(
+            f"{whose}{count:,} snapshots of {rows:,} rows × {width:,} coordinates, {span}."
+        )
     if history.scalars:
         longest = max((curve.steps for curve in history.scalars.values()), key=len)
         span = f"{history.unit}s {longest[0]:.12g} to {longest[-1]:.12g}"

@@ -67,6 +67,8 @@ def _by_layout(columns: Columns, home: Path) -> Examples:
         return _labelled(columns, text or str(query), label)
     if not table.has_header and not named and (unnamed := _two_texts_and_a_number(table)):
         return _scored_pairs(columns, *unnamed)
+    if not table.has_header and len(table) == 1:
+        raise InputError(f"{table.path} has only one line; save or export it again with its rows")
     found = f"the columns {itemize(table.columns, 12)}" if table.has_header else "no header"
     raise InputError(
         f"{table.path} has {found}; a probe needs `text` and optionally `label`, or `query` and "
