@@ -84,21 +84,18 @@ class TrainersData(NamedTuple):
         inputs = next(iter(probe.parts.values()))
         if not (isinstance(inputs, list) and isinstance(inputs[0], str)):
             examples = Examples(_arrays(columns, inputs), _labels(columns))
-            return survey.read([(examples, examples.counts[0])], prefix)
+            survey.read([(examples, examples.counts[0])], prefix)
+            return
         table = _texts(columns, self.tokenizer)
         roles = _roles(table) if self.by_position else {}
         try:
-            parts, is_unscored = list(Reader(roles).training_parts(table)), False
+            survey.read(list(Reader(roles).training_parts(table)), prefix)
         except InputError:
             if "text2" not in roles:
                 raise
             # Classes of pairs, as in NLI, do not say how alike the two are. They may still leak.
-            unscored = table[roles["text1"] + roles["text2"]].assign(score=0)
-            parts, is_unscored = (
-                list(Reader(roles | {"score": ["score"]}).training_parts(unscored)),
-                True,
-            )
-        return survey.read(parts, prefix, leaks_only=is_unscored)
+            pairs = table[roles["text1"] + roles["text2"]].set_axis(["text1", "text2"], axis=1)
+            survey.read(Reader(None).training_parts(pairs.assign(score=0)), leaks_only=True)
 
 
 def _is_table(dataset: Any) -> bool:
