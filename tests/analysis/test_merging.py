@@ -10,11 +10,12 @@ from phasescope.core.difference import Difference
 
 SCORER = SimpleNamespace(
     criterion=SimpleNamespace(sign=1),
+    perfect=1,
     change=lambda before, after: Difference.of(after.value - before.value, 0, 1),
 )
 
 
-def searched(points, *costs, in_time=True):
+def searched(points, *costs, in_time=True, margin=None):
     """The contest, and the winner's point. The base lies at 0, and each probe has a cost."""
     places = {"base": 0} | {f"step-{step}": point for step, point in enumerate(points)}
 
@@ -32,7 +33,8 @@ def searched(points, *costs, in_time=True):
     tuned = {name: trial({name: 1}) for name in places}
     base = tuned.pop("base")
     best = min(tuned, key=lambda name: tuned[name].scores[0].value)
-    contest = Contest(dict.fromkeys("ab"[: len(costs)], SCORER), tuned[best], base, base="base")
+    scorers = dict.fromkeys("ab"[: len(costs)], SCORER)
+    contest = Contest(scorers, tuned[best], base, base="base", margin=margin)
     Search(contest, tuned, in_time, attempt).run(best)
     return contest, point(contest.winner.shares)
 
@@ -57,6 +59,18 @@ def test_models_that_were_tuned_apart_have_no_earlier_ones_to_leave():
 def test_it_gives_up_no_more_of_the_gain_than_the_other_probe_needs(edge):
     _, point = searched([1], lambda x: -x, lambda x: float(x > edge))
     assert edge - 0.5**HALVINGS < point <= edge
+
+
+@pytest.mark.parametrize(("margin", "edge"), [(None, 0), (0.03, 0.06), (0.2, 0.4), (0.6, 1.2)])
+def test_a_loss_that_begins_at_the_base_is_allowed_up_to_the_margin(margin, edge):
+    contest, point = searched([1], lambda x: abs(x - 1), lambda x: x / 2, margin=margin)
+    assert min(edge, 1) - 0.5**HALVINGS < point <= edge
+    assert contest.holds(contest.winner)
+
+
+def test_a_mix_that_holds_but_is_behind_the_base_does_not_win():
+    contest, _ = searched([1], lambda x: x if x < 0.9 else -1, lambda x: float(x > 0.6))
+    assert contest.winner is contest.reference
 
 
 def test_the_merges_are_few_and_each_is_tried_once():

@@ -126,7 +126,7 @@ def test_a_run_folders_weights(noisy):
     torch.testing.assert_close(load_file(found.path), {"1.weight": COLOURS})
 
 
-def merged_after_forgetting(tmp_path, tuned):
+def merged_after_forgetting(tmp_path, tuned, **options):
     """The first input tells the task's classes, and the third the general ones."""
     rng, labels = np.random.default_rng(0), np.arange(300).reshape(2, -1) % 2
     inputs = torch.tensor(rng.normal(size=(300, 4)), dtype=torch.float32)
@@ -144,32 +144,45 @@ def merged_after_forgetting(tmp_path, tuned):
         out=tmp_path / "merged",
         embed=lambda model, batch: model(inputs[list(map(int, batch))]),
         similarity="euclidean",
+        **options,
     )
 
 
 @pytest.mark.parametrize(("noise", "undone"), [(20.0, True), (900.0, False)])
-def test_a_deep_loss_goes_further_back_or_is_said_to_stay(tmp_path, noise, undone):
+def test_a_deep_loss_goes_further_back_or_leaves_the_base(tmp_path, noise, undone):
     found = merged_after_forgetting(tmp_path, [9.0, 1, 1, noise])
-    assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.85 * undone
+    assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.85
     assert (tmp_path / "merged").exists() == undone
-    assert ("No merge undoes the loss on general" in str(found)) != undone
+    assert ("No merge gains on the base without a loss on general" in str(found)) != undone
+    assert ("allow its loss with --margin" in str(found)) != undone
+    assert (found.path == str(tmp_path / "base.pt")) != undone
     assert "With 88% of the base: " in str(found)
+    assert found.verdict.headline in found.save_report(tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_margin_buys_more_of_the_gain_with_a_sure_loss(tmp_path):
+    found = merged_after_forgetting(tmp_path, [2.0, 1, 0, 1], margin=0.25)
+    (guard,) = found.contest.guards(found.contest.winner)
+    assert -0.25 <= guard.change.low < guard.change.high < 0
+    assert found.verdict.headline == "A merge keeps the loss on general within the margin"
+    with pytest.raises(ps.InputError, match="margin is -1"):
+        merged_after_forgetting(tmp_path, [2.0, 1, 0, 1], margin=-1)
 
 
 def test_no_loss_is_feared_on_a_probe_that_rules_it_out(tmp_path):
     found = merged_after_forgetting(tmp_path, [9.0, 1, 9, 1])
-    assert found.contest.guards[0].possible_loss is None
+    assert found.contest.guards(found.contest.winner)[0].possible_loss is None
 
 
 def test_a_second_probe_takes_the_weights_back_towards_the_base(tmp_path):
     found = merged_after_forgetting(tmp_path, [2.0, 1, 0, 1])
-    (guard,) = found.contest.guards
-    assert (guard.best.effect, guard.winner.effect) == ("worse", "unknown")
+    (of_best,), (guard,) = map(found.contest.guards, (found.contest.best, found.contest.winner))
+    assert (of_best.change.effect, guard.change.effect) == ("worse", "unknown")
     assert found.recipe[str(tmp_path / "base.pt")] >= 0.35
     assert "no sure loss on general" in str(found)
     assert "So the winner keeps about" in str(found)
-    assert guard.winner.low < -0.01
-    doubt = f"a loss of up to {-guard.winner.low:.2g} on general is still possible"
+    assert guard.change.low < -0.01
+    doubt = f"a loss of up to {-guard.change.low:.2g} on general is still possible"
     assert found.verdict.headline.endswith(doubt)
     task = [one.scores[0].value for one in (found.contest.reference, found.contest.winner)]
     assert task[1] > task[0] + 0.2

@@ -41,8 +41,7 @@ class Check:
         """Whether the whole interval of the loss lies within the margin."""
         if self.difference is None:
             return False
-        sign = self.scorer.criterion.sign
-        return max(sign * self.difference.low, sign * self.difference.high) <= self.margin
+        return self.difference.most_lost(self.scorer.criterion.sign) <= self.margin
 
     @property
     def rows_needed(self) -> int | None:
@@ -67,9 +66,14 @@ class Check:
         }
 
 
-def usual_margin(scorer: Scorer) -> float:
-    """The largest loss that is allowed unless the user says otherwise."""
-    return GATE_MARGIN * (scorer.perfect or 1)
+def check_margin(margin: float | None) -> None:
+    if margin is not None and not 0 < margin < np.inf:
+        raise InputError(f"the margin is {margin}; it must be above 0, such as 0.01")
+
+
+def allowed_loss(scorer: Scorer, margin: float | None) -> float:
+    """The user's margin, or else the usual one."""
+    return margin or GATE_MARGIN * (scorer.perfect or 1)
 
 
 def check(
@@ -96,7 +100,7 @@ def check(
         raise InputError(f"the probe {name} is too small to compare models on; add examples")
     scorer, scores = ranking.scorer, {one.name: one.score for one in ranking.standings}
     best_possible, before = scorer.perfect or 1, scores["reference"]
-    margin = usual_margin(scorer) if margin is None else margin
+    margin = allowed_loss(scorer, margin)
     if ranking.broken:
         return Check(name, scorer, margin, before.value, None)
     estimate, _, high, _ = scorer.change(before, scores["candidate"])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from phasescope.analysis.gate import usual_margin
+from phasescope.analysis.gate import allowed_loss
 from phasescope.analysis.scoring import Score, Scorer, criterion_json
 from phasescope.analysis.ties import PairedScores
 from phasescope.core.difference import Difference
@@ -27,19 +27,23 @@ class Trial(NamedTuple):
 
 
 class Guard(NamedTuple):
-    """On a further probe, the changes from the reference to the best checkpoint and the winner."""
+    """On a further probe, the change from the reference to one trial, and the loss allowed."""
 
     name: str
     scorer: Scorer
-    best: Difference
-    winner: Difference
+    change: Difference
+    margin: float
 
     @property
     def possible_loss(self) -> float | None:
-        """The most that the winner may have lost, if that is more than a gate would allow."""
-        sign = self.scorer.criterion.sign
-        most = max(sign * self.winner.low, sign * self.winner.high)
-        return most if most > usual_margin(self.scorer) else None
+        """The most that the trial may have lost, if that is more than a gate would allow."""
+        most = self.change.most_lost(self.scorer.criterion.sign)
+        return most if most > self.margin else None
+
+    @property
+    def bars(self) -> bool:
+        """Whether the loss is sure, and may exceed the margin."""
+        return self.change.effect == "worse" and self.possible_loss is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +53,10 @@ class Contest:
     Attributes:
         scorers: One for each probe, by its name.
         best: The checkpoint that would be advised without any merge.
-        reference: What no winner may be surely worse than on the further probes.
+        reference: What the further probes compare each trial with.
         rivals: All else that has been tried.
         base: The name of the model that training started from, if it was given.
+        margin: The loss that the user allows on the further probes, as at a gate.
     """
 
     scorers: Mapping[str, Scorer]
@@ -59,6 +64,7 @@ class Contest:
     reference: Trial
     rivals: list[Trial] = field(default_factory=list)
     base: str | None = None
+    margin: float | None = None
 
     @property
     def scorer(self) -> Scorer:
@@ -67,26 +73,32 @@ class Contest:
     def cost(self, trial: Trial) -> float:
         return self.scorer.criterion.sign * trial.scores[0].value
 
+    def guards(self, trial: Trial) -> list[Guard]:
+        _, *further = zip(self.scorers.items(), self.reference.scores, trial.scores, strict=True)
+        return [
+            Guard(name, scorer, scorer.change(before, after), allowed_loss(scorer, self.margin))
+            for (name, scorer), before, after in further
+        ]
+
     def holds(self, trial: Trial) -> bool:
-        return all(change.effect != "worse" for change in self.changes(trial))
+        return not any(guard.bars for guard in self.guards(trial))
+
+    @property
+    def entrants(self) -> list[Trial]:
+        """All that may win. The reference always holds, so it joins where the best does not."""
+        return [self.best, *[self.reference] * (not self.holds(self.best)), *self.rivals]
 
     @property
     def winner(self) -> Trial:
-        """The best checkpoint wins a draw, and stays if nothing holds its ground."""
-        return min(filter(self.holds, [self.best, *self.rivals]), key=self.cost, default=self.best)
+        """A draw goes to weights that exist already."""
+        return min(filter(self.holds, self.entrants), key=self.cost)
 
     def gain(self, trial: Trial) -> Difference:
         """From the best checkpoint to a trial, with an interval that allows for the picking."""
-        trials, scorer = [self.best, *self.rivals], self.scorer
+        trials, scorer = self.entrants, self.scorer
         scores = [one.scores[0] for one in trials]
         paired = PairedScores(scores, scorer.criterion.sign, scorer.margin)
         return paired.difference(0, [one.shares for one in trials].index(trial.shares), picked=0)
-
-    @property
-    def guards(self) -> list[Guard]:
-        _, *further = self.scorers.items()
-        changes = zip(further, self.changes(self.best), self.changes(self.winner), strict=True)
-        return [Guard(*probe, best, winner) for probe, best, winner in changes]
 
     def to_json(self) -> dict[str, Any]:
         def described(trial: Trial) -> dict[str, Any]:
@@ -101,11 +113,6 @@ class Contest:
             "best": described(self.best),
             "tried": list(map(described, self.rivals)),
         }
-
-    def changes(self, trial: Trial) -> list[Difference]:
-        """On each further probe, from the reference to a trial."""
-        _, *further = zip(self.scorers.values(), self.reference.scores, trial.scores, strict=True)
-        return [scorer.change(before, after) for scorer, before, after in further]
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
 """`gate`: whether a candidate may replace the model in production."""
 
 import logging
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from phasescope.analysis.gate import Check, check
+from phasescope.analysis.gate import Check, check, check_margin
 from phasescope.checkpoints.embedder import Embedder, Options
 from phasescope.checkpoints.functions import Function
 from phasescope.checkpoints.scan import Progress, check_rankable, notes_on
 from phasescope.checkpoints.series import one_model
-from phasescope.core.errors import InputError
 from phasescope.readers.probes import ColumnNames, ProbeSource
 from phasescope.readers.training import read_with_training
 from phasescope.recording.examples import without_leaks
@@ -77,8 +75,7 @@ def gate(
         train: The training data. The probes' rows that it holds are left out.
         probe, load, columns, progress, options: As for `scan`.
     """
-    if margin is not None and not 0 < margin < math.inf:
-        raise InputError(f"the margin is {margin}; it must be above 0, such as 0.01")
+    check_margin(margin)
     models = [one_model(against), one_model(candidate)]
     probes, survey = read_with_training(probe, train, columns)
     probes = without_leaks(probes, survey.facts if survey else None)

@@ -12,6 +12,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from phasescope.analysis.gate import check_margin
 from phasescope.analysis.merging import MOST_MERGES, Contest, Search, Shares, Trial
 from phasescope.analysis.scoring import RANKED_ROWS, Scorer, scorer_for
 from phasescope.checkpoints.averaging import check_alike, write_mean
@@ -87,6 +88,7 @@ def merge(
     *,
     out: str | Path,
     base: str | Path | None = None,
+    margin: float | None = None,
     skip_broken: bool = False,
     columns: ColumnNames | None = None,
     train: Any = None,
@@ -102,9 +104,11 @@ def merge(
         probe: The first probe picks the winner. On any others, it may not be surely worse than the
             base, or without one, than the best checkpoint.
         out: A new or empty folder. It gets the whole model or, if no merge wins, nothing.
+        margin: A sure loss on those is allowed if a gate with this margin would allow it.
         train: The training data. The probes' rows that it holds are left out.
         load, base, skip_broken, columns, progress, options: As for `scan`.
     """
+    check_margin(margin)
     sources = [checkpoints] if isinstance(checkpoints, str | Path) else list(checkpoints)
     is_run = len(sources) == 1 and is_run_folder(Path(sources[0]).expanduser())
     series = weights_of_run(sources[0], base) if is_run else find_checkpoints(sources, base)
@@ -137,7 +141,7 @@ def merge(
             for caution in got.cautions:
                 _LOG.warning(caution)
         bench = _Bench(series, probes, embedder, work, starting)
-        contest, written = bench.run(in_time=in_time)
+        contest, written = bench.run(margin, in_time=in_time)
         report(total, total, "")
         if written is None:
             return Merge(next(iter(contest.winner.shares)), contest)
@@ -164,7 +168,7 @@ class _Bench:
         if len(self._run.layers) > len(probes):
             raise InputError("the model gives several layers; pick one of them with --embed")
 
-    def run(self, *, in_time: bool) -> tuple[Contest, Path | None]:
+    def run(self, margin: float | None, *, in_time: bool) -> tuple[Contest, Path | None]:
         """The contest, and where in its folder the winner lies if that is a merge."""
         series, keep = self._series, analyze(self._run.path).keep
         if keep is None:
@@ -181,7 +185,7 @@ class _Bench:
         best = next(one.name for one in series.checkpoints if one.step == keep.step)
         if best not in trials or (base and base not in trials):
             raise InputError(f"{base if best in trials else best} gives no finite embeddings")
-        contest = Contest(scorers, trials[best], trials[base or best], base=base)
+        contest = Contest(scorers, trials[best], trials[base or best], base=base, margin=margin)
         tuned = {name: trial for name, trial in trials.items() if name != base}
         if not contest.holds(contest.best):  # An earlier checkpoint may have forgotten less.
             contest.rivals.extend(trial for name, trial in tuned.items() if name != best)

@@ -13,6 +13,7 @@ def merge(
     probe: Probes,
     out: Path,
     base: str | None = None,
+    margin: float | None = None,
     skip_broken: bool = False,
     json: bool = False,
     choices: Choices = USUAL,
@@ -26,6 +27,7 @@ def merge(
         out: A new or empty folder for the model. If no merge wins, it gets nothing. The report
             goes to a folder beside it, whose name ends in -report.
         base: The model that training started from.
+        margin: The loss that is allowed on the further probes, as for `gate`. By default 0.01.
         skip_broken: Merge the other checkpoints if some cannot be loaded.
         json: Print one JSON document instead of words.
     """
@@ -33,7 +35,7 @@ def merge(
 
     options = {"out": out, "base": base, "skip_broken": skip_broken, **choices.arguments()}
     with progress_bar("Merging") as advance:
-        found = search(checkpoints, probe, progress=advance, **options)
+        found = search(checkpoints, probe, margin=margin, progress=advance, **options)
     model = out.expanduser()  # It is shipped as it is, so the report lies beside it.
     with Output.first_free(model.with_name(f"{model.name}-report")) as output:
         report = output.write(REPORT, found.save_report)

@@ -31,6 +31,10 @@ class Difference(NamedTuple):
             effect = "worse" if sign * estimate > 0 else "better"
         return cls(estimate, estimate - radius, estimate + radius, effect)
 
+    def most_lost(self, sign: int) -> float:
+        """The largest loss that the interval allows. `sign` is as for `of`."""
+        return max(sign * self.low, sign * self.high)
+
 
 def rows_needed(rows: int, radius: float, wanted: float, fast: float = 0) -> int | None:
     """With how many rows an interval's radius would be `wanted`. None if it is that small now.

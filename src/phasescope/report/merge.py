@@ -23,7 +23,7 @@ class Candidate(NamedTuple):
         role: "winner", "best" for the best checkpoint, "base", or else "".
         values: Its score on each probe, as text.
         gain: From the best checkpoint to it, unless it is that or the base.
-        losses: For each further probe, whether it is surely worse than the reference there.
+        losses: For each further probe, whether its loss there bars it from winning.
     """
 
     trial: Trial
@@ -92,7 +92,7 @@ def _candidates(contest: Contest) -> list[Candidate]:
             role=roles.get(id(trial), ""),
             values=[column[place] for column in columns],
             gain=None if trial is best or trial is reference else contest.gain(trial),
-            losses=[change.effect == "worse" for change in contest.changes(trial)],
+            losses=[guard.bars for guard in contest.guards(trial)],
         )
         for place, trial in enumerate(trials)
     ]

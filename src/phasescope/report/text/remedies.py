@@ -25,6 +25,9 @@ def gate_verdict(candidate: str, against: str, checks: Sequence[Check]) -> Verdi
         headline = f"Not passed: {listing(open_)} cannot tell whether {candidate} is as good"
     rule = "To pass, the whole 95% interval of its loss must lie within the margin on every probe."
     findings = {f"On {one.name}": _checked(one) for one in checks}
+    for one in checks[1:]:  # The criterion tells of the first probe's leaks.
+        if len(one.scorer.probe.left_out):
+            findings[f"On {one.name}"] += f" {held_out(one.scorer.probe)}"
     return Verdict(headline, rule, {CRITERION: scored_by(checks[0].scorer), **findings})
 
 
@@ -38,7 +41,6 @@ def _checked(check: Check) -> str:
         f"{state}, at a margin of {figure(check.margin)}. The {scorer.title} goes from {before} "
         f"to {after}, which is {amount(check.difference)}."
     )
-    words += f" {held_out(scorer.probe)}" if len(scorer.probe.left_out) else ""
     if needed is None:
         return words
     words += f" If that holds, about {rows_of(scorer, needed)} would settle it."
@@ -52,7 +54,8 @@ def merge_verdict(contest: Contest, path: str) -> Verdict:
     winner, scorer = contest.winner, contest.scorer
     (best,), (reference,) = contest.best.shares, contest.reference.shares
     merges = [one for one in contest.rivals if len(one.shares) > 1]
-    shown = min(merges, key=contest.cost, default=None) if winner is contest.best else winner
+    stays = winner is contest.best or winner is contest.reference
+    shown = min(merges, key=contest.cost, default=None) if stays else winner
     summary = f"The best checkpoint is {best}. No merge of it could be tried."
     if shown is not None:
         before, after = readings(contest.best.scores[0].value, shown.scores[0].value)
@@ -63,21 +66,25 @@ def merge_verdict(contest: Contest, path: str) -> Verdict:
             f"{who} has {after}, which is {amount(contest.gain(shown))}."
         )
     findings = {CRITERION: scored_by(scorer)}
-    for name, _, of_best, of_winner in contest.guards:
-        sides = [f"the best checkpoint is {amount(of_best)}"] * (best != reference)
-        sides += [f"the winner is {amount(of_winner)}"] * (winner is not contest.best)
+    for of_best, of_winner in zip(*map(contest.guards, (contest.best, winner)), strict=True):
+        sides = [f"the best checkpoint is {amount(of_best.change)}"] * (best != reference)
+        sides += [f"the winner is {amount(of_winner.change)}"] * (not stays)
         if sides:
-            findings[f"On {name}"] = f"Beside {reference}, {', and '.join(sides)}."
+            findings[f"On {of_best.name}"] = f"Beside {reference}, {', and '.join(sides)}."
     if not contest.holds(contest.best):
         findings["The trade-off"] = _trade_off(contest, reference)
     if len(winner.shares) > 1:
         findings["Made of"] = _made_of(winner.shares, contest.base)
-    if min(winner.shares.values()) < 0 and not contest.guards:
+    if min(winner.shares.values()) < 0 and len(contest.scorers) == 1:
         findings["Take care"] = (
             "It goes further than training did, so it may also forget more. If the model has "
             "other uses, add a second probe of those."
         )
-    findings["What to ship"] = path if len(winner.shares) > 1 else f"{path}. No model was written."
+    if len(winner.shares) == 1:
+        path = f"{path}. No model was written."
+    if stays and any(contest.cost(one) < contest.cost(winner) for one in merges):
+        path += " To get a merge that gains, allow its loss with --margin."
+    findings["What to ship"] = path
     return Verdict(_outcome(contest), summary, findings)
 
 
@@ -128,11 +135,12 @@ def _trade_off(contest: Contest, base: str) -> str:
 
 def _outcome(contest: Contest) -> str:
     winner = contest.winner
-    forgot = listing([guard.name for guard in contest.guards if guard.best.effect == "worse"])
-    if not contest.holds(winner):
-        return f"No merge undoes the loss on {forgot}"
-    if forgot:
+    if forgot := listing([guard.name for guard in contest.guards(contest.best) if guard.bars]):
+        if winner is contest.reference:
+            return f"No merge gains on the base without a loss on {forgot}"
         who = "A merge" if len(winner.shares) > 1 else "Another checkpoint"
+        if any(guard.change.effect == "worse" for guard in contest.guards(winner)):
+            return f"{who} keeps the loss on {forgot} within the margin{_doubt(contest)}"
         doubt = _doubt(contest) or ", where the best checkpoint does"
         return f"{who} shows no sure loss on {forgot}{doubt}"
     if winner is not contest.best:
@@ -146,7 +154,7 @@ def _outcome(contest: Contest) -> str:
 
 def _doubt(contest: Contest) -> str:
     """A small probe shows few losses surely, so "no sure loss" alone would promise too much."""
-    losses = ((guard.name, guard.possible_loss) for guard in contest.guards)
+    losses = ((guard.name, guard.possible_loss) for guard in contest.guards(contest.winner))
     doubts = [f"{figure(loss)} on {name}" for name, loss in losses if loss]
     return f"; a loss of up to {listing(doubts)} is still possible" if doubts else ""
 
