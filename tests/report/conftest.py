@@ -3,7 +3,9 @@ import shutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-expect.set_options(timeout=6_000)
+from tests.report.pointer import PATIENCE, settle
+
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def visit(browser, tmp_path):
     """Open HTML as a file. The test fails if the page logs an error or asks for anything."""
     page, faults = browser.new_page(viewport={"width": 1280, "height": 900}), []
     path = tmp_path / "report.html"
-    page.set_default_timeout(10_000)
+    page.set_default_timeout(1000 * PATIENCE)
     page.on("console", lambda message: faults.append(message.text))
     page.on("pageerror", lambda error: faults.append(error.stack))
     own = (path.as_uri(), "blob:")  # A blob is made by the page from its own data.
@@ -34,6 +36,7 @@ def visit(browser, tmp_path):
     def open_page(html):
         path.write_text(html, encoding="utf-8")
         page.goto(path.as_uri())
+        settle(page)
         assert not faults
         return page
 

@@ -1,20 +1,38 @@
 """One way to use a page in both browsers. Playwright cannot steer the Firefox that people have."""
 
-import gc
 import json
+import os
 import time
-import warnings
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from subprocess import Popen
 
 from marionette_driver.keys import Keys
 from marionette_driver.marionette import Marionette
+
+from tests.report.pointer import DRAWN, PATIENCE
 
 _LISTENER = """<head><script>
 const faults = [];
 for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"]) {
   addEventListener(kind, (event) => faults.push(`${kind}: ${event.message ?? event.reason}`));
 }</script>"""
-_FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+_FIREFOX_SETTINGS = f"""
+user_pref("marionette.port", 0);
+user_pref("network.dns.disabled", true);
+user_pref("browser.backup.enabled", false);
+user_pref("dom.w3c_touch_events.enabled", 1);
+// On a busy machine, a tap must not become a long press.
+user_pref("ui.click_hold_context_menus.delay", {1000 * PATIENCE});
+user_pref("apz.max_tap_time", {1000 * PATIENCE});
+"""
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting for {what}"
+        time.sleep(0.02)
+    return value
 
 
 class Driver:
@@ -22,13 +40,13 @@ class Driver:
 
     def open(self, html, path):
         path.write_text(html.replace("<head>", _LISTENER, 1), encoding="utf-8")
-        self.resize(1280, 900)
         self.load(path.as_uri())
+        self.resize(1280, 900)
         return self
 
     def settled(self, expression):
         """The value of JavaScript, once the browser has drawn what it owes."""
-        return self.run(f"{_FRAMES}.then(() => ({expression}))")
+        return self.run(f"{DRAWN}.then(() => ({expression}))")
 
     def each(self, selector, expression):
         """The expression for each visible `node`."""
@@ -39,16 +57,14 @@ class Driver:
         return self.each(selector, "node.textContent")
 
     def wait_for(self, expression):
-        deadline = time.monotonic() + 30
-        while not self.settled(expression):
-            assert time.monotonic() < deadline, expression
+        wait_until(lambda: self.settled(expression), expression)
 
-    def is_in_view(self, selector):
-        (box,) = self.each(selector, "node.getBoundingClientRect().toJSON()")
-        return box["bottom"] > 0 and box["top"] < self.run("innerHeight")
+    def wait_in_view(self, selector):
+        box = f"{_first(selector)}?.getBoundingClientRect()"
+        self.wait_for(f"{box}?.bottom > 0 && {box}.top < innerHeight")
 
     def point(self, selector, across=0.5, down=0.5):
-        self.run(f"{_first(selector)}.scrollIntoView({{block: 'center'}})")
+        self.settled(f"{_first(selector)}.scrollIntoView({{block: 'center'}})")
         box = self.settled(f"{_first(selector)}.getBoundingClientRect().toJSON()")
         return round(box["x"] + across * box["width"]), round(box["y"] + down * box["height"])
 
@@ -56,7 +72,7 @@ class Driver:
         self.drag([self.point(selector, across, down)])
 
     def press(self, selector, *keys):
-        self.run(f"{_first(selector)}.focus()")
+        self.settled(f"{_first(selector)}.focus()")
         self.keys(keys)
 
     def has_focus(self, selector):
@@ -70,6 +86,7 @@ def _first(selector):
 class Chromium(Driver):
     def __init__(self, page):
         self._page, self.load, self.run = page, page.goto, page.evaluate
+        page.set_default_timeout(1000 * PATIENCE)
 
     def resize(self, width, height):
         self._page.set_viewport_size({"width": width, "height": height})
@@ -86,11 +103,15 @@ class Chromium(Driver):
         self._page.mouse.up()
 
     def touch(self, *fingers):
+        if [*map(len, fingers)] == [1]:  # In one call, or a delay would make it a long press.
+            self._page.touchscreen.tap(*fingers[0][0])
+            return
         session = self._page.context.new_cdp_session(self._page)
         for moment, places in enumerate([*zip(*fingers, strict=True), ()]):
             kind = "touchEnd" if not places else "touchMove" if moment else "touchStart"
             points = [{"x": x, "y": y, "id": finger} for finger, (x, y) in enumerate(places)]
             session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        session.detach()
 
 
 class Firefox(Driver):
@@ -100,20 +121,29 @@ class Firefox(Driver):
     @classmethod
     @contextmanager
     def started(cls, program, folder):
-        prefs = {"network.dns.disabled": True, "dom.w3c_touch_events.enabled": 1}
-        log = str(folder / "firefox.log")
-        with warnings.catch_warnings():  # It drops a socket whenever Firefox is not up yet.
-            warnings.simplefilter("ignore", ResourceWarning)
-            client = Marionette(bin=program, port=0, headless=True, prefs=prefs, gecko_log=log)
-            gc.collect()
-        try:
-            client.start_session()
+        """Firefox picks its own port, since one that is picked for it may be taken by then."""
+        (folder / "user.js").write_text(_FIREFOX_SETTINGS, encoding="utf-8")
+        command = [program, "--headless", "--marionette", "--no-remote", "--profile", folder]
+        environment = os.environ | {"HOME": str(folder), "TMPDIR": str(folder)}
+        noted = folder / "MarionetteActivePort"
+
+        def port():
+            assert process.poll() is None, f"Firefox has ended; see {log.name}"
+            return noted.exists() and noted.read_text(encoding="utf-8")
+
+        with ExitStack() as stack:
+            log = stack.enter_context((folder / "firefox.log").open("wb"))
+            process = stack.enter_context(Popen(command, stdout=log, stderr=log, env=environment))
+            stack.callback(process.kill)  # Its other processes end with it.
+            client = Marionette(port=wait_until(port, "Firefox to start"))
+            stack.callback(client.cleanup)
+            client.start_session({"timeouts": {"script": 1000 * PATIENCE}})
             yield cls(client)
-        finally:
-            client.cleanup()
 
     def resize(self, width, height):
-        self._client.set_window_rect(width=width, height=height)
+        """The window has a least width, and the page learns of its new size later."""
+        window = self._client.set_window_rect(width=width, height=height)
+        self.wait_for(f"innerWidth === {window['width']}")
 
     def run(self, expression):
         return self._client.execute_script(

@@ -1,22 +1,30 @@
 """Using the page as a person would."""
 
 CANVAS, MOMENT = ".scene canvas", ".moment b"
-
-
-def picture(page):
-    """The main cloud, once the browser has drawn what it owes."""
-    return page.locator(CANVAS).first.evaluate(
-        "canvas => new Promise(done => requestAnimationFrame(() => done(canvas.toDataURL())))"
-    )
+# Tests wait for conditions. This many seconds only end a wait that would never end.
+PATIENCE = 120
+# The page draws in the frame after an action, and in the next if that has changed a size.
+# A task that is queued in a frame runs after all that the frame draws.
+DRAWN = """new Promise(done =>
+    requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done))))"""
 
 
 def settle(page):
-    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    """Wait until the browser has drawn what it owes."""
+    page.evaluate(DRAWN)
+
+
+def picture(page):
+    """The main cloud."""
+    settle(page)
+    return page.locator(CANVAS).first.evaluate("canvas => canvas.toDataURL()")
 
 
 def point_at(page, selector, across, down=0.5):
     target = page.locator(selector).first
+    settle(page)  # An earlier action may still scroll the page.
     target.scroll_into_view_if_needed()
+    settle(page)
     box = target.bounding_box()
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
 

@@ -20,6 +20,13 @@ from tests.report.pointer import CANVAS, MOMENT
 PLOT = ".curves .plot"
 TOP_DOT = """(({ x, y }, { clientWidth, clientHeight }) => [x / clientWidth, y / clientHeight])(
     clouds[0].dots.at(-1), document.querySelector(".scene canvas"))"""
+# Each frame takes `pace` milliseconds as the page sees it, however long it really takes.
+PACED = """(() => {
+    const request = requestAnimationFrame;
+    let now = 0;
+    window.pace = 100;
+    window.requestAnimationFrame = (draw) => request(() => draw((now += pace)));
+})()"""
 
 
 @pytest.fixture(scope="module", params=["chromium", "firefox"])
@@ -62,12 +69,16 @@ def test_the_slider_play_and_clicks_move_the_cloud(visit):
     page.click(".map", 550 / 590, 0.2)
     assert page.each(".scrub", "node.value") == ["55"]
 
+    page.run(PACED)
     page.click(".play")
     page.wait_for("clock.time === 590 && clock.gliding === null")
     assert picture(page) == last
+    page.run("pace = 0")
     page.press(".play", "Enter")
-    page.wait_for("clock.time < 590")
+    assert page.texts(".play") == ["Pause"]
     page.press(".play", "Enter")
+    page.run("pace = 100")
+    assert page.settled("[clock.time, clock.gliding]") == [0, None]
     assert last != picture(page) == picture(page)
 
 
@@ -95,7 +106,7 @@ def test_a_stroke_zooms_the_curves_and_the_map_together(visit, how):
     stroke([page.point(PLOT, step / 590) for step in (200, 250, 400)])
     stroke([page.point(".map", 0.25)])
     assert page.texts(MOMENT) == ["step 250"]
-    assert page.is_in_view(".zoom-out")
+    page.wait_in_view(".zoom-out")
     stroke([page.point(".zoom-out")])
     page.wait_for("axis.range === axis.whole")
     stroke([page.point(".map", 0.25)])
@@ -106,13 +117,13 @@ def test_keys_step_and_zoom_a_chart_which_keeps_the_present_step_and_the_focus(v
     page = visit(bowl())
     page.press(PLOT, "End", "+", "+", "Home")
     assert page.texts(MOMENT) == ["step 0"]
-    assert page.run("axis.range") == [0, 590 / 4]
+    assert page.settled("axis.range") == [0, 590 / 4]
     page.press(PLOT, "ArrowRight")
-    assert 0 < (now := page.run("clock.time")) <= 10
+    assert 0 < (now := page.settled("clock.time")) <= 10
     share = page.each(f"{PLOT} .now", "parseFloat(node.style.left) / 100")[0]
     assert share == pytest.approx(now / (590 / 4), abs=1e-4)
     page.press(".zoom-out", "Enter")
-    assert page.run("axis.range") == [0, 590]
+    assert page.settled("axis.range") == [0, 590]
     assert page.has_focus(PLOT)
 
 
@@ -129,7 +140,7 @@ def test_on_a_phone_a_query_shows_its_true_neighbours_and_a_dot_its_card(visit):
     page.resize(390, 800)
     assert page.settled("document.documentElement.scrollWidth <= innerWidth")
     page.touch([page.point(CANVAS, *page.settled(TOP_DOT))])
-    assert page.is_in_view(".picked-example")
+    page.wait_in_view(".picked-example")
 
     page.press(".examples input", *"question 7", "Enter")
     steps = page.each(".neighbours select", "node.selectedIndex")
@@ -145,7 +156,7 @@ def test_a_probe_that_got_worse_is_on_the_first_screen_and_its_event_opens_in_it
     task = replace(history, layer="task", snapshots=history.snapshots[::-1])
     page = visit(render_report([analyze_layers([task, replace(history, layer="general")])]))
     assert [title.split(" · ")[1] for title in page.texts(".main h3")] == ["task", "general"]
-    assert page.is_in_view(".beneath .readings")
+    page.wait_in_view(".beneath .readings")
     assert set(page.texts(".whose")) == {"search · task"}
     page.click(".beneath .pin")
     assert set(page.texts(".whose")) == {"search · general"}
@@ -160,7 +171,7 @@ def test_all_of_a_ranked_models_losers_can_be_paged_through_and_searched(visit):
     page, seen = visit(render_rankings({"": ranking})), []
     assert len(losers) > len(late.loses)
     names = "[data-list='0'] .example > span > bdi"
-    while len(seen) < len(losers):
+    for _ in range(0, len(losers), 8):
         seen += page.texts(names)
         page.press(".pager button:last-child", "Enter")
     assert seen == losers

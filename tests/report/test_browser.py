@@ -41,7 +41,7 @@ def test_users_names_stay_text_and_a_dot_shows_its_thumbnail(visit):
     assert page.locator(".main polygon").count() == 1
 
     page.get_by_role("button", name="45° cone").click()  # It centres on the first example.
-    picture(page)
+    point_at(page, CANVAS, 0.5)  # Whatever is still to be drawn would hide the tip again.
     page.locator(CANVAS).hover()
     expect(page.locator(".tip b")).to_have_text(f"{MARKUP}0")
     expect(page.locator(".tip .thumbnail")).to_be_visible()

@@ -34,6 +34,7 @@ def test_an_events_pin_opens_its_evidence_and_moves_the_cloud(visit):
     expect(page.locator(".event[open] polyline").first).to_be_visible()
     expect(page.locator(".event[open] .stills canvas")).to_have_count(2)
     expect(page.locator(".curves .lit").first).to_be_attached()
+    settle(page)
     assert float(page.locator(MOMENT).text_content().split()[-1]) >= stories.MERGED_AT
 
 
@@ -108,7 +109,7 @@ def test_a_query_shows_what_outranks_its_answer(visit):
 def test_the_map_keeps_more_neighbours_than_three_directions_and_holds_still(visit):
     page = visit(render_report([stories.labelled_analysis()]))
     page.get_by_role("button", name="Neighbours").click()
-    page.locator("[data-view=neighbours][aria-pressed=true]").wait_for(timeout=120_000)
+    page.locator("[data-view=neighbours][aria-pressed=true]").wait_for()
     flat, solid = (
         np.reshape(
             page.evaluate(f"clouds[0].{film}.frames.map(({{xyz}}) => [...xyz])"), (-1, 200, 3)

@@ -18,6 +18,7 @@ from phasescope.readers.probes import read_probes
 from phasescope.report import document, shown
 from phasescope.report.document import render_report
 from tests.report import stories
+from tests.report.pointer import settle
 
 ROWS_OF = "all => all.map(button => Number(button.dataset.row))"
 
@@ -37,6 +38,7 @@ def searching(queries, documents, padding=""):
 def pick(page, words):
     page.get_by_role("searchbox").fill(words)
     page.get_by_role("searchbox").press("Enter")
+    settle(page)
 
 
 def check_card(page, history, query, metric="cosine"):
@@ -82,7 +84,7 @@ def test_undrawn_queries_go_by_the_runs_similarity_and_every_loser_is_reached(vi
 
     losers, seen = [one.row for one in result.worse_between(1, 2, None)], []
     assert len(losers) > 30
-    while len(seen) < len(losers):
+    for _ in range(0, len(losers), 8):
         seen += page.locator("[data-table] button").evaluate_all(ROWS_OF)
         page.locator("[data-table] + .pager button").last.dispatch_event("click")
     assert seen == losers

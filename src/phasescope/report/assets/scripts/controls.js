@@ -38,7 +38,8 @@ function steerByDrag(canvas, viewNow, onTap) {
     if (other) zoomBy(Math.hypot(x - other[0], y - other[1]) / (Math.hypot(fromX - other[0], fromY - other[1]) || 1));
     else if (travel < Infinity) moveBy(viewNow(), x - fromX, y - fromY);
   });
-  canvas.addEventListener("pointerup", (event) => fingers.has(event.pointerId) && travel < 4 && onTap?.(event));
+  // A finger's click comes after its release, and would hit whatever had been scrolled under it by then.
+  canvas.addEventListener("click", (event) => travel < 4 && onTap?.(event));
   canvas.addEventListener("lostpointercapture", ({ pointerId }) => fingers.delete(pointerId));
   canvas.addEventListener("dblclick", () => camera.set(FIRST_POSE));
 }
