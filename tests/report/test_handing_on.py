@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -18,6 +19,7 @@ from phasescope.report import lists
 from phasescope.report.animation import render_gif
 from phasescope.report.document import render_report
 from phasescope.report.ranking import render_rankings
+from phasescope.report.text import NEXT_STEP, verdict
 from phasescope.result import RankedModels
 from tests.report import stories
 from tests.report.pointer import fits_a_phone
@@ -84,6 +86,24 @@ def test_users_names_stay_text_in_the_summary_and_when_printed(tmp_path):
     assert summary.startswith("## search: ")
     assert r"\<b\>\[question" in summary
     assert "\x1b" not in summary + str(result)
+
+
+def test_our_commands_are_code_and_users_backticks_stay_text(visit, tmp_path):
+    name, gaining = "`phasescope merge` <i>", stories.merging()[:12:3]
+    task = stories.labelled(layer="task", steps=np.arange(4.0), snapshots=gaining)
+    other = replace(
+        task, layer=name, snapshots=gaining[::-1], probe=ps.Probe.of(labels=stories.CODES)
+    )
+    result = analyze_layers([task, other])
+    commands = verdict(result).findings[NEXT_STEP].split("`")[1::2]
+    assert "phasescope merge" in commands
+    page = visit(render_report([result]))
+    expect(page.locator(".answers code")).to_have_text(commands)
+    expect(page.locator(".answers > div", has_text=NEXT_STEP)).not_to_contain_text("`")
+    expect(page.locator(".answers .caution").first).to_contain_text(name)
+    summary = result.save_summary(tmp_path / "summary.md").read_text(encoding="utf-8")
+    assert re.findall(r"(?<!\\)`(.*?)`", summary) == commands
+    assert r"\`phasescope merge\` \<i\>" in summary
 
 
 def test_a_comparison_and_a_ranking_print_as_their_verdict():

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from playwright.sync_api import expect
+from scipy.spatial.distance import cdist
 
 import phasescope as ps
 from phasescope.analysis.merging import Contest, Trial
@@ -18,6 +19,10 @@ LABELS = np.arange(150) % 3
 PROBE = ps.Probe.of(labels=LABELS)
 HOME = "/home/my name"
 BASE, TUNED = f"{HOME}/base", f"{HOME}/out/<b id=x>tuned"
+LINE_ENDS = """lines => lines.map(line => {
+    const { left, bottom } = line.closest(".scatter").getBoundingClientRect();
+    return [left + line.x2.baseVal.value, bottom - line.y2.baseVal.value];
+})"""
 
 
 def cloud(signal, seed=0):
@@ -55,6 +60,8 @@ def test_recipes_open_with_their_seeds_in_the_colours_of_their_curves(visit, tmp
     dots = page.locator(".seed").evaluate_all(paint, "backgroundColor")
     assert page.locator(".main polyline").evaluate_all(paint, "stroke") == dots
     assert len(set(dots)) == 2
+    heads = page.locator(".examples th bdi").all_text_contents()
+    assert [name.partition("-")[0] for name in heads[:2]] == ["3", "1"]
     assert page.locator("#x").count() == 0
     assert fits_a_phone(page)
 
@@ -85,14 +92,22 @@ def test_a_merge_shows_each_candidate_and_the_trade_off(visit):
     for axis, labels, values in zip("xy", (".scatter .ruler", ".level"), true.T, strict=True):
         drawn = values_at(page, ".dot", f"{labels} span", axis)
         assert sorted(drawn) == pytest.approx(sorted(values), abs=0.005)
+    ends = page.locator(".scatter line").evaluate_all(LINE_ENDS)
+    dots = [one.bounding_box() for one in page.locator(".dot").all()]
+    middles = [[box["x"] + box["width"] / 2, box["y"] + box["height"] / 2] for box in dots]
+    assert len(ends) == len(contest.rivals)
+    assert cdist(ends, middles).min(axis=1).max() < 1
     assert "my name" not in html + merge_summary(contest, f"{HOME}/models/merged")
     assert page.locator("#x").count() == 0
     assert fits_a_phone(page)
+    picture = page.locator(".scatter").bounding_box()
+    for box in (label.bounding_box() for label in page.locator(".dot b").all()):
+        assert 0 <= box["x"] - picture["x"] <= picture["width"] - box["width"]
 
 
 def test_with_one_probe_the_candidates_stand_on_the_first_screen(visit):
     contest = forgetting("task")
     page = visit(render_merge(contest, TUNED))
     expect(page.locator("h1")).to_have_text("No merge helps")
-    expect(page.locator(".verdict tr.winner")).to_contain_text(re.compile("tuned.*To ship", re.S))
+    expect(page.locator(".verdict tr.winner")).to_contain_text(re.compile("tuned.*to ship", re.S))
     assert page.locator(".whisker.bad").count() == len(contest.rivals)

@@ -36,6 +36,8 @@ def test_the_gap_is_on_the_first_screen_and_every_suspect_can_be_reached(visit, 
     result = ps.analyze(history)
     page, data = visit(render_report([result])), result.training_data
     expect(page.locator(".beneath .readings")).to_be_in_viewport()
+    ring, main = (page.locator(f"{chart} circle.kept").first for chart in (".beneath", ".main"))
+    expect(ring).to_have_css("stroke", main.evaluate("ring => getComputedStyle(ring).stroke"))
     expect(page.locator(".answers .caution")).to_contain_text("2 of the 300 examples")
     click(page, ".beneath .plot", 0.99)
     shown = [*map(number, page.locator(".training .readings b").all_text_contents())]

@@ -66,6 +66,7 @@ def test_runs_that_were_read_at_different_steps_each_name_their_own(visit):
     page = visit(render_report([analyze(history) for history in histories]))
     for across in (0.3, 0.95):
         page.mouse.move(*point_at(page, f"{chart('Training loss')} .plot", across))
+        settle(page)
         tip = page.locator(f"{chart('Training loss')} .plot-tip")
         expect(tip.locator("bdi")).to_have_text(["dense", "sparse"])
         for curve, shown in zip((LOG["loss"], other["loss"]), shown_values(tip), strict=True):
@@ -153,6 +154,16 @@ def test_curves_lie_at_their_ticks_on_paper_where_no_script_can_redraw_them(visi
     swatch = page.locator(".key .swatch").first
     expect(swatch).to_have_css("print-color-adjust", "exact")
     expect(page.locator(".scene canvas")).to_have_css("object-fit", "contain")
+
+
+def test_on_paper_the_answers_stand_beside_the_chart(visit):
+    page = visit(render_report([stories.labelled_analysis()]))
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 688, "height": 1016})  # A4, less its margins.
+    settle(page)
+    answers, chart = (page.locator(part).bounding_box() for part in (".answers", ".picture"))
+    assert answers["x"] + answers["width"] < chart["x"]
+    expect(page.locator(".verdict")).to_be_in_viewport(ratio=1)
 
 
 def test_a_class_and_an_example_show_their_own_risks(visit):

@@ -41,10 +41,10 @@ SCRIPTS = (
 )
 # The findings that follow the advice on the first screen, in order, each with its CSS class.
 _BESIDE_ADVICE = {
-    text.LEAKS: "caution",
     text.LOST: "caution",
     text.CAUSE: "",
     text.NEXT_STEP: "",
+    text.LEAKS: "caution",
     text.TRAINERS_CHOICE: "caution",
     text.CAUTION: "caution",
     text.CRITERION: "quiet",

@@ -45,6 +45,7 @@ def render_merge(contest: Contest, path: str) -> str:
         words=merge_verdict(contest, file_name(path)),
         contest=contest,
         candidates=found,
+        way_back=_way_back(contest, found),
         gains=Ruler.over([0, *ends]),
         rulers=[
             Ruler.over(one.trial.scores[place].value for one in found)
@@ -96,6 +97,13 @@ def _candidates(contest: Contest) -> list[Candidate]:
         )
         for place, trial in enumerate(trials)
     ]
+
+
+def _way_back(contest: Contest, candidates: list[Candidate]) -> list[Trial]:
+    """The mixes with the base, by their share of it, and then the base itself."""
+    base = contest.base or ""
+    mixes = (one.trial for one in candidates if one.trial.shares.get(base, 0) > 0)
+    return sorted(mixes, key=lambda trial: trial.shares[base])
 
 
 def _described(shares: Shares, base: str | None) -> tuple[str, str]:

@@ -21,11 +21,13 @@ from numpy.typing import ArrayLike
 
 from phasescope.core import wording
 from phasescope.core.arrays import Floats
+from phasescope.report.text import NEXT_STEP
 
 PAGE_BYTES = 14_500_000  # Texts get the room that all else leaves of this.
 _SHORTEST_NAME = 12
 _LETTER = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT = re.compile(rf"([{_LETTER}](?:[{_LETTER}\d ]*[{_LETTER}])?)")
+_COMMAND = re.compile(r"`((?:phasescope |--)[a-z -]+)`")
 _JSON: dict[str, Any] = {"separators": (",", ":"), "allow_nan": False, "ensure_ascii": False}
 _FOLDERS = re.compile(r"(?<![^\s(“'\"])(?:/|[A-Za-z]:\\)(?:[^\s/\\]+[/\\])+(?=[^\s/\\])")
 
@@ -99,7 +101,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         optimized=False,  # Folding constants takes longer than it saves in one rendering.
     )
-    environment.globals.update(wording=wording, isolated=isolated)
+    environment.globals.update(wording=wording, isolated=isolated, with_code=with_code)
     environment.policies["json.dumps_kwargs"] = _JSON
     return environment
 
@@ -166,6 +168,22 @@ def isolated(sentence: str) -> Markup:
     return Markup().join(
         Markup("<bdi>{}</bdi>").format(part) if place % 2 else escape(part)
         for place, part in enumerate(parts)
+    )
+
+
+def around_commands(label: str, finding: str) -> list[str]:
+    """A finding's prose and its commands in turn.
+
+    Only the next step has commands. Other findings quote users' texts, whose backticks are text.
+    """
+    return _COMMAND.split(finding) if label == NEXT_STEP else [finding]
+
+
+def with_code(label: str, finding: str) -> Markup:
+    """A finding as escaped HTML, with its commands as code."""
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if place % 2 else isolated(part)
+        for place, part in enumerate(around_commands(label, finding))
     )
 
 

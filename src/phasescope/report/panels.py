@@ -47,7 +47,7 @@ class RowTable(NamedTuple):
 def two_values(change: RowChange) -> Sequence[str]:
     """A row's ranks before and after, or else its scores."""
     if change.rank_before is None:
-        return wording.figures(change.before, change.after)
+        return [f"{score:z.3f}".replace("-", "−") for score in (change.before, change.after)]
     return f"{change.rank_before:,}", f"{change.rank_after:,}"
 
 
@@ -165,16 +165,19 @@ def _join_rows(panel: Panel, comparison: RunComparison | None) -> None:
 
 
 def _disagreements(comparison: RunComparison, runs: Sequence[Shown]) -> list[RowTable]:
-    """Where the best run beats the runner-up most, and the other way round."""
+    """Where the best run beats the runner-up most, and the other way round.
+
+    Two seeds of one recipe differ only by luck. They share a style, so the runner-up has another.
+    """
     if comparison.ranking is None or len(comparison.ranking.standings) < 2:
         return []
-    best, second = comparison.ranking.standings[:2]
+    by_name, (best, *others) = {run.name: run for run in runs}, comparison.ranking.standings
+    second = min(others, key=lambda one: by_name[one.name].style == by_name[best.name].style)
     losers = partial(comparison.ranking.scorer.losers, most=None)
     sides = (
         (best.name, second.name, losers(best.score, second.score)),
         (second.name, best.name, losers(second.score, best.score)),
     )
-    by_name = {run.name: run for run in runs}
     return [
         RowTable(
             f"Where {winner} does better than {loser}, each at its weights to keep",
@@ -244,7 +247,7 @@ def ranked_figures(ranking: Ranking) -> Iterator[tuple[Standing, tuple[str, str,
     values = wording.readings(*(one.score.value for one in ranking.standings))
     for one, value in zip(ranking.standings, values, strict=True):
         if one.tied:
-            yield one, (value, "best" if one.name == ranking.best else "tied", "")
+            yield one, (value, "leads" if one.name == ranking.best else "tied", "")
         else:
             yield one, (value, *behind_figures(one.behind))
 

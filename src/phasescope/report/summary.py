@@ -8,7 +8,7 @@ from phasescope.analysis.comparison import Ranking, RunComparison, compare
 from phasescope.analysis.merging import Contest
 from phasescope.core.wording import printable
 from phasescope.report.merge import with_short_names
-from phasescope.report.page import file_name, without_folders
+from phasescope.report.page import around_commands, file_name, without_folders
 from phasescope.report.panels import without_paths
 from phasescope.report.text import Verdict, comparison_verdict, ranking_verdict, verdict
 from phasescope.report.text.remedies import merge_verdict, recipes_verdict
@@ -43,6 +43,10 @@ def _section(name: str, words: Verdict, path: str = "") -> str:
         text = printable(without_folders(text.replace(path, file_name(path)) if path else text))
         return _MARKUP.sub(r"\\\g<0>", text).replace("\n", "<br>")
 
+    def finding(label: str, text: str) -> str:
+        parts = enumerate(around_commands(label, text))
+        return "".join(f"`{part}`" if place % 2 else plain(part) for place, part in parts)
+
     title = f"{name}: {words.headline}" if name else words.headline
-    findings = [f"- **{plain(label)}:** {plain(text)}" for label, text in words.findings.items()]
+    findings = [f"- **{plain(one[0])}:** {finding(*one)}" for one in words.findings.items()]
     return "\n".join([f"## {plain(title)}", "", plain(words.summary), "", *findings, ""])

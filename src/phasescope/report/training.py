@@ -52,7 +52,11 @@ class TrainingCard:
         labels = "Its document" if found.are_pairs else "Its label", "Fits better"
         subject = "Query" if found.are_pairs else "Example"
         return Listing(
-            subject, labels, ("Row, from 0", "Likely wrong"), items, self._pictures(items)
+            subject,
+            labels,
+            ("Row (from\N{NO-BREAK SPACE}0)", "Likely wrong"),
+            items,
+            self._pictures(items),
         )
 
     @cached_property

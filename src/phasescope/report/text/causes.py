@@ -76,7 +76,7 @@ def _forgetting(cause: Cause, run: Analysis) -> Explanation:
             f"The model forgot what it knew. {_between(cause, run)}, its score went "
             f"{_went(cause, 1)} in {won}, but {_went(cause, 0)} in {lost}.",
             "Mix it with the model that it started from. `phasescope merge` finds the share, given "
-            "--base and both probes.",
+            "`--base` and both probes.",
         )
     which, advice = "", "Make sure that those classes stay in the training batches."
     if cause.sign == "absent":
@@ -127,7 +127,7 @@ def _not_known(run: Analysis) -> Explanation:
     if run.keep and shows_quality(run.keep) and not (run.training_data and run.training_data.gap):
         return Explanation(
             f"{unknown} The training data could tell.",
-            "Give it to `phasescope scan` as --train, or record a sample of it.",
+            "Give it to `phasescope scan` as `--train`, or record a sample of it.",
         )
     return Explanation(unknown, "")
 

@@ -3,6 +3,8 @@
 
 const stepLists = DATA.stepLists.map((packed) => unpack(packed, Float64Array));
 
+const SEVERAL_RUNS = DATA.runs.some(({ name }) => name !== DATA.runs[0].name);
+
 const axis = new Scale(DATA.time.first, DATA.time.last, DATA.time.log, DATA.time.floor);
 
 // `time` is always a step at which something was recorded. Only while the player runs is

@@ -46,7 +46,7 @@ function lineMarks(line, down) {
   return [
     ...dotShapes(line, down, few ? [...line.x] : [], "reading", 2.5),
     ...dotShapes(line, down, line.tied ?? [], "tied", line.tied?.length > 60 ? 1.8 : 3.2),
-    ...dotShapes(line, down, line.kept === undefined ? [] : [line.kept], line.label ? "kept among-runs" : "kept", 6),
+    ...dotShapes(line, down, line.kept === undefined ? [] : [line.kept], SEVERAL_RUNS ? "kept among-runs" : "kept", 6),
   ];
 }
 

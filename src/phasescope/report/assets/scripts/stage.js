@@ -9,11 +9,12 @@ function presentFrame(cloud) {
   return clock.gliding !== null && cloud.paired ? glidingFrame(film, clock.gliding) : frameAt(film, clock.time);
 }
 
-function showMoment(scene, run, [step, next]) {
+function showMoment(scene, run, [step, next], last) {
   const event = eventAt(run, step);
   const phase = run.phases.find(({ start, end }) => start <= step && step <= end);
   const words = [event?.title ?? phase?.title, step === run.kept && "the weights to keep"];
-  if (next === undefined && step !== clock.time) words.push(`the drawn snapshot nearest to ${stepText(clock.time)}`);
+  if (clock.time > last) words.push("its last snapshot");
+  else if (next === undefined && step !== clock.time) words.push(`the drawn snapshot nearest to ${stepText(clock.time)}`);
   scene.querySelector(".moment b").textContent = momentText(step, run.unit) + (next === undefined ? "" : ` → ${stepText(next)}`);
   const label = scene.querySelector(".moment .note");
   label.textContent = words.filter(Boolean).join(" · ");
@@ -44,7 +45,7 @@ function startScene(scene, cloud) {
     const frame = presentFrame(cloud);
     boxes[cloud.view] ??= boxAround(cloud.filmOf(cloud.view).frames, cloud.view);
     cloud.dots = drawCloud(canvas, cloud, frame, cloud.view, boxes[cloud.view]);
-    showMoment(scene, cloud.run, frame.steps);
+    showMoment(scene, cloud.run, frame.steps, cloud.film.steps.at(-1));
     showTip(scene, cloud, null);
   });
 
