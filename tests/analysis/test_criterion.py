@@ -241,4 +241,4 @@ def test_of_level_steps_in_a_run_that_declines_the_lower_risk_is_kept_and_said_t
     snapshots[1, :4], snapshots[2, 8:11] = snapshots[1, 101:105], snapshots[2, 113:116]  # Errors.
     result = ps.analyze(snapshots, rows % 4)
     assert (result.keep.step, result.keep.course.best.step) == (1, 2)
-    assert "chosen for its lower contrastive risk" in str(result)
+    assert "its contrastive risk is the lowest" in str(result)

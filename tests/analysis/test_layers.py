@@ -42,6 +42,15 @@ def test_the_headline_tells_of_a_second_probe_that_was_forgotten():
     assert str(result).startswith("The run got better in “task”, but got worse in “general”.")
 
 
+def test_what_a_second_probe_lost_is_given_up_only_for_a_sure_gain():
+    blur, steady = np.random.default_rng(1).normal(size=(300, 12)), classes(1)[[0] * 6]
+    fading = steady + np.array([0, 0, 0, 2, 2, 2])[:, None, None] * blur
+    result = ps.analyze({"task": steady + blur, "general": fading}, CLASSES)
+    assert (result.keep.step, result.layers["task"].keep.step) == (2, 5)
+    assert str(result).startswith("The run got worse in “general”, and did not clearly gain in")
+    assert ps.analyze({"task": fading[::-1], "general": fading}, CLASSES).keep.step == 5
+
+
 def test_one_layer_can_be_picked(layered, command, tmp_path):
     assert ps.analyze(layered, layer="backbone").events == []
     status, printed, _ = command("analyze", layered, "--layer", "head", "--out", tmp_path, "--json")

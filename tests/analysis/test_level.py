@@ -81,14 +81,11 @@ def test_the_probes_own_error_is_not_counted_as_run_noise():
     assert Level(np.arange(60.0), costs, 0.0025, probe_error=0.014).has_sunk()
 
 
-def test_weights_from_before_a_setback_are_kept_unless_later_ones_are_clearly_better():
+def test_a_fall_that_was_made_good_does_not_count_against_later_weights():
     costs = wavering(80, 0, np.random.default_rng(0))
     costs[50:] += 0.4 * np.exp(-np.arange(30) / 5)
     costs[-2] = costs.min() - 0.001
-    assert (keep := keep_of(costs)).setback == 49
-    assert (keep.step, keep.course.best.step) == (costs[:50].argmin(), 78)
-    costs[-6:] -= 0.05
-    assert (keep_of(costs).step, keep_of(costs).setback) == (78, None)
+    assert keep_of(costs).step == 78
 
 
 def test_a_run_is_good_until_its_decline_begins_and_not_until_its_luckiest_reading():

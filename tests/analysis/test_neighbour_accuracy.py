@@ -110,8 +110,8 @@ def test_a_lasting_rise_of_the_risk_is_told_and_bears_on_what_to_keep():
     keep = result.keep
     assert keep.course.loss.effect == "unknown"
     assert (keep.trend, keep.step, keep.tied[-1], keep.last_is_worse) == ("worse", 8, 8, True)
-    assert keep.to_json()["risk_course"]["loss"]["effect"] == "worse"
-    assert "until snapshot 8, and then worse by the contrastive risk" in str(result)
+    assert keep.to_json()["blurring"]["loss"]["effect"] == "worse"
+    assert "then worse at separating the classes, from snapshot 9 on" in str(result)
 
 
 def test_a_lasting_rise_of_the_risk_is_announced_live(tmp_path):

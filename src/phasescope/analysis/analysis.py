@@ -79,10 +79,12 @@ class Analysis:
         if len(layers) == 1:
             return alone[0]._with_training_data()
         elsewhere = [event for own in findings[1:] for event in own if not event.logged]
+        courses = (one.keep.course for one in alone[1:] if one.keep and one.keep.trend)
+        lost_from = min((course.sure_from for course in courses if course), default=np.inf)
         return replace(
             alone[0],
             events=timeline([*findings[0], *elsewhere], layers),
-            keep=_select(layers[0], findings[0], elsewhere),
+            keep=_select(layers[0], findings[0], elsewhere, lost_from),
             layers={one.history.layer: one for one in alone if len(one.history.steps)},
         )._with_training_data()
 
@@ -182,7 +184,10 @@ class Analysis:
 
 
 def _select(
-    measured: Measurements, own: Sequence[Event], elsewhere: Sequence[Event] = ()
+    measured: Measurements,
+    own: Sequence[Event],
+    elsewhere: Sequence[Event] = (),
+    lost_from: float = np.inf,
 ) -> Selection | None:
     """Damage in any layer casts doubt on later weights, but only its own can rule them out."""
     history = measured.history
@@ -198,8 +203,12 @@ def _select(
         if event.effect != "worse" or not event.transition or event.logged:
             return False
         since = measured.judge.change(event.start, history.steps[-1], broken=True)
-        return event.start > history.steps[0] and since is not None and since.effect == "worse"
+        if since is None or event.start <= history.steps[0]:
+            return False
+        # Other classes may gain enough to hide the loss of those that it struck.
+        lost = (one.lost_at for one in measured.classes if one.lost_at is not None)
+        return since.effect == "worse" or any(event.start < at <= event.end for at in lost)
 
     doubts = [*(one for one in (*own, *elsewhere) if one.damage), *filter(is_lasting_harm, own)]
     ruins = (one for one in own if one.damage == Damage.CERTAIN)
-    return measured.judge.select(spoilt_from(doubts), spoilt_from(ruins))
+    return measured.judge.select(spoilt_from(doubts), spoilt_from(ruins), lost_from)

@@ -12,11 +12,12 @@ import numpy as np
 
 from phasescope.analysis.analysis import Analysis
 from phasescope.analysis.comparison import may_be_same
+from phasescope.analysis.course import Course
 from phasescope.analysis.curves import Origin
 from phasescope.analysis.events import Event
 from phasescope.analysis.events.event import Move
 from phasescope.analysis.gap import Gap
-from phasescope.analysis.selection import Course, Selection
+from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import TRIMMED, CurveSeries, Series
 from phasescope.analysis.suspects import MOST_WRONG
 from phasescope.core.criterion import Criterion

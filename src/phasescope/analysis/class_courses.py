@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from phasescope.analysis.level import Level
 from phasescope.analysis.metrics import Reading
@@ -30,6 +30,7 @@ class ClassCourse:
         best_at: The step of its lowest risk.
         lost_at: From when it stayed over half of its loss behind its best. None if not lost.
         loss: From its best to the end. The interval holds for all classes and steps together.
+        p_value: At most how often luck alone would give any class so sure a loss.
     """
 
     name: str
@@ -41,6 +42,7 @@ class ClassCourse:
     best_at: float
     lost_at: float | None
     loss: Difference
+    p_value: float
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -63,25 +65,23 @@ def class_courses(readings: Mapping[float, Reading], scorer: ClassScorer) -> lis
     influences = np.array([one["class_influence"] for one in readings.values()])  # steps × rows
     rated = np.flatnonzero(np.isfinite(risks[:, 0]))
     # A Bonferroni correction for every class, and for its best step having been picked.
-    tail = ALPHA / (len(rated) * max(len(steps) - 1, 2))
+    ways = len(rated) * max(len(steps) - 1, 2)
     return [
-        _course(scorer.classes[code], steps, risks[code], influences[:, scorer.codes == code], tail)
+        _course(scorer.classes[code], steps, risks[code], influences[:, scorer.codes == code], ways)
         for code in rated
     ]
 
 
-def _course(
-    name: str, steps: Floats, risks: Floats, influences: Floats, tail: float
-) -> ClassCourse:
+def _course(name: str, steps: Floats, risks: Floats, influences: Floats, ways: int) -> ClassCourse:
     rows, best = influences.shape[1], int(risks.argmin())
-    width = -stdtrit(rows - 1, tail) * rows / (rows - 2) if rows > SMALL_CLASS else None
+    widen = rows / (rows - 2) if rows > SMALL_CLASS else None
 
     def error(before: int, after: int) -> float:
         return float(np.linalg.norm(influences[after] - influences[before]))
 
     def change(before: int, after: int) -> Difference:
-        radius = 1.0 if width is None else min(width * error(before, after), 1.0)
-        return Difference.of(risks[after] - risks[before], radius, 1)
+        radius = -stdtrit(rows - 1, ALPHA / ways) * widen * error(before, after) if widen else 1.0
+        return Difference.of(risks[after] - risks[before], min(radius, 1.0), 1)
 
     gain, loss = change(0, best), change(best, -1)
     learnt_at = lost_at = None
@@ -91,7 +91,8 @@ def _course(
         lost_at = float(steps[np.flatnonzero(risks < risks[best] + loss.estimate / 2)[-1] + 1])
     elif loss.effect == "worse":
         loss = loss._replace(effect="unknown")
-    errors = np.linalg.norm(influences, axis=1)
+    sureness = loss.estimate / (widen * error(best, -1) or 1e-12) if widen else 0.0
+    errors, p_value = np.linalg.norm(influences, axis=1), ways * float(stdtr(rows - 1, -sureness))
     return ClassCourse(
-        name, rows, steps, risks, errors, learnt_at, float(steps[best]), lost_at, loss
+        name, rows, steps, risks, errors, learnt_at, float(steps[best]), lost_at, loss, p_value
     )

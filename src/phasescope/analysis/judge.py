@@ -1,13 +1,15 @@
 """What the criterion makes of a run: which series follows it, and what that series may say."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol
 
+from phasescope.analysis.class_courses import ClassCourse
 from phasescope.analysis.curves import Quantity, logged_curves, pick_curve
 from phasescope.analysis.scoring import Score, Scorer, check_criterion, criterion_json
-from phasescope.analysis.selection import Selection, risk_counts, select
+from phasescope.analysis.selection import Selection, select
 from phasescope.analysis.series import CurveSeries, DeclineTest, ScoreSeries, Series, Span
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
 from phasescope.core.difference import Difference
@@ -34,6 +36,8 @@ class Measured(Protocol):
     def scores(self) -> Mapping[float, Score]: ...
     @property
     def scores_so_far(self) -> Mapping[float, Score]: ...
+    @property
+    def classes(self) -> list[ClassCourse]: ...
     def score_at(self, step: float, scorer: Scorer | None = None) -> Score: ...
 
 
@@ -134,7 +138,8 @@ class Judge:
         span = self._decline_of(series)
         if span is None and self._risk and (rise := self._decline_of(self._risk)):
             since = series.change(rise.start, rise.end, broken=True)
-            if risk_counts(rise.start, self._run.history.steps[0], since):
+            # Self-supervised training may raise the risk at once, or trade it for neighbours.
+            if rise.start > self._run.history.steps[0] and not (since and since.effect == "better"):
                 series, span = self._risk, rise
         return None if span is None or self.better_by else (series, span)
 
@@ -145,10 +150,15 @@ class Judge:
         return criterion_json(series.criterion, series.scorer)
 
     def select(
-        self, damaged_from: float | None = None, ruled_out_from: float | None = None
+        self,
+        damaged_from: float | None = None,
+        ruled_out_from: float | None = None,
+        lost_from: float = math.inf,
     ) -> Selection | None:
         """Which weights to keep; see `selection.select`."""
-        found = select(self._run.history, self.series, damaged_from, ruled_out_from, self._risk)
+        run, risk = self._run, self.series_by("risk")
+        second = (risk, run.classes) if risk and risk.scorer and risk.scorer.name == "risk" else ()
+        found = select(run.history, self.series, damaged_from, ruled_out_from, lost_from, *second)
         scorer = found.series.scorer if found and found.series else None
         if found is None or found.course is None or scorer is None:
             return found

@@ -63,7 +63,7 @@ class Values(ABC):
         """Those of `among` that none of the others surely beats."""
 
     @abstractmethod
-    def critical(self, one: int, among: Sequence[int]) -> float:
+    def critical(self, one: int, among: Sequence[int], alpha: float = ALPHA) -> float:
         """How many standard errors a value may lie behind the best of `among` by chance."""
 
     def _slack(self, best: int) -> Floats:
@@ -86,8 +86,8 @@ class NoisyValues(Values):
         allowed = max(self.critical(among[0], among) * 2**0.5 * self.noise, self.margin)
         return [one for one in among if behind[one] <= allowed]
 
-    def critical(self, one: int, among: Sequence[int]) -> float:
-        return normal_quantile(ALPHA / max(len(among) - 1, 1))
+    def critical(self, one: int, among: Sequence[int], alpha: float = ALPHA) -> float:
+        return normal_quantile(alpha / max(len(among) - 1, 1))
 
 
 class PairedScores(Values):
@@ -123,15 +123,15 @@ class PairedScores(Values):
         # Where the probe cannot tell and it hardly matters, more training is the better guess.
         return np.minimum(self.errors(best), self.margin)
 
-    def critical(self, one: int, among: Sequence[int]) -> float:
+    def critical(self, one: int, among: Sequence[int], alpha: float = ALPHA) -> float:
         errors = self.errors(one)
         others = [other for other in among if errors[other] > 1e-9]
-        least = normal_quantile(ALPHA)
+        least = normal_quantile(alpha)
         if len(others) < 2:
             return least
         behind = (self._sampling_errors[one] - self._sampling_errors[others]) / errors[others, None]
-        simulated = float(np.sort(behind.max(axis=0))[round((1 - ALPHA) * DRAWS)])
-        return min(max(simulated, least), normal_quantile(ALPHA / len(others)))
+        simulated = float(np.sort(behind.max(axis=0))[round((1 - alpha) * DRAWS)])
+        return min(max(simulated, least), normal_quantile(alpha / len(others)))
 
     @cached_property
     def _sampling_errors(self) -> Floats:

@@ -170,10 +170,13 @@ class _Bench:
 
     def run(self, margin: float | None, *, in_time: bool) -> tuple[Contest, Path | None]:
         """The contest, and where in its folder the winner lies if that is a merge."""
-        series, keep = self._series, analyze(self._run.path).keep
-        if keep is None:
+        series, result = self._series, analyze(self._run.path)
+        if (keep := result.keep) is None:
             raise InputError("every checkpoint is damaged, so there is nothing to merge")
-        scorers, damage = self._scorers(keep.step), keep.damaged_from if in_time else None
+        damage = keep.damaged_from if in_time else None
+        # What other probes lost is for the merge to win back, so it does not bear on the start.
+        keep = next(iter(result.layers.values()), result).keep or keep
+        scorers = self._scorers(keep.step)
         base = series.checkpoints[0].name if series.base is not None else None
         trials: dict[str, Trial] = {}
         for one in series.checkpoints:

@@ -172,7 +172,7 @@ def _beneath(parts: list[Panel], cards: list[TrainingCard]) -> dict[Chart, Shown
     found = dict[Chart, Shown | None]()
     for panel in parts:
         (layer,), keep = panel.runs, panel.runs[0].analysis.keep
-        name = "risk" if keep and keep.risk_course else keep and keep.basis
+        name = "risk" if keep and keep.course and keep.course.blurring else keep and keep.basis
         is_main = panel is parts[0] and name == main_curve(layer.analysis)
         if keep and keep.trend == "worse" and name and not is_main:
             chart = lone_chart(layer, name)

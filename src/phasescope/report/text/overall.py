@@ -47,7 +47,7 @@ def verdict(run: Analysis) -> Verdict:
         WHAT_TO_KEEP: " ".join(quality.advice(run.keep)),
     }
     if run.measurements.scorer and run.layers:
-        answers[CRITERION] += f" The advice goes by the first layer, “{run.history.layer}”."
+        answers[CRITERION] += f" The advice goes by “{run.history.layer}”, which comes first."
     summary = quality.how_it_went(run.keep) or _unmeasured(run)
     if (flat := _flat_criterion(run)) is not None:
         summary = f"It is {figure(flat, 3)} at every reading, so it tells no steps apart."
@@ -92,7 +92,9 @@ def _headline(run: Analysis) -> str:
         outcome = ""
     if outcome:
         otherwise = _other_layers_otherwise(run)
-        if trend != "worse" and otherwise:
+        if trend == "no better" and otherwise and not quality.is_by_views(keep):
+            outcome = f"The run {otherwise}, and did not clearly gain in “{run.history.layer}”"
+        elif trend != "worse" and otherwise:
             outcome += f" in “{run.history.layer}”, but {otherwise}"
         elif trend != "worse" and news:
             outcome += f", with {news}"

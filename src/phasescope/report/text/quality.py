@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from itertools import groupby
 
+from phasescope.analysis.course import Blurring, Course
 from phasescope.analysis.scoring import Scorer
-from phasescope.analysis.selection import Course, Selection
+from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import Series
 from phasescope.core.difference import MARGIN, Difference
 from phasescope.core.probe import Probe
-from phasescope.core.wording import figure, figures, listing, plural, readings, step
+from phasescope.core.wording import figure, figures, listing, plural, quoted, readings, step
 
 FEW_UNITS = 100  # With fewer independent examples, normal intervals cover less than they claim.
 
@@ -45,17 +46,22 @@ def outcome(keep: Selection | None) -> str:
     overall, turn = course.overall, _at(keep, course.good_until)
     if course.trend == "better":
         return f"{subject} got better"
+    if course.trend == "no better" and overall and overall.effect == "worse":
+        return f"{subject} ended worse than {start}, but that may be chance"
     if course.trend == "no better" and overall:
         return (
             _unsure_gain(keep.series, course, overall) or f"{subject} ended no better than {start}"
         )
     gained = abs(course.gain.estimate) if course.gain.effect == "better" else 0.0
-    worse = "worse" + " by the contrastive risk" * bool(keep.risk_course)
     if overall is not None and overall.effect == "worse" and abs(overall.estimate) > gained:
         return f"{subject} ended worse than {start}"
+    if rise := course.blurring:
+        which = "the classes" if rise.name is None else f"class {quoted(rise.name, 40)}"
+        worse = f"worse at separating {which}, from {_at(keep, rise.sure_from)} on"
+        return f"{subject} got {'better, and then ' * bool(gained)}{worse}"
     if gained:
-        return f"{subject} got better until {turn}, and then {worse}"
-    return f"{subject} got {worse} after {turn}"
+        return f"{subject} got better until {turn}, and then worse"
+    return f"{subject} got worse after {turn}"
 
 
 def is_by_views(keep: Selection | None) -> bool:
@@ -86,8 +92,8 @@ def how_it_went(keep: Selection | None) -> str:
             f"the {other}, add --similarity {keep.better_by}."
         )
     words = f"{metric} went from {start} to {end}: {amount(course.overall)}."
-    if risk := keep.risk_course:
-        return f"{words} {_risk_rose(keep, risk)}"
+    if course.blurring:
+        return f"{words} {_risk_rose(keep, course.blurring)}"
     if peaked and course.trend == "worse":
         ending = f"It ended at {end}: {amount(course.loss)}."
         words = f"{metric} went from {start} to its best, {best}. {ending}"
@@ -147,6 +153,8 @@ def scored_by(scorer: Scorer) -> str:
             sentences.append("A few hundred labelled examples would measure its quality.")
     if (count := scorer.independent) < FEW_UNITS:
         sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
+        if scorer.kind == "retrieval" and count < scorer.queries:
+            sentences.append("Queries that share a document count as one.")
     return " ".join(sentences)
 
 
@@ -222,34 +230,36 @@ def _unsure_gain(series: Series, course: Course, overall: Difference) -> str:
     return f"The {noun(series)} {moved}, but there are too few {few} to be sure"
 
 
-def _risk_rose(keep: Selection, risk: Course) -> str:
-    lowest, last = readings(risk.best.value, risk.end.value)
-    assert risk.loss is not None  # A run whose end is not finite got worse by the criterion too.
+def _risk_rose(keep: Selection, rise: Blurring) -> str:
+    lowest, last = readings(rise.best.value, rise.end.value)
+    blurred = "the classes ended less well separated. The"
+    if rise.name is not None:
+        blurred = f"class {quoted(rise.name)} ended less well separated from the others. Its"
     return (
-        f"It has not clearly risen since {_at(keep, risk.best.step)}, while the contrastive risk, "
-        f"which shows whole classes blurring, went from {lowest} to {last}: {amount(risk.loss)}."
+        f"But {blurred} contrastive risk rose from {lowest} at {_at(keep, rise.best.step)} to "
+        f"{last}: {amount(rise.loss)}."
     )
 
 
 def _reservations(keep: Selection, course: Course) -> Iterator[str]:
     best, damage = _at(keep, course.best.step), keep.damaged_from
+    unbeaten = f"no later weights are surely better by the {noun(keep.series)}"
     if keep.better_by:
         yield "That holds only if the cosine is the right similarity."
     elif keep.last_is_worse and course.loss and course.trend != "worse":
-        yield f"The last reading is {figure(abs(course.loss.estimate))} behind the best."
-    if keep.setback is not None:
-        fell = _at(keep, keep.setback)
-        yield f"The run fell back after {fell}, and no later weights are clearly better."
-    if keep.by_risk and keep.step != course.best.step:
-        yield f"It is level with {best}, and was chosen for its lower contrastive risk."
+        behind = figure(abs(course.loss.estimate))
+        yield f"The last reading is {behind} behind the best, which may be the noise of training."
     if keep.value is None:
         yield "It was not measured itself, so the readings beside it stand in."
     if damage is not None and keep.step >= damage:
-        why = "but beats all earlier weights" if keep.has_sound else "as do all the saved weights"
+        why = f"but beats all earlier weights by the {noun(keep.series)}"
+        why = why if keep.has_sound else "as do all the saved weights"
         yield f"It comes after the damage at {_at(keep, damage)}, {why}."
-    if damage is not None and keep.shortfall and keep.step < damage <= course.best.step:
-        yield f"The best reading, at {best}, comes after the damage at {_at(keep, damage)}."
-    elif keep.shortfall and keep.shortfall.effect == "worse":
+    elif course.blurring and keep.step < course.sure_from:
+        yield f"It comes before that loss, and {unbeaten}."
+    elif damage is not None and (course.trend != "worse" or course.best.step >= damage):
+        yield f"It comes before the damage at {_at(keep, damage)}, and {unbeaten}."
+    if keep.shortfall and keep.shortfall.effect == "worse":
         why = "where none were saved"
         if course.best.step <= 0:
             why = "so you may prefer the model that training started from"
@@ -259,23 +269,30 @@ def _reservations(keep: Selection, course: Course) -> Iterator[str]:
 
 def _ties(keep: Selection) -> Iterator[str]:
     others, units = [step(one) for one in keep.tied if one != keep.step], plural(keep.unit)
+    if not others:
+        return
+    tied = f"{units if others[1:] else keep.unit} {listing(others)}"
     if len(others) > 3:
-        count = f"{len(others):,} other {units}"
-        yield f"It cannot be told from {count}, between {others[0]} and {others[-1]}."
-    elif others:
-        yield f"It cannot be told from {units if others[1:] else keep.unit} {listing(others)}."
+        tied = f"{len(others):,} other {units}, between {others[0]} and {others[-1]}"
+    if keep.by_risk:
+        yield f"By the {noun(keep.series)} it cannot be told from {tied}."
+        yield "Of those, it separates the classes best: its contrastive risk is the lowest."
+    else:
+        yield f"It cannot be told from {tied}."
 
 
 def _enough(keep: Selection) -> Iterator[str]:
     """A tie may hide a real loss, so stopping is advised only where that is ruled out."""
     is_blind = keep.limit or keep.better_by or is_by_views(keep)
     is_short = keep.shortfall is not None and keep.shortfall.effect == "worse"
-    if keep.enough is None or is_blind or is_short:
+    if keep.enough is None or keep.series is None or is_blind or is_short:
         return
+    scorer = keep.series.scorer
+    as_good = f"surely as good, to within {f'{scorer.margin:g}' if scorer else f'{MARGIN:.1%}'}"
     if keep.enough <= 0:
-        yield "The model that training started from is surely as good."
+        yield f"The model that training started from is {as_good}."
     else:
-        yield f"Training could have stopped at {_at(keep, keep.enough)}, which is surely as good."
+        yield f"Training could have stopped at {_at(keep, keep.enough)}, which is {as_good}."
 
 
 def _at(keep: Selection, time: float) -> str:
