@@ -56,3 +56,9 @@ def test_the_risk_has_no_say_where_the_neighbours_gained_without_it():
     result = ps.analyze(np.array([t * parts + (1 - t) * loose for t in (0, 0.7, 0.8, 0.9)]), labels)
     assert np.diff(result.curves["risk"].values).min() > 0
     assert (result.keep.trend, result.keep.step) == ("better", 3)
+
+
+def test_classes_that_are_lost_in_a_collapse_at_the_second_snapshot():
+    labels, (z,) = series([1], rows=500)
+    keep = ps.analyze(np.array([z, *[1 + 1e-9 * z[::-1]] * 2]), labels).keep
+    assert (keep.step, keep.trend, keep.course.blurring) == (0, "worse", None)

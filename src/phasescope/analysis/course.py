@@ -130,15 +130,17 @@ def is_trade(run: Readings, risk: Readings) -> bool:
 def with_blurring(
     course: Course, run: Readings, risk: Readings, classes: Sequence[ClassCourse], damage: float
 ) -> Course:
-    """The course, turned worse where classes blurred and the criterion gained nothing in return.
+    """The course, turned worse where classes blurred and the criterion gained nothing for sure.
 
-    It gained nothing if a step from before is still tied with its best. A rise that is there from
+    That is so if a step from before is still tied with its best. A rise that is there from
     the second reading on does not count, since it undid nothing which the run had built.
     """
+    if course.trend == "worse":
+        return course
     steps, first_tied = run.times, max(int(run.tied.argmax()), 1)
     rises = (*_of_the_whole(risk, damage), *_of_classes(classes))
     rise = next((one for one in rises if one.sure_from > steps[first_tied]), None)
-    if course.trend == "worse" or rise is None:
+    if rise is None:
         return course
     until = float(steps[steps < rise.sure_from][-1])
     return replace(course, trend="worse", good_until=until, sure_from=rise.sure_from, blurring=rise)

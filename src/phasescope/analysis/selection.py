@@ -177,8 +177,8 @@ def _by_readings(
     step = by_criterion = latest_of_the_best(tied)
     if risk:
         risks = {one: risk.values.costs[places[one]] for one in tied}
-        if risks[step] > min(risks.values()) + risk.values.margin:
-            step = min(reversed(tied), key=risks.__getitem__)
+        if risks[step] > (lowest := min(risks.values())) + risk.values.margin:
+            step = latest_of_the_best([one for one in tied if risks[one] == lowest])
 
     kept, best = places[step], values.best
     if values.costs[kept] == values.costs[best]:

@@ -153,7 +153,7 @@ def scored_by(scorer: Scorer) -> str:
             sentences.append("A few hundred labelled examples would measure its quality.")
     if (count := scorer.independent) < FEW_UNITS:
         sentences.append(f"It rests on only {count} independent examples, so intervals are rough.")
-        if scorer.kind == "retrieval" and count < scorer.queries:
+        if scorer.kind == "retrieval" and count < (scorer.queries or 0):
             sentences.append("Queries that share a document count as one.")
     return " ".join(sentences)
 
