@@ -22,7 +22,7 @@ class Candidate(NamedTuple):
         parts: The checkpoints in it, where the title does not name them.
         role: "winner", "best" for the best checkpoint, "base", or else "".
         values: Its score on each probe, as text.
-        gain: From the best checkpoint to it, unless it is that or the base.
+        gain: From the best checkpoint to it, unless it is that, or a base that cannot win.
         losses: For each further probe, whether its loss there bars it from winning.
     """
 
@@ -82,17 +82,18 @@ def _candidates(contest: Contest) -> list[Candidate]:
         [best, *contest.rivals, *[reference] * (reference is not best)], key=contest.cost
     )
     columns = [
-        readings(*(trial.scores[place].value for trial in trials))
+        readings(*(round(trial.scores[place].value, 4) for trial in trials))
         for place in range(len(contest.scorers))
     ]
     roles = {id(reference): "base", id(best): "best", id(contest.winner): "winner"}
+    paired = {id(trial) for trial in contest.entrants if trial is not best}
     return [
         Candidate(
             trial,
             *_described(trial.shares, contest.base),
             role=roles.get(id(trial), ""),
             values=[column[place] for column in columns],
-            gain=None if trial is best or trial is reference else contest.gain(trial),
+            gain=contest.gain(trial) if id(trial) in paired else None,
             losses=[guard.bars for guard in contest.guards(trial)],
         )
         for place, trial in enumerate(trials)
