@@ -244,10 +244,12 @@ TOPOLOGY = Metric(
 
 # The cloud against what is known of its rows
 
+_MOST_SQUARED_COMPONENTS = 10  # A fit at every snapshot costs the fourth power of this.
+
 
 def _measure_latents(snapshot: Snapshot) -> Reading:
     features, targets = snapshot.features, snapshot.sample.targets
-    squared = isqrt(snapshot.sample.components)  # Their products are then no more than that.
+    squared = min(_MOST_SQUARED_COMPONENTS, isqrt(snapshot.sample.components))
     curved = np.hstack([features, quadratic_terms(features[:, :squared])])
     fits = {"r2": features, "r2_quadratic": curved}
     return {
