@@ -135,7 +135,7 @@ def print_results(
     from phasescope.report.text.remedies import recipes_verdict
 
     if recipes:
-        headlines = {one.history.name: verdict(one).headline for one in results}
+        headlines = {name: verdict(run).headline for name, run in recipes.runs.items()}
         print_findings("The runs", "The report has the whole verdict of each.", headlines)
         _print_rule("Recipes")
         print_findings(*recipes_verdict(recipes))
