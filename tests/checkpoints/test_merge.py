@@ -153,7 +153,7 @@ def test_a_deep_loss_goes_further_back_or_leaves_the_base(tmp_path, noise, undon
     found = merged_after_forgetting(tmp_path, [9.0, 1, 1, noise])
     assert found.recipe.get(str(tmp_path / "base.pt"), 0) >= 0.85
     assert (tmp_path / "merged").exists() == undone
-    assert ("No merge gains on the base without a loss on general" in str(found)) != undone
+    assert ("No merge beats the base without a loss on general" in str(found)) != undone
     assert ("allow its loss with --margin" in str(found)) != undone
     assert (found.path == str(tmp_path / "base.pt")) != undone
     assert "With 88% of the base: " in str(found)

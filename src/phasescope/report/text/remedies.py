@@ -137,7 +137,7 @@ def _outcome(contest: Contest) -> str:
     winner = contest.winner
     if forgot := listing([guard.name for guard in contest.guards(contest.best) if guard.bars]):
         if winner is contest.reference:
-            return f"No merge gains on the base without a loss on {forgot}"
+            return f"No merge beats the base without a loss on {forgot}"
         who = "A merge" if len(winner.shares) > 1 else "Another checkpoint"
         if any(guard.change.effect == "worse" for guard in contest.guards(winner)):
             return f"{who} keeps the loss on {forgot} within the margin{_doubt(contest)}"
