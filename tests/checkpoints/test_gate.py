@@ -90,6 +90,16 @@ def test_a_tied_ranking_says_how_many_rows_would_settle_it():
     assert (settled.tied, settled.rows_needed) == (["good"], None)
 
 
+def test_more_queries_about_the_same_documents_are_not_said_to_settle_it():
+    _, good, poor = retrieval(100, 2)
+    shared = Probe(retrieval=Retrieval.of(100, 50, [(query, query % 50) for query in range(100)]))
+    rows = np.r_[0:50, 0:50, 100:150]
+    tie = rank({"good": good[rows], "poor": poor[rows]}, shared)
+    assert (
+        "in place of 100, the new ones about new documents, would" in ranking_verdict(tie).summary
+    )
+
+
 def test_a_folder_that_is_not_there_is_said_to_be_missing(home, command, monkeypatch):
     def lacking(*_):
         raise huggingface_hub.errors.EntryNotFoundError("no such file")

@@ -164,7 +164,7 @@ def test_a_margin_buys_more_of_the_gain_with_a_sure_loss(tmp_path):
     found = merged_after_forgetting(tmp_path, [2.0, 1, 0, 1], margin=0.25)
     (guard,) = found.contest.guards(found.contest.winner)
     assert -0.25 <= guard.change.low < guard.change.high < 0
-    assert found.verdict.headline == "A merge keeps the loss on general within the margin"
+    assert found.verdict.headline == "A merge loses at most 0.25 on general"
     with pytest.raises(ps.InputError, match="margin is -1"):
         merged_after_forgetting(tmp_path, [2.0, 1, 0, 1], margin=-1)
 
@@ -372,12 +372,14 @@ def test_lora_in_a_plain_file_keeps_its_rank(tmp_path):
     torch.testing.assert_close(new_b @ new_a, b @ a)
 
 
-def test_exports_for_other_runtimes_are_neither_read_nor_shipped(texts):
-    """A model from the hub has them, and they would hold the weights from before the merge."""
+def test_exports_and_the_model_card_are_neither_read_nor_shipped(texts):
+    """A model from the hub has them, and they would be of the weights from before the merge."""
     saved(bert(1), "tuned")
     own = {file.name for file in Path("tuned").iterdir()}
     exports = ("onnx/model.onnx", "openvino/openvino_model.bin", "tf_model.h5", "rust_model.ot")
-    for file in (Path(model, name) for model in ("base", "tuned") for name in exports):
+    for file in (
+        Path(model, name) for model in ("base", "tuned") for name in (*exports, "README.md")
+    ):
         file.parent.mkdir(exist_ok=True)
         file.write_bytes(b"other weights")
     write_mean({Path("base"): 0.5, Path("tuned"): 0.5}, Path("tuned"), Path("base"), Path("out"))

@@ -33,9 +33,9 @@ Shapes = Mapping[Key, torch.Size]
 
 _ADAPTER = "adapter_config.json"
 _SCALE = ("lora_alpha", "alpha_pattern", "use_rslora")
-# Copies of the weights for other runtimes, which would still be those from before the merge.
-_EXPORT = re.compile(
-    r"^(onnx|openvino|coreml)/|openvino_model|\.(onnx|onnx_data|h5|msgpack|ot|gguf)$"
+# Exports for other runtimes and the model card, which would be those of the unmerged weights.
+_OUTDATED = re.compile(
+    r"^(onnx|openvino|coreml)/|openvino_model|\.(onnx|onnx_data|h5|msgpack|ot|gguf)$|README\.md$"
 )
 _TRAINERS_STATE = re.compile(r"optimi[sz]er|^optim$|scheduler|^callbacks$|^loops$", re.IGNORECASE)
 _OLD_NAMES = {"gamma": "weight", "beta": "bias"}  # Of the layer norms in the first BERTs.
@@ -228,7 +228,7 @@ def _aligned(ours: Shapes, theirs: Shapes) -> dict[Key, Key]:
 
 
 def _own_files(checkpoint: Path) -> dict[str, Path]:
-    return {name: file for name, file in files_of(checkpoint).items() if not _EXPORT.search(name)}
+    return {name: file for name, file in files_of(checkpoint).items() if not _OUTDATED.search(name)}
 
 
 def _shapes_of(checkpoint: Path) -> Shapes:

@@ -84,7 +84,10 @@ def _summary(ranking: Ranking) -> str:
 def rows_of(scorer: Scorer, count: int) -> str:
     """A size of probe beside its present one, such as "1,200 queries in place of 300"."""
     what = {"retrieval": "queries", "pairs": "pairs"}.get(scorer.kind, "examples")
-    return f"{count:,} {what} in place of {len(scorer.rows):,}"
+    words = f"{count:,} {what} in place of {len(scorer.rows):,}"
+    if scorer.kind == "retrieval" and scorer.independent < len(scorer.rows):
+        words += ", the new ones about new documents,"  # Those that share one count as one.
+    return words
 
 
 def _disagreement(comparison: RunComparison) -> str:

@@ -139,8 +139,9 @@ def _outcome(contest: Contest) -> str:
         if winner is contest.reference:
             return f"No merge beats the base without a loss on {forgot}"
         who = "A merge" if len(winner.shares) > 1 else "Another checkpoint"
-        if any(guard.change.effect == "worse" for guard in contest.guards(winner)):
-            return f"{who} keeps the loss on {forgot} within the margin{_doubt(contest)}"
+        sure = (guard for guard in contest.guards(winner) if guard.change.effect == "worse")
+        if bounds := [f"{figure(guard.margin)} on {guard.name}" for guard in sure]:
+            return f"{who} loses at most {listing(bounds)}{_doubt(contest)}"
         doubt = _doubt(contest) or ", where the best checkpoint does"
         return f"{who} shows no sure loss on {forgot}{doubt}"
     if winner is not contest.best:
