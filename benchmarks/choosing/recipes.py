@@ -60,8 +60,7 @@ class Recipe:
     def planted(self, *, with_training_rows):
         """The causes that count as right. A run with none must not be given one.
 
-        A loss that has lost its negatives is none of the causes that phasescope knows. Few rows
-        with wrong labels are memorised, but only the training rows can show more than that.
+        Few rows with wrong labels are memorised, but only the training rows can show more.
         """
         if self.fault:
             return _CAUSES_OF_FAULTS[self.fault.kind]
@@ -77,7 +76,7 @@ SHORT = "short"
 _CAUSES_OF_FAULTS = {
     "shuffled": {"wrong labels"},
     "blown-up": {"learning rate"},
-    "collapse": set(),
+    "collapse": {"shortcut"},
     "merged": {"wrong labels"},
     "narrowed": {"forgetting"},
 }

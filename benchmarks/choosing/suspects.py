@@ -40,6 +40,7 @@ RECIPES = {
     "minilm": Recipe(HEALTHY, "minilm", 48, 3e-4, "linear", batch=32, rows=1000),
     "halves": Recipe(HEALTHY, "halves", 640, 1e-3, rows=5000),
     "word-pairs": Recipe(HEALTHY, "words", 480, 5e-3, rows=5000),
+    "minilm-pairs": Recipe(HEALTHY, "minilm", 32, 3e-4, "linear", batch=32, rows=600),
 }
 SHARES = 0, 0.1, 0.3
 SIXTEENTHS = 0, 1, 2, 4, 8, 16
@@ -128,7 +129,9 @@ def trial(name, share, data, seed):
     task = load_task(recipe.task, data)
     probe, others, rows = task.split(rng)
     rows = rows[: recipe.rows]
-    task = paired_by_class(task, (probe, others, rows)) if name == "word-pairs" else task
+    if name.endswith("-pairs"):
+        others = others[: len(others) - len(others) % len(probe)]
+        task = paired_by_class(task, (probe, others, rows))
     is_wrong = rng.random(len(rows)) < share
     task = spoilt(task, rows[is_wrong], rng)
     if task.labels is None:

@@ -44,7 +44,7 @@ def recorded(path, probe, training=None, given=LABELS, true=None):
     ("rate", "kind"),
     [
         (np.where(TIMES < 0.59, 1e-3, 0.1), "learning rate"),
-        (TIMES, "learning rate"),  # It is still warming up.
+        (TIMES, None),  # In a warm-up, any mishap comes at a new peak.
         (np.minimum(TIMES, 0.2), None),
         (np.where((TIMES < 0.2) | (TIMES > 0.59), 0.1, 1e-3), None),  # It has had that rate before.
     ],
@@ -52,7 +52,31 @@ def recorded(path, probe, training=None, given=LABELS, true=None):
 def test_a_break_is_put_down_to_the_rate_only_at_a_new_peak(rate, kind):
     result = ps.analyze(log_of(loss=np.where(TIMES < 0.6, FALLING, np.nan), lr=rate))
     assert kind_of(result) == kind
-    assert ("probably" if kind else "not known") in findings(result)[text.CAUSE]
+    assert ("rate broke" if kind else "not known") in findings(result)[text.CAUSE]
+
+
+@pytest.mark.parametrize(
+    ("after", "words"),
+    [
+        (np.exp(30 * (TIMES - 0.5)), "rate broke"),
+        (2.2 + WOBBLE[0], "still rising"),
+        (np.nan, "still rising"),
+    ],
+)
+def test_a_warm_up_is_blamed_only_if_the_loss_runs_away(after, words):
+    result = ps.analyze(log_of(loss=np.where(TIMES < 0.6, FALLING, after), lr=TIMES))
+    assert words in findings(result)[text.CAUSE]
+
+
+@pytest.mark.parametrize(("after", "kind"), [(0.01, "shortcut"), (FALLING, None), (2.2, None)])
+def test_a_sudden_harm_is_a_shortcut_only_if_the_loss_plunges(tmp_path, after, kind):
+    with ps.Recorder(tmp_path, labels=LABELS, watch=False) as recorder:
+        for step, loss in enumerate(np.where(TIMES < 0.6, FALLING, after + WOBBLE[1] / 4)):
+            recorder.log(step, loss=loss)
+            if step % 2 == 0:
+                recorder.record(step, cloud(4 if TIMES[step] < 0.6 else 1, 1))
+    result = ps.analyze(tmp_path)
+    assert (result.keep.trend, kind_of(result)) == ("worse", kind)
 
 
 def test_a_log_shows_memorising_if_the_probe_turns_while_the_loss_falls():
@@ -75,6 +99,10 @@ def test_only_a_run_that_was_seen_to_gain_much_at_its_end_is_too_short():
     assert kind_of(ps.analyze(log_of(val_loss=np.r_[np.nan, steep]))) is None
     creeping = ps.analyze(log_of(loss=FALLING, val_loss=LEARNING - 0.15 * TIMES))
     assert text.CAUSE not in findings(creeping)
+    recovering = LEARNING + (TIMES > 0.6) * 2 * (1 - TIMES)
+    assert kind_of(ps.analyze(log_of(val_loss=recovering))) is None
+    blip = LEARNING + 0.15 * (np.abs(TIMES - 0.76) < 0.02)
+    assert kind_of(ps.analyze(log_of(val_loss=blip))) is None
 
 
 @pytest.mark.parametrize(
@@ -110,6 +138,16 @@ def test_suspects_explain_a_run_that_got_better_only_if_its_rows_lag(tmp_path, a
     assert kind_of(result) == kind
 
 
+def test_wrong_labels_that_are_learnt_at_no_cost_show_in_the_lag_at_the_start(tmp_path):
+    given = np.where(np.arange(300) % 5, LABELS, np.random.default_rng(0).integers(6, size=300))
+    with ps.Recorder(tmp_path, labels=LABELS, watch=False) as recorder:
+        sample = recorder.training_sample(ps.Examples(labels=given))
+        for step, shown in enumerate([LABELS, LABELS, given]):
+            recorder.record(step, cloud(4, 1))
+            sample.record(step, cloud(4, 2, shown))
+    assert kind_of(ps.analyze(tmp_path)) == "wrong labels"
+
+
 @pytest.mark.parametrize("apart", [0.3, 0.5, 0.7])
 @pytest.mark.parametrize("course", [[0, 1, 1, 1], [0, 3, 1, 1]])
 def test_a_weak_model_does_not_make_clean_labels_wrong(tmp_path, apart, course):
@@ -122,6 +160,27 @@ def test_classes_are_forgotten_only_if_the_others_hold(tmp_path):
     result = recorded(tmp_path / "some", some, [4] * 4, LABELS[LABELS < 4])
     assert (result.cause[:2], set(result.cause.classes)) == (("forgetting", "absent"), {"4", "5"})
     assert recorded(tmp_path / "all", [4, 3, 2, 1], [4] * 4, LABELS[LABELS < 4]).cause is None
+
+
+def test_hard_classes_that_slowly_lose_their_gain_are_not_called_forgotten(tmp_path):
+    some = [np.repeat(apart, [4, 2]) for apart in [(4, 4), (4, 3), (4.5, 2), (5, 1), (6, 0.5)]]
+    assert recorded(tmp_path / "trained", some).cause[:2] == ("forgetting", "lost")
+    assert recorded(tmp_path / "learnt", [1, *some]).cause is None
+
+
+def test_classes_that_were_never_known_do_not_count_as_held(tmp_path):
+    result = recorded(tmp_path, [np.array([0, 0, 0, 0, one, one]) for one in (4, 3, 2, 1, 0.5)])
+    assert (result.keep.trend, result.cause) == ("worse", None)
+
+
+@pytest.mark.parametrize(("task", "kind"), [([3, 3, 3], "forgetting"), ([3, 2.5, 2], None)])
+def test_a_probe_is_forgotten_even_if_the_task_only_holds(tmp_path, task, kind):
+    probes = {"task": ps.Examples(labels=LABELS), "general": ps.Examples(labels=LABELS[::-1])}
+    with ps.Recorder(tmp_path, probe=probes, watch=False) as recorder:
+        for step, apart in enumerate(task):
+            general = cloud(4 - step, 2, LABELS[::-1])
+            recorder.record(step, {"task": cloud(apart, 1), "general": general})
+    assert kind_of(ps.analyze(tmp_path)) == kind
 
 
 def test_a_loss_on_another_probe_is_not_blamed_on_classes_that_barely_moved(tmp_path):

@@ -19,16 +19,17 @@ from phasescope.analysis.events.event import Move
 from phasescope.analysis.gap import Gap
 from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import TRIMMED, CurveSeries, Series
-from phasescope.analysis.suspects import MOST_WRONG
 from phasescope.core.criterion import Criterion
 from phasescope.core.curve_names import is_held_out, is_rate
 from phasescope.core.difference import MARGIN, Difference, Effect
+from phasescope.core.history import Curve
 
 MANY_WRONG = 0.05  # Most data has a few wrong rows. From this share on, they explain a poor run.
 LITTLE = 1 / 3  # One change is small beside another if it is under this share of it.
-LAST_PART = 1 / 4  # The pace at the end of a run is taken over this share of its steps.
+LAST_PART = 1 / 4  # The end of a run is this share of its steps.
+BRISK = 0.4  # A run that ends at this share of its mean pace is too short. Sound ones are slower.
 
-Kind = Literal["learning rate", "wrong labels", "forgetting", "memorising", "too short"]
+Kind = Literal["learning rate", "wrong labels", "forgetting", "memorising", "shortcut", "too short"]
 
 
 class Cause(NamedTuple):
@@ -86,18 +87,36 @@ def harm(run: Analysis) -> Event | None:
     return next(damaging, None) or next(setbacks, None)
 
 
+def is_warming_up(run: Analysis, step: float) -> bool:
+    """Whether the learning rate was still on its way up at a step."""
+    so_far = rate.values[rate.steps <= step] if (rate := _rate_curve(run)) else np.empty(0)
+    return len(so_far) > 1 and bool(so_far[-1] > so_far[:-1].max())
+
+
 def _rate(run: Analysis) -> Iterator[Cause]:
-    """The sign "peak": training broke just as the rate reached a new height. That is the move."""
-    event, scalars = harm(run), run.history.scalars
-    rate = next((curve for name, curve in scalars.items() if is_rate(name)), None)
+    """The sign "peak": training broke just as the rate reached a new height. That is the move.
+
+    In a warm-up every step is at a new height, so there the loss must also have run away.
+    """
+    event, rate = harm(run), _rate_curve(run)
     for one in event.findings() if event else ():
         if rate and (one.kind == "diverged" or one.cause == "rate change"):
             # Weights take a while to run away, so the rate may have risen a little earlier.
             since, until = rate.steps.searchsorted([(1 - TRIMMED) * one.start, one.end], "right")
             earlier, then = np.split(rate.values[:until], [max(since - 1, 1)])
-            if len(then) and then.max() > earlier.max():
+            is_peak = len(then) > 0 and then.max() > earlier.max()
+            if is_peak and (
+                not is_warming_up(run, rate.steps[max(since - 1, 1)]) or _ran_away(run)
+            ):
                 move = Move("rate", float(earlier[-1]), float(then.max()))
                 yield Cause("learning rate", "peak", one.start, one.end, (move,))
+
+
+def _ran_away(run: Analysis) -> bool:
+    """Whether the loss rose for good to many times its first value, which bad data does not do."""
+    rises = [one.levels[-1] for one in run.findings("diverged") if one.levels]
+    loss = _loss(run)
+    return bool(rises and loss and abs(loss.curve.values[0]) < LITTLE * rises[0])
 
 
 def _knocked_out(run: Analysis, course: Course) -> Iterator[Cause]:
@@ -124,7 +143,7 @@ def _merged(run: Analysis, course: Course) -> Iterator[Cause]:
     labels, lost = run.history.probe.labels, {c.name for c in run.classes if c.lost_at is not None}
     for one in run.findings("local"):
         names = tuple(labels.names[code] for code in one.classes) if labels else ()
-        if one.sign == "merged" and one.effect == "worse" and lost and lost <= set(names):
+        if one.sign == "merged" and lost and lost <= set(names):
             yield Cause("wrong labels", "merged", one.start, one.end, classes=names)
 
 
@@ -132,14 +151,16 @@ def _suspects(run: Analysis, course: Course) -> Iterator[Cause]:
     """The sign "suspects": many training rows look wrong. That explains no sudden harm.
 
     A weak model doubts sound rows too. So the training rows must also do worse than the probe,
-    though the model has seen them, or else gain while the probe gets worse.
+    before they were learnt or in spite of it, or else gain while the probe gets worse.
     """
     if run.training_data is None or not (gap := _gap(run)) or harm(run):
         return
     is_memorised = course.trend == "worse" and _gain(gap.training, course.best.step, gap.steps[-1])
-    lags = _is(gap.at(gap.steps[-1]), "worse")
+    ends = gap.at(gap.steps[0]), gap.at(gap.steps[-1])
+    # The luck of two samples makes small lags, but wrong rows cost about their share.
+    lags = any(_is(end, "worse") and abs(end.estimate) > MANY_WRONG for end in ends)
     found = run.training_data.suspects if lags or is_memorised else None
-    if found and found.listed and MANY_WRONG <= found.share <= MOST_WRONG:
+    if found and found.share >= MANY_WRONG:
         yield Cause("wrong labels", "suspects", course.start.step, course.end.step)
 
 
@@ -159,7 +180,12 @@ def _lost_classes(run: Analysis, course: Course) -> Iterator[Cause]:
     losses, groups = after - before, {}
     if gap and (trained := gap.training.history.probe.labels):
         groups["absent"] = ~np.isin(names, trained.names)
-    if not (gap and _gain(gap.training, start, end)):
+    # Memorising hurts the hard classes first, but it does so slowly, and after a gain.
+    may_memorise = _is(course.gain, "better") and not harm(run)
+    # Classes that the model never knew have little to lose, so that they held is no evidence.
+    scorer = run.measurements.scorer
+    knows_others = scorer and (after[~is_lost] - scorer.by(metric="risk").halfway).sum() < 0
+    if knows_others and not may_memorise and not (gap and _gain(gap.training, start, end)):
         groups["lost"] = is_lost
     for sign, group in groups.items():
         lost, others = losses[group].sum(), losses[~group].sum()
@@ -180,19 +206,16 @@ def _overfitted(run: Analysis, course: Course) -> Iterator[Cause]:
     The sign is "gap" where those rows show that, or else "loss". The moves are of that fit, and of
     the probe. A loss from the very start may as well be forgetting, so it does not count.
     """
-    has_turned = _is(course.gain, "better") and _is(course.loss, "worse")
+    # Only the risk may show the loss. That of one class has other causes, such as its labels.
+    turn = course.blurring if course.blurring and course.blurring.name is None else course
+    has_turned = _is(course.gain, "better") and _is(turn.loss, "worse")
     if course.trend != "worse" or not has_turned or harm(run):
         return
-    (start, best), (end, last), gap = course.best, course.end, _gap(run)
-    if gap:
-        if fit := _gain(gap.training, start, end):
-            yield Cause(
-                "memorising", "gap", start, end, (fit, Move("", *gap.held_out.move(start, end)))
-            )
-    elif loss := run.curve(run.history.loss_name, Origin.LOGGED):
-        series = CurveSeries(Criterion.by("default", metric="loss", better="lower"), loss)
-        if fit := _gain(series, start, end):
-            yield Cause("memorising", "loss", start, end, (fit, Move("", best, last)))
+    (start, best), (end, last), gap = turn.best, turn.end, _gap(run)
+    seen = gap.training if gap else _loss(run)
+    if seen and (fit := _gain(seen, start, end)):
+        lost = Move("" if turn is course else "risk", best, last)
+        yield Cause("memorising", "gap" if gap else "loss", start, end, (fit, lost))
 
 
 def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
@@ -205,7 +228,8 @@ def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
     seen, first, last = gap.training, gap.steps[0], gap.steps[-1]
     perfect = (step for step in gap.steps if seen.scorer.limit(seen.score_at(step)) == "ceiling")
     since, fit = next(perfect, last), _gain(seen, first, last)
-    if fit and since <= (1 - LAST_PART) * last and not _gain(gap.held_out, since, last):
+    has_stalled = is_poor(run) or not _gain(gap.held_out, since, last)
+    if fit and since <= (1 - LAST_PART) * last and has_stalled:
         ahead = gap.at(last)
         is_far = _is(ahead, "better") and ahead.estimate / (fit.after - fit.before) > LITTLE
         if is_far and not _is(gap.at(first), "better"):
@@ -219,7 +243,7 @@ def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
 
 
 def _lost_probe(run: Analysis, course: Course) -> Iterator[Cause]:
-    """The sign "probe": one probe lost what it had at the start, while another one gained.
+    """The sign "probe": one probe lost what it had at the start, while another gained or held.
 
     The moves are theirs, and bear their names. Two layers of one probe are no such pair.
     """
@@ -233,26 +257,53 @@ def _lost_probe(run: Analysis, course: Course) -> Iterator[Cause]:
     for (name, lost), (other, won) in permutations(courses.items(), 2):
         is_loss = lost.trend == "worse" and _is(lost.overall, "worse")
         is_other = not _same_rows(run.layers[name], run.layers[other])
-        if is_loss and is_other and _is(won.overall, "better"):
+        if is_loss and is_other and (_is(won.overall, "better") or _has_held(won, lost)):
             loss = Move(name, lost.start.value, lost.end.value)
             gain = Move(other, won.start.value, won.end.value)
             yield Cause("forgetting", "probe", lost.start.step, lost.end.step, (loss, gain))
+
+
+def _has_held(course: Course, lost: Course) -> bool:
+    """Whether one probe's change is surely small beside another's loss."""
+    if course.overall is None or lost.overall is None or _is(course.overall, "worse"):
+        return False
+    return max(-course.overall.low, course.overall.high) < LITTLE * abs(lost.overall.estimate)
+
+
+def _shortcut(run: Analysis, course: Course) -> Iterator[Cause]:
+    """The sign "easier": the loss plunged just as the embeddings got worse. That is the move.
+
+    A loss falls ever more slowly, so it has plunged if it fell far, and faster than until then.
+    Memorising can do that as an epoch begins, or while the training rows gain.
+    """
+    event, loss, gap = harm(run), _loss(run), _gap(run)
+    if not event or not loss or event.logged or event.cause or event.findings("diverged"):
+        return
+    began, start, end = course.start.step, min(one.start for one in event.findings()), event.end
+    if (fall := _gain(loss, start, end)) and not (gap and _gain(gap.training, start, end)):
+        earlier, now = loss.curve.values[0] - fall.before, fall.before - fall.after
+        if now > LITTLE * earlier and now * (start - began) > abs(earlier) * (end - start):
+            yield Cause("shortcut", "easier", start, end, (fall,))
 
 
 def _too_short(run: Analysis, course: Course) -> Iterator[Cause]:
     """The sign "rising": the run's gain was still under way at its end. The move is the probe's.
 
     Most sound runs creep upwards there, so the last part must surely have been worth training. Its
-    gain is set against the whole gain, which is known only if the run was measured from its start.
+    pace is set against the mean pace, which is known only if the run was measured from its start.
+    One low reading can feign that pace, so twice as long a stretch must have it too.
     """
-    series, end = run.measurements.judge.series, course.end.step
-    if series is None or course.trend != "better" or course.start.step > 0 or is_poor(run):
+    series, (began, first), (end, last) = run.measurements.judge.series, course.start, course.end
+    if series is None or course.trend != "better" or began > 0 or is_poor(run):
         return
-    steps = series.curve.steps
-    since = float(steps[steps.searchsorted(end - LAST_PART * (end - course.start.step))])
-    is_rising = any(_is(span.change, "better") and span.end > since for span in series.spans())
-    if is_rising and (late := series.change(since, end)):
-        margin = series.scorer.margin if series.scorer else MARGIN * abs(course.end.value)
+    if any(event.effect == "worse" for event in run.events):
+        return  # To recover from a setback is brisk too.
+    steps, values = series.curve
+    places = steps.searchsorted(end - np.array([1, 2]) * LAST_PART * (end - began))
+    gained, taken = (last - values[places]) / (last - first), (end - steps[places]) / (end - began)
+    since = float(steps[places[0]])
+    if (gained > BRISK * taken).all() and (late := series.change(since, end)):
+        margin = series.scorer.margin if series.scorer else MARGIN * abs(last)
         if _is(late, "better") and min(abs(late.low), abs(late.high)) > margin:
             yield Cause("too short", "rising", since, end, (Move("", *series.move(since, end)),))
 
@@ -265,6 +316,7 @@ _RULES = (
     _overfitted,
     _lost_probe,
     _learnt_by_heart,
+    _shortcut,
     _too_short,
 )
 
@@ -275,6 +327,15 @@ def _same_rows(first: Analysis, second: Analysis) -> bool:
 
 def _gap(run: Analysis) -> Gap | None:
     return run.training_data.gap if run.training_data else None
+
+
+def _rate_curve(run: Analysis) -> Curve | None:
+    return next((curve for name, curve in run.history.scalars.items() if is_rate(name)), None)
+
+
+def _loss(run: Analysis) -> Series | None:
+    curve = run.curve(run.history.loss_name, Origin.LOGGED)
+    return curve and CurveSeries(Criterion.by("default", metric="loss", better="lower"), curve)
 
 
 def _is(change: Difference | None, effect: Effect) -> bool:

@@ -42,9 +42,25 @@ class Gap:
         """The training rows' score minus the probe's. It is "better" if they are surely ahead."""
         seen, unseen = self.training.score_at(step), self.held_out.score_at(step)
         error = math.hypot(*(float(np.linalg.norm(one.influence)) for one in (seen, unseen)))
+        return self._difference(seen.value - unseen.value, NORMAL_95 * error)
+
+    @property
+    def growth(self) -> Difference:
+        """The training rows' change over all steps minus the probe's.
+
+        Either set of rows may be the easier by its kind or by luck. That shows at every step, so
+        only this part of the gap can be put down to training.
+        """
+        seen, unseen = (
+            one.scorer.change(one.score_at(self.steps[0]), one.score_at(self.steps[-1]))
+            for one in (self.training, self.held_out)
+        )
+        radius = math.hypot(seen.high - seen.estimate, unseen.high - unseen.estimate)
+        return self._difference(seen.estimate - unseen.estimate, radius)
+
+    def _difference(self, estimate: float, radius: float) -> Difference:
         scorer = self.training.scorer
-        sign, margin = scorer.criterion.sign, scorer.margin
-        return Difference.of(seen.value - unseen.value, NORMAL_95 * error, sign, margin)
+        return Difference.of(estimate, radius, scorer.criterion.sign, scorer.margin)
 
     def to_json(self) -> dict[str, Any]:
         sides = {"training": self.training, "held_out": self.held_out}

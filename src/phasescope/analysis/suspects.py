@@ -7,13 +7,19 @@ sound row has the choice that the fits predict, and a wrong one has any choice a
 
 Here π is how common each choice is. The sharpness β and the share ε of wrong rows are those under
 which the data is likeliest. So clean data gets a small ε, and then even its hard rows are trusted.
+
+A weak model gives some sound rows a worse fit than this allows for. So odds above 1 that a row is
+wrong are raised to a power that falls from 1 to 0 with the model's skill, which is its lead over
+chance as a share of a perfect model's. A weak model then lists fewer rows.
 """
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import minimize
 
+from phasescope.analysis.scoring.class_metrics import TEMPERATURE
 from phasescope.analysis.scoring.ranks import nearest
 from phasescope.analysis.scoring.vectors import Vectors, in_parts
 from phasescope.core.arrays import Floats, Ints
@@ -22,16 +28,14 @@ from phasescope.core.probe import Labels, Probe, Retrieval
 
 LIKELY = 0.9  # A row is a suspect if it is wrong with this probability.
 # If more rows than this look wrong, it is rather the model that knows too little.
-MOST_WRONG = 0.5
-_TEMPERATURE = 0.07  # A class's fit is the log of its rows' mean exp(cosine / this).
+_MOST_WRONG = 0.5
 _RIVALS = 63  # A pair's document is compared with this many others.
 # Labelled rows are judged in folds of at most so many rows and classes, which bounds the cost.
 _FOLD_ROWS, _FOLD_CLASSES = 4_000, 256
 _FEWEST_A_CLASS = 4  # With fewer, one wrong classmate would make a sound row look wrong.
-_SHARPNESSES = np.geomspace(0.5, 30, 24).tolist()
-_ROUNDS = 40
+_BOUNDS = (0.5, 30), (1e-6, 1)  # Of β and of ε.
+_CAUTION = 3  # With less, over 15% of a weak model's suspects were sound.
 _MANY = 0.02  # An early snapshot may list a smaller share than this out of mere ignorance.
-_ROWS_AT_ONCE = 512
 
 
 class Doubts(NamedTuple):
@@ -47,14 +51,13 @@ class Doubts(NamedTuple):
 
     @property
     def share(self) -> float:
-        """The estimated share of wrong ones."""
-        return float(np.nanmean(self.wrong))
+        """The estimated share of wrong ones among those that were judged."""
+        return float(np.nansum(self.wrong) / max(np.isfinite(self.wrong).sum(), 1))
 
     @property
     def suspects(self) -> Ints:
         """Those that are likely wrong, the likeliest first."""
-        count = np.sum(self.wrong >= LIKELY) if self.share <= MOST_WRONG else 0
-        return np.argsort(-self.wrong, kind="stable")[:count]
+        return np.argsort(-self.wrong, kind="stable")[: np.sum(self.wrong >= LIKELY)]
 
 
 def doubts_of(probe: Probe, snapshots: Iterable[Floats], criterion: Criterion) -> Doubts | None:
@@ -81,8 +84,9 @@ def _of_labels(labels: Labels, snapshots: Iterator[Vectors]) -> Iterator[Doubts]
     for vectors in snapshots if folds else ():
         wrong, better = np.full(len(labels), np.nan), labels.codes.copy()
         for rows, (present, codes), fit in zip(folds, classes, fits, strict=True):
-            fit += _weighed(_class_fits(vectors, rows, codes), codes)
-            wrong[rows] = _mixture(fit, codes, np.bincount(codes) / len(codes))
+            common = np.bincount(codes) / len(codes)
+            fit += _weighed(_class_fits(vectors, rows, codes), codes, common)
+            wrong[rows] = _chances_wrong(fit, codes, common)
             better[rows] = present[fit.argmax(axis=1)]
         yield Doubts(wrong, better)
 
@@ -101,16 +105,14 @@ def _folds(codes: Ints) -> list[Ints]:
 
 
 def _class_fits(vectors: Vectors, rows: Ints, codes: Ints) -> Floats:
-    """R×K: how close each of these rows, which are in the order of their classes, is to each."""
-    keys, sizes, fits = vectors.keys(rows), np.bincount(codes), []
-    for part in in_parts(np.arange(len(rows)), _ROWS_AT_ONCE):
-        similar, own = vectors.queries(rows[part]) @ keys.T, np.arange(len(part))
-        similar[own, part] = -np.inf
-        weights = np.exp((similar - similar.max(axis=1, keepdims=True)) / _TEMPERATURE)
-        totals = np.add.reduceat(weights, np.cumsum(sizes) - sizes, axis=1)
-        others = sizes - (codes[part, None] == np.arange(len(sizes)))
-        fits.append(np.log(totals / others + 1e-30))
-    return np.concatenate(fits)
+    """R×K: the log of each class's mean vote for each of these rows, which are sorted by class."""
+    similar, sizes = vectors.queries(rows) @ vectors.keys(rows).T, np.bincount(codes)
+    np.fill_diagonal(similar, -np.inf)
+    similar -= similar.max(axis=1, keepdims=True)
+    similar /= TEMPERATURE
+    totals = np.add.reduceat(np.exp(similar, out=similar), np.cumsum(sizes) - sizes, axis=1)
+    others = sizes - (codes[:, None] == np.arange(len(sizes)))
+    return np.asarray(np.log(totals / others + 1e-30))
 
 
 def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Iterator[Doubts]:
@@ -123,14 +125,17 @@ def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Iterator[Doubts]
     # A document is no rival of itself, so the spare one takes its place.
     rivals = np.where(drawn[:-1] == pairs[:, 1:], _RIVALS, np.arange(_RIVALS))
     fit, given = np.zeros((len(pairs), 1 + _RIVALS), np.float32), np.zeros(len(pairs), int)
+    common = np.full(1 + _RIVALS, 1 / (1 + _RIVALS))
     for vectors in snapshots:
         parts, keys = [], vectors.keys(drawn)
         for part in in_parts(np.arange(len(pairs))):
             queries = vectors.queries(pairs[part, 0])
             own = np.einsum("nd,nd->n", queries, vectors.keys(pairs[part, 1]))
             parts.append(np.c_[own, np.take_along_axis(queries @ keys.T, rivals[part], axis=1)])
-        fit += _weighed(np.concatenate(parts), given)
-        wrong = _mixture(fit, given, np.full(1 + _RIVALS, 1 / (1 + _RIVALS)))
+        fit += _weighed(np.concatenate(parts), given, common)
+        # Where pairs are loosely related, a rival may be right too, so the best two count as level.
+        level = np.minimum(fit, np.sort(fit, axis=1)[:, [-2]])
+        wrong = _chances_wrong(level, given, common)
         doubts = Doubts(wrong, pairs[:, 1].copy())
         if len(likely := doubts.suspects):
             askers, places = np.unique(pairs[likely, 0], return_inverse=True)
@@ -139,24 +144,39 @@ def _of_pairs(task: Retrieval, snapshots: Iterator[Vectors]) -> Iterator[Doubts]
         yield doubts
 
 
-def _weighed(fit: Floats, given: Ints) -> Floats:
-    """Fits in units of their spread, and less of them if the given choices are barely ahead."""
+def _lead(fit: Floats, given: Ints, common: Floats) -> float:
+    """How much more often a row's given choice is ahead of an arbitrary one than behind it."""
+    return max(float(np.mean(np.sign(fit[np.arange(len(fit)), given, None] - fit) @ common)), 0)
+
+
+def _weighed(fit: Floats, given: Ints, common: Floats) -> Floats:
+    """Fits in units of their spread, and less of them from a snapshot that knows little."""
     fit = (fit - fit.mean(axis=1, keepdims=True)) / (fit.std(axis=1).mean() or 1)
-    return np.asarray(fit * np.clip(fit[np.arange(len(fit)), given].mean(), 0, 1))
+    return np.asarray(fit * _lead(fit, given, common))
+
+
+def _chances_wrong(fit: Floats, given: Ints, common: Floats) -> Floats:
+    """Each row's probability of being wrong, or NaN for all if the model knows too little."""
+    lead = _lead(fit, given, common)
+    if not lead or (wrong := _mixture(fit, given, common)).mean() > _MOST_WRONG:
+        return np.full(len(fit), np.nan)
+    perfect_lead = 1 - common @ common - wrong.mean()
+    power = (lead / max(perfect_lead, lead)) ** _CAUTION
+    return np.asarray(np.minimum(wrong, wrong**power / (wrong**power + (1 - wrong) ** power)))
 
 
 def _mixture(fit: Floats, given: Ints, common: Floats) -> Floats:
-    """Each row's probability of being wrong. For each β, ε is found by EM."""
-    if not fit.any():  # A model that knows nothing clears no row, and accuses none.
-        return np.full(len(fit), (MOST_WRONG + LIKELY) / 2)
-    fit = fit - fit.max(axis=1, keepdims=True)
-    fit, chance, outcomes = fit / fit.std(), common[given], []
-    for sharpness in _SHARPNESSES:
-        weights = np.exp(np.maximum(sharpness * fit, -60))
-        predicted, share = chance * weights[np.arange(len(fit)), given] / (weights @ common), 0.1
-        for _ in range(_ROUNDS):
-            arbitrary = share * chance / (total := (1 - share) * predicted + share * chance)
-            share = float(arbitrary.mean())
-        # An arbitrary choice may happen to be the right one.
-        outcomes.append((np.log(total).sum(), arbitrary * (1 - predicted)))
-    return np.asarray(max(outcomes, key=lambda outcome: outcome[0])[1])
+    """Each row's probability of being wrong, under the likeliest β and ε."""
+    fit = (fit - fit.max(axis=1, keepdims=True)).astype(np.float64)
+    fit /= fit.std()
+
+    def ratios(sharpness: float, share: float) -> tuple[Floats, Floats]:
+        """Each given choice's probability by its fit alone and by the mixture, both over π."""
+        weights = np.exp(sharpness * fit)
+        by_fit = weights[np.arange(len(fit)), given] / (weights @ common)
+        return by_fit, (1 - share) * by_fit + share
+
+    best = minimize(lambda x: -np.log(ratios(*x)[1]).mean(), (3, 0.1), bounds=_BOUNDS, tol=1e-9)
+    by_fit, mixed = ratios(*best.x)
+    # An arbitrary choice may happen to be the right one.
+    return np.asarray(best.x[1] / mixed * np.maximum(1 - by_fit * common[given], 0))

@@ -43,12 +43,13 @@ class Suspects(NamedTuple):
 
     Attributes:
         listed: Those that are probably wrong, the likeliest first.
-        checked: How many labelled rows, or pairs, were looked at.
+        checked: How many labelled rows, or pairs, were judged. 0 if the model knows too little.
         rows: From how many rows of the training data. One row may hold several pairs.
         share: The estimated share of them that is wrong, listed or not. It is too low where the
             model has learnt wrong rows by heart, and too high where it knows little.
         are_pairs: Whether they are pairs of a query and a document.
         embedded: The rows of their snapshots that the list refers to.
+        since: The first step at which they were judged.
     """
 
     listed: list[Suspect]
@@ -57,6 +58,7 @@ class Suspects(NamedTuple):
     share: float
     are_pairs: bool
     embedded: list[int]
+    since: float
 
 
 class LeakEffect(NamedTuple):
@@ -66,6 +68,11 @@ class LeakEffect(NamedTuple):
     end: float
     with_them: Difference
     without: Difference
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether the score surely changed by either count."""
+        return {self.with_them.effect, self.without.effect} != {"unknown"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +162,7 @@ class TrainingData:
             doubts.share,
             probe.retrieval is not None,
             [row for place in order for row in listing.embedded(place, doubts)],
+            float(rows.steps[places[0]]),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -186,7 +194,7 @@ class _Listing(NamedTuple):
 
     def suspect(self, place: int, doubts: Doubts) -> Suspect:
         number, (row, *documents) = self.numbers[place], self.embedded(place, doubts)
-        choices = [self._name(one) or self._document(one) for one in documents]
+        choices = [self._name(one) or self._document(one, place) for one in documents]
         if not documents and (labels := self.probe.labels):
             choices = [labels.names[code] for code in (labels.codes[place], doubts.better[place])]
         score = round(float(doubts.wrong[place]), 6)
@@ -196,10 +204,12 @@ class _Listing(NamedTuple):
         is_named = self.probe.ids and not self.probe.anonymous
         return row_name(row, self.probe) if is_named else self.names.get(row)
 
-    def _document(self, row: int) -> str:
+    def _document(self, row: int, place: int) -> str:
         assert self.probe.retrieval is not None
         task = self.probe.retrieval
         places = np.flatnonzero(task.relevant[:, 1] == row - task.queries)
+        if place in places:
+            return "its own document"
         return f"the document of row {self.numbers[places[0]]}" if len(places) else "a distractor"
 
 

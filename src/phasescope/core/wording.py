@@ -23,6 +23,11 @@ def figures(*values: float, digits: int = 2) -> tuple[str, ...]:
     return _told_apart(values, figure, digits)
 
 
+def percent(share: float) -> str:
+    """A share to two significant digits, such as "0.35%", "9.1%" or "18%"."""
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
 def readings(*values: float) -> tuple[str, ...]:
     """Values of one quantity with the same decimals, unless their sizes are too unlike for that."""
     sizes = [abs(value) for value in values if value and math.isfinite(value)]

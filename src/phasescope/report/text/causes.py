@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.causes import Cause, cause_of, harm, is_poor, shows_quality
+from phasescope.analysis.causes import Cause, cause_of, harm, is_poor, is_warming_up, shows_quality
 from phasescope.core.curve_names import is_rate
 from phasescope.core.wording import figures, listing, named, plural, readings, step
 from phasescope.report.text.quality import noun
@@ -33,6 +33,7 @@ def explained(cause: Cause, run: Analysis) -> Explanation:
         "wrong labels": _wrong_labels,
         "forgetting": _forgetting,
         "memorising": _memorising,
+        "shortcut": _shortcut,
         "too short": _too_short,
     }[cause.kind](cause, run)
 
@@ -42,7 +43,7 @@ def _rate(cause: Cause, run: Analysis) -> Explanation:
     if cause.sign == "peak":
         before, peak = figures(move.before, move.after)
         return Explanation(
-            f"The learning rate probably broke the run. It rose from {before} to {peak}, its "
+            f"The learning rate broke the run. It rose from {before} to {peak}, its "
             f"highest yet, just as the run went wrong after {run.unit} {step(cause.start)}.",
             f"Train again with a learning rate that stays well below {peak}. If it breaks at the "
             "same place, look at that batch and at the precision.",
@@ -60,7 +61,9 @@ def _wrong_labels(cause: Cause, run: Analysis) -> Explanation:
         return Explanation(
             f"Many training {what} are {wrong}. Going by the model's own embeddings, that is "
             f"about {found.share:.0%} of the {found.checked:,} that were checked.",
-            "Correct or drop the suspects, and train again.",
+            "Correct or drop the suspects, and train again."
+            if found.listed
+            else f"Check how the {what} were made. The model is too weak to name the wrong ones.",
         )
     return Explanation(
         f"Training seems to have had wrong labels. {_between(cause, run)}, {_classes(cause)} "
@@ -92,16 +95,34 @@ def _forgetting(cause: Cause, run: Analysis) -> Explanation:
 
 def _memorising(cause: Cause, run: Analysis) -> Explanation:
     advice = "Train on more data, or with more augmentation or weight decay."
+    opening = f"The model is memorising its training data. {_between(cause, run)}, the"
+    seen, unseen = _went(cause, 0), _went(cause, 1)
+    if cause.sign == "perfect":
+        return Explanation(
+            f"{opening} {_metric(run)} went {seen} on training rows. On a pool of the probe that "
+            f"is as large, it went {unseen}, and stalled.",
+            advice,
+        )
+    lost = noun(run.measurements.judge.series_by(cause.moves[1].name))
     if cause.sign == "loss":
         return Explanation(
-            f"The model is memorising its training data. {_between(cause, run)}, the training loss "
-            f"fell {_went(cause, 0)}, while the {_metric(run)} went {_went(cause, 1)}.",
+            f"{opening} training loss fell {seen}, while the {lost} went {unseen}.",
             f"{advice} `phasescope scan --train` could tell whether wrong labels are behind it.",
         )
     return Explanation(
-        f"The model is memorising its training data. {_between(cause, run)}, the {_metric(run)} "
-        f"went {_went(cause, 0)} on training rows, but {_went(cause, 1)} on the probe.",
+        f"{opening} {_metric(run)} went {seen} on training rows, while the probe's {lost} went "
+        f"{unseen}.",
         advice,
+    )
+
+
+def _shortcut(cause: Cause, run: Analysis) -> Explanation:
+    return Explanation(
+        f"Training took a shortcut. {_between(cause, run)}, the training loss plunged "
+        f"{_went(cause, 0)} just as the embeddings got worse, so it stopped asking for what the "
+        "probe measures.",
+        f"Check that from {run.unit} {step(cause.start)} on the loss still keeps unlike examples "
+        "apart, and that nothing in the batches gives the answer away.",
     )
 
 
@@ -117,6 +138,13 @@ def _not_known(run: Analysis) -> Explanation:
     unknown = "The cause is not known."
     if event := harm(run):
         when = f"after {run.unit} {step(event.start)}"
+        if is_warming_up(run, event.end):
+            return Explanation(
+                f"{unknown} The run went wrong {when}, while the learning rate was still rising. "
+                "Too high a rate, a bad batch and an overflow can all look like that.",
+                "Train again with a lower learning rate. If it breaks at the same place, look at "
+                "that batch and at the precision.",
+            )
         if any(map(is_rate, run.history.scalars)):
             return Explanation(
                 f"{unknown} The run went wrong {when}, and nothing ties that to the learning rate.",
@@ -126,8 +154,8 @@ def _not_known(run: Analysis) -> Explanation:
         return Explanation(f"{unknown} No learning rate was logged, which could tell.", "")
     if run.keep and shows_quality(run.keep) and not (run.training_data and run.training_data.gap):
         return Explanation(
-            f"{unknown} The training data could tell.",
-            "Give it to `phasescope scan` as `--train`, or record a sample of it.",
+            f"{unknown} The training data was not seen, and might show it.",
+            "Give the training data to `phasescope scan` as `--train`, or record a sample of it.",
         )
     return Explanation(unknown, "")
 

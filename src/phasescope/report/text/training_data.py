@@ -1,9 +1,8 @@
 """Sentences on the training data: its leaks, the gap, its suspects and its duplicates."""
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.suspects import MOST_WRONG
 from phasescope.core.probe import Probe
-from phasescope.core.wording import figure, listing, quoted, readings, step
+from phasescope.core.wording import listing, percent, quoted, readings, step
 from phasescope.report.text.quality import amount
 
 LEAKS, GAP, SUSPECTS, DUPLICATES = "Leaks", "The gap", "Suspects", "Duplicates"
@@ -28,7 +27,7 @@ def leaks(run: Analysis) -> str:
             words += ", so its scores say nothing of unseen data. Give a probe that is held out."
         else:
             words += ", and left out of its scores."
-        if name == data.training.probe and (effect := data.leak_effect):
+        if name == data.training.probe and (effect := data.leak_effect) and effect.is_clear:
             span = f"From {run.unit} {step(effect.start)} to {step(effect.end)}"
             words += (
                 f" {span}, the score with the leak would be {amount(effect.with_them)}. "
@@ -42,19 +41,24 @@ def gap(run: Analysis) -> str:
     """The scores of training rows and of the probe, at the last step that has both."""
     if run.training_data is None or (found := run.training_data.gap) is None:
         return ""
-    last, scorer = found.steps[-1], found.training.scorer
-    seen, unseen = readings(*(one.score_at(last).value for one in (found.training, found.held_out)))
-    ending = {
-        "better": "The model does better on what it has seen.",
-        "worse": "The training rows are harder, or some of them are wrong.",
-        "unknown": "The two cannot be told apart.",
-    }[(end := found.at(last)).effect]
-    start = found.at(first := found.steps[0])
-    if end.effect == start.effect == "better" and start.low <= end.estimate <= start.high:
-        ending = f"They were as far apart at {run.unit} {step(first)}." * (first < last)
+    first, last, sides = found.steps[0], found.steps[-1], (found.training, found.held_out)
+    (seen, unseen), before = (
+        readings(*(one.score_at(at).value for one in sides)) for at in (last, first)
+    )
+    if (effect := found.at(last).effect) == "unknown":
+        ending = "The two cannot be told apart."
+    elif found.growth.effect != effect:
+        ending = (
+            f"At {run.unit} {step(first)} it was {listing(before)}, so the gap cannot be put down "
+            "to the training since."
+        ) * (first < last)
+    elif effect == "better":
+        ending = "The model does better on what it has seen."
+    else:
+        ending = f"Since {run.unit} {step(first)}, the training rows have lost ground to the probe."
     return (
-        f"At {run.unit} {step(last)}, in pools of one size, the {scorer.title} is {seen} on "
-        f"training rows and {unseen} on the probe. {ending}"
+        f"At {run.unit} {step(last)}, in pools of one size, the {found.training.scorer.title} is "
+        f"{seen} on training rows and {unseen} on the probe. {ending}"
     ).rstrip()
 
 
@@ -63,22 +67,30 @@ def suspects(run: Analysis) -> str:
     if (data := run.training_data) is None or (found := data.suspects) is None:
         return ""
     rows, wrong = ("pairs", "mismatched") if found.are_pairs else ("rows", "mislabelled")
+    if not found.checked:
+        return f"The model fits too few of the training {rows} to tell which are {wrong}."
     among = f"the {found.checked:,} training {rows}"
     if data.rows is None or found.rows < data.rows:
         among = f"a sample of {found.checked:,} training {rows}"
         among += f" (the data has {data.rows:,} rows)" if data.rows else ""
-    if found.share > MOST_WRONG:
-        return f"The model fits too few of {among} to tell which are {wrong}."
+    late = (
+        f" The check begins at {run.unit} {step(found.since)}, and would find more from the start "
+        "of the run, which a scan takes as --base."
+    ) * (found.since > 0)
     if not (count := len(found.listed)):
-        return f"In {among}, none was found that is probably {wrong}."
+        return (
+            f"In {among}, none stands out as {wrong}. That does not show them to be clean: the "
+            "check misses wrong ones that the model has learnt, or cannot tell from hard ones."
+        ) + late
     first = found.listed[0]
     name = quoted(first.name) + f" (row {first.row:,})" * (first.name != f"row {first.row}")
     example = f"It has {quoted(first.given)}, and {quoted(first.fits_better)} fits better."
+    share = percent(count / found.checked)
     return (
-        f"In {among}, {count:,} {'are' if count > 1 else 'is'} probably {wrong} "
-        f"({figure(100 * count / found.checked)}%). The likeliest is {name}."
-        + f" {example}"
-        * (not found.are_pairs or first.name != f"row {first.row}")
+        f"In {among}, {count:,} {'are' if count > 1 else 'is'} probably {wrong} ({share}), and "
+        f"others may be. The likeliest is {name}."
+        + f" {example}" * (not found.are_pairs or first.name != f"row {first.row}")
+        + late
     )
 
 
