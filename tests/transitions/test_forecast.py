@@ -46,12 +46,14 @@ def test_other_curves_never_get_a_warning(values):
     assert not warnings_of(EPOCHS, values * noise)
 
 
-def test_a_forecast_outlasts_a_pause_but_not_a_standstill_or_a_relapse():
-    steps = np.arange(1001.0)
-    paused = heading_for(250, steps=np.minimum(steps, 190))
-    assert all(forecast(steps[:end], paused[:end]) for end in range(190, 400, 10))
-    assert forecast(steps, paused) is None
-    assert forecast(steps[:220], np.r_[paused[:200], paused[:20]]) is None
+def test_guessing_is_hardly_ever_taken_for_a_rise():
+    guesses = np.random.default_rng(0).binomial(200, 0.5, (40, len(EPOCHS))) / 200
+    assert sum(bool(warnings_of(EPOCHS, run, chance=0.5)) for run in guesses) <= 2
+
+
+@pytest.mark.parametrize("end", [0.06, 0.3], ids=["fell back", "stood still"])
+def test_a_rise_that_is_over_has_no_forecast(end):
+    assert forecast(EPOCHS, np.interp(EPOCHS, [0, 90, 120, 200], [0.01, 0.01, 0.3, end])) is None
 
 
 def test_a_jump_that_has_come_is_not_forecast():

@@ -60,7 +60,7 @@ def _rule(order: OrderParameter, unit: str) -> str:
 
 
 def _forecast(order: OrderParameter, run: Analysis) -> str:
-    """A coming jump. A run that shows no sign may still jump, so that is not worth a word."""
+    """A coming jump. A forecast may lapse just before one, so its absence is not worth a word."""
     if order.latent != _FORESEEABLE or not can_go_on(run) or not (coming := forecast(*order.r2)):
         return ""
     title = latent_title(order.latent, run.history.probe)
