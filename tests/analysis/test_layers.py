@@ -47,8 +47,17 @@ def test_what_a_second_probe_lost_is_given_up_only_for_a_sure_gain():
     fading = steady + np.array([0, 0, 0, 2, 2, 2])[:, None, None] * blur
     result = ps.analyze({"task": steady + blur, "general": fading}, CLASSES)
     assert (result.keep.step, result.layers["task"].keep.step) == (2, 5)
-    assert str(result).startswith("The run got worse in “general”, and did not clearly gain in")
+    assert str(result).startswith("The run got worse in “general”, and ended with no clear gain")
+    assert "passed over, since they are worse in “general”" in str(result)
     assert ps.analyze({"task": fading[::-1], "general": fading}, CLASSES).keep.step == 5
+
+
+def test_of_steps_that_all_lost_on_a_second_probe_the_least_loss_is_kept():
+    blur, steady = np.random.default_rng(1).normal(size=(300, 12)), classes(1)[[0] * 4]
+    task, general = (
+        steady + np.array(sizes)[:, None, None] * blur for sizes in ([4, 1, 1, 1], [0, 1, 2, 4])
+    )
+    assert ps.analyze({"task": task, "general": general}, CLASSES).keep.tied == (1,)
 
 
 def test_one_layer_can_be_picked(layered, command, tmp_path):

@@ -13,6 +13,7 @@ from phasescope.analysis.events import Damage, Event, find, timeline
 from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.scoring import RowChange
 from phasescope.analysis.selection import Selection
+from phasescope.analysis.series import Series
 from phasescope.analysis.training_data import TrainingData
 from phasescope.core.errors import InputError
 from phasescope.core.history import Curve, History
@@ -79,12 +80,15 @@ class Analysis:
         if len(layers) == 1:
             return alone[0]._with_training_data()
         elsewhere = [event for own in findings[1:] for event in own if not event.logged]
-        courses = (one.keep.course for one in alone[1:] if one.keep and one.keep.trend)
-        lost_from = min((course.sure_from for course in courses if course), default=np.inf)
+        declined = {
+            one.history.layer: series
+            for one in alone[1:]
+            if one.keep and one.keep.trend == "worse" and (series := one.keep.series)
+        }
         return replace(
             alone[0],
             events=timeline([*findings[0], *elsewhere], layers),
-            keep=_select(layers[0], findings[0], elsewhere, lost_from),
+            keep=_select(layers[0], findings[0], elsewhere, declined),
             layers={one.history.layer: one for one in alone if len(one.history.steps)},
         )._with_training_data()
 
@@ -187,7 +191,7 @@ def _select(
     measured: Measurements,
     own: Sequence[Event],
     elsewhere: Sequence[Event] = (),
-    lost_from: float = np.inf,
+    declined: Mapping[str, Series] = {},
 ) -> Selection | None:
     """Damage in any layer casts doubt on later weights, but only its own can rule them out."""
     history = measured.history
@@ -211,4 +215,4 @@ def _select(
 
     doubts = [*(one for one in (*own, *elsewhere) if one.damage), *filter(is_lasting_harm, own)]
     ruins = (one for one in own if one.damage == Damage.CERTAIN)
-    return measured.judge.select(spoilt_from(doubts), spoilt_from(ruins), lost_from)
+    return measured.judge.select(spoilt_from(doubts), spoilt_from(ruins), declined)

@@ -1,6 +1,5 @@
 """What the criterion makes of a run: which series follows it, and what that series may say."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property, partial
@@ -153,12 +152,12 @@ class Judge:
         self,
         damaged_from: float | None = None,
         ruled_out_from: float | None = None,
-        lost_from: float = math.inf,
+        declined: Mapping[str, Series] = {},
     ) -> Selection | None:
         """Which weights to keep; see `selection.select`."""
         run, risk = self._run, self.series_by("risk")
         second = (risk, run.classes) if risk and risk.scorer and risk.scorer.name == "risk" else ()
-        found = select(run.history, self.series, damaged_from, ruled_out_from, lost_from, *second)
+        found = select(run.history, self.series, damaged_from, ruled_out_from, declined, *second)
         scorer = found.series.scorer if found and found.series else None
         if found is None or found.course is None or scorer is None:
             return found

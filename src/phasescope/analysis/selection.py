@@ -29,6 +29,7 @@ class Selection:
         last_is_worse: Whether the run ended surely behind its best. None if nothing can tell.
         enough: The earliest step that is surely no worse than `step`, if one comes before it.
         by_risk: Whether `step` was preferred to other tied steps for its lower risk.
+        spared: The further layers or probes for whose sake some steps were left out of `tied`.
         unit: What a step is.
         has_weights: Whether weights are known to have been saved at `step`.
         path: Where they lie, if that is known.
@@ -47,6 +48,7 @@ class Selection:
     last_is_worse: bool | None
     enough: float | None = None
     by_risk: bool = False
+    spared: tuple[str, ...] = ()
     unit: str = "step"
     has_weights: bool = False
     path: str | None = None
@@ -102,7 +104,7 @@ def select(
     series: Series | None,
     damaged_from: float | None = None,
     ruled_out_from: float | None = None,
-    lost_from: float = np.inf,
+    declined: Mapping[str, Series] = {},
     risk: Series | None = None,
     classes: Sequence[ClassCourse] = (),
 ) -> Selection | None:
@@ -113,7 +115,7 @@ def select(
         series: Its criterion over time. Without one, the latest step before any damage is kept.
         damaged_from: Weights from this step on are advised only if they prove surely better.
         ruled_out_from: Weights from this step on are never advised, whatever they score.
-        lost_from: The step from which another layer or probe got worse. It weighs as damage does.
+        declined: The further layers or probes that got worse, by name. They narrow the tied steps.
         risk: The risk at the same steps, which sees classes blur before their neighbours do. It
             decides only what the criterion leaves open.
         classes: The risk of each class, likewise.
@@ -125,7 +127,7 @@ def select(
             course = with_blurring(course, readings, risks, classes, damage)
         else:
             risks = None
-        found = _by_readings(readings, course, history.weight_steps, damage, lost_from, risks)
+        found = _by_readings(readings, course, history.weight_steps, damage, declined, risks)
     else:
         found, series = _latest_sound(history, damage), None
     return found and replace(
@@ -153,7 +155,7 @@ def _by_readings(
     course: Course,
     weight_steps: Sequence[float],
     damage: float,
-    lost_from: float,
+    declined: Mapping[str, Series],
     risk: Readings | None,
 ) -> Selection | None:
     values, measured = run.values, set(run.steps.tolist())
@@ -164,11 +166,15 @@ def _by_readings(
     }
     if not places:
         return None
-    level = values.tied(sorted(set(places.values())))
-    tied = [step for step, place in places.items() if place in level]
+    tied = _tied([*places], run)
     # Weights from after any lasting loss must prove surely better, and a tie proves nothing.
-    for limit in (damage, course.sure_from, lost_from):
+    for limit in (damage, course.sure_from):
         tied = [step for step in tied if step < limit] or tied
+    spared = []
+    for name, other in declined.items():
+        if (readings := other.readings(np.inf, np.inf)) and (fewer := _tied(tied, readings)):
+            spared += [name] * (fewer != tied)
+            tied = fewer
 
     def latest_of_the_best(steps: Sequence[float]) -> float:
         leading = values.leading([places[step] for step in steps])
@@ -191,12 +197,20 @@ def _by_readings(
         tied=tuple(tied),
         last_is_worse=bool(course.blurring) or not (run.usable[-1] and run.tied[-1]),
         enough=next((one for one in tied if one < step and places[one] in as_good), None),
+        spared=tuple(spared),
         by_risk=step != by_criterion,
         course=course,
         value=float(values.values[kept]) if step in measured else None,
         shortfall=None if kept == best else values.difference(best, kept, picked=kept),
         has_sound=min(places) < damage,
     )
+
+
+def _tied(steps: Sequence[float], run: Readings) -> list[float]:
+    """Those of the steps that none of the others surely beats."""
+    places = {step: place for step in steps if (place := _place_of(step, run)) is not None}
+    level = run.values.tied(sorted(set(places.values()))) if places else []
+    return [step for step, place in places.items() if place in level]
 
 
 def _place_of(step: float, run: Readings) -> int | None:

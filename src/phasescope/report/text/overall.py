@@ -93,7 +93,7 @@ def _headline(run: Analysis) -> str:
     if outcome:
         otherwise = _other_layers_otherwise(run)
         if trend == "no better" and otherwise and not quality.is_by_views(keep):
-            outcome = f"The run {otherwise}, and did not clearly gain in “{run.history.layer}”"
+            outcome = f"The run {otherwise}, and ended with no clear gain in “{run.history.layer}”"
         elif trend != "worse" and otherwise:
             outcome += f" in “{run.history.layer}”, but {otherwise}"
         elif trend != "worse" and news:

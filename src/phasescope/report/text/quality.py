@@ -259,6 +259,9 @@ def _reservations(keep: Selection, course: Course) -> Iterator[str]:
         yield f"It comes before that loss, and {unbeaten}."
     elif damage is not None and (course.trend != "worse" or course.best.step >= damage):
         yield f"It comes before the damage at {_at(keep, damage)}, and {unbeaten}."
+    if keep.spared:
+        where = listing([f"“{name}”" for name in keep.spared], 3)
+        yield f"Some weights that tie with it were passed over, since they are worse in {where}."
     if keep.shortfall and keep.shortfall.effect == "worse":
         why = "where none were saved"
         if course.best.step <= 0:
