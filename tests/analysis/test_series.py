@@ -82,6 +82,7 @@ FALLING = 4 - BATCHES / 100 + JITTER
     [
         (Curve(BATCHES, FALLING), 110),
         (Curve(BATCHES[::25], FALLING[::25]), None),
+        (Curve(np.array([45.0, 90]), np.array([4.0, 2])), None),
         (Curve(BATCHES, np.where(BATCHES % 2, np.nan, FALLING)), 110),
         (Curve(BATCHES, FALLING - 9), 110),
         (Curve(BATCHES, 1 + 3 / BATCHES**0.5), None),
@@ -90,7 +91,7 @@ FALLING = 4 - BATCHES / 100 + JITTER
         (Curve(BATCHES, np.nan * FALLING), None),
         (None, None),
     ],
-    ids=["falls", "seldom", "gaps", "negative", "settled", "flat", "rises", "nan", "unlogged"],
+    ids=["falls", "seldom", "before", "gaps", "below 0", "settled", "flat", "rises", "nan", "none"],
 )
 def test_a_small_decline_is_news_if_the_training_loss_fell_far_meanwhile(loss, first):
     found = alarms(*scored(UNEVEN, rows=400, memory=1), loss)

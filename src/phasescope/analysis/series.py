@@ -334,7 +334,9 @@ class DeclineTest:
             return False
         means = CurveSeries(Criterion(metric="loss", better="lower"), _means_up_to(steps, loss))
         times, values = means.curve
-        fall = means.change(steps[good[-1]], times[-1]) if len(times) else None
+        # A loss that is seldom logged may be a mean that reaches back to when the run still gained.
+        since = times[np.r_[steps[0], times][:-1] >= steps[max(good[-1] - 1, 0)]]
+        fall = means.change(since[0], since[-1]) if len(since) else None
         if fall is None or fall.effect != "better":
             return False
         return bool(-fall.estimate > FITTED_IN_VAIN * (values.max() - values[-1]))
