@@ -177,7 +177,7 @@ def test_a_class_and_an_example_show_their_own_risks(visit):
     assert number(text) > 0.03
 
     lost = analysis.worse[0]
-    page.locator(".examples summary").click()
+    page.locator(".examples details").evaluate("fold => fold.open = true")
     page.locator(".examples table button").first.click()
     settle(page)
     ((step, text),) = shown_values(page.locator(".picked-example .readings"))
