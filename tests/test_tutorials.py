@@ -88,7 +88,7 @@ def test_from_a_poor_run_to_a_release(follow, command):
     *_, cause, _, compared, merged = follow("remedies.md", *shortcuts)
     shipped = re.search(r"What to ship (\S+\.pt)", merged)[1]
     page = (TUTORIALS / "remedies.md").read_text(encoding="utf-8").replace("step-600", "step-350")
-    options = re.search(r"^phasescope gate merged/merged.pt (.*)", page, re.M)[1].split()
+    options = re.search(r"^phasescope gate \S+ (.*)", page, re.M)[1].split()
     status, gate, _ = command("gate", shipped, *options)
     assert "Why Many training labels are wrong" in cause
     assert "Compared at first" in compared
