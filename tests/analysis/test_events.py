@@ -130,6 +130,16 @@ def test_a_loss_that_creeps_back_up_has_diverged():
     assert 550 <= analysis.keep.step <= 800
 
 
+@pytest.mark.parametrize(("over", "told"), [(1, True), (60, False)], ids=["jump", "creep"])
+def test_in_a_run_that_improves_a_jump_of_the_loss_is_told_and_a_creep_is_not(over, told):
+    steps, z = 10.0 * np.arange(120), classes(25)
+    z += np.linspace(3, 1, 25)[:, None, None] * np.random.default_rng(1).normal(size=z.shape[1:])
+    loss = Curve(steps / 5, falling_loss() + 3 * np.clip((np.arange(120) - 59) / over, 0, 1))
+    analysis = analyze(run_of(z, CLASSES, scalars={"loss": loss}))
+    assert (analysis.keep.trend, analysis.keep.damaged_from) == ("better", None)
+    assert bool(analysis.findings("diverged")) == told
+
+
 def test_passing_nans_and_warm_restarts_are_no_damage():
     loss, norm = falling_loss(), falling_loss(seed=1)
     loss[50], norm[[20, 119]] = np.nan, np.inf

@@ -133,8 +133,8 @@ def _rise(measured: Measurements) -> Iterator[Event]:
         change = measured.judge.change(start, last, broken=True) if last >= end else None
         change = change or measured.judge.change(start, end, broken=True)
         effect = change.effect if change else "worse"
-        if effect == "better":
-            continue  # The loss is no guide to this run, as where a teacher keeps changing.
+        if effect == "better" and rise.end > rise.start + 1:
+            continue  # A loss may creep up as a teacher keeps changing, but a jump is news.
         yield Event(
             kind="diverged",
             sign="climb" if rise.from_the_start else "rise",
