@@ -100,7 +100,7 @@ CRITICAL = Design(
     extents={
         "quick": Extent((0.02, 0.04), 1, 60, 10),
         "standard": Extent((0.02, 0.04), 4, 1000, 370),
-        "paper": Extent((0.02, 0.04), 8, 3000, 1500),
+        "paper": Extent((0.02, 0.04), 16, 3000, 3000),
     },
 )
 # No run stops early, as E₊ becomes linear long after the paper's rule for E₋ is met.
