@@ -60,6 +60,7 @@ def test_a_break_is_put_down_to_the_rate_only_at_a_new_peak(rate, kind):
     [
         (np.exp(30 * (TIMES - 0.5)), "rate broke"),
         (2.2 + WOBBLE[0], "still rising"),
+        (16 + WOBBLE[0], "still rising"),  # A sure model meets shuffled labels.
         (np.nan, "still rising"),
     ],
 )

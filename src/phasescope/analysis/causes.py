@@ -113,10 +113,9 @@ def _rate(run: Analysis) -> Iterator[Cause]:
 
 
 def _ran_away(run: Analysis) -> bool:
-    """Whether the loss rose for good to many times its first value, which bad data does not do."""
-    rises = [one.levels[-1] for one in run.findings("diverged") if one.levels]
-    loss = _loss(run)
-    return bool(rises and loss and abs(loss.curve.values[0]) < LITTLE * rises[0])
+    """Whether the loss went on to many times the height of its first jump. Bad data only jumps."""
+    rises = (one.levels for one in run.findings("diverged") if one.levels)
+    return any(abs(jumped) < LITTLE * last for _, jumped, last in rises)
 
 
 def _knocked_out(run: Analysis, course: Course) -> Iterator[Cause]:

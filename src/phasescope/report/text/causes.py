@@ -152,7 +152,8 @@ def _not_known(run: Analysis) -> Explanation:
                 "lower learning rate.",
             )
         return Explanation(f"{unknown} No learning rate was logged, which could tell.", "")
-    if run.keep and shows_quality(run.keep) and not (run.training_data and run.training_data.gap):
+    has_rows = run.training_data and run.training_data.training.sample
+    if run.keep and shows_quality(run.keep) and not has_rows:
         return Explanation(
             f"{unknown} The training data was not seen, and might show it.",
             "Give the training data to `phasescope scan` as `--train`, or record a sample of it.",

@@ -74,7 +74,7 @@ def suspects(run: Analysis) -> str:
         among = f"a sample of {found.checked:,} training {rows}"
         among += f" (the data has {data.rows:,} rows)" if data.rows else ""
     late = (
-        f" The check begins at {run.unit} {step(found.since)}, and would find more from the start "
+        f" The check begins at {run.unit} {step(found.since)}, and may find more from the start "
         "of the run, which a scan takes as --base."
     ) * (found.since > 0)
     if not (count := len(found.listed)):
