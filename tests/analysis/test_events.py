@@ -130,11 +130,11 @@ def test_a_loss_that_creeps_back_up_has_diverged():
     assert 550 <= analysis.keep.step <= 800
 
 
-@pytest.mark.parametrize(("over", "told"), [(1, True), (60, False)], ids=["jump", "creep"])
+@pytest.mark.parametrize(("over", "told"), [(1, True), (200, False)], ids=["jump", "creep"])
 def test_in_a_run_that_improves_a_jump_of_the_loss_is_told_and_a_creep_is_not(over, told):
-    steps, z = 10.0 * np.arange(120), classes(25)
+    steps, z = np.arange(480), classes(25)
     z += np.linspace(3, 1, 25)[:, None, None] * np.random.default_rng(1).normal(size=z.shape[1:])
-    loss = Curve(steps / 5, falling_loss() + 3 * np.clip((np.arange(120) - 59) / over, 0, 1))
+    loss = Curve(steps / 2, falling_loss(480) + 3 * np.clip((steps - 239) / over, 0, 1))
     analysis = analyze(run_of(z, CLASSES, scalars={"loss": loss}))
     assert (analysis.keep.trend, analysis.keep.damaged_from) == ("better", None)
     assert bool(analysis.findings("diverged")) == told

@@ -133,7 +133,8 @@ def _rise(measured: Measurements) -> Iterator[Event]:
         change = measured.judge.change(start, last, broken=True) if last >= end else None
         change = change or measured.judge.change(start, end, broken=True)
         effect = change.effect if change else "worse"
-        if effect == "better" and rise.end > rise.start + 1:
+        at_once, in_all = values[rise.start + 1] - rise.before, rise.after - values.min()
+        if effect == "better" and at_once < in_all / 2:
             continue  # A loss may creep up as a teacher keeps changing, but a jump is news.
         yield Event(
             kind="diverged",
