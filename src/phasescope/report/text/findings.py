@@ -154,7 +154,7 @@ def _who_lost(run: Analysis) -> str:
         return ""
     named = []
     for row in run.worse[:3]:
-        values = "score {} to {}".format(*readings(row.before, row.after))
+        values = f"score {row.before:.2f} to {row.after:.2f}"
         if probe.retrieval:
             values = f"rank {row.rank_before:,} to {row.rank_after:,}"
         named.append(f"{quoted(row.name)} ({values})")
