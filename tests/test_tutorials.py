@@ -84,10 +84,10 @@ def test_a_folder_of_checkpoints_or_a_log(follow):
 def test_from_a_poor_run_to_a_release(follow, command):
     # Whether a merge is ahead may depend on the CPU's rounding, so the gate takes what is shipped.
     held_back = "```sh\nphasescope gate", "```text\nphasescope gate"
-    shortcuts = ("range(1, 601)", "range(1, 351)"), held_back
+    shortcuts = ("range(1, 601)", "range(1, 361)"), held_back
     *_, cause, _, compared, merged = follow("remedies.md", *shortcuts)
     shipped = re.search(r"What to ship (\S+\.pt)", merged)[1]
-    page = (TUTORIALS / "remedies.md").read_text(encoding="utf-8").replace("step-600", "step-350")
+    page = (TUTORIALS / "remedies.md").read_text(encoding="utf-8").replace("step-600", "step-360")
     options = re.search(r"^phasescope gate \S+ (.*)", page, re.M)[1].split()
     status, gate, _ = command("gate", shipped, *options)
     assert "Why Many training labels are wrong" in cause
