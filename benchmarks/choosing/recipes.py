@@ -44,7 +44,7 @@ class Recipe:
     task: str
     steps: int
     lr: float
-    schedule: Literal["cosine", "linear", "constant", "drops"] = "cosine"
+    schedule: Literal["cosine", "linear", "constant", "drops", "restarts"] = "cosine"
     optimizer: Literal["adam", "sgd"] = "adam"
     batch: int = 128
     snapshots: int = 40
@@ -60,14 +60,12 @@ class Recipe:
     def planted(self, *, with_training_rows):
         """The causes that count as right. A run with none must not be given one.
 
-        Few rows with wrong labels are memorised, but only the training rows can show more.
+        Without training rows, a run on few rows can only be seen to overfit.
         """
         if self.fault:
             return _CAUSES_OF_FAULTS[self.fault.kind]
-        if self.wrong:
-            is_memorised = self.rows and not with_training_rows
-            return {"wrong labels", "memorising"} if is_memorised else {"wrong labels"}
-        return _CAUSES_OF_KINDS[self.kind]
+        causes = {"wrong labels"} if self.wrong else _CAUSES_OF_KINDS[self.kind]
+        return causes | {"overfitting"} if self.rows and not with_training_rows else causes
 
 
 HEALTHY, OVERFITTING, FORGETTING, BROKEN = "healthy", "overfitting", "forgetting", "broken"
@@ -148,8 +146,9 @@ RECIPES = {
     "minilm-forgets": Recipe(FORGETTING, "minilm", 90, 5e-4, batch=32, snapshots=30, classes=3),
 }
 
-# Only causes.py judges these. They add runs that are too short, and causes that look like others:
-# a trained model that gets worse from the first step on need not be forgetting.
+# judge.py takes these only by name. They add runs that are too short, and causes that look like
+# others: a trained model that gets worse from the first step on need not be forgetting, and each
+# warm restart of the rate sets a healthy run back for a while.
 FURTHER = {
     "fashion-short": Recipe(SHORT, "fashion", 40, 2e-4, "constant", snapshots=20),
     "words-short": Recipe(SHORT, "words", 100, 2e-3, "constant", batch=256, snapshots=20),
@@ -173,5 +172,12 @@ FURTHER = {
     "fashion-noisy": Recipe(OVERFITTING, "fashion", 600, 1e-3, snapshots=20, wrong=0.3),
     "words-two-probes": Recipe(
         FORGETTING, "words", 200, 5e-3, snapshots=20, classes=25, pretraining=200, two_probes=True
+    ),
+    "fashion-restarts": Recipe(HEALTHY, "fashion", 1200, 1e-2, "restarts", snapshots=200),
+    "fashion-sgd-restarts": Recipe(HEALTHY, "fashion", 1200, 0.1, "restarts", "sgd", 64, 200),
+    "halves-restarts": Recipe(HEALTHY, "halves", 1200, 1e-2, "restarts", snapshots=200),
+    "cifar-restarts": Recipe(HEALTHY, "cifar", 1200, 0.2, "restarts", "sgd", 96, 100),
+    "fashion-noisy-restarts": Recipe(
+        OVERFITTING, "fashion", 1200, 2e-3, "restarts", rows=2000, wrong=0.2
     ),
 }

@@ -25,6 +25,7 @@ import phasescope as ps
 from phasescope.core.probe import Probe, Retrieval
 
 WARM_UP = 0.05
+CYCLES = 4  # Of a schedule with warm restarts.
 TEMPERATURE = 0.1
 TRAINING_SAMPLE = 2000  # So many of the training rows are recorded too.
 ALL_RECIPES = RECIPES | FURTHER
@@ -41,6 +42,7 @@ def supcon(z, labels):
 def rate(recipe, step):
     done = step / recipe.steps
     factor = {
+        "restarts": (1 + math.cos(math.pi * ((step - 1) * CYCLES / recipe.steps % 1))) / 2,
         "constant": 1,
         "cosine": (1 + math.cos(math.pi * done)) / 2,
         "linear": min(done / WARM_UP, (1 - done) / (1 - WARM_UP)),

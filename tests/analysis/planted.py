@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import ortho_group
 
-from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.history import Curve, History
 from phasescope.core.probe import Probe
+from phasescope.core.schedule import rate_jumps
 
 STEPS = np.arange(0.0, 600, 10)
 AT = 300

@@ -80,10 +80,10 @@ def test_a_sudden_harm_is_a_shortcut_only_if_the_loss_plunges(tmp_path, after, k
     assert (result.keep.trend, kind_of(result)) == ("worse", kind)
 
 
-def test_a_log_shows_memorising_if_the_probe_turns_while_the_loss_falls():
+def test_a_log_shows_overfitting_if_the_probe_turns_while_the_loss_falls():
     result = ps.analyze(log_of(loss=FALLING, val_loss=LEARNING + TIMES))
     found = json.loads(json.dumps(result.to_json()))["cause"]
-    assert (found["kind"], found["evidence"]) == ("memorising", findings(result)[text.CAUSE])
+    assert (found["kind"], found["evidence"]) == ("overfitting", findings(result)[text.CAUSE])
     assert "--train" in found["next_step"]
     assert kind_of(ps.analyze(log_of(loss=1 + WOBBLE[0], val_loss=LEARNING + TIMES))) is None
 

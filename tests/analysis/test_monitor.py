@@ -75,13 +75,38 @@ def warmed_up(path, strengths, warm_up):
 def test_the_upheaval_of_an_untrained_model_in_its_warm_up_is_no_bad_news(tmp_path):
     strengths = [0.3, 0.4, 0.4, 0.4, 0.1, 0.1, 0.1, 0.1, 0.5, 0.7, 0.8, 0.9, 0.9, 0.9]
     assert warmed_up(tmp_path / "warming", strengths, warm_up=6) == ([], [])
-    assert warmed_up(tmp_path / "constant", strengths, warm_up=1)[0] == [5]
+    assert warmed_up(tmp_path / "constant", strengths, warm_up=1)[0] == [6]
 
 
 def test_a_warm_up_excuses_neither_a_trained_model_nor_a_loss_that_outlasts_it(tmp_path):
     assert warmed_up(tmp_path / "trained", [1] * 4 + [0.5] * 10, warm_up=6)[0] == [5]
     when, bad = warmed_up(tmp_path / "lasting", [0.4] * 4 + [0.1] * 10, warm_up=6)
     assert (when, len(bad)) == ([13], 1)
+
+
+def restarted(path, strengths, peaks):
+    """When a run would be stopped, if its rate decays from each of `peaks` over ten snapshots."""
+    labels, snapshots = series(strengths, memory=1)
+    rates = np.outer(peaks, 1 + np.cos(np.pi * np.arange(10) / 10)).ravel()
+    with ps.Recorder(path, labels) as recorder:
+        for now, z in enumerate(snapshots):
+            recorder.record(now, z, lr=rates[now])
+            if recorder.surely_worse:
+                return now
+    return None
+
+
+FIRST_CYCLE = [0.3, 0.5, 0.65, 0.75, 0.8, 0.83, 0.85, 0.86, 0.87, 0.88]
+
+
+def test_the_setback_of_a_warm_restart_stops_no_run_but_that_of_a_new_peak_does(tmp_path):
+    strengths = [*FIRST_CYCLE, 0.5, 0.5, 0.55, 0.6, 0.7, 0.8, 0.88, 0.9, 0.91, 0.92]
+    assert restarted(tmp_path / "restart", strengths, [1, 1]) is None
+    assert restarted(tmp_path / "peak", strengths, [1, 5]) == 11
+
+
+def test_a_run_that_does_not_recover_from_a_restart_is_stopped_as_the_cycle_ends(tmp_path):
+    assert restarted(tmp_path / "run", FIRST_CYCLE + [0.5] * 20, [1, 1, 1]) == 19
 
 
 def test_live_and_offline_find_the_same_transition(tmp_path):

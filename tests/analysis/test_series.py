@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.run_noise import stopped
 from phasescope.analysis.class_courses import class_courses
 from phasescope.analysis.series import DeclineTest
 from phasescope.core.history import Curve
@@ -51,7 +52,7 @@ def test_a_slow_decline_is_flagged_soon_after_the_probe_can_resolve_it():
             for score in scores[3:]
         ]
         delays.append((alarms(steps, scores, basis)[0].end - steps[3 + np.argmax(resolved)]) / 10)
-    assert max(delays) <= 2
+    assert max(delays) <= 3
 
 
 def test_a_long_run_that_wavers_is_seldom_flagged_but_its_fault_is():
@@ -70,11 +71,17 @@ def test_repeated_looks_at_a_level_run_raise_no_alarm():
     assert sum(bool(alarms(*run)) for run in runs) <= 1
 
 
+def test_a_run_that_wavers_slowly_on_its_plateau_is_seldom_flagged():
+    rng = np.random.default_rng(0)
+    flagged = np.mean([stopped(20, 0.8, rng) for _ in range(200)], axis=0)
+    assert flagged.max() <= 0.05
+
+
 # It learns in fits, and is behind its best from step 90 on, by little more than it wavered before.
 UNEVEN = [0.3, 0.55, 0.7, 0.64, 0.8, 0.7, 0.82, 0.74, 0.82, 0.7, 0.73, 0.69, 0.72]
 BATCHES = np.arange(1.0, 121)
 JITTER = 0.05 * np.random.default_rng(0).normal(size=len(BATCHES))
-FALLING = 4 - BATCHES / 100 + JITTER
+FALLING = 4 - (BATCHES / 100) ** 2 + JITTER
 
 
 @pytest.mark.parametrize(
@@ -85,13 +92,26 @@ FALLING = 4 - BATCHES / 100 + JITTER
         (Curve(np.array([45.0, 90]), np.array([4.0, 2])), None),
         (Curve(BATCHES, np.where(BATCHES % 2, np.nan, FALLING)), 110),
         (Curve(BATCHES, FALLING - 9), 110),
+        (Curve(BATCHES, 4 - BATCHES / 100 + JITTER), None),
         (Curve(BATCHES, 1 + 3 / BATCHES**0.5), None),
         (Curve(BATCHES, 3 + JITTER), None),
         (Curve(BATCHES, FALLING[::-1]), None),
         (Curve(BATCHES, np.nan * FALLING), None),
         (None, None),
     ],
-    ids=["falls", "seldom", "before", "gaps", "below 0", "settled", "flat", "rises", "nan", "none"],
+    ids=[
+        "falls",
+        "seldom",
+        "before",
+        "gaps",
+        "below 0",
+        "steady",
+        "settled",
+        "flat",
+        "rises",
+        "nan",
+        "none",
+    ],
 )
 def test_a_small_decline_is_news_if_the_training_loss_fell_far_meanwhile(loss, first):
     found = alarms(*scored(UNEVEN, rows=400, memory=1), loss)

@@ -20,16 +20,24 @@ from phasescope.analysis.gap import Gap
 from phasescope.analysis.selection import Selection
 from phasescope.analysis.series import TRIMMED, CurveSeries, Series
 from phasescope.core.criterion import Criterion
-from phasescope.core.curve_names import is_held_out, is_rate
+from phasescope.core.curve_names import is_held_out
 from phasescope.core.difference import MARGIN, Difference, Effect
-from phasescope.core.history import Curve
+from phasescope.core.schedule import is_warming_up, learning_rate
 
 MANY_WRONG = 0.05  # Most data has a few wrong rows. From this share on, they explain a poor run.
 LITTLE = 1 / 3  # One change is small beside another if it is under this share of it.
 LAST_PART = 1 / 4  # The end of a run is this share of its steps.
 BRISK = 0.4  # A run that ends at this share of its mean pace is too short. Sound ones are slower.
 
-Kind = Literal["learning rate", "wrong labels", "forgetting", "memorising", "shortcut", "too short"]
+Kind = Literal[
+    "learning rate",
+    "wrong labels",
+    "forgetting",
+    "memorising",
+    "overfitting",
+    "shortcut",
+    "too short",
+]
 
 
 class Cause(NamedTuple):
@@ -87,18 +95,12 @@ def harm(run: Analysis) -> Event | None:
     return next(damaging, None) or next(setbacks, None)
 
 
-def is_warming_up(run: Analysis, step: float) -> bool:
-    """Whether the learning rate was still on its way up at a step."""
-    so_far = rate.values[rate.steps <= step] if (rate := _rate_curve(run)) else np.empty(0)
-    return len(so_far) > 1 and bool(so_far[-1] > so_far[:-1].max())
-
-
 def _rate(run: Analysis) -> Iterator[Cause]:
     """The sign "peak": training broke just as the rate reached a new height. That is the move.
 
     In a warm-up every step is at a new height, so there the loss must also have run away.
     """
-    event, rate = harm(run), _rate_curve(run)
+    event, rate = harm(run), learning_rate(run.history.scalars)
     for one in event.findings() if event else ():
         if rate and (one.kind == "diverged" or one.cause == "rate change"):
             # Weights take a while to run away, so the rate may have risen a little earlier.
@@ -106,7 +108,7 @@ def _rate(run: Analysis) -> Iterator[Cause]:
             earlier, then = np.split(rate.values[:until], [max(since - 1, 1)])
             is_peak = len(then) > 0 and then.max() > earlier.max()
             if is_peak and (
-                not is_warming_up(run, rate.steps[max(since - 1, 1)]) or _ran_away(run)
+                not is_warming_up(rate, rate.steps[max(since - 1, 1)]) or _ran_away(run)
             ):
                 move = Move("rate", float(earlier[-1]), float(then.max()))
                 yield Cause("learning rate", "peak", one.start, one.end, (move,))
@@ -202,8 +204,9 @@ def _lost_classes(run: Analysis, course: Course) -> Iterator[Cause]:
 def _overfitted(run: Analysis, course: Course) -> Iterator[Cause]:
     """The probe gained and then lost, while training went on fitting its own rows better.
 
-    The sign is "gap" where those rows show that, or else "loss". The moves are of that fit, and of
-    the probe. A loss from the very start may as well be forgetting, so it does not count.
+    The sign "gap" is that those rows show it. With only the sign "loss", wrong labels or a slow
+    shortcut look just like memorising, so the cause is the wider one of overfitting. The moves are
+    of that fit, and of the probe. A loss from the very start may be forgetting, and does not count.
     """
     # Only the risk may show the loss. That of one class has other causes, such as its labels.
     turn = course.blurring if course.blurring and course.blurring.name is None else course
@@ -214,7 +217,8 @@ def _overfitted(run: Analysis, course: Course) -> Iterator[Cause]:
     seen = gap.training if gap else _loss(run)
     if seen and (fit := _gain(seen, start, end)):
         lost = Move("" if turn is course else "risk", best, last)
-        yield Cause("memorising", "gap" if gap else "loss", start, end, (fit, lost))
+        kind: Kind = "memorising" if gap else "overfitting"
+        yield Cause(kind, "gap" if gap else "loss", start, end, (fit, lost))
 
 
 def _learnt_by_heart(run: Analysis, course: Course) -> Iterator[Cause]:
@@ -326,10 +330,6 @@ def _same_rows(first: Analysis, second: Analysis) -> bool:
 
 def _gap(run: Analysis) -> Gap | None:
     return run.training_data.gap if run.training_data else None
-
-
-def _rate_curve(run: Analysis) -> Curve | None:
-    return next((curve for name, curve in run.history.scalars.items() if is_rate(name)), None)
 
 
 def _loss(run: Analysis) -> Series | None:

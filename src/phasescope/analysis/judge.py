@@ -13,6 +13,7 @@ from phasescope.analysis.series import CurveSeries, DeclineTest, ScoreSeries, Se
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
 from phasescope.core.difference import Difference
 from phasescope.core.history import Curve, History
+from phasescope.core.schedule import is_restart_setback, learning_rate
 
 
 class Measured(Protocol):
@@ -176,6 +177,12 @@ class Judge:
         return other if other and other.criterion.metric == "risk" else None
 
     def _decline_of(self, series: Series) -> Span | None:
+        span = self._behind(series)
+        rate = learning_rate(self._run.history.scalars)
+        is_planned = span and rate and is_restart_setback(rate, span.start, span.at, span.end)
+        return None if is_planned else span
+
+    def _behind(self, series: Series) -> Span | None:
         if not isinstance(series, ScoreSeries):
             return series.decline() if isinstance(series, CurveSeries) else None
         test = self._looks.setdefault(series.scorer.name, DeclineTest(series.scorer))

@@ -49,55 +49,59 @@ class Level:
             self.noise = margin * noise
             if len(costs) >= FEWEST_READINGS:
                 level = margin * rise + np.mean(level - margin * rise)
-        share = min(probe_error / math.sqrt(2) / self.noise, 1) if self.noise else 0
-        self._run_noise = self.noise * math.sqrt(1 - share**2)
+        self._probe_error = probe_error
         self.costs = np.interp(steps, steps[self._fitted], level)
         if len(costs) > FEWEST_READINGS:
             level[1:-1] = np.median([level[:-2], level[1:-1], level[2:]], axis=0)
         self.steady = np.interp(steps, steps[self._fitted], level)
 
-    def _least(self, noise: float, *, throughout: bool) -> float:
-        """The smallest change of level that this noise does not explain.
+    def _of_the_run(self, noise: float) -> float:
+        """What is left of this noise without the probe's error."""
+        return math.sqrt(max(noise**2 - self._probe_error**2 / 2, 0))
 
-        The end of a finished run is asked about once, and all else `throughout` the run.
-        """
-        if (count := len(self.costs)) < FEWEST_READINGS:
-            return self.margin
-        caution = CAUTION_THROUGHOUT * math.log(count / 2) if throughout else CAUTION_ONCE
-        return self.margin + caution * noise
+    @property
+    def _caution_throughout(self) -> float:
+        return CAUTION_THROUGHOUT * math.log(len(self.costs) / 2)
+
+    def _least(self, noise: float, caution: float) -> float:
+        """The smallest change of level that this noise does not explain."""
+        return self.margin + (caution * noise if len(self.costs) >= FEWEST_READINGS else 0)
+
+    def _least_at_the_end(self) -> float:
+        return self._least(self._of_the_run(self.noise), CAUTION_ONCE)
 
     def _least_anywhere(self, noise: float) -> float:
-        return max(self._least(noise, throughout=asked) for asked in (False, True))
+        return self._least(noise, max(CAUTION_ONCE, self._caution_throughout))
 
     @property
     def best(self) -> int:
         """The reading at which the level is best. The best reading itself is a lucky one."""
         return int(self.steady.argmin())
 
-    def lags(self, *, live: bool = False) -> Floats:
-        """How far each level lies behind the best. Run noise does not explain a lag above 1."""
-        behind: Floats = self.costs - self.steady[self.best]
-        return behind / self._least(self._run_noise, throughout=live)
-
-    def stays_behind(self, readings: int) -> bool:
-        """Whether a live log, for which no probe vouches, is behind in so many latest readings.
+    def live_lags(self) -> Floats:
+        """How far each level of live snapshots lies behind the best. Noise explains none above 1.
 
         Of many looks, the one that is fooled is the one that takes the noise for least: a few
         readings lie on a curve by chance, or slow wavering passes for the level. So the noise is
         taken a standard error higher.
         """
+        behind: Floats = self.costs - self.steady[self.best]
+        noise = self._of_the_run(self.noise * self._doubt)
+        return behind / (self.margin + self._caution_throughout * noise)
+
+    def stays_behind(self, readings: int) -> bool:
+        """Whether a live log, for which no probe vouches, is behind in so many latest readings."""
         behind = self.costs[-readings:].min() - self.steady[self.best]
         return bool(behind > self._least_anywhere(self.noise * self._doubt))
 
     def has_sunk(self) -> bool:
         """Whether the level of a finished run ends behind its best."""
-        return bool(self.lags()[-1] > 1)
+        return bool(self.costs[-1] - self.steady[self.best] > self._least_at_the_end())
 
     def turns(self) -> list[int]:
         """The lows and highs, in turn, between which the level clearly rose or fell."""
         level, turns, low, high, rising = self.steady, [], 0, 0, None
-        at_the_end = self._least(self._run_noise, throughout=False)
-        before_it = self._least_anywhere(self.noise)
+        at_the_end, before_it = self._least_at_the_end(), self._least_anywhere(self.noise)
         for now in self._fitted[1:].tolist():
             low = now if level[now] < level[low] else low
             high = now if level[now] > level[high] else high

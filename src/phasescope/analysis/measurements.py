@@ -31,8 +31,9 @@ from phasescope.core import wording
 from phasescope.core.arrays import Floats, to_matrix
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.core.history import Curve, History, LazySnapshots, rate_jumps
+from phasescope.core.history import Curve, History, LazySnapshots
 from phasescope.core.probe import Probe
+from phasescope.core.schedule import rate_jumps
 from phasescope.transitions import MIN_READINGS, Detection, LogSearch, search_curves
 
 Progress = Callable[[int, int], None]

@@ -22,13 +22,14 @@ from phasescope.analysis.scoring import Score, Scorer
 from phasescope.analysis.ties import NoisyValues, PairedScores, Values
 from phasescope.core.arrays import Bools, Floats
 from phasescope.core.criterion import Criterion
-from phasescope.core.curve_names import is_rate, our_prefix
+from phasescope.core.curve_names import our_prefix
 from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference, normal_quantile
 from phasescope.core.history import Curve, History
+from phasescope.core.schedule import after_warmup, learning_rate
 
 TRIMMED = 0.1  # A span leaves out the flat stretches that hold this share of it at either end.
 PATIENCE = 2  # One bad snapshot may be a spike from which a live run recovers.
-FITTED_IN_VAIN = 1 / 4  # Wavering is over before the training loss makes this share of its fall.
+FITTED_IN_VAIN = 1 / 2  # Wavering is over before the training loss makes this share of its fall.
 
 
 class Span(NamedTuple):
@@ -205,11 +206,10 @@ class ScoreSeries(Series):
         before it builds its own, as the learning rate comes to its peak. The answer is −∞ for a
         model that began trained, and for a run that logs no warm-up of its rate.
         """
-        scalars, began = self.history.scalars, float(self.history.steps[0])
-        rate = next((curve for name, curve in scalars.items() if is_rate(name)), None)
+        rate, began = learning_rate(self.history.scalars), float(self.history.steps[0])
         if rate is None or not self._began_untrained():
             return -np.inf
-        return _after_warmup(rate, min(began, rate.steps[0]))
+        return after_warmup(rate, min(began, rate.steps[0]))
 
     def is_settling(self, loss: Span) -> bool:
         """Whether a live loss may be no more than the transient, so that it is no news yet.
@@ -316,7 +316,7 @@ class DeclineTest:
             error = float(np.linalg.norm(score.influence - self._best[1].influence))
             level = Level(np.array(self.steps), np.array(self._costs), self._scorer.margin, error)
             # The probe vouches for the reading before the last, so half will do there.
-            before, now = level.lags(live=True)[-2:]
+            before, now = level.live_lags()[-2:]
             if min(2 * before, now) <= 1 and not (loss and self._overfits(level, loss)):
                 found = None
         self.ongoing = found._replace(at=self.ongoing.at) if found and self.ongoing else found
@@ -378,16 +378,3 @@ def bad_from(bad: Bools) -> int:
     good = np.flatnonzero(~bad)
     first = int(good.max(initial=-1)) + 1
     return first if len(bad) - first >= np.diff(good, prepend=-1).max(initial=1) else len(bad)
-
-
-def _after_warmup(rate: Curve, origin: float) -> float:
-    steps, values = (column[rate.values > 0] for column in rate)
-    if not len(steps):
-        return -np.inf
-    peaks = steps[np.diff(np.maximum.accumulate(values), prepend=0) > 0]
-    # Momentum carries the transient past the warm-up, so as long again is allowed.
-    ends = peaks + (peaks - origin)
-    ends[0] = steps[:2][-1]  # It takes a second reading to see a rise.
-    # A new peak that comes after the transient is over does not start it again.
-    last = int(np.argmax(np.r_[peaks[1:] > ends[:-1], True]))
-    return float(ends[last]) if last else -np.inf

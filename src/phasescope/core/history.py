@@ -9,7 +9,6 @@ import numpy as np
 
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
-from phasescope.core.curve_names import is_rate
 from phasescope.core.probe import Probe
 from phasescope.core.training_set import TrainingSet
 
@@ -134,14 +133,3 @@ class History:
                 probe,
             )
         return replace(self, probe=self.probe.without_examples(), training=training)
-
-
-def rate_jumps(curves: Mapping[str, Curve]) -> tuple[float, ...]:
-    """The steps at which the learning rate moved by over a fifth, and five times as far as on
-    either side. Warm-up and decay move it steadily, so they have none."""
-    if (rate := next((curves[name] for name in curves if is_rate(name)), None)) is None:
-        return ()
-    moves = np.abs(np.diff(rate.values))
-    beside = np.maximum(np.r_[np.inf, moves[:-1]], np.r_[moves[1:], 0.0])[: len(moves)]
-    sudden = (moves > np.abs(rate.values[:-1]) / 5) & (moves > 5 * beside)
-    return tuple(rate.steps[:-1][sudden].tolist())

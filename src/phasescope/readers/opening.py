@@ -10,8 +10,9 @@ import numpy as np
 
 from phasescope.core.curve_names import is_rate, training_loss
 from phasescope.core.errors import InputError
-from phasescope.core.history import Curve, History, rate_jumps
+from phasescope.core.history import Curve, History
 from phasescope.core.probe import Labels
+from phasescope.core.schedule import rate_jumps
 from phasescope.readers.files import itemize
 from phasescope.readers.logs.readings import EPOCH_OF_ROWS, epoch_ends, find_curve
 from phasescope.readers.probes.from_arrays import describe_probe

@@ -11,8 +11,9 @@ import numpy as np
 from phasescope.core.arrays import Floats
 from phasescope.core.criterion import Criterion
 from phasescope.core.errors import InputError
-from phasescope.core.history import Curve, History, LazySnapshots, Store, Training, rate_jumps
+from phasescope.core.history import Curve, History, LazySnapshots, Store, Training
 from phasescope.core.probe import Probe
+from phasescope.core.schedule import rate_jumps
 from phasescope.core.training_set import TrainingSet
 from phasescope.recording.examples import UNNAMED
 from phasescope.recording.folder import Manifest, RunFolder, is_run_folder

@@ -12,8 +12,8 @@ from phasescope.analysis.measurements import Measurements
 from phasescope.analysis.metrics import SHAPE
 from phasescope.analysis.series import bad_from
 from phasescope.core.arrays import Bools, Floats
-from phasescope.core.curve_names import is_rate
-from phasescope.core.history import Curve, History
+from phasescope.core.history import Curve
+from phasescope.core.schedule import learning_rate, rate_name, rate_rise
 from phasescope.transitions.findings import FEWEST_ROWS
 
 # A jump is this many readings in a row that all lie above the LOOKBACK before them. Independent
@@ -26,8 +26,6 @@ _JUMP_SHARE = 0.1
 # Many healthy losses creep up, as a teacher or a curriculum changes. A slow rise must undo more.
 _CREEP_SHARE = 0.5
 _BLOCKS = 20  # A loss's level is followed by the medians of at most this many blocks.
-# A learning rate has risen, at once or over a short warm-up, when it has grown by this factor.
-_RATE_FACTOR = 2.0
 # Beside the training loss, these show that the weights themselves are no longer numbers. That must
 # have held, since mixed precision lets a gradient overflow now and then by design.
 _VITAL = re.compile(r"loss|grad", re.IGNORECASE)
@@ -123,11 +121,12 @@ def _rise(measured: Measurements) -> Iterator[Event]:
     if (loss := history.scalars.get(history.loss_name)) is None:
         return
     steps, values = (column[np.isfinite(loss.values)] for column in loss)
+    rate, name = learning_rate(history.scalars), rate_name(history.scalars)
     for rise in lasting_rises(values):
         start, end, settled = steps[[rise.start, rise.end, rise.settled]].tolist()
         lead_up = float(steps[max(rise.start - LOOKBACK, 0)])
-        rate, is_restart = _rate_rise(history, lead_up, float(steps[rise.end :][:HELD][-1]))
-        if is_restart:
+        raised = rate and rate_rise(rate, lead_up, float(steps[rise.end :][:HELD][-1]))
+        if raised and raised.is_restart:
             continue
         last = history.steps[-1] if len(history.steps) else steps[-1]
         change = measured.judge.change(start, last, broken=True) if last >= end else None
@@ -146,32 +145,13 @@ def _rise(measured: Measurements) -> Iterator[Event]:
             effect=effect,
             change=change,
             damage=Damage.PRESUMED if effect == "worse" else Damage.NONE,
-            cause="rate change" if rate else "",
+            cause="rate change" if raised else "",
             levels=(rise.before, float(values[rise.end]), rise.after),
             curves=(history.loss_name,),
-            moves=(rate,) if rate else (),
+            moves=(Move(name, raised.before, raised.after),) if raised else (),
             logged=True,
         )
         return
-
-
-def _rate_rise(history: History, start: float, end: float) -> tuple[Move | None, bool]:
-    """How the learning rate rose in a stretch, if it doubled, and whether that is a warm restart.
-
-    A warm restart goes back to a rate that the run has had before.
-    """
-    if (name := next(filter(is_rate, history.scalars), None)) is None:
-        return None, False
-    steps, rates = history.scalars[name]
-    first, last = np.searchsorted(steps, [start, end], side="right").tolist()
-    first = max(first - 1, 0)
-    if last <= first:
-        return None, False
-    lowest = first + int(rates[first:last].argmin())
-    move = Move(name, float(rates[lowest]), float(rates[lowest:last].max()))
-    if not move.after > _RATE_FACTOR * move.before:
-        return None, False
-    return move, bool(move.after <= rates[: lowest + 1].max())
 
 
 def _jumps(values: Floats) -> Iterator[Rise]:

@@ -3,12 +3,13 @@
 from typing import NamedTuple
 
 from phasescope.analysis.analysis import Analysis
-from phasescope.analysis.causes import Cause, cause_of, harm, is_poor, is_warming_up, shows_quality
-from phasescope.core.curve_names import is_rate
+from phasescope.analysis.causes import Cause, cause_of, harm, is_poor, shows_quality
+from phasescope.core.schedule import is_warming_up, learning_rate
 from phasescope.core.wording import figures, listing, named, plural, readings, step
 from phasescope.report.text.quality import noun
 
 CAUSE, NEXT_STEP = "Why", "What to do"
+_REGULARIZE = "Train on more data, or with more augmentation or weight decay."
 
 
 class Explanation(NamedTuple):
@@ -33,6 +34,7 @@ def explained(cause: Cause, run: Analysis) -> Explanation:
         "wrong labels": _wrong_labels,
         "forgetting": _forgetting,
         "memorising": _memorising,
+        "overfitting": _overfitting,
         "shortcut": _shortcut,
         "too short": _too_short,
     }[cause.kind](cause, run)
@@ -94,25 +96,29 @@ def _forgetting(cause: Cause, run: Analysis) -> Explanation:
 
 
 def _memorising(cause: Cause, run: Analysis) -> Explanation:
-    advice = "Train on more data, or with more augmentation or weight decay."
     opening = f"The model is memorising its training data. {_between(cause, run)}, the"
     seen, unseen = _went(cause, 0), _went(cause, 1)
     if cause.sign == "perfect":
         return Explanation(
             f"{opening} {_metric(run)} went {seen} on training rows. On a pool of the probe that "
             f"is as large, it went {unseen}, and stalled.",
-            advice,
+            _REGULARIZE,
         )
     lost = noun(run.measurements.judge.series_by(cause.moves[1].name))
-    if cause.sign == "loss":
-        return Explanation(
-            f"{opening} training loss fell {seen}, while the {lost} went {unseen}.",
-            f"{advice} `phasescope scan --train` could tell whether wrong labels are behind it.",
-        )
     return Explanation(
         f"{opening} {_metric(run)} went {seen} on training rows, while the probe's {lost} went "
         f"{unseen}.",
-        advice,
+        _REGULARIZE,
+    )
+
+
+def _overfitting(cause: Cause, run: Analysis) -> Explanation:
+    lost = noun(run.measurements.judge.series_by(cause.moves[1].name))
+    return Explanation(
+        f"The model is overfitting. {_between(cause, run)}, the training loss fell "
+        f"{_went(cause, 0)}, while the {lost} went {_went(cause, 1)}. It may be memorising, "
+        "learning wrong labels, or taking a shortcut.",
+        f"{_REGULARIZE} `phasescope scan --train` could tell whether wrong labels are behind it.",
     )
 
 
@@ -138,14 +144,15 @@ def _not_known(run: Analysis) -> Explanation:
     unknown = "The cause is not known."
     if event := harm(run):
         when = f"after {run.unit} {step(event.start)}"
-        if is_warming_up(run, event.end):
+        rate = learning_rate(run.history.scalars)
+        if rate and is_warming_up(rate, event.end):
             return Explanation(
                 f"{unknown} The run went wrong {when}, while the learning rate was still rising. "
                 "Too high a rate, a bad batch and an overflow can all look like that.",
                 "Train again with a lower learning rate. If it breaks at the same place, look at "
                 "that batch and at the precision.",
             )
-        if any(map(is_rate, run.history.scalars)):
+        if rate:
             return Explanation(
                 f"{unknown} The run went wrong {when}, and nothing ties that to the learning rate.",
                 "Look at the data and the loss function there. If neither is at fault, try a "

@@ -11,7 +11,7 @@ from phasescope.analysis.events import Damage, Event, layer_of
 from phasescope.analysis.events.damage import HELD, PARTIAL
 from phasescope.analysis.events.sudden import farthest_classes, is_slight, lacks_a_phase
 from phasescope.analysis.measurements import Measurements
-from phasescope.core.curve_names import is_rate
+from phasescope.core.schedule import learning_rate
 from phasescope.core.wording import (
     figures,
     listing,
@@ -254,7 +254,7 @@ def _rate_change(event: Event, measured: Measurements) -> str:
     history = measured.history
     if not (causes := [one for one in event.findings() if one.cause == "rate change"]):
         return ""
-    rate = next((curve for name, curve in history.scalars.items() if is_rate(name)), None)
+    rate = learning_rate(history.scalars)
     began = min(history.rate_changes, key=lambda at: abs(at - causes[0].start), default=None)
     if causes[0].kind == "diverged":  # The rate may have risen over a short warm-up.
         return "The learning rate rose from {} to {}.".format(*figures(*causes[0].moves[0][1:]))
