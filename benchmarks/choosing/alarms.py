@@ -31,8 +31,8 @@ IN_TIME = {"steps late": 20, "snapshots after it showed": 3, "snapshots after ha
 
 
 def replay(run, select=None):
-    """Each piece of bad news, with the step that it came at."""
-    readings, news, step = defaultdict(dict), [], None
+    """Each piece of bad news with its step, and the step at which `stop_when_worse` would act."""
+    readings, news, step, stops = defaultdict(dict), [], None, []
     for name, curve in run.scalars.items():
         # The validation loss is the peer's, so the alarms must do without it.
         for at, value in zip(*curve, strict=True) if name != "val_loss" else ():
@@ -52,9 +52,10 @@ def replay(run, select=None):
         for step in sorted({*readings, *snapshots}):
             if step in snapshots:
                 recorder.record(step, run.at(step), **readings[step])
+                stops += [step] * recorder.surely_worse
             else:
                 recorder.log(step, **readings[step])
-    return news
+    return news, min(stops, default=None)
 
 
 def read_truth(folder):
@@ -117,10 +118,10 @@ def main():
     logging.getLogger("phasescope").setLevel(logging.ERROR)
     rows = {}
     for folder in parser.parse_args().runs:
-        news = replay(run := ps.Run(folder))
+        news, stop = replay(run := ps.Run(folder))
         for step, event in news:
             print(f"{folder}, at {run.unit} {step:g}: {event.words}", flush=True)
-        rows[folder] = {"snapshots": len(run.steps), "bad news": len(news)}
+        rows[folder] = {"snapshots": len(run.steps), "bad news": len(news), "stopped at": stop}
         if truth_file(folder).exists():
             facts, truth = read_truth(folder)
             rows[folder] |= {"kind": facts["kind"], **lateness(run, news, truth, facts["fault"])}

@@ -39,7 +39,7 @@ def judge(folder, *, live, verdicts, select):
     facts, truth = read_truth(folder)
     metric = facts["measure"] if select else None
     run, result = ps.Run(folder), ps.analyze(folder, select=metric)
-    news = replay(run, metric) if live else []
+    news, _ = replay(run, metric) if live else ([], None)
     if verdicts:
         print(f"\n{folder.name}: truly best at step {truth.idxmin()}; fault: {facts['fault']}")
         print(result, *(f"Live, at step {step:g}: {event.words}" for step, event in news), sep="\n")

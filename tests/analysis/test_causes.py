@@ -98,6 +98,8 @@ def test_only_a_run_that_was_seen_to_gain_much_at_its_end_is_too_short():
     steep = 2 - TIMES**0.8 + WOBBLE[1]
     assert kind_of(ps.analyze(log_of(val_loss=steep))) == "too short"
     assert kind_of(ps.analyze(log_of(val_loss=np.r_[np.nan, steep]))) is None
+    restarts = 1 + np.cos(np.pi * (TIMES / 0.7 % 1))
+    assert kind_of(ps.analyze(log_of(val_loss=steep, lr=restarts))) is None
     creeping = ps.analyze(log_of(loss=FALLING, val_loss=LEARNING - 0.15 * TIMES))
     assert text.CAUSE not in findings(creeping)
     recovering = LEARNING + (TIMES > 0.6) * 2 * (1 - TIMES)

@@ -62,12 +62,12 @@ def test_a_slow_decline_is_announced_once(tmp_path):
 
 
 def warmed_up(path, strengths, warm_up):
-    """The steps of a run's live bad news, and the bad events of its analysis afterwards."""
+    """The snapshots of a run's live bad news, and the bad events of its analysis afterwards."""
     labels, snapshots = series(strengths, memory=1)
     news = []
     with ps.Recorder(path, labels, on_event=lambda event: news.append((now, event))) as recorder:
         for now, z in enumerate(snapshots):
-            recorder.record(now, z, lr=min(now / warm_up, 1))
+            recorder.record(50 * now, z, lr=min(now / warm_up, 1))
     bad = [event for event in ps.analyze(path).events if event.effect == "worse"]
     return [when for when, event in news if event.effect == "worse"], bad
 
@@ -90,7 +90,7 @@ def restarted(path, strengths, peaks):
     rates = np.outer(peaks, 1 + np.cos(np.pi * np.arange(10) / 10)).ravel()
     with ps.Recorder(path, labels) as recorder:
         for now, z in enumerate(snapshots):
-            recorder.record(now, z, lr=rates[now])
+            recorder.record(50 * now, z, lr=rates[now])
             if recorder.surely_worse:
                 return now
     return None

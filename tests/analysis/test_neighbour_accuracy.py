@@ -118,7 +118,7 @@ def test_a_lasting_rise_of_the_risk_is_announced_live(tmp_path):
     (run, labels), news, stops = parting(range(9, 14)), [], []
     with ps.Recorder(tmp_path, labels=labels, on_event=news.append) as recorder:
         for step, z in enumerate(run[:11]):
-            recorder.record(step, z)
+            recorder.record(50 * step, z)
             stops.append(recorder.surely_worse)
     assert stops == [False] * 10 + [True]
     assert any("the contrastive risk has been behind its best" in one.words for one in news)

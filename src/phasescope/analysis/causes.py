@@ -22,7 +22,7 @@ from phasescope.analysis.series import TRIMMED, CurveSeries, Series
 from phasescope.core.criterion import Criterion
 from phasescope.core.curve_names import is_held_out
 from phasescope.core.difference import MARGIN, Difference, Effect
-from phasescope.core.schedule import is_warming_up, learning_rate
+from phasescope.core.schedule import is_warming_up, learning_rate, rate_rise
 
 MANY_WRONG = 0.05  # Most data has a few wrong rows. From this share on, they explain a poor run.
 LITTLE = 1 / 3  # One change is small beside another if it is under this share of it.
@@ -299,10 +299,12 @@ def _too_short(run: Analysis, course: Course) -> Iterator[Cause]:
     series, (began, first), (end, last) = run.measurements.judge.series, course.start, course.end
     if series is None or course.trend != "better" or began > 0 or is_poor(run):
         return
-    if any(event.effect == "worse" for event in run.events):
-        return  # To recover from a setback is brisk too.
     steps, values = series.curve
     places = steps.searchsorted(end - np.array([1, 2]) * LAST_PART * (end - began))
+    rate = learning_rate(run.history.scalars)
+    rise = rate and rate_rise(rate, steps[places[1]], end)
+    if (rise and rise.is_restart) or any(event.effect == "worse" for event in run.events):
+        return  # To recover from a setback is brisk too.
     gained, taken = (last - values[places]) / (last - first), (end - steps[places]) / (end - began)
     since = float(steps[places[0]])
     if (gained > BRISK * taken).all() and (late := series.change(since, end)):

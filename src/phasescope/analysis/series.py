@@ -26,10 +26,12 @@ from phasescope.core.curve_names import our_prefix
 from phasescope.core.difference import ALPHA, MARGIN, NORMAL_95, Difference, normal_quantile
 from phasescope.core.history import Curve, History
 from phasescope.core.schedule import after_warmup, learning_rate
+from phasescope.transitions.transient import FIRST_GAPS
 
 TRIMMED = 0.1  # A span leaves out the flat stretches that hold this share of it at either end.
 PATIENCE = 2  # One bad snapshot may be a spike from which a live run recovers.
 FITTED_IN_VAIN = 1 / 2  # Wavering is over before the training loss makes this share of its fall.
+_DENSE_GAPS = 16  # A callback takes a snapshot at each of so many first steps.
 
 
 class Span(NamedTuple):
@@ -214,12 +216,27 @@ class ScoreSeries(Series):
     def is_settling(self, loss: Span) -> bool:
         """Whether a live loss may be no more than the transient, so that it is no news yet.
 
-        A run need not log its warm-up, or have one. So a loss of what random weights had must also
-        last until there are readings enough to see whether the run turns.
+        A run from scratch need not log its warm-up, or have one, and its first steps often gain a
+        little and then overshoot. A loss of no more than random weights had is no news either,
+        until the run has had the readings and the steps to turn, or once it has turned.
         """
+        if loss.end <= self.transient_end():
+            return True
+        if not self._began_untrained():
+            return False
         steps = self.history.steps
-        is_opening = loss.start == steps[0] and len(steps) < FEWEST_READINGS
-        return loss.end <= self.transient_end() or (is_opening and self._began_untrained())
+        is_early = self.history.unit == "step" and loss.end - steps[0] < FIRST_GAPS
+        if (gain := self.change(steps[0], loss.start)) and gain.effect == "better":
+            return is_early and _is_dense_start(steps)
+        return is_early or len(steps) < FEWEST_READINGS or self._has_turned(loss)
+
+    def _has_turned(self, loss: Span) -> bool:
+        """Whether a loss ends surely above its low point."""
+        run = self.curve
+        since = run.steps >= loss.start
+        low = run.steps[since][np.argmax(self.criterion.sign * run.values[since])]
+        back = self.change(low, loss.end)
+        return back is not None and back.effect == "better"
 
     def _began_untrained(self) -> bool:
         """The risk tells, where there is one, since random weights keep many neighbours right."""
@@ -359,6 +376,15 @@ def _around(steps: Floats, start: float, end: float) -> list[int] | None:
     before = int(np.searchsorted(steps, start, side="right")) - 1
     after = int(np.searchsorted(steps, end))
     return [before, after] if 0 <= before < after < len(steps) else None
+
+
+def _is_dense_start(steps: Floats) -> bool:
+    """Whether snapshots began one step apart, and have spread out as a callback's do.
+
+    Those that stay one apart may well be epochs.
+    """
+    gaps = np.diff(steps)
+    return bool(gaps[0] == 1 and (len(gaps) <= _DENSE_GAPS or gaps.max() > 1))
 
 
 def _means_up_to(steps: Floats, curve: Curve) -> Curve:
