@@ -11,6 +11,7 @@ import torch.distributed as dist
 
 from phasescope.training import train
 from phasescope.training.config import load_config
+from phasescope.training.devices import placement, process_group
 from phasescope.training.interfaces import Shard
 from phasescope.training.kinds import build_method, build_task
 from phasescope.training.steppers.autograd import AutogradStepper
@@ -79,9 +80,7 @@ def train_with_a_break(config, out):
     assert steps == [3, 4]
 
 
-if __name__ == "__main__":
-    dist.init_process_group("gloo")
-    shard = Shard(dist.get_rank(), dist.get_world_size())
+def main(shard):
     for kind in METHODS:
         config, stem = small_images(kind), Path(sys.argv[1]) / kind
         torch.save(loss_and_gradients(config, shard), f"{stem}-{shard.rank}.pt")
@@ -90,4 +89,9 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name, config in other_configs(Path(scratch)).items():
             torch.save(loss_and_gradients(config, shard), f"{sys.argv[1]}/{name}-{shard.rank}.pt")
-    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    own = Shard(placement().rank, placement().world)
+    with process_group(own):
+        main(own)

@@ -102,14 +102,44 @@ def test_a_missing_device_is_refused(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def in_two_processes(*command):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run([*launcher, *rendezvous, *command], check=True, timeout=300)
+
+
 def torchrun(config, out):
     file = out.with_suffix(".toml")
     file.write_text(config.to_toml())
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    rendezvous = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = ["-m", "phasescope", "train", file, "--out", out, "--resume", "--no-report"]
-    subprocess.run([*launcher, *rendezvous, *command], check=True, timeout=300)
+    in_two_processes("-m", "phasescope", "train", file, "--out", out, "--resume", "--no-report")
     return Run(out)
+
+
+ENDS_ITS_GROUP = """
+import gc, sys, weakref
+import torch, torch.distributed as dist
+from phasescope.training import train
+
+destroy, seen = dist.destroy_process_group, []
+
+def checked():
+    models = sum(type(one) is torch.nn.parallel.DistributedDataParallel for one in gc.get_objects())
+    group = weakref.ref(dist.group.WORLD)
+    destroy()
+    seen.append((models, group()))
+
+dist.destroy_process_group = checked
+train(*sys.argv[1:])
+assert seen == [(0, None)], seen
+"""
+
+
+@pytest.mark.slow
+def test_nothing_keeps_the_group_and_its_threads_after_training(tmp_path):
+    (script := tmp_path / "script.py").write_text(ENDS_ITS_GROUP)
+    (file := tmp_path / "run.toml").write_text(small(epochs=1).to_toml())
+    in_two_processes(script, file, tmp_path / "run")
+    assert Run(tmp_path / "run").steps[-1] == 1
 
 
 @pytest.mark.slow

@@ -1,9 +1,11 @@
 """Where a run computes: its device, its threads, and the other processes of its group."""
 
+import gc
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from typing import NamedTuple
 
 import torch
@@ -38,9 +40,7 @@ def hardware(config: Config) -> Iterator[Shard]:
             stack.enter_context(torch.cuda.device(device))
         rank, world, _ = placement()
         if world > 1 and not _in_group():
-            backend = "nccl" if device.type == "cuda" else "gloo"
-            dist.init_process_group(backend, rank=rank, world_size=world)
-            stack.callback(dist.destroy_process_group)
+            stack.enter_context(process_group(Shard(rank, world, device)))
         elif world == 1 and (others := _number(_TORCHRUN[1], _number(_SRUN[1], 1)) - 1) > 0:
             logger.warning(
                 "This process trains alone, although %d more were started with it. To share one "
@@ -48,6 +48,25 @@ def hardware(config: Config) -> Iterator[Shard]:
                 others,
             )
         yield Shard(rank, world, device)
+
+
+@contextmanager
+def process_group(shard: Shard) -> Iterator[None]:
+    """Join the other processes, and end the group's threads on leaving it.
+
+    Those threads need the interpreter's lock to free their last tensors. If they outlive the
+    interpreter, they abort the process. If a model is the last to let go of the group, it waits for
+    them with that lock held. So drop all models of the group before leaving it.
+    """
+    # torch loads this module late, and its default arguments then keep the group for good.
+    import_module("torch.distributed.nn")
+    backend = "nccl" if shard.device.type == "cuda" else "gloo"
+    dist.init_process_group(backend, rank=shard.rank, world_size=shard.world)
+    try:
+        yield
+    finally:
+        gc.collect()
+        dist.destroy_process_group()
 
 
 def pick_device(name: str) -> torch.device:

@@ -9,7 +9,7 @@ from phasescope.recording import Output, Recorder, Run, is_run_folder
 from phasescope.recording.folder import RunFolder
 from phasescope.training.config import Config, load_config
 from phasescope.training.devices import hardware, placement
-from phasescope.training.interfaces import Task
+from phasescope.training.interfaces import Shard, Task
 from phasescope.training.kinds import build_method, build_task
 from phasescope.training.loop import Loop, OnProgress, Until
 from phasescope.training.rescue import Rescuer
@@ -55,43 +55,56 @@ def train(
             with_default_spacing(config) if earlier is None else resumable_config(config, earlier)
         )
         shard = held.enter_context(hardware(config))
-
         task = task or build_task(config)
-        shard.rows(config.batch_size)
-        schedule = Schedule(config, task.steps_per_epoch)
-        checkpoint = None if earlier is None else state_to_resume(earlier, task)
-        method = build_method(config, task.input_shape, load_initial=checkpoint is None)
-        if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
-            raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
-        method.prepare(task)
-        rescue = getattr(config.data, "rescue", None)
-        rescuer = None if rescue is None else Rescuer(rescue, task, method)
-        stepper = build_stepper(config, method, shard)
-        resumed_at = None
-        if checkpoint is not None:
-            checkpoint.restore(method, stepper)
-            resumed_at = checkpoint.step
-            if resumed_at == schedule.steps:
-                return Run(path)
-
-        with Recorder(
-            out,
-            probe=task.probe,
-            unit="epoch",
-            config=config.to_dict(),
-            resume=resume,
-            overwrite=overwrite,
-            watch=False,
-            writes=shard.rank == 0,
-        ) as recorder:
-            recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
-            if recorder.writes:
-                store(folder, config, task)
-            loop = Loop(
-                task, method, stepper, schedule, recorder, shard, until, on_progress, rescuer
-            )
-            try:
-                loop.run(resumed_at)
-            except WriteError as error:
-                raise TrainingError(f"{error}. Mend that and resume the run in {path}") from error
+        _train(config, out, task, shard, earlier, resume, overwrite, until, on_progress)
     return Run(path)
+
+
+def _train(
+    config: Config,
+    out: str | Path | Output,
+    task: Task,
+    shard: Shard,
+    earlier: Run | None,
+    resume: bool,
+    overwrite: bool,
+    until: Until | None,
+    on_progress: OnProgress | None,
+) -> None:
+    """The model lives only in here, since it must be gone before its group of processes ends."""
+    path, folder = Path(out), RunFolder(Path(out))
+    shard.rows(config.batch_size)
+    schedule = Schedule(config, task.steps_per_epoch)
+    checkpoint = None if earlier is None else state_to_resume(earlier, task)
+    method = build_method(config, task.input_shape, load_initial=checkpoint is None)
+    if method.needs and not method.needs.is_met_by(next(task.batches(0, shard))):
+        raise InputError(f"{config.method.kind} needs {method.needs}; change method.kind")
+    method.prepare(task)
+    rescue = getattr(config.data, "rescue", None)
+    rescuer = None if rescue is None else Rescuer(rescue, task, method)
+    stepper = build_stepper(config, method, shard)
+    resumed_at = None
+    if checkpoint is not None:
+        checkpoint.restore(method, stepper)
+        resumed_at = checkpoint.step
+        if resumed_at == schedule.steps:
+            return
+
+    with Recorder(
+        out,
+        probe=task.probe,
+        unit="epoch",
+        config=config.to_dict(),
+        resume=resume,
+        overwrite=overwrite,
+        watch=False,
+        writes=shard.rank == 0,
+    ) as recorder:
+        recorder.rewind(-math.inf if resumed_at is None else schedule.epoch(resumed_at))
+        if recorder.writes:
+            store(folder, config, task)
+        loop = Loop(task, method, stepper, schedule, recorder, shard, until, on_progress, rescuer)
+        try:
+            loop.run(resumed_at)
+        except WriteError as error:
+            raise TrainingError(f"{error}. Mend that and resume the run in {path}") from error
