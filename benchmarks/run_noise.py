@@ -17,9 +17,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from phasescope.analysis.decline import DeclineTest
 from phasescope.analysis.scoring import scorer_for
 from phasescope.analysis.selection import select
-from phasescope.analysis.series import CurveSeries, DeclineTest
+from phasescope.analysis.series import CurveSeries
 from phasescope.core.criterion import Criterion
 from phasescope.core.difference import MARGIN
 from phasescope.core.history import Curve, History

@@ -12,8 +12,8 @@ import zlib
 
 import numpy as np
 
+from phasescope.analysis.decline import DeclineTest
 from phasescope.analysis.measurements import measure
-from phasescope.analysis.series import DeclineTest
 from phasescope.core.history import History
 from phasescope.core.probe import Probe, Retrieval
 

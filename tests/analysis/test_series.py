@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.run_noise import stopped
 from phasescope.analysis.class_courses import class_courses
-from phasescope.analysis.series import DeclineTest
+from phasescope.analysis.decline import DeclineTest
 from phasescope.core.history import Curve
 from tests.analysis.simulated import scored
 

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 
 from phasescope.analysis.class_courses import ClassCourse
 from phasescope.analysis.curves import Quantity, logged_curves, pick_curve
+from phasescope.analysis.decline import DeclineTest
 from phasescope.analysis.scoring import Score, Scorer, check_criterion, criterion_json
 from phasescope.analysis.selection import Selection, select
-from phasescope.analysis.series import CurveSeries, DeclineTest, ScoreSeries, Series, Span
+from phasescope.analysis.series import CurveSeries, ScoreSeries, Series, Span
 from phasescope.core.criterion import VECTOR_CHOICES, Criterion, Similarity
 from phasescope.core.difference import Difference
 from phasescope.core.history import Curve, History
@@ -177,10 +178,10 @@ class Judge:
         return other if other and other.criterion.metric == "risk" else None
 
     def _decline_of(self, series: Series) -> Span | None:
-        span = self._behind(series)
+        if (span := self._behind(series)) is None:
+            return None
         rate = learning_rate(self._run.history.scalars)
-        is_planned = span and rate and is_restart_setback(rate, span.start, span.at, span.end)
-        return None if is_planned else span
+        return None if rate and is_restart_setback(rate, span.start, span.at, span.end) else span
 
     def _behind(self, series: Series) -> Span | None:
         if not isinstance(series, ScoreSeries):

@@ -78,6 +78,11 @@ class Level:
         """The reading at which the level is best. The best reading itself is a lucky one."""
         return int(self.steady.argmin())
 
+    @property
+    def _behind(self) -> Floats:
+        behind: Floats = self.costs - self.steady[self.best]
+        return behind
+
     def live_lags(self) -> Floats:
         """How far each level of live snapshots lies behind the best. Noise explains none above 1.
 
@@ -85,18 +90,17 @@ class Level:
         readings lie on a curve by chance, or slow wavering passes for the level. So the noise is
         taken a standard error higher.
         """
-        behind: Floats = self.costs - self.steady[self.best]
         noise = self._of_the_run(self.noise * self._doubt)
-        return behind / (self.margin + self._caution_throughout * noise)
+        return self._behind / (self.margin + self._caution_throughout * noise)
 
     def stays_behind(self, readings: int) -> bool:
         """Whether a live log, for which no probe vouches, is behind in so many latest readings."""
-        behind = self.costs[-readings:].min() - self.steady[self.best]
+        behind = self._behind[-readings:].min()
         return bool(behind > self._least_anywhere(self.noise * self._doubt))
 
     def has_sunk(self) -> bool:
         """Whether the level of a finished run ends behind its best."""
-        return bool(self.costs[-1] - self.steady[self.best] > self._least_at_the_end())
+        return bool(self._behind[-1] > self._least_at_the_end())
 
     def turns(self) -> list[int]:
         """The lows and highs, in turn, between which the level clearly rose or fell."""

@@ -39,15 +39,16 @@ def hardware(config: Config) -> Iterator[Shard]:
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         rank, world, _ = placement()
+        shard = Shard(rank, world, device)
         if world > 1 and not _in_group():
-            stack.enter_context(process_group(Shard(rank, world, device)))
+            stack.enter_context(process_group(shard))
         elif world == 1 and (others := _number(_TORCHRUN[1], _number(_SRUN[1], 1)) - 1) > 0:
             logger.warning(
                 "This process trains alone, although %d more were started with it. To share one "
                 "run among them, use torchrun, or srun with MASTER_ADDR and MASTER_PORT set.",
                 others,
             )
-        yield Shard(rank, world, device)
+        yield shard
 
 
 @contextmanager
